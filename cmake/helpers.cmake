@@ -1,0 +1,10 @@
+# Sets `variable` to the C files of the given folders, or of the current one.
+function(c_files_of variable)
+  set(folders ${ARGN})
+  if(NOT folders)
+    set(folders .)
+  endif()
+  list(TRANSFORM folders APPEND /*.c)
+  file(GLOB files CONFIGURE_DEPENDS ${folders})
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()

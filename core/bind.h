@@ -1,0 +1,29 @@
+/* Holding arguments against a signature. Pure. */
+#pragma once
+
+#include "core/scalar.h"
+#include "core/signature.h"
+
+struct argument {
+    const char *name; /* NULL: by position */
+    chipd_direction tag;
+    /* A tensor, whose type and shape dtype_tensor_bytes() has accepted: */
+    chipd_dtype dtype;
+    uint32_t rank;
+    const int64_t *shape;
+    uint64_t bytes;
+    /* A scalar, or the bytes of local memory as a word: */
+    struct scalar value;
+};
+
+/* Refuses more tensors or scalars than a run may have. */
+chipd_status bind_check_counts(size_t tensors, size_t scalars);
+
+/* Sets order[p] to the index of parameter p's argument, and converts each scalar to its
+ * parameter's type. With no signature the order is the given one. `order` has room for `count`. */
+chipd_status bind_arguments(const chipd_signature *signature, struct argument *arguments,
+                            size_t count, uint16_t *order, struct arena *scratch);
+
+/* The shape that follows for one parameter from the arguments that are there. */
+chipd_status bind_infer_shape(const chipd_signature *signature, const struct argument *arguments,
+                              size_t count, const char *name, uint32_t *rank, int64_t *shape);

@@ -1,0 +1,75 @@
+#include "core/dtype.h"
+
+#include "core/error.h"
+#include "core/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const struct dtype dtypes[] = {
+    [CHIPD_BOOL] = {"bool", 1, DTYPE_BOOL, .carrier = CHIPD_U8},
+    [CHIPD_I8] = {"i8", 1, .kind = DTYPE_SIGNED},
+    [CHIPD_U8] = {"u8", 1, .kind = DTYPE_UNSIGNED},
+    [CHIPD_I16] = {"i16", 2, .kind = DTYPE_SIGNED},
+    [CHIPD_U16] = {"u16", 2, .kind = DTYPE_UNSIGNED},
+    [CHIPD_I32] = {"i32", 4, .kind = DTYPE_SIGNED},
+    [CHIPD_U32] = {"u32", 4, .kind = DTYPE_UNSIGNED},
+    [CHIPD_I64] = {"i64", 8, .kind = DTYPE_SIGNED},
+    [CHIPD_U64] = {"u64", 8, .kind = DTYPE_UNSIGNED},
+    [CHIPD_F16] = {"f16", 2, DTYPE_FLOAT, 5, 10, .carrier = CHIPD_U16},
+    [CHIPD_BF16] = {"bf16", 2, DTYPE_FLOAT, 8, 7, .carrier = CHIPD_U16},
+    [CHIPD_F32] = {"f32", 4, DTYPE_FLOAT, 8, .fraction_bits = 23},
+    [CHIPD_F64] = {"f64", 8, DTYPE_FLOAT, 11, .fraction_bits = 52},
+    [CHIPD_C64] = {"c64", 8, DTYPE_COMPLEX, .part = CHIPD_F32},
+    [CHIPD_C128] = {"c128", 16, DTYPE_COMPLEX, .part = CHIPD_F64},
+    [CHIPD_F8E4M3] = {"f8e4m3", 1, DTYPE_FLOAT, 4, 3, .carrier = CHIPD_U8},
+    [CHIPD_F8E5M2] = {"f8e5m2", 1, DTYPE_FLOAT, 5, 2, .carrier = CHIPD_U8},
+};
+
+const struct dtype *dtype_of(chipd_dtype dtype) {
+    return dtype && (size_t)dtype < COUNT_OF(dtypes) ? &dtypes[dtype] : NULL;
+}
+
+const char *dtype_label(chipd_dtype dtype) {
+    return dtype_of(dtype) ? dtypes[dtype].name : "any";
+}
+
+const char *chipd_dtype_name(chipd_dtype dtype) {
+    return dtype_of(dtype) ? dtypes[dtype].name : NULL;
+}
+
+size_t chipd_dtype_size(chipd_dtype dtype) {
+    return dtype_of(dtype) ? dtypes[dtype].size : 0;
+}
+
+chipd_dtype chipd_dtype_parse(const char *name) {
+    for (size_t i = 1; name && i < COUNT_OF(dtypes); i++)
+        if (strcmp(name, dtypes[i].name) == 0)
+            return (chipd_dtype)i;
+    return CHIPD_NO_DTYPE;
+}
+
+chipd_status dtype_tensor_bytes(chipd_dtype dtype, size_t rank, const int64_t *shape,
+                                uint64_t *bytes) {
+    if (!dtype_of(dtype))
+        return FAIL(CHIPD_ERR_ARGUMENT, "%d is not an element type", (int)dtype);
+    if (rank > CHIPD_MAX_RANK)
+        return FAIL(CHIPD_ERR_LIMIT, "rank %zu is over the limit of %d", rank, CHIPD_MAX_RANK);
+    if (rank && !shape)
+        return FAIL(CHIPD_ERR_ARGUMENT, "a tensor of rank %zu needs a shape", rank);
+    int64_t total = dtypes[dtype].size;
+    bool empty = false, overflow = false;
+    for (size_t i = 0; i < rank; i++) {
+        if (shape[i] < 0)
+            return FAIL(CHIPD_ERR_ARGUMENT, "axis %zu has the negative size %" PRId64, i, shape[i]);
+        empty |= shape[i] == 0;
+        overflow |= __builtin_mul_overflow(total, shape[i], &total);
+    }
+    if (overflow && !empty) {
+        struct text tensor = TEXT_ON_STACK(256);
+        text_add_tensor(&tensor, dtype, (uint32_t)rank, shape);
+        return FAIL(CHIPD_ERR_LIMIT, "the size of %s overflows 63 bits", tensor.buffer);
+    }
+    *bytes = (uint64_t)total;
+    return CHIPD_OK;
+}

@@ -1,0 +1,18 @@
+/* Matching tensors to declared shapes such as [M,K] or [B...,N], so that each name means one thing
+ * throughout a run. Borrows the names and shapes that it is shown. */
+#pragma once
+
+#include "core/arena.h"
+
+#include <chipd/chipd.h>
+
+struct shape_match {
+    struct arena *scratch;
+    struct named_size *known;
+};
+
+chipd_status shape_match_add(struct shape_match *match, const chipd_parameter *parameter,
+                             chipd_dtype dtype, uint32_t rank, const int64_t *shape);
+/* CHIPD_ERR_NOT_FOUND if the tensors so far do not settle the parameter's shape. */
+chipd_status shape_match_resolve(const struct shape_match *match, const chipd_parameter *parameter,
+                                 uint32_t *rank, int64_t *shape);

@@ -1,0 +1,46 @@
+/* Signatures: immutable once made, and owned by the arena that they were made in. */
+#pragma once
+
+#include "core/arena.h"
+#include "core/text.h"
+
+#include <chipd/chipd.h>
+
+#define MAX_PARAMETERS (CHIPD_MAX_TENSORS + CHIPD_MAX_SCALARS)
+
+struct chipd_signature {
+    size_t count;
+    const chipd_parameter *parameters;
+    const char *text;
+};
+
+static inline bool is_tensor(chipd_direction direction) {
+    return direction != CHIPD_SCALAR && direction != CHIPD_LOCAL;
+}
+
+static inline bool is_read(chipd_direction tag) {
+    return tag == CHIPD_IN || tag == CHIPD_INOUT;
+}
+
+static inline bool is_written(chipd_direction tag) {
+    return tag == CHIPD_OUT || tag == CHIPD_INOUT;
+}
+
+/* "in", "scalar" and so on; NULL for what is not a direction. */
+const char *direction_name(chipd_direction direction);
+
+/* Checks the parameters and copies them deeply. */
+chipd_status signature_create(struct arena *arena, const chipd_parameter *parameters, size_t count,
+                              const chipd_signature **out);
+/* From text such as "in a: f32[M,K], alpha: f32". */
+chipd_status signature_parse(struct arena *arena, const char *text, const chipd_signature **out);
+/* Holds a declared signature against the compiled kernel's, and keeps all that either says. */
+chipd_status signature_merge(struct arena *arena, const chipd_signature *compiled,
+                             const chipd_signature *declared, const chipd_signature **out);
+
+/* The index of the parameter, or -1. */
+int signature_find(const chipd_signature *signature, const char *name);
+/* Whether the kernel can make sense of tensors of this type at this parameter. */
+bool parameter_takes(const chipd_parameter *parameter, chipd_dtype dtype);
+/* Adds "f32[M,K]". */
+void text_add_parameter_type(struct text *text, const chipd_parameter *parameter);

@@ -1,0 +1,27 @@
+/* Building short texts in a fixed buffer, and keeping other people's text harmless. */
+#pragma once
+
+#include "core/base.h"
+
+#include <chipd/types.h>
+
+/* Like snprintf, `length` counts what would have been written, so a first pass with no buffer
+ * measures. */
+struct text {
+    char *buffer;
+    size_t capacity;
+    size_t length;
+};
+
+/* A text with a buffer that lives to the end of the enclosing block. */
+#define TEXT_ON_STACK(bytes) ((struct text){.buffer = (char[bytes]){0}, .capacity = (bytes)})
+
+/* What does not fit is replaced by "...". */
+PRINTF_LIKE(2) void text_add(struct text *text, const char *format, ...);
+/* Adds "f32[2,3]". */
+void text_add_tensor(struct text *text, chipd_dtype dtype, uint32_t rank, const int64_t *shape);
+
+/* Replaces with '?' each byte that is not UTF-8, or is a control other than newline and tab. */
+void text_sanitize(char *string);
+/* Refuses a name that is too long, or is not printable UTF-8 on one line. */
+chipd_status text_check_name(const char *name);

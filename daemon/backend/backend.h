@@ -1,0 +1,80 @@
+/* The interface between the executor and a driver.
+ *
+ * A device has one queue, and runs its commands in order. Commands return before they have run; the
+ * host memory that they name must stay until a later fence has passed. Calls must not overlap,
+ * except where it says "any thread". */
+#pragma once
+
+#include "core/launch.h"
+#include "core/scalar.h"
+#include "proto/convert.h"
+
+#include <chipd/chipd.h>
+
+struct device_memory;
+struct fence;
+
+/* Backends extend these two. */
+struct device {
+    const struct device_ops *ops;
+    const chipd_device_info *info;
+    uint64_t alignment;    /* of the offsets that a kernel can be given */
+    bool uses_host_memory; /* kernels run on pinned memory where it lies, at full speed */
+};
+
+struct device_kernel {
+    const chipd_signature *signature; /* as compiled; it lives in the arena of kernel_build */
+    struct launch_limits limits;
+};
+
+/* In the order of the kernel's parameters. */
+struct device_argument {
+    struct device_memory *memory; /* NULL for an empty tensor */
+    uint64_t offset, size;
+    struct scalar value;
+};
+
+struct device_ops {
+    chipd_status (*memory_create)(struct device *, uint64_t size, struct device_memory **out);
+    /* Makes page-aligned host memory fast to transfer. Only if the device uses host memory may the
+     * result be named in commands. */
+    chipd_status (*memory_pin)(struct device *, void *host, uint64_t size,
+                               struct device_memory **out);
+    /* Safe while commands use created memory, but not pinned memory. */
+    void (*memory_destroy)(struct device *, struct device_memory *);
+
+    /* Any thread. */
+    chipd_status (*kernel_build)(struct device *, const chipd_callable_info *, struct arena *,
+                                 struct device_kernel **out);
+    void (*kernel_destroy)(struct device *, struct device_kernel *);
+
+    /* If `done` is not NULL, a command that is accepted sets it to a fence after itself. That is
+     * cheaper than a mark of its own. */
+    chipd_status (*write)(struct device *, struct device_memory *to, uint64_t offset,
+                          const void *from, uint64_t size, struct fence **done);
+    chipd_status (*read)(struct device *, void *to, struct device_memory *from, uint64_t offset,
+                         uint64_t size, struct fence **done);
+    chipd_status (*copy)(struct device *, struct device_memory *to, uint64_t to_offset,
+                         struct device_memory *from, uint64_t from_offset, uint64_t size,
+                         struct fence **done);
+    chipd_status (*zero)(struct device *, struct device_memory *, uint64_t offset, uint64_t size);
+    chipd_status (*launch)(struct device *, struct device_kernel *, const chipd_launch *resolved,
+                           const struct device_argument *, struct fence **done);
+    chipd_status (*mark)(struct device *, struct fence **done);
+    /* Starts the commands that the driver is holding back. */
+    void (*flush)(struct device *);
+
+    /* Any thread. CHIPD_PENDING, CHIPD_OK, or an error after which the device is of no more use to
+     * this process. */
+    chipd_status (*fence_poll)(struct device *, struct fence *);
+    void (*fence_destroy)(struct device *, struct fence *);
+};
+
+struct backend {
+    /* Lists the devices, the best first, in the arena. */
+    chipd_status (*list)(struct arena *, struct device_list *out);
+    /* `info` is one of that list. A device stays open until the process ends. */
+    chipd_status (*open)(const chipd_device_info *info, struct device **out);
+};
+
+extern const struct backend opencl_backend;

@@ -1,0 +1,62 @@
+/* What the files of the OpenCL backend share. */
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 120
+
+#include "daemon/backend/backend.h"
+
+#include <CL/cl.h>
+
+struct opencl_listing {
+    chipd_device_info info;
+    cl_platform_id platform;
+    cl_device_id id;
+    cl_device_type type;
+};
+
+struct opencl_device {
+    struct device base;
+    cl_device_id id;
+    cl_context context;
+    cl_command_queue queue;
+    cl_command_queue pin_queue; /* so that pinning does not wait for kernels */
+    uint64_t local_memory_bytes;
+    uint64_t max_block[3];
+};
+
+struct opencl_kernel {
+    struct device_kernel base;
+    cl_kernel kernel;
+    uint64_t own_local_bytes;
+};
+
+static inline struct opencl_device *opencl_device_of(struct device *device) {
+    return (struct opencl_device *)device;
+}
+
+/* opencl_error.c: sets the message. Running out of memory overrides `status`. */
+chipd_status opencl_failure(chipd_status status, cl_int code, const char *doing);
+
+/* opencl_list.c */
+chipd_status opencl_list(struct arena *arena, struct device_list *out);
+
+/* opencl_kernel.c */
+chipd_status opencl_kernel_build(struct device *device, const chipd_callable_info *source,
+                                 struct arena *arena, struct device_kernel **out);
+void opencl_kernel_destroy(struct device *device, struct device_kernel *kernel);
+
+/* opencl_signature.c */
+chipd_status opencl_read_signature(cl_kernel kernel, struct arena *arena,
+                                   const chipd_signature **out);
+
+/* opencl_memory.c */
+chipd_status opencl_memory_create(struct device *device, uint64_t size, struct device_memory **out);
+chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,
+                               struct device_memory **out);
+void opencl_memory_destroy(struct device *device, struct device_memory *memory);
+cl_mem opencl_memory_whole(const struct device_memory *memory);
+/* A buffer that starts at `offset`, good until the next opencl_memory_trim(). */
+chipd_status opencl_memory_view(struct device_memory *memory, uint64_t offset, uint64_t size,
+                                cl_mem *out);
+/* Drops the views if there are too many. */
+void opencl_memory_trim(struct device_memory *memory);

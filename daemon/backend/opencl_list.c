@@ -1,0 +1,126 @@
+/* Finding the OpenCL devices of all platforms. */
+#include "core/error.h"
+#include "core/text.h"
+#include "daemon/backend/opencl.h"
+
+#include <string.h>
+
+#define MAX_PLATFORMS 16
+#define MAX_DEVICES_PER_PLATFORM 64
+#define DEVICE_UUID_KHR 0x106A
+
+/* The best first. */
+static const struct {
+    cl_device_type type;
+    const char *name;
+} kinds[] = {
+    {CL_DEVICE_TYPE_GPU, "gpu"},
+    {CL_DEVICE_TYPE_ACCELERATOR, "accelerator"},
+    {CL_DEVICE_TYPE_CPU, "cpu"},
+    {CL_DEVICE_TYPE_ALL, "other"},
+};
+
+static size_t kind_of(const struct opencl_listing *device) {
+    size_t kind = 0;
+    while (kind + 1 < COUNT_OF(kinds) && !(device->type & kinds[kind].type))
+        kind++;
+    return kind;
+}
+
+static bool better(const struct opencl_listing *a, const struct opencl_listing *b) {
+    if (kind_of(a) != kind_of(b))
+        return kind_of(a) < kind_of(b);
+    return a->platform != b->platform && a->info.compute_units > b->info.compute_units;
+}
+
+static const char *device_text(struct arena *arena, cl_device_id id, cl_device_info what) {
+    char text[256] = "";
+    clGetDeviceInfo(id, what, sizeof text - 1, text, NULL);
+    size_t length = strlen(text);
+    while (length && text[length - 1] == ' ')
+        length--;
+    return arena_substring(arena, text, length);
+}
+
+static const char *device_uuid(struct arena *arena, cl_device_id id) {
+    struct text text = TEXT_ON_STACK(40);
+    uint8_t uuid[16];
+    if (clGetDeviceInfo(id, DEVICE_UUID_KHR, sizeof uuid, uuid, NULL) == CL_SUCCESS)
+        for (size_t i = 0; i < sizeof uuid; i++)
+            text_add(&text, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
+    return arena_string(arena, text.buffer);
+}
+
+static struct opencl_listing *describe(struct arena *arena, cl_platform_id platform,
+                                       cl_device_id id) {
+    char platform_name[256] = "";
+    clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name - 1, platform_name, NULL);
+    struct opencl_listing device = {
+        .info.name = device_text(arena, id, CL_DEVICE_NAME),
+        .info.platform = arena_string(arena, platform_name),
+        .info.driver = device_text(arena, id, CL_DRIVER_VERSION),
+        .info.uuid = device_uuid(arena, id),
+        .platform = platform,
+        .id = id,
+    };
+    chipd_device_info *info = &device.info;
+    clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof device.type, &device.type, NULL);
+    clGetDeviceInfo(id, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), &info->memory_bytes, NULL);
+    clGetDeviceInfo(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(cl_ulong), &info->max_buffer_bytes,
+                    NULL);
+    clGetDeviceInfo(id, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint), &info->compute_units, NULL);
+    bool whole = info->name && info->platform && info->driver && info->uuid;
+    return whole ? arena_copy(arena, &device, sizeof device) : NULL;
+}
+
+static struct opencl_listing *listing_at(const struct device_list *list, size_t index) {
+    return (struct opencl_listing *)list->all[index];
+}
+
+static chipd_status add_platform(struct arena *arena, cl_platform_id platform,
+                                 struct device_list *list) {
+    cl_device_id ids[MAX_DEVICES_PER_PLATFORM];
+    cl_uint count = 0;
+    /* A platform without its hardware is common, and no reason to give up on the others. */
+    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, COUNT_OF(ids), ids, &count) != CL_SUCCESS)
+        return CHIPD_OK;
+    for (size_t i = 0; i < min_u64(count, COUNT_OF(ids)); i++) {
+        struct opencl_listing *device = describe(arena, platform, ids[i]);
+        if (!device)
+            return FAIL_NO_MEMORY();
+        size_t at = list->count++;
+        for (; at && better(device, listing_at(list, at - 1)); at--)
+            list->all[at] = list->all[at - 1];
+        list->all[at] = &device->info;
+    }
+    return CHIPD_OK;
+}
+
+chipd_status opencl_list(struct arena *arena, struct device_list *out) {
+    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_uint count = 0;
+    if (clGetPlatformIDs(COUNT_OF(platforms), platforms, &count) != CL_SUCCESS || !count)
+        return FAIL(CHIPD_ERR_NO_DEVICE, "no OpenCL driver is installed; for the CPU, Debian's "
+                                         "package is pocl-opencl-icd");
+    count = (cl_uint)min_u64(count, COUNT_OF(platforms));
+    *out = (struct device_list){
+        .all = arena_array(arena, (size_t)count * MAX_DEVICES_PER_PLATFORM, sizeof(void *))};
+    if (!out->all)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < count; i++)
+        TRY(add_platform(arena, platforms[i], out));
+    if (!out->count)
+        return FAIL(CHIPD_ERR_NO_DEVICE, "the OpenCL drivers show no device; PoCL shows none if it "
+                                         "cannot write to its cache folder");
+
+    size_t seen[COUNT_OF(kinds)] = {0};
+    for (size_t i = 0; i < out->count; i++) {
+        struct opencl_listing *device = listing_at(out, i);
+        struct text selector = TEXT_ON_STACK(48);
+        text_add(&selector, "opencl:%s:%zu", kinds[kind_of(device)].name, seen[kind_of(device)]++);
+        device->info.selector = arena_string(arena, selector.buffer);
+        if (!device->info.selector)
+            return FAIL_NO_MEMORY();
+    }
+    return CHIPD_OK;
+}

@@ -1,0 +1,99 @@
+/* A kernel's signature, from what the driver says about its parameters. */
+#include "core/error.h"
+#include "core/signature.h"
+#include "daemon/backend/opencl.h"
+
+#include <string.h>
+
+static const struct {
+    const char *name;
+    chipd_dtype dtype;
+} types[] = {
+    {"bool", CHIPD_BOOL},        {"char", CHIPD_I8},
+    {"signed char", CHIPD_I8},   {"uchar", CHIPD_U8},
+    {"unsigned char", CHIPD_U8}, {"short", CHIPD_I16},
+    {"ushort", CHIPD_U16},       {"unsigned short", CHIPD_U16},
+    {"int", CHIPD_I32},          {"uint", CHIPD_U32},
+    {"unsigned int", CHIPD_U32}, {"long", CHIPD_I64},
+    {"ulong", CHIPD_U64},        {"unsigned long", CHIPD_U64},
+    {"half", CHIPD_F16},         {"float", CHIPD_F32},
+    {"double", CHIPD_F64},
+};
+
+/* Leaves the type open for a typedef, a struct or void. */
+static void read_type(chipd_parameter *parameter) {
+    const char *name = parameter->type_name;
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        size_t length = strlen(types[i].name);
+        if (strncmp(name, types[i].name, length) != 0)
+            continue;
+        char *rest;
+        unsigned long lanes = strtoul(name + length, &rest, 10);
+        bool vector = lanes == 2 || lanes == 3 || lanes == 4 || lanes == 8 || lanes == 16;
+        if ((vector || rest == name + length) && rest[strspn(rest, " *")] == '\0') {
+            parameter->dtype = types[i].dtype;
+            parameter->lanes = vector ? (uint32_t)lanes : 1;
+        }
+    }
+}
+
+static cl_int read_text(cl_kernel kernel, cl_uint index, cl_kernel_arg_info what,
+                        struct arena *arena, const char **out) {
+    size_t size = 0;
+    cl_int code = clGetKernelArgInfo(kernel, index, what, 0, NULL, &size);
+    if (code)
+        return code;
+    char *text = arena_array(arena, size + 1, 1);
+    *out = text;
+    return text ? clGetKernelArgInfo(kernel, index, what, size, text, NULL) : CL_OUT_OF_HOST_MEMORY;
+}
+
+static chipd_status read_parameter(cl_kernel kernel, cl_uint index, struct arena *arena,
+                                   chipd_parameter *parameter) {
+    *parameter = (chipd_parameter){.lanes = 1, .rank = -1};
+    cl_kernel_arg_address_qualifier space = 0;
+    cl_kernel_arg_type_qualifier qualifiers = 0;
+    cl_int code = read_text(kernel, index, CL_KERNEL_ARG_NAME, arena, &parameter->name);
+    if (!code)
+        code = read_text(kernel, index, CL_KERNEL_ARG_TYPE_NAME, arena, &parameter->type_name);
+    if (!code)
+        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space,
+                                  &space, NULL);
+    if (!code)
+        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers,
+                                  &qualifiers, NULL);
+    if (code)
+        return opencl_failure(CHIPD_ERR_BUILD, code, "cannot read the kernel's parameters");
+
+    /* Images, samplers and pipes are handles: the driver would follow whatever we passed. */
+    bool pointer = strchr(parameter->type_name, '*');
+    if (!pointer &&
+        (space != CL_KERNEL_ARG_ADDRESS_PRIVATE || strcmp(parameter->type_name, "sampler_t") == 0))
+        return FAIL(CHIPD_ERR_UNSUPPORTED, "parameter '%s': chipd cannot pass a %s",
+                    parameter->name, parameter->type_name);
+    read_type(parameter);
+    if (!pointer)
+        parameter->direction = CHIPD_SCALAR;
+    else if (space == CL_KERNEL_ARG_ADDRESS_LOCAL)
+        parameter->direction = CHIPD_LOCAL;
+    else if (space == CL_KERNEL_ARG_ADDRESS_CONSTANT || qualifiers & CL_KERNEL_ARG_TYPE_CONST)
+        parameter->direction = CHIPD_IN;
+    else
+        parameter->direction = CHIPD_ANY_TAG;
+    return CHIPD_OK;
+}
+
+chipd_status opencl_read_signature(cl_kernel kernel, struct arena *arena,
+                                   const chipd_signature **out) {
+    cl_uint count = 0;
+    cl_int code = clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+    if (code)
+        return opencl_failure(CHIPD_ERR_BUILD, code, "cannot count the kernel's parameters");
+    CLEANUP(arena_release) struct arena scratch = {0};
+    chipd_parameter *parameters = arena_array(&scratch, count, sizeof *parameters);
+    if (!parameters)
+        return FAIL_NO_MEMORY();
+    for (cl_uint i = 0; i < count; i++)
+        TRY(read_parameter(kernel, i, &scratch, &parameters[i]));
+    return signature_create(arena, parameters, count, out);
+}

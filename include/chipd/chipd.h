@@ -1,0 +1,310 @@
+/* libchipd: run callables on a worker.
+ *
+ * A function that can fail returns a chipd_status and leaves a sentence for chipd_error(). A
+ * struct that you fill starts with its own size, which its macro sets, and zero means the default
+ * for every other field. Functions that destroy accept NULL.
+ *
+ * Any number of threads may use one worker, one callable, and one argument list that none of them
+ * is changing. A job belongs to one thread at a time. */
+#ifndef CHIPD_CHIPD_H
+#define CHIPD_CHIPD_H
+
+#include <chipd/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CHIPD_API __attribute__((visibility("default")))
+
+typedef struct chipd_args chipd_args;
+typedef struct chipd_callable chipd_callable;
+typedef struct chipd_job chipd_job;
+typedef struct chipd_signature chipd_signature;
+typedef struct chipd_worker chipd_worker;
+
+/* ---- Errors ---- */
+
+/* The message of this thread's latest failure. Valid until the thread's next call. */
+CHIPD_API const char *chipd_error(void);
+/* A stable name such as "build" or "executor_died". */
+CHIPD_API const char *chipd_status_name(chipd_status status);
+
+/* ---- Element types ---- */
+
+/* NULL, 0 and CHIPD_NO_DTYPE for what is not an element type. */
+CHIPD_API const char *chipd_dtype_name(chipd_dtype dtype);
+CHIPD_API size_t chipd_dtype_size(chipd_dtype dtype);
+CHIPD_API chipd_dtype chipd_dtype_parse(const char *name);
+/* Converts one element by the rule for scalars: floats round to nearest even, and a value that
+ * does not fit is refused. */
+CHIPD_API chipd_status chipd_scalar_convert(chipd_dtype to_type, void *to, chipd_dtype from_type,
+                                            const void *from);
+
+/* ---- Signatures ---- */
+
+typedef struct chipd_dimension {
+    const char *name; /* of a named size, which all its uses must agree on; else NULL */
+    int64_t size;     /* of a fixed size; else -1 */
+    bool variadic;    /* stands for any number of axes */
+} chipd_dimension;
+
+/* Owned by its signature. Later versions may add fields at the end. */
+typedef struct chipd_parameter {
+    const char *name;
+    chipd_direction direction;
+    chipd_dtype dtype;
+    const char *type_name; /* as the kernel spells it, or NULL */
+    uint32_t lanes;        /* elements in the kernel's type: 4 for float4 */
+    int32_t rank;          /* entries in `shape`; -1 if the shape is not checked */
+    const chipd_dimension *shape;
+} chipd_parameter;
+
+CHIPD_API size_t chipd_signature_count(const chipd_signature *signature);
+/* NULL past the end. */
+CHIPD_API const chipd_parameter *chipd_signature_parameter(const chipd_signature *signature,
+                                                           size_t index);
+/* Such as "in a: f32[M,K], out c: f32[M], alpha: f32". */
+CHIPD_API const char *chipd_signature_text(const chipd_signature *signature);
+/* The shape that the parameter `name` must have, given the tensors so far in `args`.
+ * CHIPD_ERR_NOT_FOUND if the signature leaves it open. */
+CHIPD_API chipd_status chipd_signature_shape(const chipd_signature *signature,
+                                             const chipd_args *args, const char *name,
+                                             uint32_t *rank, int64_t shape[CHIPD_MAX_RANK]);
+
+/* ---- Callables ---- */
+
+typedef enum chipd_format {
+    CHIPD_OPENCL_C = 1,      /* a kernel's source */
+    CHIPD_SHARED_OBJECT = 2, /* a composite's orchestration */
+} chipd_format;
+
+typedef struct chipd_kernel_spec {
+    size_t size;
+    const void *binary;
+    size_t binary_size;    /* 0: `binary` is a C string */
+    chipd_format format;   /* default: CHIPD_OPENCL_C */
+    const char *name;      /* for messages and build logs, such as "add.cl" */
+    const char *entry;     /* default: the only kernel */
+    const char *options;   /* for the compiler, such as "-D TILE=16" */
+    const char *signature; /* adds directions and shapes to what the compiled kernel reveals */
+} chipd_kernel_spec;
+#define CHIPD_KERNEL_SPEC(...) \
+    (&(chipd_kernel_spec){.size = sizeof(chipd_kernel_spec), __VA_ARGS__})
+
+typedef struct chipd_child {
+    int32_t id;
+    const char *name; /* default: the kernel's entry, else its name */
+    const chipd_callable *kernel;
+} chipd_child;
+
+typedef struct chipd_composite_spec {
+    size_t size;
+    const void *binary; /* a shared object built against <chipd/orchestration.h> */
+    size_t binary_size;
+    const char *name;
+    const char *entry;     /* default: "run" */
+    const char *signature; /* default: the entry's CHIPD_SIGNATURE, else nothing is checked */
+    const chipd_child *children;
+    size_t child_count;
+} chipd_composite_spec;
+#define CHIPD_COMPOSITE_SPEC(...) \
+    (&(chipd_composite_spec){.size = sizeof(chipd_composite_spec), __VA_ARGS__})
+
+/* Owned by its callable. Later versions may add fields at the end. */
+typedef struct chipd_callable_info {
+    uint8_t hash[CHIPD_HASH_BYTES];
+    const void *bytes; /* the callable, serialized */
+    size_t size;
+    chipd_format format;
+    const void *binary;
+    size_t binary_size;
+    const char *name; /* these three are "" if absent */
+    const char *entry;
+    const char *options;
+    const chipd_signature *signature; /* as declared, or NULL */
+    const chipd_child *children;      /* by rising id */
+    size_t child_count;
+} chipd_callable_info;
+
+/* These copy all that they are given. */
+CHIPD_API chipd_status chipd_kernel_create(const chipd_kernel_spec *spec, chipd_callable **out);
+CHIPD_API chipd_status chipd_composite_create(const chipd_composite_spec *spec,
+                                              chipd_callable **out);
+CHIPD_API chipd_status chipd_callable_parse(const void *bytes, size_t size, chipd_callable **out);
+CHIPD_API chipd_status chipd_callable_load(const char *path, chipd_callable **out);
+/* The file appears whole or not at all. */
+CHIPD_API chipd_status chipd_callable_save(const chipd_callable *callable, const char *path);
+CHIPD_API const chipd_callable_info *chipd_callable_inspect(const chipd_callable *callable);
+/* Whether these bytes begin as a serialized callable does. */
+CHIPD_API bool chipd_is_callable(const void *bytes, size_t size);
+/* Safe while runs of it are in flight. */
+CHIPD_API void chipd_callable_destroy(chipd_callable *callable);
+
+/* ---- Arguments ---- */
+
+/* Dense, C-ordered elements in ordinary memory, or anywhere inside a shared buffer. */
+typedef struct chipd_tensor {
+    size_t size;
+    void *data;
+    chipd_dtype dtype;
+    uint32_t rank;
+    const int64_t *shape;
+    uint32_t flags; /* CHIPD_NO_ZERO */
+} chipd_tensor;
+/* CHIPD_TENSOR(pixels, CHIPD_U8, height, width) */
+#define CHIPD_TENSOR(pointer, type, ...)                                         \
+    (&(chipd_tensor){.size = sizeof(chipd_tensor),                               \
+                     .data = (void *)(pointer),                                  \
+                     .dtype = (type),                                            \
+                     .rank = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), \
+                     .shape = (int64_t[]){__VA_ARGS__}})
+
+/* An argument goes to the parameter of its name. Those named NULL fill the parameters that are
+ * left, tensors among tensors and scalars among scalars, in order. Using a name again replaces the
+ * argument. A list remembers its first failure until it is cleared, and a run with it fails with
+ * that error, so it is enough to check the run. */
+CHIPD_API chipd_status chipd_args_create(chipd_args **out);
+CHIPD_API void chipd_args_destroy(chipd_args *args);
+/* Empties the list and keeps its memory. */
+CHIPD_API void chipd_args_clear(chipd_args *args);
+CHIPD_API chipd_status chipd_args_tensor(chipd_args *args, const char *name, chipd_direction tag,
+                                         const chipd_tensor *tensor);
+/* A scalar is converted to its parameter's type, and refused if its value does not fit. */
+CHIPD_API chipd_status chipd_args_scalar(chipd_args *args, const char *name, chipd_dtype dtype,
+                                         const void *value);
+CHIPD_API chipd_status chipd_args_int(chipd_args *args, const char *name, int64_t value);
+CHIPD_API chipd_status chipd_args_float(chipd_args *args, const char *name, double value);
+/* The parameter takes the word's low bytes unconverted. The rest must be zeros or, for a signed
+ * integer, its sign. */
+CHIPD_API chipd_status chipd_args_word(chipd_args *args, const char *name, uint64_t word);
+/* Bytes of work-group memory. Counts as a scalar for its position. */
+CHIPD_API chipd_status chipd_args_local(chipd_args *args, const char *name, uint64_t bytes);
+
+/* ---- Workers ---- */
+
+typedef enum chipd_transport {
+    CHIPD_TRANSPORT_AUTO = 0, /* $CHIPD_TRANSPORT; else the channel if it can be had, else nng */
+    CHIPD_TRANSPORT_NNG = 1,
+    CHIPD_TRANSPORT_CHANNEL = 2, /* as an option: fail rather than fall back */
+} chipd_transport;
+
+typedef enum chipd_private {
+    CHIPD_PRIVATE_NEVER = 0,
+    CHIPD_PRIVATE_IF_NEEDED = 1, /* if no worker is named and the host's default does not suit */
+    CHIPD_PRIVATE_ALWAYS = 2,
+} chipd_private;
+
+typedef struct chipd_connect_options {
+    size_t size;
+    const char *url;    /* a path or ipc://PATH; default: $CHIPD_WORKER, /run/chipd/default.sock */
+    const char *device; /* a selector such as "gpu" that the worker's device must match */
+    chipd_transport transport;
+    chipd_private start_private; /* a private worker lives as long as the connection */
+} chipd_connect_options;
+#define CHIPD_CONNECT_OPTIONS(...) \
+    (&(chipd_connect_options){.size = sizeof(chipd_connect_options), __VA_ARGS__})
+
+/* The three structs below are owned by the library. Later versions may add fields at the end. */
+typedef struct chipd_device_info {
+    const char *selector; /* such as "opencl:gpu:0" */
+    const char *name;
+    const char *platform;
+    const char *driver;
+    const char *uuid; /* "" if the driver gives none */
+    uint64_t memory_bytes;
+    uint64_t max_buffer_bytes;
+    uint32_t compute_units;
+} chipd_device_info;
+
+typedef struct chipd_worker_info {
+    const char *url;
+    const char *version;
+    chipd_transport transport; /* the one in use */
+    bool is_private;
+    const chipd_device_info *device;         /* the worker's own */
+    const chipd_device_info *const *devices; /* all on its host */
+    size_t device_count;
+} chipd_worker_info;
+
+typedef struct chipd_worker_stats {
+    uint64_t uptime_ms;
+    uint64_t supervisor_pid;
+    uint64_t executor_pid; /* 0 while there is none */
+    uint64_t executor_restarts;
+    uint64_t connections;
+    uint64_t callables;
+    uint64_t compilations;
+    uint64_t runs_done;
+    uint64_t runs_failed;
+    uint64_t tasks;
+    uint64_t requests_in_flight;
+    uint64_t bytes_uploaded; /* moved to and from device memory; what is used in place is not */
+    uint64_t bytes_downloaded;
+    uint64_t device_bytes; /* held by the pools, in use or not */
+    uint64_t device_allocations;
+    uint64_t shared_bytes;
+} chipd_worker_stats;
+
+/* `options` may be NULL. */
+CHIPD_API chipd_status chipd_connect(const chipd_connect_options *options, chipd_worker **out);
+/* Frees the worker's jobs and shared buffers too, without waiting for runs in flight. No other
+ * thread may be using any of them. */
+CHIPD_API void chipd_disconnect(chipd_worker *worker);
+CHIPD_API const chipd_worker_info *chipd_worker_inspect(const chipd_worker *worker);
+/* Asks for the worker's counters. `size` is sizeof(chipd_worker_stats). */
+CHIPD_API chipd_status chipd_worker_status(chipd_worker *worker, chipd_worker_stats *stats,
+                                           size_t size);
+
+/* Sends and compiles the callable unless the worker has it. `signature`, if not NULL, gets all
+ * that runs are checked against (NULL if nothing is), valid until the callable is unregistered. */
+CHIPD_API chipd_status chipd_register(chipd_worker *worker, const chipd_callable *callable,
+                                      const chipd_signature **signature);
+/* Lets the worker forget the callable. Refused while this connection has runs of it in flight. */
+CHIPD_API chipd_status chipd_unregister(chipd_worker *worker, const chipd_callable *callable);
+
+/* Zeroed, page-aligned memory that the worker reaches without a copy through the client. Tensors
+ * inside it are recognized by their address. Over plain nng it is ordinary memory. */
+CHIPD_API chipd_status chipd_shared_alloc(chipd_worker *worker, size_t bytes, void **out);
+/* Safe while runs use the buffer: it goes when they have ended. */
+CHIPD_API chipd_status chipd_shared_free(chipd_worker *worker, void *buffer);
+
+/* ---- Runs ---- */
+
+typedef struct chipd_run_config {
+    size_t size;
+    /* For a kernel with neither grid nor block_dim: one work-item per element of the first written
+     * tensor. A composite takes block_dim only. */
+    chipd_launch launch;
+    void *user_data;
+} chipd_run_config;
+#define CHIPD_RUN_CONFIG(...) (&(chipd_run_config){.size = sizeof(chipd_run_config), __VA_ARGS__})
+
+/* Registers the callable if need be, runs it and waits. `args` and `config` may be NULL. */
+CHIPD_API chipd_status chipd_run(chipd_worker *worker, const chipd_callable *callable,
+                                 const chipd_args *args, const chipd_run_config *config);
+/* The same without waiting, except for a first registration. `args` may be changed at once; the
+ * tensors' memory must be left alone until the job has ended. Runs that touch the same memory take
+ * effect in the order submitted. */
+CHIPD_API chipd_status chipd_submit(chipd_worker *worker, const chipd_callable *callable,
+                                    const chipd_args *args, const chipd_run_config *config,
+                                    chipd_job **out);
+
+#define CHIPD_FOREVER (-1)
+/* The run's outcome, or CHIPD_PENDING once the time is up. May be called again. */
+CHIPD_API chipd_status chipd_job_wait(chipd_job *job, int64_t timeout_ms);
+CHIPD_API chipd_status chipd_job_poll(chipd_job *job);
+CHIPD_API void *chipd_job_user_data(const chipd_job *job);
+/* Waits for the job if it has not ended, so the tensors' memory is yours afterwards. */
+CHIPD_API void chipd_job_destroy(chipd_job *job);
+
+/* For event loops: a descriptor, owned by the worker, that is readable while chipd_next_ended()
+ * has a job to return. Do not read from it. */
+CHIPD_API chipd_status chipd_event_fd(chipd_worker *worker, int *fd);
+/* The oldest job that has ended and was not yet returned by this, waited for or polled; or NULL. */
+CHIPD_API chipd_job *chipd_next_ended(chipd_worker *worker);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

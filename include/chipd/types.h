@@ -1,0 +1,90 @@
+/* What the client API and the orchestration API have in common: codes, types, tags and limits. */
+#ifndef CHIPD_TYPES_H
+#define CHIPD_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define CHIPD_VERSION "0.1.0"
+
+#define CHIPD_MAX_RANK 32
+#define CHIPD_MAX_TENSORS 256 /* in one run or task */
+#define CHIPD_MAX_SCALARS 256 /* in one run or task, sizes of local memory included */
+#define CHIPD_MAX_CHILDREN 1024
+#define CHIPD_MAX_NAME 255 /* bytes */
+#define CHIPD_MAX_CALLABLE_BYTES ((size_t)256 << 20)
+#define CHIPD_HASH_BYTES 32
+
+/* The numbers of the enumerations below are those of the wire and of callable files. */
+
+typedef enum chipd_status {
+    CHIPD_OK = 0,
+    CHIPD_PENDING = 1,              /* not an error: the job has not ended yet */
+    CHIPD_ERR_ARGUMENT = 2,         /* a wrong argument, option or launch shape */
+    CHIPD_ERR_CALLABLE = 3,         /* a corrupt, truncated or inconsistent callable */
+    CHIPD_ERR_NOT_FOUND = 4,        /* no such callable or buffer */
+    CHIPD_ERR_LIMIT = 5,            /* over a stated limit */
+    CHIPD_ERR_UNSUPPORTED = 6,      /* valid, but not on this device or in this version */
+    CHIPD_ERR_FILE = 7,             /* a file could not be read or written */
+    CHIPD_ERR_BUILD = 8,            /* a kernel did not compile, or an orchestration did not load */
+    CHIPD_ERR_RUN = 9,              /* the device or the orchestration failed the run */
+    CHIPD_ERR_EXECUTOR_DIED = 10,   /* the process that held the device died under the run */
+    CHIPD_ERR_DATA_LOST = 11,       /* a device buffer's content is gone or incomplete */
+    CHIPD_ERR_DELIVERY = 12,        /* the run succeeded, but its outputs arrived only in part */
+    CHIPD_ERR_OUTCOME_UNKNOWN = 13, /* the worker went away after the run was sent */
+    CHIPD_ERR_UNREACHABLE = 14,     /* no worker, and the request did not run */
+    CHIPD_ERR_BUSY = 15,            /* too many requests in flight */
+    CHIPD_ERR_PROTOCOL = 16,        /* a malformed message, or no common version */
+    CHIPD_ERR_NO_MEMORY = 17,       /* host or device memory, or descriptors, ran out */
+    CHIPD_ERR_NO_DEVICE = 18,       /* no device matches, or it cannot be opened */
+} chipd_status;
+
+typedef enum chipd_dtype {
+    CHIPD_NO_DTYPE = 0, /* in a signature: the type is not checked */
+    CHIPD_BOOL = 1,
+    CHIPD_I8 = 2,
+    CHIPD_U8 = 3,
+    CHIPD_I16 = 4,
+    CHIPD_U16 = 5,
+    CHIPD_I32 = 6,
+    CHIPD_U32 = 7,
+    CHIPD_I64 = 8,
+    CHIPD_U64 = 9,
+    CHIPD_F16 = 10,
+    CHIPD_BF16 = 11,
+    CHIPD_F32 = 12,
+    CHIPD_F64 = 13,
+    CHIPD_C64 = 14,
+    CHIPD_C128 = 15,
+    CHIPD_F8E4M3 = 16, /* no infinities; the largest value is 448 */
+    CHIPD_F8E5M2 = 17,
+} chipd_dtype;
+
+/* The direction of a parameter, and the tag of an argument. */
+typedef enum chipd_direction {
+    CHIPD_SCALAR = 1,
+    CHIPD_IN = 2,      /* goes to the device and does not come back */
+    CHIPD_OUT = 3,     /* starts as zeros on the device and comes back */
+    CHIPD_INOUT = 4,   /* goes both ways */
+    CHIPD_LOCAL = 5,   /* a size of work-group memory */
+    CHIPD_ANY_TAG = 6, /* parameters only: a pointer without const takes in, out or inout */
+} chipd_direction;
+
+/* Flag of an output or an intermediate: leave what the kernel does not write undefined. */
+#define CHIPD_NO_ZERO 1U
+
+/* The shape of a launch. Zero means the default throughout. */
+typedef struct chipd_launch {
+    uint32_t rank;      /* axes of the grid; if 0, as many as `grid` has sizes that are not 0 */
+    uint32_t block_dim; /* work-groups, for a launch that names no grid */
+    uint64_t grid[3];   /* work-items; with `rank` set, a size of 0 launches nothing */
+    uint64_t block[3];  /* work-items in a group; must divide the grid */
+    uint64_t offset[3]; /* added to every global id */
+} chipd_launch;
+
+/* Initializers for a chipd_launch that stay right when a size is 0: {CHIPD_GRID(w, h)}. */
+#define CHIPD_GRID(...) \
+    .rank = sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t), .grid = {__VA_ARGS__}
+
+#endif

@@ -1,0 +1,195 @@
+#include "proto/callable_file.h"
+
+#include "core/callable.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "proto/codec.h"
+#include "proto/convert.h"
+
+#include <inttypes.h>
+#include <sodium/crypto_hash_sha256.h>
+
+#define FILE_VERSION 1
+#define MAX_OPTIONS_BYTES (64 * KIB)
+
+/* The high byte and the newline show a file that was treated as text. */
+static const uint8_t magic[8] = {0x89, 'c', 'h', 'i', 'p', 'd', '\r', '\n'};
+
+struct file_header {
+    uint8_t magic[8];
+    uint64_t version;
+    uint64_t body_size;
+    uint8_t hash[CHIPD_HASH_BYTES]; /* of all the rest of the file */
+};
+
+static void compute_hash(const struct file_header *header, const uint8_t *body, uint8_t *hash) {
+    crypto_hash_sha256_state state;
+    crypto_hash_sha256_init(&state);
+    crypto_hash_sha256_update(&state, (const uint8_t *)header, offsetof(struct file_header, hash));
+    crypto_hash_sha256_update(&state, body, header->body_size);
+    crypto_hash_sha256_final(&state, hash);
+}
+
+static chipd_status check_size(uint64_t size) {
+    if (size > CHIPD_MAX_CALLABLE_BYTES)
+        return FAIL(CHIPD_ERR_LIMIT, "a callable of %" PRIu64 " bytes is over the limit of %zu MiB",
+                    size, CHIPD_MAX_CALLABLE_BYTES / MIB);
+    return CHIPD_OK;
+}
+
+bool chipd_is_callable(const void *bytes, size_t size) {
+    /* Not the line ending: a file whose endings were converted is a corrupt callable. */
+    size_t telling = sizeof magic - 2;
+    return bytes && size && memcmp(bytes, magic, min_u64(size, telling)) == 0;
+}
+
+static chipd_status check_envelope(const uint8_t *bytes, size_t size, struct file_header *header) {
+    if (!chipd_is_callable(bytes, size))
+        return FAIL(CHIPD_ERR_CALLABLE, "not a callable: %s",
+                    size ? "it lacks the header of one" : "it is empty");
+    if (size < sizeof *header)
+        return FAIL(CHIPD_ERR_CALLABLE, "truncated callable: %zu bytes are less than a header",
+                    size);
+    memcpy(header, bytes, sizeof *header);
+    if (memcmp(header->magic, magic, sizeof magic) != 0)
+        return FAIL(CHIPD_ERR_CALLABLE, "corrupt callable: was it copied as text?");
+    if (header->version != FILE_VERSION)
+        return FAIL(CHIPD_ERR_CALLABLE,
+                    "the callable has format version %" PRIu64 ", and chipd " CHIPD_VERSION
+                    " reads version %d",
+                    header->version, FILE_VERSION);
+    size_t body_size = size - sizeof *header;
+    if (body_size != header->body_size)
+        return FAIL(CHIPD_ERR_CALLABLE, "%s callable: its body has %zu bytes, not %" PRIu64,
+                    body_size < header->body_size ? "truncated" : "corrupt", body_size,
+                    header->body_size);
+    TRY(check_size(size));
+    uint8_t hash[CHIPD_HASH_BYTES];
+    compute_hash(header, bytes + sizeof *header, hash);
+    if (!hash_equal(hash, header->hash))
+        return FAIL(CHIPD_ERR_CALLABLE, "corrupt callable: its checksum does not match");
+    return CHIPD_OK;
+}
+
+static chipd_status check_message(const Chipd__Callable *message) {
+    bool composite = message->format == CHIPD__FORMAT__FORMAT_SHARED_OBJECT;
+    if (!composite && message->format != CHIPD__FORMAT__FORMAT_OPENCL_C)
+        return FAIL(CHIPD_ERR_UNSUPPORTED, "chipd " CHIPD_VERSION " knows no binary format %d",
+                    (int)message->format);
+    /* Running it without a field that a later version added could give a wrong result. */
+    if (message->base.n_unknown_fields)
+        return FAIL(CHIPD_ERR_UNSUPPORTED, "the callable needs a newer chipd than " CHIPD_VERSION);
+    TRY(text_check_name(message->name));
+    TRY(text_check_name(message->entry));
+    if (!message->binary.len)
+        return FAIL(CHIPD_ERR_CALLABLE, "the %s is empty", composite ? "orchestration" : "source");
+    if (strlen(message->options) > MAX_OPTIONS_BYTES)
+        return FAIL(CHIPD_ERR_LIMIT, "the build options are over the limit of %zu KiB",
+                    MAX_OPTIONS_BYTES / KIB);
+    if (composite ? !*message->entry : message->n_children > 0)
+        return FAIL(CHIPD_ERR_CALLABLE, "%s",
+                    composite ? "a composite needs an entry" : "a kernel cannot have children");
+    if (message->n_children > CHIPD_MAX_CHILDREN)
+        return FAIL(CHIPD_ERR_LIMIT, "%zu children are over the limit of %d", message->n_children,
+                    CHIPD_MAX_CHILDREN);
+    for (size_t i = 1; i < message->n_children; i++) {
+        const Chipd__Child *before = message->children[i - 1], *child = message->children[i];
+        if (before->id == child->id)
+            return FAIL(CHIPD_ERR_CALLABLE, "the children '%s' and '%s' both have the id %d",
+                        before->name, child->name, child->id);
+        if (before->id > child->id)
+            return FAIL(CHIPD_ERR_CALLABLE, "corrupt callable: its children are out of order");
+    }
+    return CHIPD_OK;
+}
+
+/* Fills all but the children, which are left in `*message`. */
+static chipd_status parse_own(chipd_callable *callable, const void *bytes, size_t size,
+                              struct arena *scratch, Chipd__Callable **message) {
+    struct file_header header;
+    TRY(check_envelope(bytes, size, &header));
+    scratch->limit = size + 2 * MAX_DECODED_BYTES;
+    if (codec_decode(scratch, &chipd__callable__descriptor, (const uint8_t *)bytes + sizeof header,
+                     header.body_size, message))
+        return FAIL(CHIPD_ERR_CALLABLE, "corrupt callable: %s", chipd_error());
+    const Chipd__Callable *from = *message;
+    TRY(check_message(from));
+
+    struct arena *arena = &callable->arena;
+    chipd_callable_info *info = &callable->info;
+    *info = (chipd_callable_info){
+        .format = (chipd_format)from->format,
+        .name = arena_string(arena, from->name),
+        .entry = arena_string(arena, from->entry),
+        .options = arena_string(arena, from->options),
+        .binary = arena_substring(arena, (const char *)from->binary.data, from->binary.len),
+        .binary_size = from->binary.len,
+        .bytes = arena_copy(arena, bytes, size),
+        .size = size,
+    };
+    memcpy(info->hash, header.hash, sizeof info->hash);
+    if (!info->name || !info->entry || !info->options || !info->binary || !info->bytes)
+        return FAIL_NO_MEMORY();
+    return signature_from_message(arena, from->signature, &info->signature);
+}
+
+static chipd_status parse_child(chipd_callable *parent, chipd_child *child,
+                                const Chipd__Child *from) {
+    chipd_callable *kernel = calloc(1, sizeof *kernel);
+    if (!kernel)
+        return FAIL_NO_MEMORY();
+    *child = (chipd_child){from->id, arena_string(&parent->arena, from->name), kernel};
+    parent->info.child_count++;
+    if (!child->name)
+        return FAIL_NO_MEMORY();
+    TRY(text_check_name(child->name));
+    CLEANUP(arena_release) struct arena scratch = {0};
+    Chipd__Callable *message;
+    TRY(parse_own(kernel, from->kernel.data, from->kernel.len, &scratch, &message));
+    if (callable_is_composite(kernel))
+        return FAIL(CHIPD_ERR_CALLABLE, "a child must be a kernel, not a composite");
+    return CHIPD_OK;
+}
+
+static chipd_status parse_whole(chipd_callable *callable, const void *bytes, size_t size) {
+    CLEANUP(arena_release) struct arena scratch = {0};
+    Chipd__Callable *message;
+    TRY(parse_own(callable, bytes, size, &scratch, &message));
+    chipd_child *children = arena_array(&callable->arena, message->n_children, sizeof *children);
+    if (!children)
+        return FAIL_NO_MEMORY();
+    callable->info.children = children;
+    for (size_t i = 0; i < message->n_children; i++)
+        TRY_IN(parse_child(callable, &children[i], message->children[i]), "child %d",
+               message->children[i]->id);
+    return CHIPD_OK;
+}
+
+chipd_status chipd_callable_parse(const void *bytes, size_t size, chipd_callable **out) {
+    if (!out)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the callable");
+    *out = calloc(1, sizeof **out);
+    chipd_status status = *out ? parse_whole(*out, bytes, size) : FAIL_NO_MEMORY();
+    if (status) {
+        chipd_callable_destroy(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+chipd_status callable_from_message(const Chipd__Callable *message, chipd_callable **out) {
+    struct file_header header = {.version = FILE_VERSION,
+                                 .body_size = chipd__callable__get_packed_size(message)};
+    size_t size = sizeof header + header.body_size;
+    TRY(check_size(size));
+    uint8_t *bytes = malloc(size);
+    if (!bytes)
+        return FAIL_NO_MEMORY();
+    memcpy(header.magic, magic, sizeof magic);
+    chipd__callable__pack(message, bytes + sizeof header);
+    compute_hash(&header, bytes + sizeof header, header.hash);
+    memcpy(bytes, &header, sizeof header);
+    chipd_status status = chipd_callable_parse(bytes, size, out);
+    free(bytes);
+    return status;
+}

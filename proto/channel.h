@@ -1,0 +1,86 @@
+/* A channel: a ring of requests and a ring of replies in one sealed memfd, each with a doorbell.
+ *
+ * A ring has one writer and one reader, and each end belongs to one thread at a time. Rings are
+ * mapped twice in a row, so a record never wraps. They have no tail cursor: the caller (caller.h)
+ * sends a request only when there is room for it and its reply. The other side can rewrite the
+ * memory at any time, so cursors and sizes are checked, and a head is copied before it is decoded.
+ */
+#pragma once
+
+#include "proto/codec.h"
+#include "proto/packet.h"
+
+#include <stdatomic.h>
+
+#define CACHE_LINE 64
+#define MIN_RING_BYTES (2 * MIB)
+#define MAX_RING_BYTES (64 * MIB)
+/* Requests that may be unanswered at once. */
+#define CHANNEL_DEPTH 256
+/* A reply's head at most. A longer error message is cut. */
+#define CHANNEL_REPLY_HEAD_BYTES (2 * KIB)
+
+/* A ring's words in shared memory, on cache lines of their own. */
+struct ring_state {
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t written;
+    _Alignas(2 * CACHE_LINE) _Atomic uint32_t reader_asleep;
+    /* Of requests: where the next executor goes on. */
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t read;
+};
+
+struct ring {
+    struct ring_state *state;
+    uint8_t *bytes;
+    size_t size;
+    int bell;
+    uint64_t cursor; /* this end's own: what it has written, or read */
+};
+
+struct channel {
+    struct ring requests, replies;
+    int memfd;
+    void *mapping;
+};
+
+struct record {
+    uint64_t id;
+    struct frame frame;
+    uint64_t end; /* the cursor after it */
+};
+
+/* After a failure there is nothing to close. */
+chipd_status channel_create(struct channel *channel, size_t ring_bytes);
+/* Takes the descriptors of channel_fds(). */
+chipd_status channel_open(struct channel *channel, struct packet_fds *fds);
+/* Harmless on a zeroed channel. */
+void channel_close(struct channel *channel);
+/* Borrowed. */
+struct packet_fds channel_fds(const struct channel *channel);
+/* Sets the cursors of the serving end to where the last one stopped. */
+void channel_resume_serving(struct channel *channel);
+/* Gives the rings' pages back. Nothing may be in flight. */
+void channel_trim(struct channel *channel);
+
+/* Answers a request with the thread's error. */
+void channel_reply_error(struct channel *channel, uint64_t id, chipd_status code);
+
+size_t ring_record_span(size_t head_size, size_t payload_size);
+/* Starts a record, whose head and payload the writer then fills. */
+struct record ring_begin(struct ring *ring, uint64_t id, size_t head_size, size_t payload_size);
+/* Publishes it, and rings the bell if the reader sleeps. */
+void ring_commit(struct ring *ring, const struct record *record);
+
+/* The next record, CHIPD_PENDING, or CHIPD_ERR_PROTOCOL if the ring makes no sense. */
+chipd_status ring_peek(const struct ring *ring, struct record *record);
+void ring_consume(struct ring *ring, const struct record *record);
+
+static inline bool ring_moved_past(const struct ring *ring, uint64_t cursor) {
+    return atomic_load_explicit(&ring->state->written, memory_order_acquire) != cursor;
+}
+
+/* Asks for the bell. False if the ring has moved past `cursor`, so sleeping would miss a record. */
+bool ring_prepare_sleep(struct ring *ring, uint64_t cursor);
+void ring_cancel_sleep(struct ring *ring);
+
+void bell_ring(int eventfd);
+void bell_clear(int eventfd);

@@ -1,0 +1,170 @@
+#include "proto/codec.h"
+
+#include "core/dtype.h"
+#include "core/error.h"
+#include "core/signature.h"
+
+#include <string.h>
+
+#define PAYLOAD_FIELD 2047
+#define PAYLOAD_TAG (PAYLOAD_FIELD << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+
+struct allocation {
+    struct arena *arena;
+    bool exhausted;
+};
+
+static void *allocate(void *data, size_t size) {
+    struct allocation *allocation = data;
+    void *bytes = arena_alloc(allocation->arena, size);
+    allocation->exhausted |= !bytes;
+    return bytes;
+}
+
+static void keep(void *data, void *bytes) {
+    (void)data, (void)bytes;
+}
+
+chipd_status codec_decode(struct arena *arena, const ProtobufCMessageDescriptor *type,
+                          const void *bytes, size_t size, void *message_out) {
+    struct allocation allocation = {.arena = arena};
+    ProtobufCAllocator allocator = {allocate, keep, &allocation};
+    ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, size, bytes);
+    memcpy(message_out, &message, sizeof(void *));
+    if (message)
+        return CHIPD_OK;
+    if (allocation.exhausted)
+        return FAIL(CHIPD_ERR_LIMIT, "a %s of %zu bytes does not unpack within %zu MiB of memory",
+                    type->name, size, arena->limit / MIB);
+    return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: %zu bytes that are not a %s", size,
+                type->name);
+}
+
+chipd_status codec_decode_request(struct arena *arena, const void *bytes, size_t size,
+                                  Chipd__Request **out) {
+    TRY(codec_decode(arena, &chipd__request__descriptor, bytes, size, out));
+    if ((*out)->version != PROTOCOL_VERSION)
+        return FAIL(CHIPD_ERR_PROTOCOL,
+                    "the request has protocol version %u, and chipd " CHIPD_VERSION " speaks %d",
+                    (*out)->version, PROTOCOL_VERSION);
+    return CHIPD_OK;
+}
+
+static bool read_varint(const uint8_t *bytes, size_t size, size_t *at, uint64_t *value) {
+    *value = 0;
+    for (unsigned shift = 0; shift < 64 && *at < size; shift += 7) {
+        uint8_t byte = bytes[(*at)++];
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
+
+/* Reads a field's tag and length, and stops before its content. */
+static bool read_field(const uint8_t *bytes, size_t size, size_t *at, uint64_t *tag,
+                       uint64_t *length) {
+    if (!read_varint(bytes, size, at, tag))
+        return false;
+    uint64_t ignored;
+    switch (*tag & 7) {
+    case PROTOBUF_C_WIRE_TYPE_VARINT:
+        *length = 0;
+        return read_varint(bytes, size, at, &ignored);
+    case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
+        return read_varint(bytes, size, at, length);
+    case PROTOBUF_C_WIRE_TYPE_64BIT:
+        *length = 8;
+        return true;
+    case PROTOBUF_C_WIRE_TYPE_32BIT:
+        *length = 4;
+        return true;
+    default:
+        return false;
+    }
+}
+
+chipd_status codec_split(void *bytes, size_t size, struct frame *frame) {
+    *frame = (struct frame){.head = bytes, .head_size = size, .payload = bytes};
+    for (size_t at = 0; at < size;) {
+        size_t start = at;
+        uint64_t tag, length;
+        if (!read_field(bytes, size, &at, &tag, &length) || !range_inside(at, length, size))
+            return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: byte %zu of %zu starts no field",
+                        start, size);
+        if (tag == PAYLOAD_TAG && at + length != size)
+            return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: the payload must come last");
+        if (tag == PAYLOAD_TAG)
+            *frame = (struct frame){bytes, start, frame->head + at, length};
+        at += length;
+    }
+    return CHIPD_OK;
+}
+
+static size_t write_varint(uint8_t *bytes, uint64_t value) {
+    size_t length = 0;
+    for (; value >= 0x80; value >>= 7)
+        bytes[length++] = (uint8_t)value | 0x80;
+    bytes[length++] = (uint8_t)value;
+    return length;
+}
+
+static size_t write_payload_prefix(uint8_t *bytes, size_t payload_size) {
+    if (!payload_size)
+        return 0;
+    size_t length = write_varint(bytes, PAYLOAD_TAG);
+    return length + write_varint(bytes + length, payload_size);
+}
+
+size_t codec_joined_size(size_t head_size, size_t payload_size) {
+    uint8_t prefix[16];
+    return head_size + write_payload_prefix(prefix, payload_size) + payload_size;
+}
+
+struct frame codec_lay_out(void *bytes, size_t head_size, size_t payload_size) {
+    uint8_t *after_head = (uint8_t *)bytes + head_size;
+    uint8_t *payload = after_head + write_payload_prefix(after_head, payload_size);
+    return (struct frame){bytes, head_size, payload, payload_size};
+}
+
+static bool in_payload(const Chipd__Place *place) {
+    return !place || place->space == CHIPD__SPACE__SPACE_PAYLOAD;
+}
+
+chipd_status codec_reply_payload(const Chipd__Request *request, size_t *size) {
+    uint64_t total = 0;
+    if (request->body_case == CHIPD__REQUEST__BODY_COPY && in_payload(request->copy->destination))
+        total = request->copy->size;
+    size_t count = request->body_case == CHIPD__REQUEST__BODY_RUN ? request->run->n_arguments : 0;
+    for (size_t i = 0; i < count && total <= MAX_PAYLOAD_BYTES; i++) {
+        const Chipd__Argument *argument = request->run->arguments[i];
+        uint64_t bytes = 0;
+        if (is_written((chipd_direction)argument->tag) && in_payload(argument->place))
+            TRY_IN(dtype_tensor_bytes((chipd_dtype)argument->dtype, argument->n_shape,
+                                      argument->shape, &bytes),
+                   "argument %zu", i + 1);
+        total += bytes;
+    }
+    if (total > MAX_PAYLOAD_BYTES)
+        return FAIL(CHIPD_ERR_LIMIT,
+                    "the reply's payload would be over the limit of %zu bytes; use a device "
+                    "buffer and copy it in parts",
+                    MAX_PAYLOAD_BYTES);
+    *size = total;
+    return CHIPD_OK;
+}
+
+Chipd__Error codec_error(chipd_status code) {
+    Chipd__Error error = CHIPD__ERROR__INIT;
+    error.code = (Chipd__Code)code;
+    error.message = (char *)chipd_error();
+    return error;
+}
+
+chipd_status codec_raise(const Chipd__Error *error) {
+    return FAIL(error_code_from_wire((int)error->code), "%s", error->message);
+}
+
+chipd_status codec_reply_status(const Chipd__Reply *reply) {
+    return reply->body_case == CHIPD__REPLY__BODY_ERROR ? codec_raise(reply->error) : CHIPD_OK;
+}

@@ -1,0 +1,46 @@
+/* Decoding with bounded memory, and the limits of the wire. Any thread. */
+#pragma once
+
+#include "core/arena.h"
+#include "core/base.h"
+#include "worker.pb-c.h"
+
+#include <chipd/chipd.h>
+
+#define PROTOCOL_VERSION 1
+#define MAX_PAYLOAD_BYTES MIB
+/* A message without its payload. A run at every limit at once takes about 300 KiB. */
+#define MAX_HEAD_BYTES (512 * KIB)
+/* What a request may unpack to. A few bytes of empty messages unpack to a great many. */
+#define MAX_DECODED_BYTES (4 * MIB)
+
+/* A message as it lies in a ring or in an nng message. */
+struct frame {
+    uint8_t *head;
+    size_t head_size;
+    uint8_t *payload;
+    size_t payload_size;
+};
+
+/* The message lives in the arena, whose limit bounds it. */
+chipd_status codec_decode(struct arena *arena, const ProtobufCMessageDescriptor *type,
+                          const void *bytes, size_t size, void *message_out);
+/* The same for a request, whose version it checks too. */
+chipd_status codec_decode_request(struct arena *arena, const void *bytes, size_t size,
+                                  Chipd__Request **out);
+
+/* Finds the payload of a Request or Reply without copying it. */
+chipd_status codec_split(void *bytes, size_t size, struct frame *frame);
+size_t codec_joined_size(size_t head_size, size_t payload_size);
+/* Lays a message of codec_joined_size() out, leaving the head and the payload to be filled. */
+struct frame codec_lay_out(void *bytes, size_t head_size, size_t payload_size);
+
+/* The payload bytes that a successful reply to this request has, or why it cannot have them. */
+chipd_status codec_reply_payload(const Chipd__Request *request, size_t *size);
+
+/* Borrows the thread's error message. */
+Chipd__Error codec_error(chipd_status code);
+/* Makes a received error the thread's. */
+chipd_status codec_raise(const Chipd__Error *error);
+/* The reply's error, if it has one. */
+chipd_status codec_reply_status(const Chipd__Reply *reply);
