@@ -9,6 +9,20 @@
 
 #define UNBOUND UINT16_MAX
 
+const char *argument_label(struct text text, const char *name, size_t index) {
+    if (name)
+        text_add(&text, "'%s'", name);
+    else
+        text_add(&text, "%zu", index + 1);
+    return text.buffer;
+}
+
+chipd_status bind_report_overlap(const struct argument *arguments, size_t first, size_t second) {
+    return FAIL(CHIPD_ERR_ARGUMENT, "arguments %s and %s are both written, and they overlap",
+                ARGUMENT_LABEL(arguments[first].name, first),
+                ARGUMENT_LABEL(arguments[second].name, second));
+}
+
 chipd_status bind_check_counts(size_t tensors, size_t scalars) {
     if (tensors > CHIPD_MAX_TENSORS)
         return FAIL(CHIPD_ERR_LIMIT, "%zu tensors are over the limit of %d", tensors,
@@ -93,13 +107,11 @@ static chipd_status check_tensor(const chipd_parameter *parameter, const struct 
                                  struct shape_match *sizes) {
     if (!parameter_takes(parameter, argument->dtype))
         return report_mismatch(parameter, argument);
-    if (parameter->dtype && parameter->lanes > 1) {
-        /* A vector of three takes the room of four. */
-        uint32_t lanes = parameter->lanes == 3 ? 4 : parameter->lanes;
-        if (argument->bytes % (lanes * chipd_dtype_size(parameter->dtype))) {
-            chipd_status status = report_mismatch(parameter, argument);
-            return FAIL(status, "%s, in a multiple of %u elements", chipd_error(), lanes);
-        }
+    size_t element = parameter_element_bytes(parameter);
+    if (element && argument->bytes % element) {
+        chipd_status status = report_mismatch(parameter, argument);
+        return FAIL(status, "%s, in a multiple of %zu elements", chipd_error(),
+                    element / chipd_dtype_size(argument->dtype));
     }
     return shape_match_add(sizes, parameter, argument->dtype, argument->rank, argument->shape);
 }

@@ -16,6 +16,12 @@ struct argument {
     struct scalar value;
 };
 
+/* For messages: "'name'", or the position counted from 1. */
+const char *argument_label(struct text text, const char *name, size_t index);
+#define ARGUMENT_LABEL(name, index) argument_label(TEXT_ON_STACK(80), name, index)
+/* The error for two written tensors that share memory. */
+chipd_status bind_report_overlap(const struct argument *arguments, size_t first, size_t second);
+
 /* Refuses more tensors or scalars than a run may have. */
 chipd_status bind_check_counts(size_t tensors, size_t scalars);
 

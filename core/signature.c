@@ -139,6 +139,11 @@ bool parameter_takes(const chipd_parameter *parameter, chipd_dtype dtype) {
             (dtype == CHIPD_BOOL && parameter->dtype == CHIPD_I8));
 }
 
+size_t parameter_element_bytes(const chipd_parameter *parameter) {
+    /* A vector of three takes the room of four. */
+    return chipd_dtype_size(parameter->dtype) * (parameter->lanes == 3 ? 4 : parameter->lanes);
+}
+
 static chipd_status merge_parameter(chipd_parameter *compiled, const chipd_parameter *declared) {
     bool open = compiled->direction == CHIPD_ANY_TAG || declared->direction == CHIPD_ANY_TAG;
     if (open ? is_tensor(compiled->direction) != is_tensor(declared->direction)

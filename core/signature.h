@@ -42,5 +42,7 @@ chipd_status signature_merge(struct arena *arena, const chipd_signature *compile
 int signature_find(const chipd_signature *signature, const char *name);
 /* Whether the kernel can make sense of tensors of this type at this parameter. */
 bool parameter_takes(const chipd_parameter *parameter, chipd_dtype dtype);
+/* The size of the kernel's type, 16 for a float4; 0 if it is not known. */
+size_t parameter_element_bytes(const chipd_parameter *parameter);
 /* Adds "f32[M,K]". */
 void text_add_parameter_type(struct text *text, const chipd_parameter *parameter);

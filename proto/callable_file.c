@@ -30,7 +30,7 @@ static void compute_hash(const struct file_header *header, const uint8_t *body, 
     crypto_hash_sha256_final(&state, hash);
 }
 
-static chipd_status check_size(uint64_t size) {
+chipd_status callable_check_size(uint64_t size) {
     if (size > CHIPD_MAX_CALLABLE_BYTES)
         return FAIL(CHIPD_ERR_LIMIT, "a callable of %" PRIu64 " bytes is over the limit of %zu MiB",
                     size, CHIPD_MAX_CALLABLE_BYTES / MIB);
@@ -63,7 +63,7 @@ static chipd_status check_envelope(const uint8_t *bytes, size_t size, struct fil
         return FAIL(CHIPD_ERR_CALLABLE, "%s callable: its body has %zu bytes, not %" PRIu64,
                     body_size < header->body_size ? "truncated" : "corrupt", body_size,
                     header->body_size);
-    TRY(check_size(size));
+    TRY(callable_check_size(size));
     uint8_t hash[CHIPD_HASH_BYTES];
     compute_hash(header, bytes + sizeof *header, hash);
     if (!hash_equal(hash, header->hash))
@@ -181,7 +181,7 @@ chipd_status callable_from_message(const Chipd__Callable *message, chipd_callabl
     struct file_header header = {.version = FILE_VERSION,
                                  .body_size = chipd__callable__get_packed_size(message)};
     size_t size = sizeof header + header.body_size;
-    TRY(check_size(size));
+    TRY(callable_check_size(size));
     uint8_t *bytes = malloc(size);
     if (!bytes)
         return FAIL_NO_MEMORY();

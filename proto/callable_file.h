@@ -7,5 +7,7 @@
 
 #include <chipd/chipd.h>
 
+/* Refuses a serialized size that is over the limit. */
+chipd_status callable_check_size(uint64_t size);
 /* Serializes the message, and parses the result. */
 chipd_status callable_from_message(const Chipd__Callable *message, chipd_callable **out);

@@ -124,11 +124,9 @@ void channel_reply_error(struct channel *channel, uint64_t id, chipd_status code
     struct text message = TEXT_ON_STACK(CHANNEL_REPLY_HEAD_BYTES - 16);
     text_add(&message, "%s", chipd_error());
     text_sanitize(message.buffer);
-    Chipd__Error error = codec_error(code);
+    Chipd__Error error;
+    Chipd__Reply reply = codec_reply(code, &error);
     error.message = message.buffer;
-    Chipd__Reply reply = CHIPD__REPLY__INIT;
-    reply.body_case = CHIPD__REPLY__BODY_ERROR;
-    reply.error = &error;
     uint8_t head[CHANNEL_REPLY_HEAD_BYTES];
     struct record record = ring_begin(&channel->replies, id, chipd__reply__pack(&reply, head), 0);
     memcpy(record.frame.head, head, record.frame.head_size);

@@ -40,14 +40,42 @@ chipd_status codec_decode(struct arena *arena, const ProtobufCMessageDescriptor 
                 type->name);
 }
 
+chipd_status codec_check_version(const Chipd__Request *request) {
+    if (request->version != PROTOCOL_VERSION)
+        return FAIL(CHIPD_ERR_PROTOCOL,
+                    "the request has protocol version %u, and chipd " CHIPD_VERSION " speaks %d",
+                    request->version, PROTOCOL_VERSION);
+    return CHIPD_OK;
+}
+
 chipd_status codec_decode_request(struct arena *arena, const void *bytes, size_t size,
                                   Chipd__Request **out) {
     TRY(codec_decode(arena, &chipd__request__descriptor, bytes, size, out));
-    if ((*out)->version != PROTOCOL_VERSION)
-        return FAIL(CHIPD_ERR_PROTOCOL,
-                    "the request has protocol version %u, and chipd " CHIPD_VERSION " speaks %d",
-                    (*out)->version, PROTOCOL_VERSION);
+    return codec_check_version(*out);
+}
+
+chipd_status codec_check_size(size_t head_size, size_t payload_size) {
+    if (head_size > MAX_HEAD_BYTES || payload_size > MAX_PAYLOAD_BYTES)
+        return FAIL(CHIPD_ERR_LIMIT,
+                    "a message of %zu bytes with a payload of %zu is over the limit of %zu and %zu",
+                    head_size, payload_size, MAX_HEAD_BYTES, MAX_PAYLOAD_BYTES);
     return CHIPD_OK;
+}
+
+chipd_status codec_check_hash(const ProtobufCBinaryData *hash) {
+    if (hash->len != CHIPD_HASH_BYTES)
+        return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: a hash has %d bytes, not %zu",
+                    CHIPD_HASH_BYTES, hash->len);
+    return CHIPD_OK;
+}
+
+Chipd__Request codec_request(Chipd__Request__BodyCase kind, void *body) {
+    Chipd__Request request = CHIPD__REQUEST__INIT;
+    request.version = PROTOCOL_VERSION;
+    request.body_case = kind;
+    /* The bodies are pointers in a union. */
+    request.run = body;
+    return request;
 }
 
 static bool read_varint(const uint8_t *bytes, size_t size, size_t *at, uint64_t *value) {
@@ -127,6 +155,13 @@ struct frame codec_lay_out(void *bytes, size_t head_size, size_t payload_size) {
     return (struct frame){bytes, head_size, payload, payload_size};
 }
 
+void codec_copy_frame(struct frame to, const struct frame *from) {
+    if (to.head_size)
+        memcpy(to.head, from->head, to.head_size);
+    if (to.payload_size)
+        memcpy(to.payload, from->payload, to.payload_size);
+}
+
 static bool in_payload(const Chipd__Place *place) {
     return !place || place->space == CHIPD__SPACE__SPACE_PAYLOAD;
 }
@@ -159,6 +194,16 @@ Chipd__Error codec_error(chipd_status code) {
     error.code = (Chipd__Code)code;
     error.message = (char *)chipd_error();
     return error;
+}
+
+Chipd__Reply codec_reply(chipd_status status, Chipd__Error *storage) {
+    Chipd__Reply reply = CHIPD__REPLY__INIT;
+    if (status) {
+        *storage = codec_error(status);
+        reply.body_case = CHIPD__REPLY__BODY_ERROR;
+        reply.error = storage;
+    }
+    return reply;
 }
 
 chipd_status codec_raise(const Chipd__Error *error) {

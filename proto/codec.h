@@ -29,17 +29,27 @@ chipd_status codec_decode(struct arena *arena, const ProtobufCMessageDescriptor 
 chipd_status codec_decode_request(struct arena *arena, const void *bytes, size_t size,
                                   Chipd__Request **out);
 
+chipd_status codec_check_version(const Chipd__Request *request);
+chipd_status codec_check_size(size_t head_size, size_t payload_size);
+chipd_status codec_check_hash(const ProtobufCBinaryData *hash);
+/* Borrows `body`, which is of the type that `kind` calls for. */
+Chipd__Request codec_request(Chipd__Request__BodyCase kind, void *body);
+
 /* Finds the payload of a Request or Reply without copying it. */
 chipd_status codec_split(void *bytes, size_t size, struct frame *frame);
 size_t codec_joined_size(size_t head_size, size_t payload_size);
 /* Lays a message of codec_joined_size() out, leaving the head and the payload to be filled. */
 struct frame codec_lay_out(void *bytes, size_t head_size, size_t payload_size);
+/* Between frames of the same sizes. */
+void codec_copy_frame(struct frame to, const struct frame *from);
 
 /* The payload bytes that a successful reply to this request has, or why it cannot have them. */
 chipd_status codec_reply_payload(const Chipd__Request *request, size_t *size);
 
 /* Borrows the thread's error message. */
 Chipd__Error codec_error(chipd_status code);
+/* A reply with no body, or with the thread's error, which `storage` then holds. */
+Chipd__Reply codec_reply(chipd_status status, Chipd__Error *storage);
 /* Makes a received error the thread's. */
 chipd_status codec_raise(const Chipd__Error *error);
 /* The reply's error, if it has one. */

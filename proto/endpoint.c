@@ -18,3 +18,14 @@ chipd_status endpoint_parse(const char *text, struct endpoint *out) {
     snprintf(out->attach_path, sizeof out->attach_path, "%s" ATTACH_SUFFIX, path);
     return CHIPD_OK;
 }
+
+const char *endpoint_default_folder(void) {
+    const char *folder = getenv("CHIPD_RUNTIME_DIR");
+    return folder && *folder ? folder : "/run/chipd";
+}
+
+chipd_status endpoint_default(struct endpoint *out) {
+    char path[2 * MAX_ENDPOINT_PATH];
+    snprintf(path, sizeof path, "%s/default.sock", endpoint_default_folder());
+    return endpoint_parse(path, out);
+}

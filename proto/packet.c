@@ -124,6 +124,19 @@ chipd_status packet_receive(int socket, struct arena *arena, const ProtobufCMess
     return codec_decode(arena, type, bytes + 1, (size_t)size - 1, message_out);
 }
 
+chipd_status packet_reply(int socket, chipd_status status, const struct packet_fds *fds) {
+    Chipd__Error error;
+    Chipd__Reply reply = codec_reply(status, &error);
+    return packet_send(socket, &reply.base, fds);
+}
+
+chipd_status packet_await_reply(int socket, struct packet_fds *fds) {
+    CLEANUP(arena_release) struct arena arena = {.limit = MAX_DECODED_BYTES};
+    Chipd__Reply *reply = NULL;
+    TRY(packet_receive(socket, &arena, &chipd__reply__descriptor, &reply, fds));
+    return codec_reply_status(reply);
+}
+
 void packet_fds_close(struct packet_fds *fds) {
     while (fds->count)
         close_fd(&fds->fd[--fds->count]);

@@ -20,6 +20,10 @@ struct packet_fds {
 
 /* `fds` may be NULL, and stays the caller's. */
 chipd_status packet_send(int socket, const ProtobufCMessage *message, const struct packet_fds *fds);
+/* Sends a Reply with no body, or with the thread's error. */
+chipd_status packet_reply(int socket, chipd_status status, const struct packet_fds *fds);
+/* Receives such a Reply, and returns its status. */
+chipd_status packet_await_reply(int socket, struct packet_fds *fds);
 /* The message lives in the arena. The caller closes `fds`, after a failure too. If the process is
  * out of descriptors the message still arrives, with none. */
 chipd_status packet_receive(int socket, struct arena *arena, const ProtobufCMessageDescriptor *type,

@@ -36,14 +36,14 @@ struct device_argument {
 
 struct device_ops {
     chipd_status (*memory_create)(struct device *, uint64_t size, struct device_memory **out);
-    /* Makes page-aligned host memory fast to transfer. Only if the device uses host memory may the
-     * result be named in commands. */
+    /* Any thread. Makes page-aligned host memory fast to transfer. Only if the device uses host
+     * memory may the result be named in commands. */
     chipd_status (*memory_pin)(struct device *, void *host, uint64_t size,
                                struct device_memory **out);
     /* Safe while commands use created memory, but not pinned memory. */
     void (*memory_destroy)(struct device *, struct device_memory *);
 
-    /* Any thread. */
+    /* Any thread, for both. */
     chipd_status (*kernel_build)(struct device *, const chipd_callable_info *, struct arena *,
                                  struct device_kernel **out);
     void (*kernel_destroy)(struct device *, struct device_kernel *);

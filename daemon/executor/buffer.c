@@ -1,0 +1,95 @@
+#include "daemon/executor/buffer.h"
+
+#include "daemon/executor/report.h"
+#include "proto/memfd.h"
+
+#include <sys/mman.h>
+
+static chipd_status create(struct executor *executor, uint64_t size, struct buffer **out) {
+    *out = calloc(1, sizeof **out);
+    if (!*out)
+        return FAIL_NO_MEMORY();
+    **out = (struct buffer){.size = size, .executor = executor, .references = 1};
+    return CHIPD_OK;
+}
+
+chipd_status buffer_create_on_device(struct executor *executor, uint64_t size,
+                                     struct buffer **out) {
+    struct buffer *buffer;
+    TRY(create(executor, size, &buffer));
+    pthread_mutex_lock(&executor->device_lock);
+    chipd_status status = pool_take(&executor->device_pool, size, &buffer->block);
+    pthread_mutex_unlock(&executor->device_lock);
+    if (status) {
+        free(buffer);
+        return status;
+    }
+    buffer->memory = buffer->block->memory;
+    *out = buffer;
+    return CHIPD_OK;
+}
+
+static void pin_on_thread(struct errand *errand) {
+    struct buffer *buffer = CONTAINER_OF(errand, struct buffer, errand);
+    struct device *device = buffer->executor->device;
+    error_save(&buffer->pin_error,
+               device->ops->memory_pin(device, buffer->host, buffer->size, &buffer->pinned));
+}
+
+static void finish_pinning(struct errand *errand) {
+    struct buffer *buffer = CONTAINER_OF(errand, struct buffer, errand);
+    if (buffer->executor->device->uses_host_memory)
+        buffer->memory = buffer->pinned;
+    buffer->reservations--;
+    report_outcome(buffer->ticket, error_restore(&buffer->pin_error));
+    error_clear(&buffer->pin_error);
+    buffer_release(buffer);
+}
+
+chipd_status buffer_create_shared(struct executor *executor, int fd, uint64_t size, uint64_t ticket,
+                                  struct buffer **out) {
+    struct buffer *buffer;
+    TRY(create(executor, size, &buffer));
+    chipd_status status = memfd_map(fd, size, true, &buffer->host);
+    if (status) {
+        free(buffer);
+        return status;
+    }
+    buffer->settled = size;
+    buffer->ticket = ticket;
+    buffer->reservations++;
+    buffer->references++;
+    buffer->errand = (struct errand){.work = pin_on_thread, .done = finish_pinning};
+    threads_start(&executor->threads, &buffer->errand);
+    *out = buffer;
+    return CHIPD_OK;
+}
+
+void buffer_release(struct buffer *buffer) {
+    if (!buffer || --buffer->references)
+        return;
+    struct executor *executor = buffer->executor;
+    pthread_mutex_lock(&executor->device_lock);
+    pool_give(&executor->device_pool, buffer->block);
+    executor->device->ops->memory_destroy(executor->device, buffer->pinned);
+    pthread_mutex_unlock(&executor->device_lock);
+    if (buffer->host)
+        munmap(buffer->host, buffer->size);
+    free(buffer);
+}
+
+chipd_status buffer_will_read(struct buffer *buffer, uint64_t offset, uint64_t size) {
+    struct device *device = buffer->executor->device;
+    if (offset + size <= buffer->settled)
+        return CHIPD_OK;
+    TRY(device->ops->zero(device, buffer->memory, buffer->settled,
+                          offset + size - buffer->settled));
+    buffer->settled = offset + size;
+    return CHIPD_OK;
+}
+
+chipd_status buffer_will_overwrite(struct buffer *buffer, uint64_t offset, uint64_t size) {
+    TRY(buffer_will_read(buffer, 0, offset));
+    buffer->settled = max_u64(buffer->settled, offset + size);
+    return CHIPD_OK;
+}

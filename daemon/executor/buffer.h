@@ -1,0 +1,35 @@
+/* The buffers that a client has numbered: shared ones in host memory, and ones on the device. The
+ * dispatch loop calls these, without the device lock unless it says otherwise. */
+#pragma once
+
+#include "core/error.h"
+#include "daemon/executor/executor.h"
+
+struct buffer {
+    uint64_t size;
+    uint8_t *host;                /* of a shared buffer */
+    struct device_memory *memory; /* where commands can name it, or NULL */
+    /* Of a device buffer: bytes from here on read as zeros, but have not been cleared yet. */
+    uint64_t settled;
+    /* Something whose commands are not all queued yet is using it, so later requests must wait. */
+    unsigned reservations;
+
+    struct executor *executor;
+    size_t references;
+    struct block *block;
+    struct device_memory *pinned;
+    struct saved_error pin_error;
+    uint64_t ticket;
+    struct errand errand;
+};
+
+chipd_status buffer_create_on_device(struct executor *executor, uint64_t size, struct buffer **out);
+/* Maps the memfd, and reports to `ticket` once it is pinned. It is reserved until then. */
+chipd_status buffer_create_shared(struct executor *executor, int fd, uint64_t size, uint64_t ticket,
+                                  struct buffer **out);
+/* Accepts NULL. */
+void buffer_release(struct buffer *buffer);
+
+/* Under the device lock: call one of these before commands read the range, or overwrite it. */
+chipd_status buffer_will_read(struct buffer *buffer, uint64_t offset, uint64_t size);
+chipd_status buffer_will_overwrite(struct buffer *buffer, uint64_t offset, uint64_t size);

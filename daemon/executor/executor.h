@@ -1,0 +1,47 @@
+/* The executor: the process that holds the device and serves channels.
+ *
+ * One thread, the dispatch loop, owns all of this and runs no client's code. Compilers and
+ * orchestrations run on other threads, which touch the device and its pools only under
+ * `device_lock`. */
+#pragma once
+
+#include "core/map.h"
+#include "daemon/executor/kernel_cache.h"
+#include "daemon/executor/pool.h"
+#include "daemon/executor/threads.h"
+
+struct executor {
+    struct journal *journal;
+    int epoll;
+    struct threads threads;
+    struct kernel_cache kernels;
+    struct map programs; /* by hash_key() */
+    struct map sessions; /* by the id of their channel */
+    struct list hot;     /* the sessions whose rings are polled */
+
+    struct op *ops; /* one for each entry of the journal */
+    struct list free_ops;
+    struct list fenced_ops; /* waiting for the device, the oldest first */
+    size_t ops_in_use;
+    bool must_flush;
+
+    struct device *device;
+    pthread_mutex_t device_lock;
+    struct pool device_pool; /* a block is free once the last command on it has been queued */
+    struct pool pinned_pool; /* a block is free once that command has run */
+};
+
+/* What wakes the loop, besides the doorbell of a channel, whose ids start above these. */
+enum {
+    WAKE_ORDERS = 1,
+    WAKE_THREADS = 2
+};
+
+/* startup.c: the body of the process. Returns only if it cannot start. */
+int executor_main(const char *device_selector);
+
+/* dispatch.c */
+_Noreturn void dispatch_forever(struct executor *executor);
+
+/* orders.c: obeys all that the supervisor has sent, and exits if it has gone. */
+void orders_obey(struct executor *executor);

@@ -1,0 +1,135 @@
+#include "daemon/executor/op.h"
+
+#include "core/callable.h"
+
+chipd_status ops_init(struct executor *executor) {
+    executor->ops = calloc(JOURNAL_ENTRIES, sizeof *executor->ops);
+    if (!executor->ops)
+        return FAIL_NO_MEMORY();
+    list_init(&executor->free_ops);
+    list_init(&executor->fenced_ops);
+    for (size_t i = 0; i < JOURNAL_ENTRIES; i++) {
+        executor->ops[i].entry = &executor->journal->entries[i];
+        list_append(&executor->free_ops, &executor->ops[i].link);
+    }
+    return CHIPD_OK;
+}
+
+struct op *op_admit(struct session *session, const struct record *record) {
+    struct op *op = LIST_POP(&session->executor->free_ops, struct op, link);
+    op->session = session;
+    op->id = record->id;
+    op->frame = record->frame;
+    session->ops++;
+    session->executor->ops_in_use++;
+    op->entry->channel = session->id;
+    op->entry->request = record->id;
+    atomic_store_explicit(&op->entry->state, JOURNAL_ADMITTED, memory_order_release);
+    ring_consume(&session->channel.requests, record);
+    return op;
+}
+
+void op_hold_buffers(struct op *op, struct buffer **buffers, size_t count) {
+    op->buffers = buffers;
+    op->buffer_count = count;
+    for (size_t i = 0; i < count; i++)
+        if (buffers[i])
+            buffers[i]->references++;
+}
+
+static void reply_done(struct op *op) {
+    size_t size = 0;
+    for (size_t i = 0; i < op->reply_spans; i++)
+        size += op->reply[i].size;
+    struct ring *replies = &op->session->channel.replies;
+    struct record record = ring_begin(replies, op->id, 0, size);
+    uint8_t *at = record.frame.payload;
+    for (size_t i = 0; i < op->reply_spans; i++)
+        at = mempcpy(at, op->reply[i].bytes, op->reply[i].size);
+    ring_commit(replies, &record);
+}
+
+static void reply(struct op *op) {
+    /* Counted first, so that whoever has the reply finds it in the worker's status. */
+    struct journal *journal = op->session->executor->journal;
+    if (op->request && op->request->body_case == CHIPD__REQUEST__BODY_RUN)
+        journal_count(op->error.code ? &journal->runs_failed : &journal->runs_done, 1);
+    if (error_restore(&op->error)) {
+        if (op->program)
+            error_prepend("run of %s", callable_label(op->program->callable));
+        channel_reply_error(&op->session->channel, op->id, op->error.code);
+    } else {
+        reply_done(op);
+    }
+    atomic_store_explicit(&op->entry->state, JOURNAL_FREE, memory_order_release);
+}
+
+static void recycle(struct op *op) {
+    struct session *session = op->session;
+    struct executor *executor = session->executor;
+    executor->device->ops->fence_destroy(executor->device, op->fence);
+    pthread_mutex_lock(&executor->device_lock);
+    pool_give(&executor->pinned_pool, op->slab);
+    pthread_mutex_unlock(&executor->device_lock);
+    for (size_t i = 0; i < op->buffer_count; i++)
+        buffer_release(op->buffers[i]);
+    program_release(op->program);
+    error_clear(&op->error);
+    arena_reset(&op->arena);
+    *op = (struct op){.arena = op->arena, .scratch = op->scratch, .entry = op->entry};
+    list_prepend(&executor->free_ops, &op->link);
+    executor->ops_in_use--;
+    session_op_ended(session);
+}
+
+/* Only a new process gets a working device. The supervisor answers the other ops. */
+static _Noreturn void die_with(struct op *op, chipd_status status) {
+    error_save(&op->error, status);
+    reply(op);
+    _exit(EXIT_FAILURE);
+}
+
+void op_end(struct op *op, chipd_status status) {
+    struct executor *executor = op->session->executor;
+    error_save(&op->error, status);
+    if (!op->queued) {
+        reply(op);
+        recycle(op);
+        return;
+    }
+    if (!op->fence) {
+        pthread_mutex_lock(&executor->device_lock);
+        status = executor->device->ops->mark(executor->device, &op->fence);
+        pthread_mutex_unlock(&executor->device_lock);
+        if (status) {
+            /* An earlier op may be the one that broke the device. */
+            error_save(&op->error, status);
+            ops_poll(executor);
+            die_with(op, status);
+        }
+    }
+    list_append(&executor->fenced_ops, &op->link);
+    executor->must_flush = true;
+}
+
+bool ops_poll(struct executor *executor) {
+    bool any = false;
+    for (struct op *op; (op = LIST_HEAD_OF(&executor->fenced_ops, struct op, link)); any = true) {
+        chipd_status status = executor->device->ops->fence_poll(executor->device, op->fence);
+        if (status == CHIPD_PENDING)
+            break;
+        if (status)
+            die_with(op, status);
+        list_remove(&op->link);
+        reply(op);
+        recycle(op);
+    }
+    return any;
+}
+
+void ops_trim(struct executor *executor) {
+    LIST_EACH (op, &executor->free_ops, struct op, link) {
+        arena_release(&op->arena);
+        arena_release(&op->scratch);
+    }
+}

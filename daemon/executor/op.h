@@ -1,0 +1,48 @@
+/* An op is a request from its admission to its reply. It ends exactly once, through op_end(): at
+ * once if it has queued nothing, else when the device has passed its fence. Dispatch loop only. */
+#pragma once
+
+#include "daemon/executor/program.h"
+#include "daemon/executor/session.h"
+
+/* A piece of a reply's payload. */
+struct span {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+struct op {
+    struct session *session;
+    uint64_t id;
+    struct frame frame; /* in the client's reach: only the payload is used in place */
+    const Chipd__Request *request;
+    struct arena arena;   /* for the op's life */
+    struct arena scratch; /* for one task */
+
+    /* What it holds until it ends: */
+    struct program *program;
+    struct buffer **buffers;
+    size_t buffer_count;
+    struct block *slab; /* pinned */
+
+    bool queued;         /* it has given the device commands */
+    struct fence *fence; /* after the last of them; op_end() makes one if there is none */
+    struct span *reply;
+    size_t reply_spans;
+
+    struct saved_error error;
+    struct journal_entry *entry;
+    struct list link;
+};
+
+chipd_status ops_init(struct executor *executor);
+/* Journals the request and takes it off the ring. The executor must have a free op. */
+struct op *op_admit(struct session *session, const struct record *record);
+/* Keeps these buffers until the op ends. The array lives in its arena, and may have NULLs. */
+void op_hold_buffers(struct op *op, struct buffer **buffers, size_t count);
+/* `status` is the outcome, with the thread's error. Call it without the device lock. */
+void op_end(struct op *op, chipd_status status);
+/* Answers the ops whose commands have run, and says whether there were any. */
+bool ops_poll(struct executor *executor);
+/* Frees the memory that idle ops keep for the next request. */
+void ops_trim(struct executor *executor);

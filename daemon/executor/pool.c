@@ -1,0 +1,115 @@
+#include "daemon/executor/pool.h"
+
+#include "core/error.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+/* A pool holds at most twice its peak use, or this if that is more. */
+#define ALWAYS_KEPT_BYTES (128 * MIB)
+
+static unsigned classify(uint64_t size, uint64_t *rounded) {
+    size = max_u64(size, 4 * KIB);
+    unsigned bits = 64 - (unsigned)__builtin_clzll(size - 1);
+    if (bits <= 20) {
+        *rounded = UINT64_C(1) << bits;
+        return bits - 12;
+    }
+    uint64_t step = UINT64_C(1) << (bits - 4);
+    *rounded = align_up(size, step);
+    return 8 * (bits - 21) + (unsigned)(*rounded / step);
+}
+
+void pool_init(struct pool *pool, struct device *device, struct journal *journal, bool pinned) {
+    *pool = (struct pool){.device = device, .journal = journal, .pinned = pinned};
+    for (size_t i = 0; i < POOL_CLASSES; i++)
+        list_init(&pool->idle[i]);
+}
+
+static void set_held(struct pool *pool, uint64_t held) {
+    journal_count(&pool->journal->device_bytes, held - pool->held);
+    pool->held = held;
+}
+
+static void destroy_block(struct pool *pool, struct block *block) {
+    pool->device->ops->memory_destroy(pool->device, block->memory);
+    if (block->host)
+        munmap(block->host, block->size);
+    free(block);
+}
+
+static void drop_idle(struct pool *pool) {
+    for (size_t i = 0; i < POOL_CLASSES; i++)
+        for (struct block *block; (block = LIST_POP(&pool->idle[i], struct block, link));)
+            destroy_block(pool, block);
+    set_held(pool, pool->in_use);
+}
+
+static chipd_status fill_block(struct pool *pool, struct block *block) {
+    struct device *device = pool->device;
+    if (!pool->pinned)
+        return device->ops->memory_create(device, block->size, &block->memory);
+    void *host = mmap(NULL, block->size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (host == MAP_FAILED)
+        return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot get memory for staging");
+    block->host = host;
+    return device->ops->memory_pin(device, host, block->size, &block->memory);
+}
+
+static chipd_status create_block(struct pool *pool, uint64_t size, unsigned size_class,
+                                 struct block **out) {
+    /* Drivers allocate on first use, and then fail in worse ways than this. */
+    uint64_t total = pool->device->info->memory_bytes;
+    if (!range_inside(pool->in_use, size, total))
+        return FAIL(CHIPD_ERR_NO_MEMORY,
+                    "out of device memory: %" PRIu64 " bytes are wanted, and %" PRIu64
+                    " of %" PRIu64 " are in use",
+                    size, pool->in_use, total);
+    uint64_t peak = max_u64(pool->peak, pool->in_use + size);
+    if (pool->held + size > min_u64(total, max_u64(2 * peak, ALWAYS_KEPT_BYTES)))
+        drop_idle(pool);
+
+    struct block *block = malloc(sizeof *block);
+    if (!block)
+        return FAIL_NO_MEMORY();
+    *block = (struct block){.size = size, .size_class = size_class};
+    list_init(&block->link);
+    chipd_status status = fill_block(pool, block);
+    if (status) {
+        destroy_block(pool, block);
+        return status;
+    }
+    set_held(pool, pool->held + size);
+    journal_count(&pool->journal->device_allocations, 1);
+    *out = block;
+    return CHIPD_OK;
+}
+
+chipd_status pool_take(struct pool *pool, uint64_t size, struct block **out) {
+    uint64_t largest = min_u64(pool->device->info->max_buffer_bytes, INT64_MAX);
+    if (size > largest)
+        return FAIL(CHIPD_ERR_LIMIT,
+                    "%" PRIu64 " bytes are over the device's limit of %" PRIu64 " for one buffer",
+                    size, largest);
+    uint64_t rounded;
+    unsigned size_class = classify(size, &rounded);
+    *out = LIST_POP(&pool->idle[size_class], struct block, link);
+    if (!*out)
+        TRY(create_block(pool, min_u64(rounded, largest), size_class, out));
+    pool->in_use += (*out)->size;
+    pool->peak = max_u64(pool->peak, pool->in_use);
+    return CHIPD_OK;
+}
+
+void pool_give(struct pool *pool, struct block *block) {
+    if (!block)
+        return;
+    pool->in_use -= block->size;
+    list_prepend(&pool->idle[block->size_class], &block->link);
+}
+
+void pool_trim(struct pool *pool) {
+    drop_idle(pool);
+    pool->peak = pool->in_use;
+}

@@ -1,0 +1,34 @@
+/* Pools of device memory and of pinned host memory. Getting either from the driver costs more than
+ * a small run, so blocks are kept and used again. Call these under the device lock. */
+#pragma once
+
+#include "core/list.h"
+#include "daemon/backend/backend.h"
+#include "daemon/journal.h"
+
+/* Powers of two from 4 KiB to 1 MiB, then eight steps for each doubling up to 2^63. */
+#define POOL_CLASSES (9 + 8 * 43)
+
+struct block {
+    struct device_memory *memory;
+    uint8_t *host; /* of pinned memory */
+    uint64_t size;
+    unsigned size_class;
+    struct list link; /* the holder's to use */
+};
+
+struct pool {
+    struct device *device;
+    struct journal *journal;
+    bool pinned;
+    uint64_t held, in_use, peak; /* bytes */
+    struct list idle[POOL_CLASSES];
+};
+
+void pool_init(struct pool *pool, struct device *device, struct journal *journal, bool pinned);
+/* The block has at least `size` bytes, which hold whatever was there last. */
+chipd_status pool_take(struct pool *pool, uint64_t size, struct block **out);
+/* Accepts NULL. */
+void pool_give(struct pool *pool, struct block *block);
+/* Returns the idle blocks to the driver. */
+void pool_trim(struct pool *pool);

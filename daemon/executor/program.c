@@ -1,0 +1,142 @@
+#include "daemon/executor/program.h"
+
+#include "core/callable.h"
+#include "daemon/executor/report.h"
+#include "proto/memfd.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+static struct program *program_of(struct errand *errand) {
+    return CONTAINER_OF(errand, struct program, errand);
+}
+
+static chipd_status parse(struct program *program) {
+    uint64_t size;
+    void *bytes;
+    TRY(memfd_measure(program->fd, &size));
+    TRY(memfd_map(program->fd, size, false, &bytes));
+    chipd_status status = chipd_callable_parse(bytes, size, &program->callable);
+    munmap(bytes, size);
+    if (!status && !hash_equal(program->callable->info.hash, program->hash))
+        return FAIL(CHIPD_ERR_CALLABLE, "the callable was registered under another one's hash");
+    return status;
+}
+
+static chipd_status compile(struct program *program) {
+    const chipd_callable_info *info = &program->callable->info;
+    bool composite = callable_is_composite(program->callable);
+    struct kernel_cache *cache = &program->executor->kernels;
+    program->kernels = calloc(info->child_count + 1, sizeof(void *));
+    if (!program->kernels)
+        return FAIL_NO_MEMORY();
+    program->kernel_count = composite ? info->child_count : 1;
+    if (!composite) {
+        TRY(kernel_acquire(cache, program->callable, &program->kernels[0]));
+        program->signature = program->kernels[0]->signature;
+        return CHIPD_OK;
+    }
+    for (size_t i = 0; i < info->child_count; i++)
+        TRY_IN(kernel_acquire(cache, info->children[i].kernel, &program->kernels[i]),
+               "child %d (%s)", info->children[i].id, info->children[i].name);
+    program->signature = info->signature;
+    return shared_object_load(&program->orchestration, info);
+}
+
+static chipd_status load(struct program *program) {
+    TRY(parse(program));
+    TRY_IN(compile(program), "%s", callable_label(program->callable));
+    return CHIPD_OK;
+}
+
+static void load_on_thread(struct errand *errand) {
+    struct program *program = program_of(errand);
+    error_save(&program->error, load(program));
+    close_fd(&program->fd);
+}
+
+static void report_loaded(struct program *program) {
+    CLEANUP(arena_release) struct arena scratch = {0};
+    Chipd__Registered registered = CHIPD__REGISTERED__INIT;
+    Chipd__Report report = CHIPD__REPORT__INIT;
+    report.ticket = program->ticket;
+    report.registered = &registered;
+    chipd_status status = error_restore(&program->error);
+    if (!status) {
+        report.label = (char *)callable_label(program->callable);
+        status = signature_to_message(&scratch, program->signature, &registered.signature);
+    }
+    report_send(&report, status);
+}
+
+static void finish_loading(struct errand *errand) {
+    struct program *program = program_of(errand);
+    program->state = program->error.code ? PROGRAM_FAILED : PROGRAM_READY;
+    if (program->ticket)
+        report_loaded(program);
+    program_release(program);
+}
+
+static void start_loading(struct program *program) {
+    program->state = PROGRAM_LOADING;
+    program->references++;
+    program->errand = (struct errand){.work = load_on_thread, .done = finish_loading};
+    threads_start(&program->executor->threads, &program->errand);
+}
+
+chipd_status program_add(struct executor *executor, const uint8_t *hash, int fd, uint64_t ticket) {
+    program_remove(executor, hash);
+    struct program *program = calloc(1, sizeof *program);
+    if (!program || map_put(&executor->programs, hash_key(hash), program)) {
+        free(program);
+        close(fd);
+        return FAIL_NO_MEMORY();
+    }
+    *program = (struct program){.executor = executor, .references = 1, .fd = fd, .ticket = ticket};
+    memcpy(program->hash, hash, sizeof program->hash);
+    if (ticket)
+        start_loading(program);
+    return CHIPD_OK;
+}
+
+void program_remove(struct executor *executor, const uint8_t *hash) {
+    program_release(map_remove(&executor->programs, hash_key(hash)));
+}
+
+chipd_status program_acquire(struct executor *executor, const uint8_t *hash, struct program **out) {
+    struct program *program = map_get(&executor->programs, hash_key(hash));
+    if (!program || !hash_equal(program->hash, hash))
+        return FAIL(CHIPD_ERR_NOT_FOUND, "the callable %016" PRIx64 " is not registered",
+                    hash_prefix(hash));
+    if (program->state == PROGRAM_UNLOADED)
+        start_loading(program);
+    if (program->state == PROGRAM_LOADING)
+        return CHIPD_PENDING;
+    TRY(error_restore(&program->error));
+    program->references++;
+    *out = program;
+    return CHIPD_OK;
+}
+
+/* On a thread, since unloading an orchestration runs its destructors. */
+static void unload_on_thread(struct errand *errand) {
+    struct program *program = program_of(errand);
+    shared_object_unload(&program->orchestration);
+    for (size_t i = 0; i < program->kernel_count; i++)
+        kernel_release(&program->executor->kernels, program->kernels[i]);
+    free(program->kernels);
+    chipd_callable_destroy(program->callable);
+    error_clear(&program->error);
+    close_fd(&program->fd);
+}
+
+static void finish_unloading(struct errand *errand) {
+    free(program_of(errand));
+}
+
+void program_release(struct program *program) {
+    if (!program || --program->references)
+        return;
+    program->errand = (struct errand){.work = unload_on_thread, .done = finish_unloading};
+    threads_start(&program->executor->threads, &program->errand);
+}

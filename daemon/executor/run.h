@@ -1,0 +1,39 @@
+/* A run whose arguments have been checked. It lives in its op's arena. */
+#pragma once
+
+#include "core/bind.h"
+#include "daemon/executor/op.h"
+
+/* Where a tensor argument comes from, and where kernels find it. */
+struct placed {
+    struct buffer *buffer; /* NULL for the payload */
+    uint64_t offset;       /* in that buffer */
+    bool no_zero;
+    struct device_argument on_device;
+    struct block *stand_in; /* if kernels cannot use the buffer itself */
+};
+
+struct run {
+    struct op *op;
+    struct executor *executor;
+    size_t count;
+    struct argument *arguments; /* these two in the order given */
+    struct placed *placed;
+    uint16_t *order; /* the argument of each parameter */
+    chipd_launch launch;
+
+    /* The payload's tensors travel together: in, inout, out that is zeroed, then other out. */
+    uint64_t slab_ends[4];
+    struct block *device_slab; /* NULL if kernels use the pinned slab itself */
+    size_t downloads;          /* commands that staging_finish() will queue */
+};
+
+/* staging.c, under the device lock. Inputs only go up and outputs only come down. The last download
+ * sets the op's fence. staging_finish() must follow staging_begin() whatever happens in between; it
+ * takes that outcome, and returns the run's. */
+chipd_status staging_begin(struct run *run);
+chipd_status staging_finish(struct run *run, chipd_status status);
+
+/* orchestration.c: runs a staged composite's function on a thread, and then calls `done` on the
+ * dispatch loop, with the thread's error set. */
+chipd_status orchestration_start(struct run *run, void (*done)(struct run *, chipd_status));

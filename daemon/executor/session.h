@@ -1,0 +1,36 @@
+/* The serving end of one channel, and the buffers of the client behind it. Dispatch loop only. */
+#pragma once
+
+#include "daemon/executor/buffer.h"
+#include "proto/channel.h"
+
+struct session {
+    struct executor *executor;
+    uint64_t id;
+    struct channel channel; /* not open until the supervisor has sent it */
+    struct map shared, on_device;
+    bool resumed;       /* an earlier executor served it */
+    bool broken;        /* its ring made no sense */
+    struct list hot;    /* in the executor's list, unless its doorbell is asked for */
+    bool heard;         /* a request has come since the loop last looked for idle sessions */
+    struct op *stalled; /* admitted, and waiting to start; those behind it wait too */
+    size_t ops;
+    bool removed; /* it goes with its last op */
+};
+
+/* Finds the session, or makes it. */
+chipd_status session_get(struct executor *executor, uint64_t id, struct session **out);
+/* Takes the descriptors, and starts serving. */
+chipd_status session_open(struct session *session, struct packet_fds *fds, bool resumed);
+void session_heat(struct session *session);
+/* Stops serving, and lets go of the buffers. It must have no stalled op. */
+void session_remove(struct session *session);
+void session_op_ended(struct session *session);
+
+/* Takes the reference to the buffer, after a failure too. */
+chipd_status session_add_buffer(struct session *session, uint64_t id, struct buffer *buffer);
+chipd_status session_drop_buffer(struct session *session, Chipd__Space space, uint64_t id);
+/* The buffer that holds `size` bytes at the place, borrowed, or NULL for the payload. CHIPD_PENDING
+ * while it is reserved. */
+chipd_status session_find_place(struct session *session, const Chipd__Place *place, uint64_t size,
+                                struct buffer **out);

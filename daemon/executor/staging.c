@@ -1,0 +1,197 @@
+/* Putting a run's tensors where kernels can use them, and bringing the results back. */
+#include "daemon/executor/run.h"
+
+#include <string.h>
+
+/* Up to here, uploading zeros with the inputs is cheaper than a command that clears them. */
+#define UPLOADED_ZEROS_BYTES (32 * KIB)
+
+enum slab_part {
+    SLAB_IN,
+    SLAB_INOUT,
+    SLAB_ZEROED,
+    SLAB_UNDEFINED,
+    NOT_IN_SLAB
+};
+
+static bool starts_as_zeros(const struct run *run, size_t i) {
+    return run->arguments[i].tag == CHIPD_OUT && !run->placed[i].no_zero;
+}
+
+static enum slab_part part_of(const struct run *run, size_t i) {
+    const struct argument *argument = &run->arguments[i];
+    if (!argument->bytes || run->placed[i].buffer)
+        return NOT_IN_SLAB;
+    if (argument->tag != CHIPD_OUT)
+        return argument->tag == CHIPD_IN ? SLAB_IN : SLAB_INOUT;
+    return starts_as_zeros(run, i) ? SLAB_ZEROED : SLAB_UNDEFINED;
+}
+
+static uint64_t lay_out_slab(struct run *run) {
+    uint64_t end = 0;
+    for (enum slab_part part = SLAB_IN; part < NOT_IN_SLAB; part++) {
+        for (size_t i = 0; i < run->count; i++) {
+            if (part_of(run, i) != part)
+                continue;
+            run->placed[i].on_device.offset = end;
+            end += align_up(run->arguments[i].bytes, run->executor->device->alignment);
+        }
+        run->slab_ends[part] = end;
+    }
+    return end;
+}
+
+/* Copies the inputs in, and notes where the reply will find the outputs. */
+static void fill_slab(struct run *run, struct device_memory *memory) {
+    struct op *op = run->op;
+    const uint8_t *payload = op->frame.payload;
+    for (size_t i = 0; i < run->count; i++) {
+        if (part_of(run, i) == NOT_IN_SLAB)
+            continue;
+        const struct argument *argument = &run->arguments[i];
+        struct device_argument *on_device = &run->placed[i].on_device;
+        on_device->memory = memory;
+        on_device->size = argument->bytes;
+        uint8_t *host = op->slab->host + on_device->offset;
+        if (is_read(argument->tag)) {
+            memcpy(host, payload, argument->bytes);
+            payload += argument->bytes;
+        }
+        if (is_written(argument->tag))
+            op->reply[op->reply_spans++] = (struct span){host, argument->bytes};
+    }
+}
+
+static chipd_status upload_slab(struct run *run) {
+    struct executor *executor = run->executor;
+    struct device *device = executor->device;
+    struct op *op = run->op;
+    uint64_t size = lay_out_slab(run);
+    if (!size)
+        return CHIPD_OK;
+    op->reply = arena_alloc(&op->arena, run->count * sizeof *op->reply);
+    if (!op->reply)
+        return FAIL_NO_MEMORY();
+    TRY(pool_take(&executor->pinned_pool, size, &op->slab));
+    if (!device->uses_host_memory)
+        TRY(pool_take(&executor->device_pool, size, &run->device_slab));
+    struct device_memory *memory = (run->device_slab ? run->device_slab : op->slab)->memory;
+    fill_slab(run, memory);
+
+    uint64_t filled = run->slab_ends[SLAB_INOUT], zeros = run->slab_ends[SLAB_ZEROED] - filled;
+    if (!run->device_slab || zeros <= UPLOADED_ZEROS_BYTES) {
+        memset(op->slab->host + filled, 0, zeros);
+        filled += zeros;
+    } else {
+        TRY(device->ops->zero(device, memory, filled, zeros));
+    }
+    if (!run->device_slab)
+        return CHIPD_OK;
+    run->downloads += size > run->slab_ends[SLAB_IN];
+    journal_count(&executor->journal->bytes_uploaded, filled);
+    return filled ? device->ops->write(device, memory, 0, op->slab->host, filled, NULL) : CHIPD_OK;
+}
+
+/* An input that the run also writes must keep its old values, as it does in the payload. */
+static bool usable_in_place(const struct run *run, size_t i) {
+    const struct placed *placed = &run->placed[i];
+    if (!placed->buffer->memory || placed->offset % run->executor->device->alignment)
+        return false;
+    for (size_t j = 0; j < run->count && !is_written(run->arguments[i].tag); j++)
+        if (run->placed[j].buffer == placed->buffer && is_written(run->arguments[j].tag) &&
+            ranges_overlap(placed->offset, run->arguments[i].bytes, run->placed[j].offset,
+                           run->arguments[j].bytes))
+            return false;
+    return true;
+}
+
+static chipd_status stage_from_buffer(struct run *run, size_t i) {
+    struct executor *executor = run->executor;
+    struct device *device = executor->device;
+    const struct argument *argument = &run->arguments[i];
+    struct placed *placed = &run->placed[i];
+    struct buffer *buffer = placed->buffer;
+    uint64_t size = argument->bytes;
+    if (is_read(argument->tag))
+        TRY(buffer_will_read(buffer, placed->offset, size));
+    if (usable_in_place(run, i)) {
+        placed->on_device = (struct device_argument){buffer->memory, placed->offset, size};
+        return CHIPD_OK;
+    }
+    TRY(pool_take(&executor->device_pool, size, &placed->stand_in));
+    struct device_memory *memory = placed->stand_in->memory;
+    placed->on_device = (struct device_argument){memory, 0, size};
+    run->downloads += is_written(argument->tag);
+    if (!is_read(argument->tag))
+        return CHIPD_OK;
+    if (!buffer->host)
+        return device->ops->copy(device, memory, 0, buffer->memory, placed->offset, size, NULL);
+    journal_count(&executor->journal->bytes_uploaded, size);
+    return device->ops->write(device, memory, 0, buffer->host + placed->offset, size, NULL);
+}
+
+static chipd_status prepare_output(struct run *run, size_t i) {
+    struct device *device = run->executor->device;
+    const struct placed *placed = &run->placed[i];
+    const struct device_argument *on_device = &placed->on_device;
+    if (!placed->stand_in)
+        TRY(buffer_will_overwrite(placed->buffer, placed->offset, on_device->size));
+    if (!starts_as_zeros(run, i))
+        return CHIPD_OK;
+    return device->ops->zero(device, on_device->memory, on_device->offset, on_device->size);
+}
+
+chipd_status staging_begin(struct run *run) {
+    run->op->queued = true;
+    TRY(upload_slab(run));
+    for (size_t i = 0; i < run->count; i++)
+        if (run->placed[i].buffer && run->arguments[i].bytes)
+            TRY_IN(stage_from_buffer(run, i), "argument %s",
+                   ARGUMENT_LABEL(run->arguments[i].name, i));
+    /* Only now, when every input has been read. */
+    for (size_t i = 0; i < run->count; i++)
+        if (run->placed[i].buffer && run->arguments[i].bytes && run->arguments[i].tag == CHIPD_OUT)
+            TRY(prepare_output(run, i));
+    return CHIPD_OK;
+}
+
+static struct fence **next_download(struct run *run) {
+    return --run->downloads ? NULL : &run->op->fence;
+}
+
+static chipd_status download_stand_in(struct run *run, const struct placed *placed) {
+    struct device *device = run->executor->device;
+    struct buffer *buffer = placed->buffer;
+    uint64_t size = placed->on_device.size;
+    if (!buffer->host) {
+        TRY(buffer_will_overwrite(buffer, placed->offset, size));
+        return device->ops->copy(device, buffer->memory, placed->offset, placed->stand_in->memory,
+                                 0, size, next_download(run));
+    }
+    journal_count(&run->executor->journal->bytes_downloaded, size);
+    return device->ops->read(device, buffer->host + placed->offset, placed->stand_in->memory, 0,
+                             size, next_download(run));
+}
+
+static chipd_status download(struct run *run) {
+    for (size_t i = 0; i < run->count; i++)
+        if (run->placed[i].stand_in && is_written(run->arguments[i].tag))
+            TRY(download_stand_in(run, &run->placed[i]));
+    uint64_t start = run->slab_ends[SLAB_IN], size = run->slab_ends[SLAB_UNDEFINED] - start;
+    if (!run->device_slab || !size)
+        return CHIPD_OK;
+    struct device *device = run->executor->device;
+    journal_count(&run->executor->journal->bytes_downloaded, size);
+    return device->ops->read(device, run->op->slab->host + start, run->device_slab->memory, start,
+                             size, next_download(run));
+}
+
+chipd_status staging_finish(struct run *run, chipd_status status) {
+    if (!status)
+        status = download(run);
+    struct pool *pool = &run->executor->device_pool;
+    pool_give(pool, run->device_slab);
+    for (size_t i = 0; i < run->count; i++)
+        pool_give(pool, run->placed[i].stand_in);
+    return status;
+}

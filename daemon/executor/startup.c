@@ -1,0 +1,65 @@
+/* From a fresh process to an executor with an open device. */
+#include "core/selector.h"
+#include "daemon/executor/op.h"
+#include "daemon/executor/report.h"
+#include "proto/memfd.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+
+static chipd_status watch(struct executor *executor, int fd, uint32_t events, uint64_t meaning) {
+    struct epoll_event event = {.events = events, .data.u64 = meaning};
+    if (epoll_ctl(executor->epoll, EPOLL_CTL_ADD, fd, &event))
+        return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "the executor cannot watch its descriptors");
+    return CHIPD_OK;
+}
+
+static chipd_status open_device(struct executor *executor, const char *selector,
+                                Chipd__Devices **devices) {
+    static struct arena arena;
+    struct device_list list;
+    TRY(opencl_backend.list(&arena, &list));
+    TRY(selector_choose(selector, list.all, list.count, &list.bound));
+    TRY_IN(opencl_backend.open(list.all[list.bound], &executor->device), "%s",
+           list.all[list.bound]->name);
+    return devices_to_message(&arena, &list, devices);
+}
+
+static chipd_status start(struct executor *executor, const char *selector,
+                          Chipd__Devices **devices) {
+    TRY(memfd_map(EXECUTOR_JOURNAL_FD, sizeof(struct journal), true, &executor->journal));
+    close(EXECUTOR_JOURNAL_FD);
+    TRY(open_device(executor, selector, devices));
+    pthread_mutex_init(&executor->device_lock, NULL);
+    pool_init(&executor->device_pool, executor->device, executor->journal, false);
+    pool_init(&executor->pinned_pool, executor->device, executor->journal, true);
+    executor->kernels = (struct kernel_cache){.device = executor->device,
+                                              .journal = executor->journal,
+                                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    list_init(&executor->hot);
+    TRY(ops_init(executor));
+    TRY(threads_init(&executor->threads));
+    executor->epoll = epoll_create1(EPOLL_CLOEXEC);
+    TRY(watch(executor, EXECUTOR_CONTROL_FD, EPOLLIN, WAKE_ORDERS));
+    return watch(executor, executor->threads.bell, EPOLLIN | EPOLLET, WAKE_THREADS);
+}
+
+int executor_main(const char *device_selector) {
+    /* If the supervisor has died already, the first report fails. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "chipd-executor");
+    /* A driver may start a linker. */
+    fcntl(EXECUTOR_CONTROL_FD, F_SETFD, FD_CLOEXEC);
+
+    static struct executor executor;
+    Chipd__Report report = CHIPD__REPORT__INIT;
+    chipd_status status = start(&executor, device_selector, &report.ready);
+    report_send(&report, status);
+    if (status)
+        return EXIT_FAILURE;
+    /* The default would add 50 us to each look at a fence. */
+    prctl(PR_SET_TIMERSLACK, 1000);
+    dispatch_forever(&executor);
+}

@@ -1,0 +1,48 @@
+/* What an executor is doing, in memory that it shares with the supervisor alone. An entry is made
+ * before its request has any effect, and freed after the reply, so when an executor dies the
+ * entries say which requests it owes. The executor writes; the supervisor reads, and trusts
+ * nothing. */
+#pragma once
+
+#include <chipd/types.h>
+
+#include <stdatomic.h>
+
+/* The descriptors that an executor starts with. */
+#define EXECUTOR_CONTROL_FD 3
+#define EXECUTOR_JOURNAL_FD 4
+#define EXECUTOR_FLAG "--executor"
+
+/* Also the number of requests that an executor works on at once. */
+#define JOURNAL_ENTRIES 4096
+
+enum journal_state {
+    JOURNAL_FREE,
+    JOURNAL_ADMITTED,  /* nothing of it has reached the device */
+    JOURNAL_EXECUTING, /* of a run, whose callable is recorded */
+};
+
+struct journal_entry {
+    _Atomic uint32_t state;
+    uint64_t channel;
+    uint64_t request;
+    uint8_t callable[CHIPD_HASH_BYTES];
+};
+
+/* The counters that add up over one executor after another. */
+#define EACH_JOURNAL_TOTAL(X)                                                  \
+    X(compilations)                                                            \
+    X(runs_done) X(runs_failed) X(tasks) X(bytes_uploaded) X(bytes_downloaded) \
+        X(device_allocations)
+
+struct journal {
+#define DECLARE(name) _Atomic uint64_t name;
+    EACH_JOURNAL_TOTAL(DECLARE)
+#undef DECLARE
+    _Atomic uint64_t device_bytes;
+    struct journal_entry entries[JOURNAL_ENTRIES];
+};
+
+static inline void journal_count(_Atomic uint64_t *counter, uint64_t amount) {
+    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}

@@ -1,0 +1,45 @@
+/* One client's connection over nng, and all that goes when it does. */
+#pragma once
+
+#include "daemon/supervisor/relay.h"
+#include "daemon/supervisor/supervisor.h"
+
+/* A connection with more than this unanswered, or unread, is refused as busy. */
+#define MAX_CONNECTION_REQUESTS 256
+#define MAX_CONNECTION_BYTES (32 * MIB)
+
+/* A callable on its way in. */
+struct upload {
+    int fd;
+    uint8_t hash[CHIPD_HASH_BYTES];
+    uint64_t size, received;
+};
+
+struct connection {
+    struct supervisor *supervisor;
+    struct tenant *tenant;
+    uint32_t pipe;
+    size_t requests, bytes; /* until their replies have left */
+
+    struct relay *relay; /* made for the first run */
+    uint8_t token[ATTACH_TOKEN_BYTES];
+    bool token_is_good;
+    struct attachment *attachment;
+
+    struct map callables; /* what it has registered: entries by hash_key() */
+    struct upload upload;
+};
+
+extern const struct listener_events connection_events;
+
+/* NULL if the request's client has gone. */
+struct connection *connection_of(const struct request *request);
+
+/* handlers.c. A handler that returns CHIPD_OK has ended the request, or will. */
+chipd_status handle_request(struct connection *connection, struct request *request,
+                            const Chipd__Request *message);
+/* registration.c */
+chipd_status handle_register(struct connection *connection, struct request *request,
+                             const Chipd__Request *message);
+chipd_status handle_unregister(struct connection *connection, struct request *request,
+                               const Chipd__Request *message);

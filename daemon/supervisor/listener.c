@@ -1,0 +1,240 @@
+#include "daemon/supervisor/listener.h"
+
+#include "core/error.h"
+#include "daemon/log.h"
+#include "daemon/supervisor/socket_path.h"
+
+#include <nng/protocol/reqrep0/rep.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Well above the protocol's limit, so that a message somewhat over it gets an error. Past this, nng
+ * closes the connection. */
+#define MAX_RECEIVED_BYTES (16 * MIB)
+#define RETRY_MS 100
+
+/* Any thread. */
+static void post(struct listener *listener, struct listener_event *event, bool urgent) {
+    pthread_mutex_lock(&listener->lock);
+    list_append(&listener->queue, &event->link);
+    pthread_mutex_unlock(&listener->lock);
+    if (urgent)
+        uv_async_send(&listener->wake);
+}
+
+/* On an nng thread. */
+static void on_pipe(nng_pipe pipe, nng_pipe_ev what, void *listener) {
+    struct listener_event *event = malloc(sizeof *event);
+    if (!event) {
+        nng_pipe_close(pipe);
+        return;
+    }
+    event->kind = what == NNG_PIPE_EV_ADD_PRE ? PIPE_OPENED : PIPE_CLOSED;
+    event->pipe = (uint32_t)nng_pipe_id(pipe);
+    post(listener, event, true);
+}
+
+/* On an nng thread. A reply that has left is not worth waking the loop for. */
+static void on_aio(void *data) {
+    struct request *request = data;
+    post(request->listener, &request->event, request->event.kind == REQUEST_RECEIVED);
+}
+
+static void destroy_request(struct request *request) {
+    nng_ctx_close(request->context);
+    nng_aio_free(request->aio);
+    free(request);
+}
+
+static struct request *create_request(struct listener *listener) {
+    struct request *request = calloc(1, sizeof *request);
+    if (!request)
+        return NULL;
+    request->listener = listener;
+    list_init(&request->link);
+    if (nng_aio_alloc(&request->aio, on_aio, request) ||
+        nng_ctx_open(&request->context, listener->socket)) {
+        destroy_request(request);
+        return NULL;
+    }
+    return request;
+}
+
+static void receive_next(struct listener *listener);
+
+static void on_retry(uv_timer_t *timer) {
+    receive_next(CONTAINER_OF(timer, struct listener, retry));
+}
+
+static void receive_next(struct listener *listener) {
+    if (!listener->open)
+        return;
+    struct request *request = LIST_POP(&listener->spare_requests, struct request, link);
+    if (!request)
+        request = create_request(listener);
+    if (!request) {
+        uv_timer_start(&listener->retry, on_retry, RETRY_MS, 0);
+        return;
+    }
+    request->event.kind = REQUEST_RECEIVED;
+    request->charge = 0;
+    nng_ctx_recv(request->context, request->aio);
+}
+
+static void handle_received(struct listener *listener, struct request *request) {
+    receive_next(listener);
+    if (nng_aio_result(request->aio)) {
+        list_prepend(&listener->spare_requests, &request->link);
+        return;
+    }
+    request->message = nng_aio_get_msg(request->aio);
+    request->event.pipe = (uint32_t)nng_pipe_id(nng_msg_get_pipe(request->message));
+    listener->events->received(listener, request);
+}
+
+static void handle(struct listener *listener, struct listener_event *event) {
+    struct request *request = (struct request *)event;
+    switch (event->kind) {
+    case PIPE_OPENED:
+        listener->events->opened(listener, event->pipe);
+        free(event);
+        break;
+    case PIPE_CLOSED:
+        listener->events->closed(listener, event->pipe);
+        free(event);
+        break;
+    case REQUEST_RECEIVED:
+        handle_received(listener, request);
+        break;
+    case REQUEST_ANSWERED:
+        if (nng_aio_result(request->aio))
+            request->message = nng_aio_get_msg(request->aio);
+        request_drop(request);
+        break;
+    }
+}
+
+static void on_wake(uv_async_t *wake) {
+    struct listener *listener = CONTAINER_OF(wake, struct listener, wake);
+    /* Only those that are here now, so that a stream of requests cannot starve the loop. */
+    struct list batch;
+    list_init(&batch);
+    pthread_mutex_lock(&listener->lock);
+    for (struct list *node; (node = list_pop(&listener->queue));)
+        list_append(&batch, node);
+    pthread_mutex_unlock(&listener->lock);
+    for (struct listener_event *event; (event = LIST_POP(&batch, struct listener_event, link));)
+        handle(listener, event);
+}
+
+static void warn_about_old_nng(void) {
+    char *rest;
+    long major = strtol(nng_version(), &rest, 10);
+    if (major == 1 && strtol(rest + 1, NULL, 10) < 10)
+        log_line("warning: with nng %s, one client that connects and closes at once can stop this "
+                 "worker from accepting others until it is restarted; build with nng 1.10 or newer",
+                 nng_version());
+}
+
+chipd_status listener_open(struct listener *listener, uv_loop_t *loop,
+                           const struct listener_events *events) {
+    warn_about_old_nng();
+    *listener = (struct listener){.events = events, .lock = PTHREAD_MUTEX_INITIALIZER};
+    list_init(&listener->spare_requests);
+    list_init(&listener->queue);
+    uv_timer_init(loop, &listener->retry);
+    int code = uv_async_init(loop, &listener->wake, on_wake) ? NNG_ENOMEM : 0;
+    if (!code)
+        code = nng_rep0_open(&listener->socket);
+    listener->open = !code;
+    if (!code)
+        code = nng_socket_set_size(listener->socket, NNG_OPT_RECVMAXSZ, MAX_RECEIVED_BYTES);
+    if (!code)
+        code = nng_pipe_notify(listener->socket, NNG_PIPE_EV_ADD_PRE, on_pipe, listener);
+    if (!code)
+        code = nng_pipe_notify(listener->socket, NNG_PIPE_EV_REM_POST, on_pipe, listener);
+    if (code)
+        return FAIL(CHIPD_ERR_NO_MEMORY, "cannot open a socket: %s", nng_strerror(code));
+    receive_next(listener);
+    return CHIPD_OK;
+}
+
+chipd_status listener_listen(struct listener *listener, const struct endpoint *endpoint) {
+    TRY(socket_path_check(endpoint->path));
+    int code = nng_listen(listener->socket, endpoint->url, NULL, 0);
+    if (code)
+        return FAIL(CHIPD_ERR_FILE, "cannot listen on %s: %s", endpoint->path, nng_strerror(code));
+    return CHIPD_OK;
+}
+
+void listener_close(struct listener *listener) {
+    if (listener->open)
+        nng_close(listener->socket);
+    listener->open = false;
+}
+
+void listener_trim(struct listener *listener) {
+    on_wake(&listener->wake);
+    for (struct request *spare;
+         (spare = LIST_POP(&listener->spare_requests, struct request, link));)
+        destroy_request(spare);
+}
+
+void listener_disconnect(uint32_t pipe) {
+    nng_pipe_close((nng_pipe){pipe});
+}
+
+void request_release_message(struct request *request) {
+    if (request->message)
+        nng_msg_free(request->message);
+    request->message = NULL;
+    request->frame = (struct frame){0};
+}
+
+/* Without memory for a reply, closing the connection is the only way to end the client's wait. */
+static nng_msg *begin_reply(struct request *request, size_t size) {
+    nng_msg *message;
+    if (nng_msg_alloc(&message, size) == 0)
+        return message;
+    listener_disconnect(request->event.pipe);
+    request_drop(request);
+    return NULL;
+}
+
+static void send_reply(struct request *request, nng_msg *message) {
+    request_release_message(request);
+    request->event.kind = REQUEST_ANSWERED;
+    nng_aio_set_msg(request->aio, message);
+    nng_ctx_send(request->context, request->aio);
+}
+
+void request_reply_frame(struct request *request, const struct frame *reply) {
+    nng_msg *message =
+        begin_reply(request, codec_joined_size(reply->head_size, reply->payload_size));
+    if (!message)
+        return;
+    codec_copy_frame(codec_lay_out(nng_msg_body(message), reply->head_size, reply->payload_size),
+                     reply);
+    send_reply(request, message);
+}
+
+void request_reply(struct request *request, const Chipd__Reply *reply) {
+    nng_msg *message = begin_reply(request, chipd__reply__get_packed_size(reply));
+    if (!message)
+        return;
+    chipd__reply__pack(reply, nng_msg_body(message));
+    send_reply(request, message);
+}
+
+void request_reply_status(struct request *request, chipd_status status) {
+    Chipd__Error error;
+    Chipd__Reply reply = codec_reply(status, &error);
+    request_reply(request, &reply);
+}
+
+void request_drop(struct request *request) {
+    struct listener *listener = request->listener;
+    request_release_message(request);
+    listener->events->finished(listener, request);
+    list_prepend(&listener->spare_requests, &request->link);
+}

@@ -1,0 +1,94 @@
+/* The Register and Unregister requests. */
+#include "daemon/supervisor/connection.h"
+
+#include "core/callable.h"
+#include "proto/callable_file.h"
+#include "proto/memfd.h"
+
+#include <inttypes.h>
+
+static chipd_status hold(struct connection *connection, struct registered *callable) {
+    uint64_t key = hash_key(callable->hash);
+    if (map_get(&connection->callables, key))
+        return CHIPD_OK;
+    TRY(map_put(&connection->callables, key, callable));
+    registry_hold(callable);
+    return CHIPD_OK;
+}
+
+static void answer(struct request *request, struct registered *callable, chipd_status status) {
+    struct connection *connection = connection_of(request);
+    if (!connection)
+        request_drop(request);
+    else if (status || (status = hold(connection, callable)))
+        request_reply_status(request, status);
+    else
+        request_reply_frame(request, &callable->reply);
+}
+
+static void answer_waiters(struct registered *callable, chipd_status status) {
+    for (struct request *request; (request = LIST_POP(&callable->waiters, struct request, link));)
+        answer(request, callable, status);
+}
+
+static chipd_status receive_part(struct upload *upload, const Chipd__Register *message,
+                                 const struct frame *frame) {
+    if (message->offset == 0) {
+        close_fd(&upload->fd);
+        TRY(callable_check_size(message->size));
+        if (!message->size)
+            return FAIL(CHIPD_ERR_CALLABLE, "not a callable: it is empty");
+        *upload = (struct upload){.fd = -1, .size = message->size};
+        memcpy(upload->hash, message->hash.data, sizeof upload->hash);
+        TRY(memfd_make("chipd-callable", upload->size, &upload->fd));
+    }
+    if (upload->fd < 0 || !hash_equal(upload->hash, message->hash.data) ||
+        message->offset != upload->received ||
+        !range_inside(upload->received, frame->payload_size, upload->size))
+        return FAIL(CHIPD_ERR_PROTOCOL,
+                    "%zu bytes at offset %" PRIu64 " do not continue the callable being registered",
+                    frame->payload_size, message->offset);
+    TRY(memfd_write(upload->fd, upload->received, frame->payload, frame->payload_size));
+    upload->received += frame->payload_size;
+    return CHIPD_OK;
+}
+
+chipd_status handle_register(struct connection *connection, struct request *request,
+                             const Chipd__Request *message) {
+    const Chipd__Register *part = message->register_callable;
+    struct registry *registry = &connection->tenant->registry;
+    struct upload *upload = &connection->upload;
+    TRY(codec_check_hash(&part->hash));
+    struct registered *callable = registry_find(registry, part->hash.data);
+    if (!callable) {
+        TRY(receive_part(upload, part, &request->frame));
+        if (upload->received < upload->size) {
+            request_reply_status(request, CHIPD_OK);
+            return CHIPD_OK;
+        }
+        TRY(registry_add(registry, upload->hash, take_fd(&upload->fd), upload->size, answer_waiters,
+                         &callable));
+    } else if (hash_equal(upload->hash, callable->hash)) {
+        close_fd(&upload->fd);
+    }
+    if (callable->loaded)
+        answer(request, callable, CHIPD_OK);
+    else
+        list_append(&callable->waiters, &request->link);
+    return CHIPD_OK;
+}
+
+chipd_status handle_unregister(struct connection *connection, struct request *request,
+                               const Chipd__Request *message) {
+    const ProtobufCBinaryData *hash = &message->unregister_callable->hash;
+    TRY(codec_check_hash(hash));
+    struct registered *callable = map_get(&connection->callables, hash_key(hash->data));
+    if (!callable || !hash_equal(callable->hash, hash->data))
+        return FAIL(CHIPD_ERR_NOT_FOUND,
+                    "this connection has not registered the callable %016" PRIx64,
+                    hash_prefix(hash->data));
+    map_remove(&connection->callables, hash_key(hash->data));
+    registry_release(callable, false);
+    request_reply_status(request, CHIPD_OK);
+    return CHIPD_OK;
+}

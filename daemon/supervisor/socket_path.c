@@ -1,0 +1,36 @@
+#include "daemon/supervisor/socket_path.h"
+
+#include "core/error.h"
+#include "proto/packet.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+chipd_status socket_path_check(const char *path) {
+    struct stat facts;
+    if (lstat(path, &facts) == 0 && !S_ISSOCK(facts.st_mode))
+        return FAIL(CHIPD_ERR_FILE, "cannot listen on %s: it exists and is not a socket", path);
+    return CHIPD_OK;
+}
+
+static int open_socket(void) {
+    return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+chipd_status socket_path_listen(const char *path, const char *worker_path, int *fd) {
+    struct sockaddr_un address;
+    TRY(packet_address(path, &address));
+    TRY(socket_path_check(path));
+    CLEANUP(close_fd) int probe = open_socket();
+    if (connect(probe, (struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN)
+        return FAIL(CHIPD_ERR_FILE, "another worker is listening on %s", worker_path);
+    if (errno == ECONNREFUSED)
+        unlink(path);
+    CLEANUP(close_fd) int made = open_socket();
+    if (made < 0 || bind(made, (struct sockaddr *)&address, sizeof address) ||
+        listen(made, SOMAXCONN))
+        return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot listen on %s", worker_path);
+    *fd = take_fd(&made);
+    return CHIPD_OK;
+}
