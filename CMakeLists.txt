@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.24)
 
 file(STRINGS include/chipd/types.h version_line REGEX "define CHIPD_VERSION")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
@@ -39,3 +39,4 @@ include(cmake/helpers.cmake)
 add_subdirectory(core)
 add_subdirectory(proto)
 add_subdirectory(daemon)
+add_subdirectory(client)

@@ -25,7 +25,7 @@ chipd_status callable_find_child(const chipd_callable *callable, int32_t id, siz
     struct text known = TEXT_ON_STACK(512);
     for (size_t i = 0; i < count; i++)
         text_add(&known, "%s%d (%s)", i ? ", " : "", children[i].id, children[i].name);
-    return FAIL(CHIPD_ERR_NOT_FOUND, "no child has the id %d; the callable has %s", id,
+    return FAIL(CHIPD_ERR_RUN, "no child has the id %d; the callable has %s", id,
                 count ? known.buffer : "none");
 }
 

@@ -30,10 +30,9 @@ struct journal_entry {
 };
 
 /* The counters that add up over one executor after another. */
-#define EACH_JOURNAL_TOTAL(X)                                                  \
-    X(compilations)                                                            \
-    X(runs_done) X(runs_failed) X(tasks) X(bytes_uploaded) X(bytes_downloaded) \
-        X(device_allocations)
+#define EACH_JOURNAL_TOTAL(X) \
+    X(compilations)           \
+    X(runs_done) X(runs_failed) X(tasks) X(bytes_uploaded) X(bytes_downloaded) X(device_allocations)
 
 struct journal {
 #define DECLARE(name) _Atomic uint64_t name;

@@ -160,9 +160,12 @@ struct record ring_begin(struct ring *ring, uint64_t id, size_t head_size, size_
 
 void ring_commit(struct ring *ring, const struct record *record) {
     ring->cursor = record->end;
-    /* Sequentially consistent, as in ring_prepare_sleep(): one of the two sees the other's store.
-     */
-    atomic_store(&ring->state->written, record->end);
+    ring_publish(ring, record->end);
+}
+
+void ring_publish(struct ring *ring, uint64_t written) {
+    /* Sequentially consistent, as in ring_prepare_sleep(): one of them sees the other's store. */
+    atomic_store(&ring->state->written, written);
     if (atomic_load(&ring->state->reader_asleep) && atomic_exchange(&ring->state->reader_asleep, 0))
         bell_ring(ring->bell);
 }

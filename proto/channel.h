@@ -69,6 +69,7 @@ size_t ring_record_span(size_t head_size, size_t payload_size);
 struct record ring_begin(struct ring *ring, uint64_t id, size_t head_size, size_t payload_size);
 /* Publishes it, and rings the bell if the reader sleeps. */
 void ring_commit(struct ring *ring, const struct record *record);
+void ring_publish(struct ring *ring, uint64_t written);
 
 /* The next record, CHIPD_PENDING, or CHIPD_ERR_PROTOCOL if the ring makes no sense. */
 chipd_status ring_peek(const struct ring *ring, struct record *record);

@@ -1,0 +1,13 @@
+c_files_of(sources lib)
+add_library(libchipd SHARED ${sources})
+set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/lib/libchipd.map)
+set_target_properties(libchipd PROPERTIES OUTPUT_NAME chipd VERSION ${PROJECT_VERSION} SOVERSION 0
+                                          LINK_DEPENDS ${version_script})
+target_link_options(libchipd PRIVATE LINKER:--version-script=${version_script})
+# The public functions that live in core and proto must be there even if the library calls none.
+target_link_libraries(libchipd PUBLIC chipd_headers
+                      PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,proto,core>" nng Threads::Threads
+                              ${CMAKE_DL_LIBS})
+set_target_properties(libchipd PROPERTIES LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,proto,core")
+install(TARGETS libchipd)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/chipd TYPE INCLUDE)

@@ -1,0 +1,165 @@
+#include "client/lib/args.h"
+
+#include "core/dtype.h"
+#include "core/sized.h"
+
+chipd_status chipd_args_create(chipd_args **out) {
+    if (!out)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the argument list");
+    *out = calloc(1, sizeof **out);
+    return *out ? CHIPD_OK : FAIL_NO_MEMORY();
+}
+
+void chipd_args_destroy(chipd_args *args) {
+    if (!args)
+        return;
+    error_clear(&args->error);
+    free(args->listed);
+    free(args);
+}
+
+void chipd_args_clear(chipd_args *args) {
+    if (!args)
+        return;
+    args->count = args->tensor_count = 0;
+    error_clear(&args->error);
+}
+
+static chipd_status make_room(chipd_args *args) {
+    if (args->count < args->capacity)
+        return CHIPD_OK;
+    size_t capacity = max_u64(8, 2 * args->capacity);
+    struct listed_argument *larger = realloc(args->listed, capacity * sizeof *larger);
+    if (!larger)
+        return FAIL_NO_MEMORY();
+    args->listed = larger;
+    args->capacity = capacity;
+    return CHIPD_OK;
+}
+
+static chipd_status put(chipd_args *args, const char *name, const struct argument *argument,
+                        struct listed_argument **out) {
+    name = name ? name : "";
+    TRY(text_check_name(name));
+    size_t at = *name ? 0 : args->count;
+    while (at < args->count && strcmp(args->listed[at].name, name) != 0)
+        at++;
+    bool replacing = at < args->count;
+    size_t count = args->count + !replacing;
+    size_t tensors = args->tensor_count + is_tensor(argument->tag) -
+                     (replacing && is_tensor(args->listed[at].argument.tag));
+    TRY(bind_check_counts(tensors, count - tensors));
+    if (!replacing)
+        TRY(make_room(args));
+    args->count = count;
+    args->tensor_count = tensors;
+    *out = &args->listed[at];
+    (*out)->argument = *argument;
+    memcpy((*out)->name, name, strlen(name) + 1);
+    return CHIPD_OK;
+}
+
+static chipd_status put_tensor(chipd_args *args, const char *name, chipd_direction tag,
+                               const chipd_tensor *given) {
+    chipd_tensor tensor;
+    TRY(SIZED_READ(chipd_tensor, &tensor, given));
+    if (!is_read(tag) && !is_written(tag))
+        return FAIL(CHIPD_ERR_ARGUMENT, "a tensor's tag is CHIPD_IN, CHIPD_OUT or CHIPD_INOUT");
+    if (tensor.flags & ~CHIPD_NO_ZERO)
+        return FAIL(CHIPD_ERR_ARGUMENT, "unknown flags 0x%x", tensor.flags);
+    struct argument argument = {.tag = tag, .dtype = tensor.dtype, .rank = tensor.rank};
+    TRY(dtype_tensor_bytes(tensor.dtype, tensor.rank, tensor.shape, &argument.bytes));
+    if (argument.bytes && !tensor.data)
+        return FAIL(CHIPD_ERR_ARGUMENT, "its data is NULL");
+    struct listed_argument *listed = NULL;
+    TRY(put(args, name, &argument, &listed));
+    listed->data = tensor.data;
+    listed->no_zero = tensor.flags & CHIPD_NO_ZERO;
+    if (tensor.rank)
+        memcpy(listed->shape, tensor.shape, tensor.rank * sizeof *tensor.shape);
+    return CHIPD_OK;
+}
+
+static chipd_status put_value(chipd_args *args, const char *name, chipd_direction tag,
+                              struct scalar value) {
+    struct listed_argument *listed;
+    return put(args, name, &(struct argument){.tag = tag, .value = value}, &listed);
+}
+
+static chipd_status put_scalar(chipd_args *args, const char *name, chipd_dtype dtype,
+                               const void *bytes) {
+    if (!dtype_of(dtype) || !bytes)
+        return FAIL(CHIPD_ERR_ARGUMENT, "a scalar needs an element type and a value");
+    struct scalar value = {.dtype = dtype, .bytes = {0}};
+    memcpy(value.bytes, bytes, chipd_dtype_size(dtype));
+    return put_value(args, name, CHIPD_SCALAR, value);
+}
+
+static chipd_status remember(chipd_args *args, const char *name, chipd_status status) {
+    if (!args)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is no argument list");
+    if (status)
+        error_prepend("argument %s", ARGUMENT_LABEL(name, args->count));
+    return error_save(&args->error, status);
+}
+
+chipd_status chipd_args_tensor(chipd_args *args, const char *name, chipd_direction tag,
+                               const chipd_tensor *tensor) {
+    return remember(args, name, args ? put_tensor(args, name, tag, tensor) : CHIPD_OK);
+}
+
+chipd_status chipd_args_scalar(chipd_args *args, const char *name, chipd_dtype dtype,
+                               const void *value) {
+    return remember(args, name, args ? put_scalar(args, name, dtype, value) : CHIPD_OK);
+}
+
+chipd_status chipd_args_int(chipd_args *args, const char *name, int64_t value) {
+    return chipd_args_scalar(args, name, CHIPD_I64, &value);
+}
+
+chipd_status chipd_args_float(chipd_args *args, const char *name, double value) {
+    return chipd_args_scalar(args, name, CHIPD_F64, &value);
+}
+
+static chipd_status add_word(chipd_args *args, const char *name, chipd_direction tag,
+                             uint64_t word) {
+    struct scalar value = {.bytes = {0}};
+    value.word = word;
+    return remember(args, name, args ? put_value(args, name, tag, value) : CHIPD_OK);
+}
+
+chipd_status chipd_args_word(chipd_args *args, const char *name, uint64_t word) {
+    return add_word(args, name, CHIPD_SCALAR, word);
+}
+
+chipd_status chipd_args_local(chipd_args *args, const char *name, uint64_t bytes) {
+    return add_word(args, name, CHIPD_LOCAL, bytes);
+}
+
+chipd_status args_view(const chipd_args *args, struct arena *arena, struct argument **out) {
+    TRY(error_restore(&args->error));
+    struct argument *view = arena_alloc(arena, args->count * sizeof *view);
+    if (!view)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < args->count; i++) {
+        const struct listed_argument *listed = &args->listed[i];
+        view[i] = listed->argument;
+        view[i].name = *listed->name ? listed->name : NULL;
+        view[i].shape = listed->shape;
+    }
+    *out = view;
+    return CHIPD_OK;
+}
+
+chipd_status chipd_signature_shape(const chipd_signature *signature, const chipd_args *args,
+                                   const char *name, uint32_t *rank,
+                                   int64_t shape[CHIPD_MAX_RANK]) {
+    if (!args || !name || !rank || !shape)
+        return FAIL(CHIPD_ERR_ARGUMENT, "finding a shape needs arguments, a name and room");
+    if (!signature)
+        return FAIL(CHIPD_ERR_NOT_FOUND, "no shape is declared for '%s'", name);
+    CLEANUP(arena_release) struct arena scratch = {0};
+    struct argument *view = NULL;
+    TRY(args_view(args, &scratch, &view));
+    return bind_infer_shape(signature, view, args->count, name, rank, shape);
+}

@@ -1,0 +1,173 @@
+/* Finding a worker, connecting to it and leaving it. */
+#include "client/lib/job.h"
+#include "core/selector.h"
+#include "core/sized.h"
+#include "proto/convert.h"
+
+chipd_status worker_check(const chipd_worker *worker) {
+    return worker ? link_check_process() : FAIL(CHIPD_ERR_ARGUMENT, "there is no worker");
+}
+
+static const char *from_environment(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static chipd_status read_options(const chipd_connect_options *given,
+                                 chipd_connect_options *options) {
+    TRY(SIZED_READ(chipd_connect_options, options, given));
+    if (options->transport > CHIPD_TRANSPORT_CHANNEL ||
+        options->start_private > CHIPD_PRIVATE_ALWAYS)
+        return FAIL(CHIPD_ERR_ARGUMENT, "the options hold an unknown transport or start_private");
+    if (!options->url)
+        options->url = from_environment("CHIPD_WORKER");
+    const char *transport = options->transport ? NULL : from_environment("CHIPD_TRANSPORT");
+    if (transport && strcmp(transport, "nng") == 0)
+        options->transport = CHIPD_TRANSPORT_NNG;
+    else if (transport && strcmp(transport, "channel") == 0)
+        options->transport = CHIPD_TRANSPORT_CHANNEL;
+    else if (transport && strcmp(transport, "auto") != 0)
+        return FAIL(CHIPD_ERR_ARGUMENT, "CHIPD_TRANSPORT is '%s', not auto, nng or channel",
+                    transport);
+    return selector_check(options->device);
+}
+
+static chipd_status read_welcome(chipd_worker *worker, const Chipd__Welcome *welcome,
+                                 const char *device) {
+    struct device_list devices;
+    TRY(devices_from_message(&worker->arena, welcome->devices, &devices));
+    char *version = arena_string(&worker->arena, welcome->release);
+    if (!version)
+        return FAIL_NO_MEMORY();
+    text_sanitize(version);
+    worker->info = (chipd_worker_info){
+        .url = worker->endpoint.url,
+        .version = version,
+        .is_private = worker->private_worker.pid != 0,
+        .device = devices.all[devices.bound],
+        .devices = devices.all,
+        .device_count = devices.count,
+    };
+    bool allowed = false;
+    TRY(selector_allows(device, devices.all, devices.bound, &allowed));
+    if (!allowed)
+        return FAIL(CHIPD_ERR_NO_DEVICE, "the worker at %s has %s (%s), which is not '%s'",
+                    worker->endpoint.path, worker->info.device->selector, worker->info.device->name,
+                    device);
+    return CHIPD_OK;
+}
+
+static chipd_status choose_carrier(chipd_worker *worker, chipd_transport wanted,
+                                   const ProtobufCBinaryData *token) {
+    if (wanted != CHIPD_TRANSPORT_NNG) {
+        worker->info.transport = CHIPD_TRANSPORT_CHANNEL;
+        chipd_status status = channel_carrier_create(&worker->endpoint, token,
+                                                     &worker->attach_socket, &worker->carrier);
+        if (!status || wanted == CHIPD_TRANSPORT_CHANNEL)
+            return status;
+    }
+    worker->info.transport = CHIPD_TRANSPORT_NNG;
+    return nng_carrier_create(&worker->link, &worker->carrier);
+}
+
+static chipd_status greet(chipd_worker *worker, const chipd_connect_options *options) {
+    TRY(link_open(&worker->link, &worker->endpoint));
+    CLEANUP(arena_release) struct arena scratch = {0};
+    Chipd__Empty empty = CHIPD__EMPTY__INIT;
+    Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_HELLO, &empty);
+    Chipd__Reply *reply = NULL;
+    TRY_IN(link_call(&worker->link, &request, PATIENCE_MS, &scratch, &reply), "%s",
+           worker->endpoint.path);
+    if (reply->body_case != CHIPD__REPLY__BODY_WELCOME)
+        return FAIL(CHIPD_ERR_PROTOCOL, "what listens on %s is not a worker",
+                    worker->endpoint.path);
+    TRY(read_welcome(worker, reply->welcome, options->device));
+    return choose_carrier(worker, options->transport, &reply->welcome->attach_token);
+}
+
+static chipd_status reach(chipd_worker *worker, const chipd_connect_options *options) {
+    if (options->start_private != CHIPD_PRIVATE_ALWAYS) {
+        TRY(options->url ? endpoint_parse(options->url, &worker->endpoint)
+                         : endpoint_default(&worker->endpoint));
+        chipd_status status = greet(worker, options);
+        bool unsuited = status == CHIPD_ERR_NOT_FOUND || status == CHIPD_ERR_NO_DEVICE;
+        if (!unsuited || options->url || options->start_private == CHIPD_PRIVATE_NEVER)
+            return status;
+        link_close(&worker->link);
+    }
+    TRY(private_worker_start(&worker->private_worker, options->device, &worker->endpoint));
+    return greet(worker, options);
+}
+
+chipd_status chipd_connect(const chipd_connect_options *given, chipd_worker **out) {
+    if (!out)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the worker");
+    *out = NULL;
+    chipd_connect_options options;
+    TRY(link_check_process());
+    TRY(read_options(given, &options));
+    chipd_worker *worker = malloc(sizeof *worker);
+    if (!worker)
+        return FAIL_NO_MEMORY();
+    *worker = (chipd_worker){
+        .attach_socket = -1,
+        .event_fd = -1,
+        .register_lock = PTHREAD_MUTEX_INITIALIZER,
+        .share_lock = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .helper_wanted = PTHREAD_COND_INITIALIZER,
+    };
+    jobs_init(worker);
+    chipd_status status = reach(worker, &options);
+    if (status) {
+        chipd_disconnect(worker);
+        return status == CHIPD_ERR_NOT_FOUND ? CHIPD_ERR_UNREACHABLE : status;
+    }
+    *out = worker;
+    return CHIPD_OK;
+}
+
+void chipd_disconnect(chipd_worker *worker) {
+    /* In the child of a fork, the connection is still the parent's. */
+    if (!worker || link_check_process())
+        return;
+    helper_stop(worker);
+    link_close(&worker->link);
+    if (worker->carrier)
+        worker->carrier->ops->destroy(worker->carrier);
+    close_fd(&worker->attach_socket);
+    private_worker_stop(&worker->private_worker);
+    jobs_release(worker);
+    shared_release_all(worker);
+    registrations_release(worker);
+    close_fd(&worker->event_fd);
+    error_clear(&worker->loss);
+    arena_release(&worker->scratch);
+    arena_release(&worker->arena);
+    free(worker);
+}
+
+const chipd_worker_info *chipd_worker_inspect(const chipd_worker *worker) {
+    return worker ? &worker->info : NULL;
+}
+
+chipd_status chipd_worker_status(chipd_worker *worker, chipd_worker_stats *out, size_t size) {
+    TRY(worker_check(worker));
+    if (!out)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the counters");
+    CLEANUP(arena_release) struct arena scratch = {0};
+    Chipd__Empty empty = CHIPD__EMPTY__INIT;
+    Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_STATUS, &empty);
+    Chipd__Reply *reply = NULL;
+    TRY(link_call(&worker->link, &request, PATIENCE_MS, &scratch, &reply));
+    if (reply->body_case != CHIPD__REPLY__BODY_STATS)
+        return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: the reply has no counters");
+    chipd_worker_stats stats;
+#define COPY(name) stats.name = reply->stats->name;
+    EACH_STAT(COPY)
+#undef COPY
+    memset(out, 0, size);
+    memcpy(out, &stats, min_u64(size, sizeof stats));
+    return CHIPD_OK;
+}

@@ -1,0 +1,240 @@
+/* The public calls on runs, and a job's life. */
+#include "client/lib/job.h"
+
+#include "core/clock.h"
+#include "core/sized.h"
+
+#include <sys/eventfd.h>
+
+/* Ended jobs are kept for the next runs, which then allocate nothing. */
+#define MAX_SPARE_JOBS 1024
+
+void jobs_init(chipd_worker *worker) {
+    struct list *lists[] = {&worker->active,    &worker->ended,     &worker->spare,
+                            &worker->unsent,    &worker->finishing, &worker->unreported,
+                            &worker->free_calls};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        list_init(lists[i]);
+    for (size_t i = 0; i < COUNT_OF(worker->calls); i++)
+        list_append(&worker->free_calls, &worker->calls[i].link);
+}
+
+static void free_job(chipd_job *job) {
+    error_clear(&job->error);
+    arena_release(&job->arena);
+    free(job);
+}
+
+void jobs_release(chipd_worker *worker) {
+    LIST_EACH (job, &worker->active, chipd_job, member)
+        job_end(job);
+    LIST_EACH (job, &worker->ended, chipd_job, member)
+        free_job(job);
+    LIST_EACH (job, &worker->spare, chipd_job, member)
+        free_job(job);
+}
+
+static chipd_job *take_job(chipd_worker *worker) {
+    chipd_job *job = LIST_POP(&worker->spare, chipd_job, member);
+    if (job)
+        worker->spare_count--;
+    else if (!(job = calloc(1, sizeof *job)))
+        return NULL;
+    *job = (chipd_job){.worker = worker, .arena = job->arena};
+    list_init(&job->member);
+    list_init(&job->queue);
+    return job;
+}
+
+static void recycle(chipd_job *job) {
+    chipd_worker *worker = job->worker;
+    list_remove(&job->member);
+    if (worker->spare_count == MAX_SPARE_JOBS) {
+        free_job(job);
+        return;
+    }
+    error_clear(&job->error);
+    arena_reset(&job->arena);
+    list_prepend(&worker->spare, &job->member);
+    worker->spare_count++;
+}
+
+void job_end(chipd_job *job) {
+    chipd_worker *worker = job->worker;
+    if (job->stage != JOB_WAITING)
+        worker->bulk_bytes -= job->bulk_bytes;
+    job->stage = JOB_ENDED;
+    job->registration->jobs--;
+    for (size_t i = 0; i < job->tensor_count; i++)
+        shared_release(worker, job->tensors[i].shared);
+    list_remove(&job->member);
+    list_append(&worker->ended, &job->member);
+    list_remove(&job->queue);
+    if (job->awaited) {
+        pthread_cond_broadcast(&worker->changed);
+        return;
+    }
+    if (list_empty(&worker->unreported) && worker->event_fd >= 0)
+        bell_ring(worker->event_fd);
+    list_append(&worker->unreported, &job->queue);
+}
+
+void job_mark_reported(chipd_job *job) {
+    chipd_worker *worker = job->worker;
+    if (list_empty(&job->queue))
+        return;
+    list_remove(&job->queue);
+    if (list_empty(&worker->unreported) && worker->event_fd >= 0)
+        bell_clear(worker->event_fd);
+}
+
+/* CHIPD_PENDING if the window must be opened first. */
+static chipd_status enqueue(chipd_worker *worker, struct registration *registration,
+                            const chipd_args *args, const chipd_run_config *config,
+                            chipd_job **out) {
+    if (worker->loss.code || worker->link.lost)
+        return link_lost_error();
+    chipd_job *job = take_job(worker);
+    if (!job)
+        return FAIL_NO_MEMORY();
+    job->registration = registration;
+    job->user_data = config->user_data;
+    chipd_status status = job_plan(job, args, &config->launch);
+    if (status)
+        error_prepend("run of %s", registration->label);
+    else if (job->bulk_bytes && !worker->window_settled && worker->attach_socket >= 0)
+        status = CHIPD_PENDING;
+    if (status) {
+        recycle(job);
+        return status;
+    }
+    registration->jobs++;
+    for (size_t i = 0; i < job->tensor_count; i++)
+        if (job->tensors[i].shared)
+            job->tensors[i].shared->references++;
+    list_append(&worker->active, &job->member);
+    list_append(&worker->unsent, &job->queue);
+    *out = job;
+    return CHIPD_OK;
+}
+
+/* Returns with the lock held if it succeeds. */
+static chipd_status submit(chipd_worker *worker, const chipd_callable *callable,
+                           const chipd_args *args, const chipd_run_config *given, bool awaited,
+                           chipd_job **out) {
+    static const chipd_args no_args;
+    chipd_run_config config;
+    TRY(worker_check(worker));
+    TRY(SIZED_READ(chipd_run_config, &config, given));
+    for (;;) {
+        pthread_mutex_lock(&worker->lock);
+        struct registration *registration = callable ? registration_find(worker, callable) : NULL;
+        chipd_status status =
+            registration ? enqueue(worker, registration, args ? args : &no_args, &config, out)
+                         : CHIPD_PENDING;
+        if (!status)
+            break;
+        pthread_mutex_unlock(&worker->lock);
+        if (status != CHIPD_PENDING)
+            return status;
+        /* What the first such run needs from the supervisor. */
+        if (registration)
+            shared_open_window(worker);
+        else
+            TRY(chipd_register(worker, callable, NULL));
+    }
+    (*out)->awaited = awaited;
+    jobs_advance(worker);
+    return CHIPD_OK;
+}
+
+chipd_status chipd_run(chipd_worker *worker, const chipd_callable *callable, const chipd_args *args,
+                       const chipd_run_config *config) {
+    chipd_job *job = NULL;
+    TRY(submit(worker, callable, args, config, true, &job));
+    job_await(job, NEVER);
+    chipd_status status = error_restore(&job->error);
+    recycle(job);
+    pthread_mutex_unlock(&worker->lock);
+    return status;
+}
+
+chipd_status chipd_submit(chipd_worker *worker, const chipd_callable *callable,
+                          const chipd_args *args, const chipd_run_config *config, chipd_job **out) {
+    if (!out)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the job");
+    *out = NULL;
+    TRY(submit(worker, callable, args, config, false, out));
+    helper_wake_if_needed(worker);
+    pthread_mutex_unlock(&worker->lock);
+    return CHIPD_OK;
+}
+
+static chipd_status wait_until(chipd_job *job, uint64_t deadline) {
+    job->awaited = true;
+    job_await(job, deadline);
+    job->awaited = false;
+    if (job->stage != JOB_ENDED)
+        return CHIPD_PENDING;
+    job_mark_reported(job);
+    return job->error.code;
+}
+
+chipd_status chipd_job_wait(chipd_job *job, int64_t timeout_ms) {
+    if (!job)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is no job");
+    TRY(link_check_process());
+    bool endless = timeout_ms < 0 || (uint64_t)timeout_ms > INT64_MAX / NS_PER_MS;
+    pthread_mutex_lock(&job->worker->lock);
+    chipd_status status =
+        wait_until(job, endless ? NEVER : clock_now() + (uint64_t)timeout_ms * NS_PER_MS);
+    if (status != CHIPD_PENDING)
+        error_restore(&job->error);
+    pthread_mutex_unlock(&job->worker->lock);
+    return status;
+}
+
+chipd_status chipd_job_poll(chipd_job *job) {
+    return chipd_job_wait(job, 0);
+}
+
+void *chipd_job_user_data(const chipd_job *job) {
+    return job ? job->user_data : NULL;
+}
+
+void chipd_job_destroy(chipd_job *job) {
+    if (!job || link_check_process())
+        return;
+    chipd_worker *worker = job->worker;
+    pthread_mutex_lock(&worker->lock);
+    wait_until(job, NEVER);
+    recycle(job);
+    pthread_mutex_unlock(&worker->lock);
+}
+
+chipd_status chipd_event_fd(chipd_worker *worker, int *fd) {
+    TRY(worker_check(worker));
+    if (!fd)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the descriptor");
+    pthread_mutex_lock(&worker->lock);
+    if (worker->event_fd < 0)
+        worker->event_fd = eventfd(!list_empty(&worker->unreported), EFD_CLOEXEC | EFD_NONBLOCK);
+    *fd = worker->event_fd;
+    chipd_status status =
+        *fd < 0 ? FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot make a descriptor") : CHIPD_OK;
+    helper_wake_if_needed(worker);
+    pthread_mutex_unlock(&worker->lock);
+    return status;
+}
+
+chipd_job *chipd_next_ended(chipd_worker *worker) {
+    if (worker_check(worker))
+        return NULL;
+    pthread_mutex_lock(&worker->lock);
+    jobs_advance(worker);
+    chipd_job *job = LIST_HEAD_OF(&worker->unreported, chipd_job, queue);
+    if (job)
+        job_mark_reported(job);
+    pthread_mutex_unlock(&worker->lock);
+    return job;
+}

@@ -1,0 +1,57 @@
+/* The nng connection to a worker. It never resends and never reconnects, since either could run a
+ * request twice: once it is lost, it stays lost. Any thread. */
+#pragma once
+
+#include "core/list.h"
+#include "proto/codec.h"
+#include "proto/endpoint.h"
+
+#include <nng/nng.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct link {
+    nng_socket socket;
+    atomic_bool lost;
+    pthread_mutex_t lock; /* guards the rest, and the exchanges in flight */
+    pthread_cond_t answered;
+    uint32_t pipe;
+    struct list in_flight;
+};
+
+/* One request and its reply. It may be used again. */
+struct exchange {
+    /* Called once for each start, under the link's lock, on any thread. */
+    void (*on_done)(struct exchange *);
+    nng_msg *reply;   /* then the owner's to free; NULL if the link was lost */
+    struct list node; /* then the owner's to use */
+
+    struct link *link;
+    nng_ctx context;
+    nng_aio *aio;
+    enum {
+        EXCHANGE_IDLE,
+        EXCHANGE_SENDING,
+        EXCHANGE_RECEIVING
+    } stage;
+};
+
+/* CHIPD_ERR_NOT_FOUND if nothing listens there. Close it after a failure too. */
+chipd_status link_open(struct link *link, const struct endpoint *endpoint);
+/* Ends all exchanges. Harmless on a zeroed link. */
+void link_close(struct link *link);
+chipd_status link_lost_error(void);
+/* Refuses to go on in the child of a fork, where nng would abort. */
+chipd_status link_check_process(void);
+
+/* Sends and waits, for at most `patience_ms` unless that is CHIPD_FOREVER. A reply that is an error
+ * is returned as one. `out` lives in the arena. */
+chipd_status link_call(struct link *link, const Chipd__Request *request, int patience_ms,
+                       struct arena *arena, Chipd__Reply **out);
+
+chipd_status exchange_init(struct exchange *exchange, struct link *link,
+                           void (*on_done)(struct exchange *));
+/* It must not be in flight. Harmless on a zeroed one. */
+void exchange_release(struct exchange *exchange);
+/* Takes the message. */
+void exchange_start(struct exchange *exchange, nng_msg *message);
