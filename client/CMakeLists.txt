@@ -11,3 +11,11 @@ target_link_libraries(libchipd PUBLIC chipd_headers
 set_target_properties(libchipd PROPERTIES LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,proto,core")
 install(TARGETS libchipd)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/chipd TYPE INCLUDE)
+
+c_files_of(sources taskctl)
+add_executable(taskctl ${sources})
+target_link_libraries(taskctl PRIVATE libchipd PkgConfig::json m)
+embeds(taskctl/pack.c include/chipd/types.h include/chipd/orchestration.h)
+embeds(taskctl/bench_runs.c bench/kernels.cl)
+embeds(taskctl/bench_process.c bench/kernels.cl bench/submit_with_pyopencl.py)
+install(TARGETS taskctl)

@@ -8,3 +8,10 @@ function(c_files_of variable)
   file(GLOB files CONFIGURE_DEPENDS ${folders})
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
+
+# Says which files of the source tree a C file takes in with EMBED.
+function(embeds source)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${ARGN}"
+                              COMPILE_DEFINITIONS SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
+endfunction()

@@ -1,0 +1,6 @@
+c_files_of(sources)
+add_executable(chipd-floor ${sources})
+target_include_directories(chipd-floor PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(chipd-floor PRIVATE PkgConfig::opencl nng Threads::Threads)
+embeds(floor_device.c bench/kernels.cl)
+install(TARGETS chipd-floor)

@@ -1,0 +1,161 @@
+#include "bench.h"
+
+#include "connection.h"
+#include "outcome.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum unit {
+    MICROSECONDS,
+    MILLISECONDS,
+    RUNS_A_SECOND,
+    GB_A_SECOND
+};
+
+static const char *const unit_names[] = {"us", "ms", "runs/s", "GB/s"};
+
+static const struct measure {
+    const char *name;
+    const char *what, *floor;
+    enum unit unit;
+    bool ratio_is_speed; /* else it is of times */
+    double reach, reach_on_cpu;
+    void (*take)(struct bench *);
+} measures[] = {
+    {"local", "local run, 1 KiB in and out", "write, launch, read in process", MICROSECONDS, false,
+     1.3, 2, measure_local},
+    {"nng", "the same over nng", "a bare nng round trip plus that", MICROSECONDS, false, 1.5, 1.5,
+     measure_over_nng},
+    {"pipelined", "small runs, pipelined", "the same enqueued in process", RUNS_A_SECOND, true, 0.7,
+     0.7, measure_pipelined},
+    {"shared", "a large shared buffer, there and back", "pinned transfers", GB_A_SECOND, true, 0.95,
+     0.95, measure_shared},
+    {"stream", "a large tensor over nng, there and back", "a bare nng stream of 1 MiB messages",
+     GB_A_SECOND, true, 0.7, 0.7, measure_stream},
+    {"submit", "a whole taskctl submit", "Python with pyopencl", MILLISECONDS, true, 20, 20,
+     measure_submit},
+};
+
+void samples_add(struct samples *samples, double seconds) {
+    if (samples->count == samples->capacity) {
+        samples->capacity = 2 * samples->capacity + 256;
+        double *larger = allocate(samples->capacity * sizeof *larger);
+        for (size_t i = 0; i < samples->count; i++)
+            larger[i] = samples->seconds[i];
+        samples->seconds = larger;
+    }
+    samples->seconds[samples->count++] = seconds;
+}
+
+static int by_time(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double percentile(const struct samples *sorted, double share) {
+    return sorted->seconds[(size_t)ceil(share * (double)sorted->count) - 1];
+}
+
+static double in_unit(const struct bench *bench, enum unit unit, double seconds) {
+    const double values[] = {seconds * 1e6, seconds * 1e3, 1 / seconds,
+                             2e-9 * (double)bench->large_bytes / seconds};
+    return values[unit];
+}
+
+/* Returns the median in seconds. The 99th percentile is that of the times, so the slow end. */
+static double show_side(const struct bench *bench, enum unit unit, struct samples *samples,
+                        json_object *json) {
+    qsort(samples->seconds, samples->count, sizeof *samples->seconds, by_time);
+    double median = in_unit(bench, unit, percentile(samples, 0.5));
+    double slow = in_unit(bench, unit, percentile(samples, 0.99));
+    put_number(json, "median", median);
+    put_number(json, "p99", slow);
+    put_count(json, "samples", samples->count);
+    int digits = median < 100 ? 2 : 0;
+    say("%10.*f %10.*f", digits, median, digits, slow);
+    return percentile(samples, 0.5);
+}
+
+static void take(struct bench *bench, const struct measure *measure, json_object *json) {
+    bench->ours.count = bench->theirs.count = 0;
+    bench->skipped = NULL;
+    measure->take(bench);
+    put_text(json, "what", measure->what);
+    say("%-10s", measure->name);
+    if (bench->skipped) {
+        put_text(json, "skipped", bench->skipped);
+        say("skipped: %s\n", bench->skipped);
+        return;
+    }
+    put_text(json, "unit", unit_names[measure->unit]);
+    say("%-7s", unit_names[measure->unit]);
+    double ours =
+        show_side(bench, measure->unit, &bench->ours, put(json, "chipd", json_object_new_object()));
+    json_object *floor_json = put(json, "floor", json_object_new_object());
+    put_text(floor_json, "what", measure->floor);
+    double theirs = show_side(bench, measure->unit, &bench->theirs, floor_json);
+
+    bool on_cpu = strstr(chipd_worker_inspect(bench->local)->device->selector, ":cpu:");
+    double reach = on_cpu ? measure->reach_on_cpu : measure->reach;
+    double ratio = measure->ratio_is_speed ? theirs / ours : ours / theirs;
+    bool met = measure->ratio_is_speed ? ratio >= reach : ratio <= reach;
+    put_number(json, "ratio", ratio);
+    put_number(json, measure->ratio_is_speed ? "at_least" : "at_most", reach);
+    put_flag(json, "met", met);
+    say("%8.2f  %s %-5g%-7s%s; floor: %s\n", ratio, measure->ratio_is_speed ? ">=" : "<=", reach,
+        met ? "met" : "MISSED", measure->what, measure->floor);
+    fflush(stdout);
+}
+
+static void take_idle(struct bench *bench, json_object *json) {
+    bench->skipped = NULL;
+    struct idle_cost cost = measure_idle(bench);
+    if (bench->skipped) {
+        put_text(json, "skipped", bench->skipped);
+        say("%-10sskipped: %s\n", "idle", bench->skipped);
+        return;
+    }
+    put_number(json, "cpu_percent", cost.cpu_percent);
+    put_number(json, "supervisor_mib", cost.supervisor_mib);
+    say("%-10s%.3f%% of a core; the supervisor holds %.1f MiB\n", "idle", cost.cpu_percent,
+        cost.supervisor_mib);
+}
+
+static size_t times_named(const struct command *command, const char *name) {
+    size_t times = 0;
+    for (size_t i = 0; i < command->given_count; i++)
+        times += command->given[i].option == OPTION_ONLY &&
+                 (!name || strcmp(command->given[i].value, name) == 0);
+    return times;
+}
+
+static size_t read_setting(const struct command *command, enum option option, size_t usual) {
+    return command->values[option] ? parse_count(option, command->values[option], 1, 4096) : usual;
+}
+
+void verb_bench(const struct command *command) {
+    size_t known = times_named(command, "idle");
+    for (size_t i = 0; i < COUNT_OF(measures); i++)
+        known += times_named(command, measures[i].name);
+    if (known != times_named(command, NULL))
+        fail_usage("--only takes local, nng, pipelined, shared, stream, submit or idle");
+    struct bench bench = {.rounds = read_setting(command, OPTION_ROUNDS, 30),
+                          .large_bytes = read_setting(command, OPTION_MEBIBYTES, 256) << 20};
+    chipd_worker *worker = connect_to_worker(command);
+    bench.local = connect_again(worker, CHIPD_TRANSPORT_CHANNEL);
+    bench.remote = connect_again(worker, CHIPD_TRANSPORT_NNG);
+
+    say("%s, with large transfers of %zu MiB\n\n", describe_device(worker),
+        bench.large_bytes >> 20);
+    say("%-17s%10s %10s%10s %10s%8s  %s\n", "measure", "median", "p99", "floor", "floor p99",
+        "ratio", "reach");
+    put_count(outcome_json(), "large_bytes", bench.large_bytes);
+    json_object *results = put(outcome_json(), "measures", json_object_new_object());
+    for (size_t i = 0; i < COUNT_OF(measures); i++)
+        if (!known || times_named(command, measures[i].name))
+            take(&bench, &measures[i], put(results, measures[i].name, json_object_new_object()));
+    if (!known || times_named(command, "idle"))
+        take_idle(&bench, put(outcome_json(), "idle", json_object_new_object()));
+}

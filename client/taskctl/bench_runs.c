@@ -1,0 +1,154 @@
+/* The measures that go through libchipd. bench/floor_device.c does the same work. */
+#include "bench.h"
+#include "connection.h"
+#include "embed.h"
+#include "outcome.h"
+#include "source.h"
+
+EMBED(bench_kernels, "bench/kernels.cl");
+
+#define SMALL_WORDS 256
+/* Each turn starts with runs that are not counted, since the other side's turn has left it cold. */
+#define TURN_RUNS 200
+#define WARMING_RUNS 50
+#define PIPELINED_RUNS 2048
+#define PIPELINE_DEPTH 128
+#define WORDS_PER_TOUCH 1024
+
+struct small {
+    uint32_t in[SMALL_WORDS], out[SMALL_WORDS];
+};
+
+static chipd_callable *kernel_named(const char *entry) {
+    chipd_callable *kernel;
+    check(chipd_kernel_create(
+        CHIPD_KERNEL_SPEC(.binary = bench_kernels, .name = "bench", .entry = entry), &kernel));
+    return keep_callable(kernel);
+}
+
+static void fill_small(struct small *small) {
+    static uint32_t next;
+    for (size_t i = 0; i < SMALL_WORDS; i++)
+        small->in[i] = next++;
+}
+
+static void bind_small(chipd_args *args, struct small *small) {
+    chipd_args_tensor(args, "in", CHIPD_IN, CHIPD_TENSOR(small->in, CHIPD_U32, SMALL_WORDS));
+    chipd_args_tensor(args, "out", CHIPD_OUT, CHIPD_TENSOR(small->out, CHIPD_U32, SMALL_WORDS));
+}
+
+static void check_word(uint32_t got, uint32_t wanted) {
+    if (got != wanted)
+        fail(CHIPD_ERR_RUN, "a timed run gave %u instead of %u", got, wanted);
+}
+
+static void check_small(const struct small *small) {
+    for (size_t i = 0; i < SMALL_WORDS; i++)
+        check_word(small->out[i], 2 * small->in[i] + 1);
+}
+
+static void measure_small(struct bench *bench, chipd_worker *worker) {
+    chipd_callable *kernel = kernel_named("twice");
+    chipd_args *args = new_args();
+    struct small *small = allocate(sizeof *small);
+    bind_small(args, small);
+    for (size_t round = 0; round < bench->rounds; round++) {
+        const double *device = floor_measure(bench, "small", WARMING_RUNS + TURN_RUNS);
+        const double *trip =
+            worker == bench->remote ? floor_measure(bench, "trip", WARMING_RUNS + TURN_RUNS) : NULL;
+        for (size_t i = 0; i < WARMING_RUNS + TURN_RUNS; i++) {
+            fill_small(small);
+            double started = seconds_now();
+            check(chipd_run(worker, kernel, args, NULL));
+            double seconds = seconds_now() - started;
+            check_small(small);
+            if (i < WARMING_RUNS)
+                continue;
+            samples_add(&bench->ours, seconds);
+            samples_add(&bench->theirs, device[i] + (trip ? trip[i] : 0));
+        }
+    }
+}
+
+void measure_local(struct bench *bench) {
+    measure_small(bench, bench->local);
+}
+
+void measure_over_nng(struct bench *bench) {
+    measure_small(bench, bench->remote);
+}
+
+static double run_pipeline(chipd_worker *worker, const chipd_callable *kernel, chipd_args *args,
+                           struct small *smalls) {
+    chipd_job *jobs[PIPELINE_DEPTH] = {0};
+    for (size_t i = 0; i < PIPELINED_RUNS; i++)
+        fill_small(&smalls[i]);
+    double started = seconds_now();
+    for (size_t i = 0; i < PIPELINED_RUNS + PIPELINE_DEPTH; i++) {
+        chipd_job **job = &jobs[i % PIPELINE_DEPTH];
+        if (i >= PIPELINE_DEPTH) {
+            check(chipd_job_wait(*job, CHIPD_FOREVER));
+            chipd_job_destroy(*job);
+        }
+        if (i < PIPELINED_RUNS) {
+            bind_small(args, &smalls[i]);
+            check(chipd_submit(worker, kernel, args, NULL, job));
+        }
+    }
+    double seconds = seconds_now() - started;
+    for (size_t i = 0; i < PIPELINED_RUNS; i++)
+        check_small(&smalls[i]);
+    return seconds / PIPELINED_RUNS;
+}
+
+/* The first round only warms up. */
+static void add_round(struct bench *bench, size_t round, double ours, double theirs) {
+    if (!round)
+        return;
+    samples_add(&bench->ours, ours);
+    samples_add(&bench->theirs, theirs);
+}
+
+void measure_pipelined(struct bench *bench) {
+    chipd_callable *kernel = kernel_named("twice");
+    chipd_args *args = new_args();
+    struct small *smalls = allocate(PIPELINED_RUNS * sizeof *smalls);
+    for (size_t round = 0; round <= bench->rounds; round++) {
+        double theirs = *floor_measure(bench, "pipelined", 1);
+        add_round(bench, round, run_pipeline(bench->local, kernel, args, smalls), theirs);
+    }
+}
+
+static void measure_large(struct bench *bench, chipd_worker *worker, uint32_t *words,
+                          const char *work) {
+    size_t count = bench->large_bytes / sizeof *words;
+    for (size_t i = 0; i < count; i++)
+        words[i] = (uint32_t)i;
+    chipd_callable *kernel = kernel_named("touch");
+    chipd_args *args = new_args();
+    chipd_args_tensor(args, "words", CHIPD_INOUT, CHIPD_TENSOR(words, CHIPD_U32, (int64_t)count));
+    const chipd_run_config *config =
+        CHIPD_RUN_CONFIG(.launch = {CHIPD_GRID(count / WORDS_PER_TOUCH)});
+    for (size_t round = 0; round <= bench->rounds; round++) {
+        double theirs = *floor_measure(bench, work, 1);
+        double started = seconds_now();
+        check(chipd_run(worker, kernel, args, config));
+        add_round(bench, round, seconds_now() - started, theirs);
+        for (size_t i = 0; i < count; i += WORDS_PER_TOUCH)
+            check_word(words[i], (uint32_t)(i + round + 1));
+    }
+    for (size_t i = 0; i < count; i++)
+        if (i % WORDS_PER_TOUCH)
+            check_word(words[i], (uint32_t)i);
+}
+
+void measure_shared(struct bench *bench) {
+    void *words;
+    check(chipd_shared_alloc(bench->local, bench->large_bytes, &words));
+    measure_large(bench, bench->local, words, "pinned");
+    check(chipd_shared_free(bench->local, words));
+}
+
+void measure_stream(struct bench *bench) {
+    measure_large(bench, bench->remote, allocate(bench->large_bytes), "stream");
+}

@@ -1,0 +1,31 @@
+/* The NAME=VALUE options of taskctl submit, and the arguments that they become. */
+#pragma once
+
+#include "array.h"
+#include "command.h"
+
+struct binding {
+    enum option option;
+    const char *name;
+    const char *value; /* NULL for a bare --out */
+    const char *label; /* such as "--in a" */
+    struct array array;
+};
+
+struct bindings {
+    struct binding *all; /* in the order given */
+    size_t count;
+};
+
+/* Reads the files, and checks all that can be checked without the signature. */
+struct bindings bindings_read(const struct command *command);
+/* Completes every array. The signature may be NULL. */
+chipd_args *bindings_resolve(struct bindings *bindings, const chipd_signature *signature);
+
+static inline bool binding_is_result(const struct binding *binding) {
+    return binding->option == OPTION_OUT || binding->option == OPTION_INOUT;
+}
+
+/* The binding of this name among the options from `first` to `last`, or NULL. */
+struct binding *bindings_find(const struct bindings *bindings, const char *name, enum option first,
+                              enum option last);

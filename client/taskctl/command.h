@@ -1,0 +1,76 @@
+/* The command line, parsed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+enum option {
+    OPTION_IN,
+    OPTION_INOUT,
+    OPTION_OUT,
+    OPTION_SET,
+    OPTION_LOCAL,
+    OPTION_SAVE,
+    OPTION_EXPECT,
+    OPTION_RTOL,
+    OPTION_ATOL,
+    OPTION_GRID,
+    OPTION_BLOCK,
+    OPTION_BLOCK_DIM,
+    OPTION_OUTPUT,
+    OPTION_ENTRY,
+    OPTION_KERNEL,
+    OPTION_SIGNATURE,
+    OPTION_DEFINE,
+    OPTION_ONLY,
+    OPTION_ROUNDS,
+    OPTION_MEBIBYTES,
+    OPTION_WORKER,
+    OPTION_DEVICE,
+    OPTION_PRIVATE,
+    OPTION_JSON,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_COUNT,
+};
+
+struct given {
+    enum option option;
+    const char *value;
+};
+
+struct command {
+    const struct verb *verb;
+    const char **operands;
+    size_t operand_count;
+    struct given *given; /* every option, in order */
+    size_t given_count;
+    const char *values[OPTION_COUNT]; /* NULL if absent; "" for a flag */
+};
+
+struct verb {
+    const char *name;
+    const char *operands; /* for the help */
+    size_t min_operands, max_operands;
+    const char *summary;
+    uint64_t options; /* a bit for each that it takes */
+    /* Returns only if it has succeeded. */
+    void (*run)(const struct command *);
+};
+
+/* Exits after the help, the version or a mistake. */
+struct command command_parse(int argc, char **argv);
+/* Such as "--grid". */
+const char *option_name(enum option option);
+/* A whole number from `least` to `most`. */
+uint64_t parse_count(enum option option, const char *text, uint64_t least, uint64_t most);
+
+void verb_submit(const struct command *command);
+void verb_pack(const struct command *command);
+void verb_inspect(const struct command *command);
+void verb_devices(const struct command *command);
+void verb_status(const struct command *command);
+void verb_bench(const struct command *command);

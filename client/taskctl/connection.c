@@ -1,0 +1,66 @@
+#include "connection.h"
+
+#include "outcome.h"
+
+#include <time.h>
+
+static void disconnect(void *worker) {
+    chipd_disconnect(worker);
+}
+
+chipd_status try_to_connect(const struct command *command, chipd_worker **out) {
+    bool always = command->values[OPTION_PRIVATE];
+    if (always && command->values[OPTION_WORKER])
+        fail_usage("give --worker or --private, not both");
+    chipd_status status =
+        chipd_connect(CHIPD_CONNECT_OPTIONS(.url = command->values[OPTION_WORKER],
+                                            .device = command->values[OPTION_DEVICE],
+                                            .start_private = always ? CHIPD_PRIVATE_ALWAYS
+                                                                    : CHIPD_PRIVATE_IF_NEEDED),
+                      out);
+    if (status)
+        return status;
+    at_end(disconnect, *out);
+    const chipd_worker_info *info = chipd_worker_inspect(*out);
+    if (info->is_private && !always)
+        note("no %sworker is running, so a private one serves this call",
+             command->values[OPTION_DEVICE] ? "such " : "");
+    put_text(outcome_json(), "device", info->device->name);
+    json_object *worker = put(outcome_json(), "worker", json_object_new_object());
+    put_text(worker, "url", info->url);
+    put_text(worker, "version", info->version);
+    put_text(worker, "selector", info->device->selector);
+    put_text(worker, "transport", transport_name(*out));
+    put_flag(worker, "private", info->is_private);
+    return CHIPD_OK;
+}
+
+chipd_worker *connect_to_worker(const struct command *command) {
+    chipd_worker *worker;
+    check(try_to_connect(command, &worker));
+    return worker;
+}
+
+chipd_worker *connect_again(const chipd_worker *worker, chipd_transport transport) {
+    chipd_worker *again;
+    check(chipd_connect(
+        CHIPD_CONNECT_OPTIONS(.url = chipd_worker_inspect(worker)->url, .transport = transport),
+        &again));
+    at_end(disconnect, again);
+    return again;
+}
+
+const char *describe_device(const chipd_worker *worker) {
+    const chipd_device_info *device = chipd_worker_inspect(worker)->device;
+    return format("%s (%s)", device->name, device->selector);
+}
+
+const char *transport_name(const chipd_worker *worker) {
+    return chipd_worker_inspect(worker)->transport == CHIPD_TRANSPORT_NNG ? "nng" : "channel";
+}
+
+double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}

@@ -1,0 +1,17 @@
+/* Reaching the worker that the command line names. */
+#pragma once
+
+#include "command.h"
+
+#include <chipd/chipd.h>
+
+/* Connects until the command ends, and names the worker and its device in the JSON. */
+chipd_status try_to_connect(const struct command *command, chipd_worker **out);
+chipd_worker *connect_to_worker(const struct command *command);
+/* One more connection to the same worker. */
+chipd_worker *connect_again(const chipd_worker *worker, chipd_transport transport);
+/* Such as "NVIDIA H200 (opencl:gpu:0)". */
+const char *describe_device(const chipd_worker *worker);
+const char *transport_name(const chipd_worker *worker);
+/* Monotonic. */
+double seconds_now(void);

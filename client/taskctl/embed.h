@@ -1,0 +1,8 @@
+/* Files of the source tree, built into the program as C strings. The build lists each as a
+ * dependency. */
+#pragma once
+
+#define EMBED(name, path)                                                                       \
+    extern const char name[];                                                                   \
+    __asm__(".pushsection .rodata\n" #name ":\n.incbin \"" SOURCE_ROOT "/" path "\"\n.byte 0\n" \
+            ".popsection")

@@ -1,0 +1,150 @@
+#include "files.h"
+
+#include "outcome.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Noreturn void fail_on(const char *verb, const char *path) {
+    fail(CHIPD_ERR_FILE, "cannot %s %s: %s", verb, path, strerror(errno));
+}
+
+static struct bytes read_to_end(int fd, const char *name) {
+    struct stat facts;
+    size_t capacity = (fstat(fd, &facts) == 0 ? (size_t)facts.st_size : 0) + 4096;
+    struct bytes bytes = {allocate(capacity), 0};
+    for (;;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, bytes.data + bytes.size, capacity - bytes.size));
+        if (got < 0)
+            fail_on("read", name);
+        if (!got)
+            break;
+        bytes.size += (size_t)got;
+        if (bytes.size == capacity) {
+            capacity *= 2;
+            bytes.data = memcpy(allocate(capacity), bytes.data, bytes.size);
+        }
+    }
+    close(fd);
+    return bytes;
+}
+
+struct bytes file_read(const char *path) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        fail_on("open", path);
+    return read_to_end(fd, path);
+}
+
+/* Where a link leads, so that the link survives. */
+static const char *final_path(const char *path) {
+    char resolved[PATH_MAX];
+    return realpath(path, resolved) ? format("%s", resolved) : path;
+}
+
+void file_check_writable(const char *path) {
+    struct stat facts;
+    bool exists = stat(path, &facts) == 0;
+    errno = EISDIR;
+    if (exists && (S_ISDIR(facts.st_mode) || access(path, W_OK)))
+        fail_on("write", path);
+    if ((!exists || S_ISREG(facts.st_mode)) &&
+        access(dirname(format("%s", final_path(path))), W_OK | X_OK))
+        fail_on("write", path);
+}
+
+static bool write_and_close(int fd, const struct bytes *parts, size_t count) {
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+    if (!file)
+        return false;
+    bool written = true;
+    for (size_t i = 0; written && i < count; i++)
+        written = fwrite(parts[i].data, 1, parts[i].size, file) == parts[i].size;
+    return fclose(file) == 0 && written;
+}
+
+static void remove_path(void *path) {
+    remove(path);
+}
+
+void file_write(const char *path, const struct bytes *parts, size_t count) {
+    struct stat facts;
+    bool exists = stat(path, &facts) == 0;
+    if (exists && !S_ISREG(facts.st_mode)) {
+        if (!write_and_close(open(path, O_WRONLY | O_CLOEXEC), parts, count))
+            fail_on("write", path);
+        return;
+    }
+    const char *target = final_path(path);
+    char *draft = format("%s/.taskctl-XXXXXX", dirname(format("%s", target)));
+    int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        fail_on("write", path);
+    at_end(remove_path, draft);
+    mode_t mask = umask(0);
+    umask(mask);
+    fchmod(fd, exists ? facts.st_mode & 0777 : 0666 & ~mask);
+    if (!write_and_close(fd, parts, count) || rename(draft, target))
+        fail_on("write", path);
+}
+
+bool ends_with(const char *text, const char *ending) {
+    size_t length = strlen(text), wanted = strlen(ending);
+    return length >= wanted && strcasecmp(text + length - wanted, ending) == 0;
+}
+
+const char *base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *stem(const char *path) {
+    char *name = format("%s", base_name(path));
+    char *dot = strrchr(name, '.');
+    if (dot && dot != name)
+        *dot = '\0';
+    return name;
+}
+
+const char *scratch_path(const char *name) {
+    static char *folder;
+    if (!folder) {
+        const char *parent = getenv("TMPDIR");
+        folder = format("%s/taskctl-XXXXXX", parent && *parent ? parent : "/tmp");
+        if (!mkdtemp(folder))
+            fail_on("make", folder);
+        at_end(remove_path, folder);
+    }
+    char *path = format("%s/%s", folder, name);
+    at_end(remove_path, path);
+    return path;
+}
+
+bool program_run(const char *const *argv, const char **output) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC))
+        fail_on("run", argv[0]);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+    pid_t pid;
+    int code = posix_spawnp(&pid, argv[0], &actions, NULL, (char *const *)argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    struct bytes printed = read_to_end(ends[0], argv[0]);
+    while (printed.size && printed.data[printed.size - 1] == '\n')
+        printed.data[--printed.size] = '\0';
+    *output = code ? format("cannot run %s: %s", argv[0], strerror(code)) : printed.data;
+    int status;
+    return !code && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
+}

@@ -1,0 +1,9 @@
+/* taskctl: runs kernels and callables on a worker, from the shell. */
+#include "command.h"
+#include "outcome.h"
+
+int main(int argc, char **argv) {
+    struct command command = command_parse(argc, argv);
+    command.verb->run(&command);
+    finish();
+}

@@ -1,0 +1,57 @@
+#include "memory.h"
+
+#include "outcome.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct holding {
+    struct holding *earlier;
+    void (*destroy)(void *);
+    void *object;
+};
+
+static struct holding *latest;
+
+static void release_all(void) {
+    while (latest) {
+        struct holding *holding = latest;
+        latest = holding->earlier;
+        holding->destroy(holding->object);
+        free(holding);
+    }
+}
+
+void at_end(void (*destroy)(void *), void *object) {
+    struct holding *holding = malloc(sizeof *holding);
+    if (!holding || (!latest && atexit(release_all))) {
+        fputs("taskctl: out of memory\n", stderr);
+        _Exit(exit_status_of(CHIPD_ERR_NO_MEMORY));
+    }
+    *holding = (struct holding){latest, destroy, object};
+    latest = holding;
+}
+
+void *allocate(size_t size) {
+    void *bytes = calloc(1, size ? size : 1);
+    if (!bytes)
+        fail(CHIPD_ERR_NO_MEMORY, "cannot get %zu bytes of memory", size);
+    at_end(free, bytes);
+    return bytes;
+}
+
+char *format_list(const char *pattern, va_list values) {
+    char *text;
+    if (vasprintf(&text, pattern, values) < 0)
+        abort();
+    at_end(free, text);
+    return text;
+}
+
+char *format(const char *pattern, ...) {
+    va_list values;
+    va_start(values, pattern);
+    char *text = format_list(pattern, values);
+    va_end(values);
+    return text;
+}

@@ -1,0 +1,15 @@
+/* Memory that lasts as long as the command. Running out of it ends the command. */
+#pragma once
+
+#include <stdarg.h>
+#include <stddef.h>
+
+#define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+
+/* Zeroed. */
+__attribute__((returns_nonnull)) void *allocate(size_t size);
+__attribute__((returns_nonnull)) PRINTF_LIKE(1) char *format(const char *pattern, ...);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *format_list(const char *pattern,
+                                                                         va_list values);
+/* Has `destroy` called when the command ends, however it ends, the latest first. */
+void at_end(void (*destroy)(void *), void *object);

@@ -1,0 +1,158 @@
+#include "outcome.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#define EXIT_DIFFERS 1
+
+static bool use_json;
+
+void outcome_use_json(void) {
+    use_json = true;
+}
+
+bool outcome_is_json(void) {
+    return use_json;
+}
+
+static void release_json(void *object) {
+    json_object_put(object);
+}
+
+json_object *outcome_json(void) {
+    static json_object *root;
+    if (!root) {
+        root = json_object_new_object();
+        at_end(release_json, root);
+        put_flag(root, "ok", true);
+    }
+    return root;
+}
+
+static size_t printable_length(const char *at) {
+    if ((unsigned char)*at < 0x80)
+        return (*at >= ' ' && *at != 0x7f) || *at == '\n' || *at == '\t';
+    static bool has_locale;
+    has_locale = has_locale || setlocale(LC_CTYPE, "C.UTF-8");
+    wchar_t character;
+    size_t length = mbrtowc(&character, at, strnlen(at, 4), &(mbstate_t){0});
+    return length <= 4 && iswprint((wint_t)character) ? length : 0;
+}
+
+static char *make_printable(char *text) {
+    for (char *at = text; *at;) {
+        size_t length = printable_length(at);
+        if (!length)
+            *at = '?';
+        at += length ? length : 1;
+    }
+    return text;
+}
+
+json_object *put(json_object *object, const char *key, json_object *value) {
+    json_object_object_add(object, key, value);
+    return value;
+}
+
+json_object *append(json_object *array, json_object *value) {
+    json_object_array_add(array, value);
+    return value;
+}
+
+void put_text(json_object *object, const char *key, const char *text) {
+    put(object, key, json_object_new_string(make_printable(format("%s", text))));
+}
+
+void put_count(json_object *object, const char *key, uint64_t count) {
+    put(object, key, json_object_new_uint64(count));
+}
+
+void put_flag(json_object *object, const char *key, bool flag) {
+    put(object, key, json_object_new_boolean(flag));
+}
+
+void put_number(json_object *object, const char *key, double number) {
+    put(object, key,
+        isfinite(number) ? json_object_new_double_s(number, format("%.6g", number)) : NULL);
+}
+
+void say(const char *pattern, ...) {
+    if (use_json)
+        return;
+    va_list values;
+    va_start(values, pattern);
+    fputs(make_printable(format_list(pattern, values)), stdout);
+    va_end(values);
+}
+
+void note(const char *pattern, ...) {
+    va_list values;
+    va_start(values, pattern);
+    fflush(stdout);
+    fprintf(stderr, "taskctl: %s\n", make_printable(format_list(pattern, values)));
+    va_end(values);
+}
+
+int exit_status_of(chipd_status status) {
+    switch (status) {
+    case CHIPD_ERR_ARGUMENT:
+    case CHIPD_ERR_CALLABLE:
+    case CHIPD_ERR_NOT_FOUND:
+    case CHIPD_ERR_LIMIT:
+    case CHIPD_ERR_UNSUPPORTED:
+    case CHIPD_ERR_FILE:
+        return 2;
+    case CHIPD_ERR_BUILD:
+        return 3;
+    case CHIPD_ERR_OUTCOME_UNKNOWN:
+    case CHIPD_ERR_UNREACHABLE:
+    case CHIPD_ERR_BUSY:
+    case CHIPD_ERR_PROTOCOL:
+    case CHIPD_ERR_NO_DEVICE:
+        return 6;
+    default:
+        return 4;
+    }
+}
+
+static _Noreturn void leave(int status) {
+    if (use_json)
+        puts(json_object_to_json_string_ext(outcome_json(), JSON_C_TO_STRING_NOSLASHESCAPE));
+    if (fflush(stdout) || ferror(stdout)) {
+        note("cannot write to stdout: %s", strerror(errno));
+        status = status ? status : exit_status_of(CHIPD_ERR_FILE);
+    }
+    exit(status);
+}
+
+static _Noreturn void leave_with_error(int status, const char *code, const char *message) {
+    put_flag(outcome_json(), "ok", false);
+    json_object *error = put(outcome_json(), "error", json_object_new_object());
+    put_text(error, "code", code);
+    put_text(error, "message", message);
+    if (!use_json)
+        note("%s", message);
+    leave(status);
+}
+
+void finish(void) {
+    leave(EXIT_SUCCESS);
+}
+
+void finish_with_difference(const char *message) {
+    leave_with_error(EXIT_DIFFERS, "differs", message);
+}
+
+void fail(chipd_status status, const char *pattern, ...) {
+    va_list values;
+    va_start(values, pattern);
+    const char *message = format_list(pattern, values);
+    va_end(values);
+    leave_with_error(exit_status_of(status), chipd_status_name(status), message);
+}

@@ -1,0 +1,39 @@
+/* What the command says, and how it ends. It gathers its results as JSON and prints them as text as
+ * it goes; --json decides which of the two reaches stdout. */
+#pragma once
+
+#include "memory.h"
+
+#include <chipd/chipd.h>
+#include <json-c/json_object.h>
+
+void outcome_use_json(void);
+bool outcome_is_json(void);
+/* The object that --json prints. */
+json_object *outcome_json(void);
+
+/* These take the value. Each returns it, for filling. */
+json_object *put(json_object *object, const char *key, json_object *value);
+json_object *append(json_object *array, json_object *value);
+void put_text(json_object *object, const char *key, const char *text);
+void put_count(json_object *object, const char *key, uint64_t count);
+void put_flag(json_object *object, const char *key, bool flag);
+/* To six digits. */
+void put_number(json_object *object, const char *key, double number);
+
+/* To stdout, unless --json. Control characters and broken UTF-8 become '?', here and below. */
+PRINTF_LIKE(1) void say(const char *pattern, ...);
+/* A line on stderr. */
+PRINTF_LIKE(1) void note(const char *pattern, ...);
+
+int exit_status_of(chipd_status status);
+_Noreturn void finish(void);
+_Noreturn void finish_with_difference(const char *message);
+_Noreturn PRINTF_LIKE(2) void fail(chipd_status status, const char *pattern, ...);
+#define fail_usage(...) fail(CHIPD_ERR_ARGUMENT, __VA_ARGS__)
+
+/* Ends the command with the library's error, if there is one. */
+static inline void check(chipd_status status) {
+    if (status)
+        fail(status, "%s", chipd_error());
+}

@@ -1,0 +1,150 @@
+/* taskctl pack */
+#include "array.h"
+#include "embed.h"
+#include "outcome.h"
+#include "source.h"
+
+#include <elf.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* So that an orchestration compiles wherever taskctl runs, against the API that it knows. */
+EMBED(types_header, "include/chipd/types.h");
+EMBED(orchestration_header, "include/chipd/orchestration.h");
+
+static const char *write_headers(void) {
+    mkdir(scratch_path("chipd"), 0700);
+    const char *const headers[][2] = {{"chipd/types.h", types_header},
+                                      {"chipd/orchestration.h", orchestration_header}};
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        file_write(scratch_path(headers[i][0]),
+                   &(struct bytes){(char *)headers[i][1], strlen(headers[i][1])}, 1);
+    return scratch_path("");
+}
+
+static struct bytes compile(const struct command *command, const char *path) {
+    const char *compiler = getenv("CC"), *object = scratch_path("orchestration.so");
+    /* Nothing that varies from one build to the next, so that one input packs to the same bytes. */
+    const char *fixed[] = {"-shared",
+                           "-fPIC",
+                           "-O2",
+                           "-s",
+                           "-Wl,--build-id=none",
+                           "-Werror=implicit-function-declaration",
+                           "-I",
+                           write_headers(),
+                           "-o",
+                           object,
+                           *path == '-' || *path == '@' ? format("./%s", path) : path,
+                           "-lm"};
+    char *words = format("%s", compiler && *compiler ? compiler : "cc");
+    const char **argv =
+        allocate((strlen(words) + COUNT_OF(fixed) + command->given_count + 1) * sizeof(void *));
+    size_t count = 0;
+    for (const char *word; (word = strsep(&words, " "));)
+        if (*word)
+            argv[count++] = word;
+    for (size_t i = 0; i < command->given_count; i++)
+        if (command->given[i].option == OPTION_DEFINE)
+            argv[count++] = format("-D%s", command->given[i].value);
+    memcpy(&argv[count], fixed, sizeof fixed);
+    const char *output;
+    if (!program_run(argv, &output))
+        fail(CHIPD_ERR_BUILD, "%s: the build failed:\n%s", path, output);
+    if (*output)
+        note("%s", output);
+    return file_read(object);
+}
+
+struct child_operand {
+    const char *id; /* each NULL if absent */
+    const char *path;
+    const char *kernel;
+};
+
+/* [ID=]FILE[:KERNEL], unless a file has that very name. */
+static struct child_operand split_child(const char *text) {
+    struct child_operand child = {.path = text};
+    size_t digits = strspn(text, "-0123456789");
+    if (digits && text[digits] == '=' && access(text, F_OK)) {
+        child.id = format("%.*s", (int)digits, text);
+        child.path = text + digits + 1;
+    }
+    const char *colon = strrchr(child.path, ':');
+    if (colon && access(child.path, F_OK)) {
+        child.kernel = colon + 1;
+        child.path = format("%.*s", (int)(colon - child.path), child.path);
+    }
+    return child;
+}
+
+static chipd_child *read_children(const struct command *command) {
+    chipd_child *children = allocate(command->operand_count * sizeof *children);
+    int64_t next_id = 0;
+    for (size_t i = 1; i < command->operand_count; i++) {
+        struct child_operand operand = split_child(command->operands[i]);
+        chipd_child *child = &children[i - 1];
+        struct number id =
+            number_parse(operand.id ? operand.id : format("%lld", (long long)next_id), CHIPD_I32,
+                         format("the id of %s", operand.path));
+        memcpy(&child->id, id.bytes, sizeof child->id);
+        next_id = (int64_t)child->id + 1;
+        child->name = operand.kernel ? operand.kernel : stem(operand.path);
+        child->kernel =
+            callable_from(command, operand.path, file_read(operand.path), operand.kernel, NULL);
+    }
+    return children;
+}
+
+static chipd_callable *pack_composite(const struct command *command, struct bytes content) {
+    const char *path = command->operands[0];
+    if (command->values[OPTION_KERNEL])
+        fail_usage("name a child's kernel as FILE.cl:KERNEL, not with --kernel");
+    chipd_child *children = read_children(command);
+    struct bytes object = ends_with(path, ".c") ? compile(command, path) : content;
+    chipd_callable *callable;
+    check(chipd_composite_create(
+        CHIPD_COMPOSITE_SPEC(.binary = object.data, .binary_size = object.size,
+                             .name = base_name(path), .entry = command->values[OPTION_ENTRY],
+                             .signature = command->values[OPTION_SIGNATURE], .children = children,
+                             .child_count = command->operand_count - 1),
+        &callable));
+    return keep_callable(callable);
+}
+
+static chipd_callable *pack(const struct command *command) {
+    struct child_operand first = split_child(command->operands[0]);
+    struct bytes content = file_read(first.path);
+    if (!first.id && !first.kernel &&
+        (ends_with(first.path, ".c") || strncmp(content.data, ELFMAG, SELFMAG) == 0))
+        return pack_composite(command, content);
+    if (command->operand_count > 1 || first.id || command->values[OPTION_ENTRY])
+        fail_usage("children and --entry need an orchestration, a .c or .so file, to come first");
+    if (!first.kernel)
+        return only_callable_from(command, first.path, content);
+    return callable_from(command, first.path, content, first.kernel,
+                         command->values[OPTION_SIGNATURE]);
+}
+
+static void refuse_to_overwrite_input(const struct command *command, const char *output) {
+    struct stat target, input;
+    for (size_t i = 0; stat(output, &target) == 0 && i < command->operand_count; i++)
+        if (stat(split_child(command->operands[i]).path, &input) == 0 &&
+            input.st_dev == target.st_dev && input.st_ino == target.st_ino)
+            fail_usage("-o %s would overwrite an input", output);
+}
+
+void verb_pack(const struct command *command) {
+    const char *output = command->values[OPTION_OUTPUT];
+    if (!output)
+        fail_usage("name the callable to write, with -o FILE");
+    refuse_to_overwrite_input(command, output);
+    file_check_writable(output);
+    chipd_callable *callable = pack(command);
+    check(chipd_callable_save(callable, output));
+    put_text(outcome_json(), "path", output);
+    put_text(outcome_json(), "hash", hash_text(callable));
+    put_count(outcome_json(), "bytes", chipd_callable_inspect(callable)->size);
+}

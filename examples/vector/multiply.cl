@@ -1,0 +1,4 @@
+kernel void multiply(global const float *x, global const float *y, global float *out) {
+    size_t i = get_global_id(0);
+    out[i] = x[i] * y[i];
+}
