@@ -23,6 +23,11 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wformat=2 -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed)
+# The fast path crosses many small files.
+if(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT CHIPD_SANITIZE)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
 if(CHIPD_WERROR)
   add_compile_options(-Werror)
 endif()

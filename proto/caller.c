@@ -7,6 +7,10 @@ static struct caller_slot *slot_of(struct caller *caller, uint64_t id) {
 bool caller_begin(struct caller *caller, size_t head_size, size_t payload_size,
                   size_t reply_payload_size, void *cookie, struct record *record) {
     struct ring *requests = &caller->channel.requests;
+    if (caller_idle(caller)) {
+        ring_rewind(requests);
+        caller->requests_freed = requests->cursor;
+    }
     size_t reply_span = ring_record_span(CHANNEL_REPLY_HEAD_BYTES, reply_payload_size);
     /* An executor that dies as it replies has the supervisor reply a second time. */
     size_t spare = ring_record_span(CHANNEL_REPLY_HEAD_BYTES, 0);

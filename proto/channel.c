@@ -13,6 +13,8 @@
 /* A whole page on every architecture. */
 #define HEADER_BYTES (64 * KIB)
 
+#define REWIND_AFTER_BYTES (16 * KIB)
+
 struct channel_header {
     uint32_t magic, version;
     uint64_t ring_bytes;
@@ -128,6 +130,7 @@ void channel_reply_error(struct channel *channel, uint64_t id, chipd_status code
     Chipd__Reply reply = codec_reply(code, &error);
     error.message = message.buffer;
     uint8_t head[CHANNEL_REPLY_HEAD_BYTES];
+    ring_rewind(&channel->replies);
     struct record record = ring_begin(&channel->replies, id, chipd__reply__pack(&reply, head), 0);
     memcpy(record.frame.head, head, record.frame.head_size);
     ring_commit(&channel->replies, &record);
@@ -138,24 +141,33 @@ size_t ring_record_span(size_t head_size, size_t payload_size) {
            align_up(payload_size, CACHE_LINE);
 }
 
-static uint8_t *cursor_address(const struct ring *ring) {
-    return ring->bytes + (ring->cursor & (ring->size - 1));
+static uint8_t *address_of(const struct ring *ring, uint64_t cursor) {
+    return ring->bytes + (cursor & (ring->size - 1));
 }
 
-static struct record record_at_cursor(const struct ring *ring, const struct record_header *header) {
-    uint8_t *start = cursor_address(ring);
+static struct record record_at(const struct ring *ring, uint64_t cursor,
+                               const struct record_header *header) {
+    uint8_t *start = address_of(ring, cursor);
     return (struct record){
         .id = header->id,
         .frame = {start + sizeof *header, header->head_size,
                   start + ring_record_span(header->head_size, 0), header->payload_size},
-        .end = ring->cursor + ring_record_span(header->head_size, header->payload_size),
+        .end = cursor + ring_record_span(header->head_size, header->payload_size),
     };
+}
+
+void ring_rewind(struct ring *ring) {
+    if ((ring->cursor & (ring->size - 1)) < REWIND_AFTER_BYTES ||
+        atomic_load_explicit(&ring->state->read, memory_order_acquire) != ring->cursor)
+        return;
+    ring->cursor = align_up(ring->cursor, ring->size);
+    atomic_store_explicit(&ring->state->restarted, ring->cursor, memory_order_relaxed);
 }
 
 struct record ring_begin(struct ring *ring, uint64_t id, size_t head_size, size_t payload_size) {
     struct record_header header = {id, (uint32_t)head_size, (uint32_t)payload_size};
-    memcpy(cursor_address(ring), &header, sizeof header);
-    return record_at_cursor(ring, &header);
+    memcpy(address_of(ring, ring->cursor), &header, sizeof header);
+    return record_at(ring, ring->cursor, &header);
 }
 
 void ring_commit(struct ring *ring, const struct record *record) {
@@ -171,18 +183,20 @@ void ring_publish(struct ring *ring, uint64_t written) {
 }
 
 chipd_status ring_peek(const struct ring *ring, struct record *record) {
-    uint64_t unread =
-        atomic_load_explicit(&ring->state->written, memory_order_acquire) - ring->cursor;
-    if (!unread)
+    uint64_t written = atomic_load_explicit(&ring->state->written, memory_order_acquire);
+    if (written == ring->cursor)
         return CHIPD_PENDING;
+    uint64_t restarted = atomic_load_explicit(&ring->state->restarted, memory_order_relaxed);
+    uint64_t cursor = restarted == align_up(ring->cursor, ring->size) ? restarted : ring->cursor;
+    uint64_t unread = written - cursor;
     /* Read once: the sizes that are checked must be the sizes that are used. */
-    const volatile struct record_header *shared = (const void *)cursor_address(ring);
+    const volatile struct record_header *shared = (const void *)address_of(ring, cursor);
     struct record_header header = {shared->id, shared->head_size, shared->payload_size};
     if (unread > ring->size || header.head_size > MAX_HEAD_BYTES ||
         header.payload_size > MAX_PAYLOAD_BYTES ||
         ring_record_span(header.head_size, header.payload_size) > unread)
         return FAIL(CHIPD_ERR_PROTOCOL, "the channel's ring is corrupt");
-    *record = record_at_cursor(ring, &header);
+    *record = record_at(ring, cursor, &header);
     return CHIPD_OK;
 }
 

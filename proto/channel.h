@@ -23,8 +23,9 @@
 /* A ring's words in shared memory, on cache lines of their own. */
 struct ring_state {
     _Alignas(2 * CACHE_LINE) _Atomic uint64_t written;
+    _Atomic uint64_t restarted; /* a reader that is behind this cursor skips to it */
     _Alignas(2 * CACHE_LINE) _Atomic uint32_t reader_asleep;
-    /* Of requests: where the next executor goes on. */
+    /* Of requests, it is where the next executor goes on. */
     _Alignas(2 * CACHE_LINE) _Atomic uint64_t read;
 };
 
@@ -65,6 +66,9 @@ void channel_trim(struct channel *channel);
 void channel_reply_error(struct channel *channel, uint64_t id, chipd_status code);
 
 size_t ring_record_span(size_t head_size, size_t payload_size);
+/* Goes back to the ring's start, if all has been read and nothing in it is still in use. A client
+ * that waits for each reply thus stays on a few pages, which are mapped and cached. */
+void ring_rewind(struct ring *ring);
 /* Starts a record, whose head and payload the writer then fills. */
 struct record ring_begin(struct ring *ring, uint64_t id, size_t head_size, size_t payload_size);
 /* Publishes it, and rings the bell if the reader sleeps. */

@@ -9,7 +9,7 @@
 #define MAX_MISSES 6
 
 void spin_start(struct spinner *spinner, uint64_t now) {
-    spinner->started = spinner->yielded = now;
+    spinner->started = now;
 }
 
 bool spin_again(struct spinner *spinner, uint64_t now) {

@@ -10,7 +10,6 @@
 struct spinner {
     unsigned misses; /* waits in a row that even a full spin would not have covered */
     uint64_t started;
-    uint64_t yielded;
 };
 
 void spin_start(struct spinner *spinner, uint64_t now);

@@ -26,11 +26,11 @@ static void free_job(chipd_job *job) {
 }
 
 void jobs_release(chipd_worker *worker) {
-    LIST_EACH (job, &worker->active, chipd_job, member)
+    LIST_EACH(job, &worker->active, chipd_job, member)
         job_end(job);
-    LIST_EACH (job, &worker->ended, chipd_job, member)
+    LIST_EACH(job, &worker->ended, chipd_job, member)
         free_job(job);
-    LIST_EACH (job, &worker->spare, chipd_job, member)
+    LIST_EACH(job, &worker->spare, chipd_job, member)
         free_job(job);
 }
 

@@ -26,6 +26,11 @@ struct job_tensor {
     struct shared *shared; /* held until the job ends */
 };
 
+/* Bounds around tensors in unshared memory; zeroed, around none. */
+struct extent {
+    uintptr_t start, end;
+};
+
 enum job_stage {
     JOB_WAITING,
     JOB_CREATING,
@@ -52,7 +57,7 @@ struct chipd_job {
     size_t tensor_count;
     size_t inline_up, inline_down;
     uint64_t bulk_bytes;
-    uintptr_t written_start, written_end; /* around all the unshared memory that it writes */
+    struct extent read, written;
 
     enum job_stage stage;
     size_t next_tensor; /* these two: how far the stage has come */

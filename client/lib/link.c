@@ -34,7 +34,7 @@ chipd_status link_lost_error(void) {
 
 static void lose(struct link *link) {
     link->lost = true;
-    LIST_EACH (exchange, &link->in_flight, struct exchange, node)
+    LIST_EACH(exchange, &link->in_flight, struct exchange, node)
         nng_aio_cancel(exchange->aio);
 }
 

@@ -23,6 +23,12 @@ static chipd_status check(const chipd_job *job, const chipd_args *args, struct a
     return check_overlaps(args, view);
 }
 
+static void widen(struct extent *extent, uintptr_t start, uint64_t size) {
+    if (size)
+        *extent = (struct extent){extent->end ? min_u64(extent->start, start) : start,
+                                  max_u64(extent->end, start + size)};
+}
+
 static chipd_status choose_route(chipd_job *job, struct job_tensor *tensor, Chipd__Place *place) {
     chipd_worker *worker = job->worker;
     uint64_t largest = worker->info.device->max_buffer_bytes;
@@ -40,10 +46,8 @@ static chipd_status choose_route(chipd_job *job, struct job_tensor *tensor, Chip
     }
     uint64_t up = is_read(tensor->tag) ? tensor->size : 0;
     uint64_t down = is_written(tensor->tag) ? tensor->size : 0;
-    if (down) {
-        job->written_start = min_u64(job->written_start, (uintptr_t)tensor->data);
-        job->written_end = max_u64(job->written_end, (uintptr_t)tensor->data + down);
-    }
+    widen(&job->read, (uintptr_t)tensor->data, up);
+    widen(&job->written, (uintptr_t)tensor->data, down);
     if (job->inline_up + up <= MAX_INLINE_BYTES && job->inline_down + down <= MAX_INLINE_BYTES) {
         job->inline_up += up;
         job->inline_down += down;
@@ -102,7 +106,6 @@ chipd_status job_plan(chipd_job *job, const chipd_args *args, const chipd_launch
     job->tensors = arena_alloc(&job->arena, args->tensor_count * sizeof *job->tensors);
     if (!run.arguments || !messages || !job->tensors)
         return FAIL_NO_MEMORY();
-    job->written_start = UINTPTR_MAX;
     for (size_t i = 0; i < args->count; i++) {
         const struct listed_argument *listed = &args->listed[i];
         TRY_IN(describe(job, listed, &messages[i]), "argument %s",

@@ -12,22 +12,25 @@
  */
 
 static bool writes_over(const chipd_job *job, const struct job_tensor *other) {
-    uintptr_t start = (uintptr_t)other->data;
-    if (start >= job->written_end || start + other->size <= job->written_start)
-        return false;
     for (const struct job_tensor *own = job->tensors; own < job->tensors + job->tensor_count; own++)
         if (own->route != ROUTE_SHARED && is_written(own->tag) &&
-            ranges_overlap((uintptr_t)own->data, own->size, start, other->size))
+            ranges_overlap((uintptr_t)own->data, own->size, (uintptr_t)other->data, other->size))
             return true;
     return false;
 }
 
-static bool earlier_job_writes(const chipd_job *job, bool (*uses)(chipd_direction)) {
-    LIST_EACH (earlier, &job->worker->active, chipd_job, member) {
+/* Whether an earlier job has yet to write what this one reads, or else what it writes. */
+static bool awaits_earlier_write(const chipd_job *job, bool reading) {
+    const struct extent *used = reading ? &job->read : &job->written;
+    LIST_EACH(earlier, &job->worker->active, chipd_job, member) {
         if (earlier == job)
             break;
-        for (size_t i = 0; earlier->stage != JOB_FREEING && i < job->tensor_count; i++)
-            if (uses(job->tensors[i].tag) && writes_over(earlier, &job->tensors[i]))
+        if (used->start >= earlier->written.end || used->end <= earlier->written.start ||
+            earlier->stage == JOB_FREEING)
+            continue;
+        for (const struct job_tensor *at = job->tensors; at < job->tensors + job->tensor_count;
+             at++)
+            if ((reading ? is_read(at->tag) : is_written(at->tag)) && writes_over(earlier, at))
                 return true;
     }
     return false;
@@ -146,7 +149,7 @@ static chipd_status begin_job(chipd_job *job) {
     chipd_worker *worker = job->worker;
     uint64_t room = min_u64(MAX_BULK_AHEAD_BYTES, worker->info.device->memory_bytes / 4);
     if ((job->bulk_bytes && worker->bulk_bytes && worker->bulk_bytes + job->bulk_bytes > room) ||
-        earlier_job_writes(job, is_read))
+        awaits_earlier_write(job, true))
         return CHIPD_PENDING;
     worker->bulk_bytes += job->bulk_bytes;
     return CHIPD_OK;
@@ -164,7 +167,7 @@ static void deliver_inline(chipd_job *job, const uint8_t *bytes) {
 }
 
 static chipd_status stop_holding(chipd_job *job) {
-    if (earlier_job_writes(job, is_written))
+    if (awaits_earlier_write(job, false))
         return CHIPD_PENDING;
     if (job->held_outputs)
         deliver_inline(job, job->held_outputs);
@@ -238,7 +241,7 @@ static chipd_status take_outputs(const struct call *call, const struct frame *fr
                call->chunk < 0 ? frame->payload : chunk_bytes(job->worker, call->chunk),
                call->size);
         job->delivered = true;
-    } else if (expected && earlier_job_writes(job, is_written)) {
+    } else if (expected && awaits_earlier_write(job, false)) {
         job->held_outputs = arena_copy(&job->arena, frame->payload, expected);
         if (!job->held_outputs)
             return FAIL_NO_MEMORY();
@@ -285,7 +288,7 @@ static chipd_status step_finishing(chipd_worker *worker) {
     /* A job that ends can release one that was looked at before it. */
     for (bool again = true; again;) {
         bool held = again = false;
-        LIST_EACH (job, &worker->finishing, chipd_job, queue) {
+        LIST_EACH(job, &worker->finishing, chipd_job, queue) {
             chipd_status status = step(job);
             if (status && status != CHIPD_PENDING)
                 return status;
@@ -316,7 +319,7 @@ static chipd_status advance(chipd_worker *worker) {
     TRY(step_finishing(worker));
     if (lost)
         return link_lost_error();
-    LIST_EACH (job, &worker->unsent, chipd_job, queue)
+    LIST_EACH(job, &worker->unsent, chipd_job, queue)
         TRY(step(job));
     return CHIPD_OK;
 }
@@ -329,7 +332,7 @@ void jobs_advance(chipd_worker *worker) {
 
 void jobs_lose_connection(chipd_worker *worker, chipd_status status) {
     error_save(&worker->loss, status);
-    LIST_EACH (job, &worker->active, chipd_job, member) {
+    LIST_EACH(job, &worker->active, chipd_job, member) {
         error_restore(&worker->loss);
         if (job->stage < JOB_RUNNING)
             fail_job(job, FAIL(CHIPD_ERR_UNREACHABLE, "%s, and it did not run", chipd_error()),

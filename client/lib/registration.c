@@ -18,7 +18,7 @@ static void destroy(struct registration *registration) {
 
 void registrations_release(chipd_worker *worker) {
     struct registration *registration;
-    MAP_EACH (registration, &worker->registrations)
+    MAP_EACH(registration, &worker->registrations)
         destroy(registration);
     map_release(&worker->registrations);
 }

@@ -2,7 +2,8 @@
  * dependency. */
 #pragma once
 
-#define EMBED(name, path)                                                                       \
-    extern const char name[];                                                                   \
-    __asm__(".pushsection .rodata\n" #name ":\n.incbin \"" SOURCE_ROOT "/" path "\"\n.byte 0\n" \
+#define EMBED(name, path)                                                                         \
+    extern const char name[] __attribute__((visibility("hidden")));                               \
+    __asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n.incbin \"" SOURCE_ROOT "/" path \
+            "\"\n.byte 0\n"                                                                       \
             ".popsection")

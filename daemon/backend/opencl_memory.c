@@ -59,7 +59,7 @@ chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,
 
 static void drop_views(struct device_memory *memory) {
     struct view *view;
-    MAP_EACH (view, &memory->views) {
+    MAP_EACH(view, &memory->views) {
         while (view) {
             struct view *smaller = view->smaller;
             clReleaseMemObject(view->buffer);

@@ -13,6 +13,38 @@ static bool on_device(const struct side *side) {
     return side->buffer && !side->buffer->host;
 }
 
+static chipd_status reply_with(struct op *op, const uint8_t *bytes, uint64_t size) {
+    op->reply = arena_copy(&op->arena, &(struct span){bytes, size}, sizeof *op->reply);
+    op->reply_spans = 1;
+    return op->reply ? CHIPD_OK : FAIL_NO_MEMORY();
+}
+
+/* Where the device's memory is the host's and nothing else is going on, one memcpy does it all. */
+static bool can_bypass_device(const struct op *op, struct side to, struct side from,
+                              uint64_t size) {
+    const struct executor *executor = op->session->executor;
+    if (!executor->device->uses_host_memory || executor->ops_in_use > 1 || size > MAX_PAYLOAD_BYTES)
+        return false;
+    return on_device(&from) ? !on_device(&to) && from.offset + size <= from.buffer->settled
+                            : to.offset <= to.buffer->settled;
+}
+
+static chipd_status bypass_device(struct op *op, struct side to, struct side from, uint64_t size) {
+    struct journal *journal = op->session->executor->journal;
+    if (on_device(&to)) {
+        journal_count(&journal->bytes_uploaded, size);
+        memcpy(to.buffer->block->host + to.offset,
+               from.buffer ? from.buffer->host + from.offset : op->frame.payload, size);
+        return buffer_will_overwrite(to.buffer, to.offset, size);
+    }
+    journal_count(&journal->bytes_downloaded, size);
+    const uint8_t *bytes = from.buffer->block->host + from.offset;
+    if (!to.buffer)
+        return reply_with(op, bytes, size);
+    memcpy(to.buffer->host + to.offset, bytes, size);
+    return CHIPD_OK;
+}
+
 static chipd_status upload(struct op *op, struct side to, struct side from, uint64_t size) {
     struct executor *executor = op->session->executor;
     struct device *device = executor->device;
@@ -31,10 +63,7 @@ static chipd_status download(struct op *op, struct side to, struct side from, ui
     struct executor *executor = op->session->executor;
     if (!to.buffer) {
         TRY(pool_take(&executor->pinned_pool, size, &op->slab));
-        op->reply = arena_copy(&op->arena, &(struct span){op->slab->host, size}, sizeof *op->reply);
-        if (!op->reply)
-            return FAIL_NO_MEMORY();
-        op->reply_spans = 1;
+        TRY(reply_with(op, op->slab->host, size));
     }
     uint8_t *bytes = to.buffer ? to.buffer->host + to.offset : op->slab->host;
     journal_count(&executor->journal->bytes_downloaded, size);
@@ -44,6 +73,8 @@ static chipd_status download(struct op *op, struct side to, struct side from, ui
 
 static chipd_status transfer(struct op *op, struct side to, struct side from, uint64_t size) {
     struct device *device = op->session->executor->device;
+    if (can_bypass_device(op, to, from, size))
+        return bypass_device(op, to, from, size);
     op->queued = true;
     if (!on_device(&from))
         return upload(op, to, from, size);

@@ -54,13 +54,10 @@ static bool serve(struct session *session) {
 static bool work(struct executor *executor) {
     bool worked = threads_collect(&executor->threads);
     worked |= ops_poll(executor);
-    LIST_EACH (session, &executor->hot, struct session, hot)
+    ops_flush(executor);
+    LIST_EACH(session, &executor->hot, struct session, hot) {
         worked |= serve(session);
-    if (executor->must_flush) {
-        executor->must_flush = false;
-        pthread_mutex_lock(&executor->device_lock);
-        executor->device->ops->flush(executor->device);
-        pthread_mutex_unlock(&executor->device_lock);
+        ops_flush(executor);
     }
     return worked;
 }
@@ -69,7 +66,7 @@ static bool work(struct executor *executor) {
  * something else will wake the loop for it. False if a request came meanwhile. */
 static bool cool_sessions(struct executor *executor, bool all) {
     bool quiet = true;
-    LIST_EACH (session, &executor->hot, struct session, hot) {
+    LIST_EACH(session, &executor->hot, struct session, hot) {
         bool heard = session->heard;
         session->heard = false;
         if ((heard && !all) || !can_admit(session))
@@ -115,7 +112,7 @@ static void trim(struct executor *executor) {
 static void rest(struct executor *executor, uint64_t waited) {
     if (!cool_sessions(executor, true))
         return;
-    if (!list_empty(&executor->fenced_ops)) {
+    if (!list_empty(&executor->queued_ops)) {
         /* No driver has a good way to be woken, so look often enough to lose under 2%. */
         sleep_for(executor, min_u64(max_u64(waited / 64, 20 * NS_PER_US), NS_PER_MS));
     } else if (!sleep_for(executor, TRIM_AFTER_NS)) {

@@ -21,8 +21,10 @@ struct executor {
 
     struct op *ops; /* one for each entry of the journal */
     struct list free_ops;
-    struct list fenced_ops; /* waiting for the device, the oldest first */
+    struct list queued_ops; /* waiting for the device, the oldest first */
     size_t ops_in_use;
+    size_t ops_since_fence;
+    struct list spare_decoded;
     bool must_flush;
 
     struct device *device;

@@ -2,12 +2,17 @@
 
 #include "core/callable.h"
 
+/* A fence costs a small run a fifth of its time on NVIDIA's OpenCL. Sharing one delays a reply by
+ * at most this many runs of the same kernel on the same shapes. */
+#define MAX_OPS_PER_FENCE 8
+
 chipd_status ops_init(struct executor *executor) {
     executor->ops = calloc(JOURNAL_ENTRIES, sizeof *executor->ops);
     if (!executor->ops)
         return FAIL_NO_MEMORY();
     list_init(&executor->free_ops);
-    list_init(&executor->fenced_ops);
+    list_init(&executor->spare_decoded);
+    list_init(&executor->queued_ops);
     for (size_t i = 0; i < JOURNAL_ENTRIES; i++) {
         executor->ops[i].entry = &executor->journal->entries[i];
         list_append(&executor->free_ops, &executor->ops[i].link);
@@ -37,11 +42,19 @@ void op_hold_buffers(struct op *op, struct buffer **buffers, size_t count) {
             buffers[i]->references++;
 }
 
+void op_consider_sharing_fence(struct op *op) {
+    struct record next;
+    op->shares_fence = op->session->executor->ops_since_fence + 1 < MAX_OPS_PER_FENCE &&
+                       ring_peek(&op->session->channel.requests, &next) == CHIPD_OK &&
+                       decoded_matches(op->decoded, &next.frame);
+}
+
 static void reply_done(struct op *op) {
     size_t size = 0;
     for (size_t i = 0; i < op->reply_spans; i++)
         size += op->reply[i].size;
     struct ring *replies = &op->session->channel.replies;
+    ring_rewind(replies);
     struct record record = ring_begin(replies, op->id, 0, size);
     uint8_t *at = record.frame.payload;
     for (size_t i = 0; i < op->reply_spans; i++)
@@ -74,6 +87,7 @@ static void recycle(struct op *op) {
     for (size_t i = 0; i < op->buffer_count; i++)
         buffer_release(op->buffers[i]);
     program_release(op->program);
+    decoded_release(&executor->spare_decoded, op->decoded);
     error_clear(&op->error);
     arena_reset(&op->arena);
     *op = (struct op){.arena = op->arena, .scratch = op->scratch, .entry = op->entry};
@@ -89,6 +103,23 @@ static _Noreturn void die_with(struct op *op, chipd_status status) {
     _exit(EXIT_FAILURE);
 }
 
+/* The op is the last in the queue. */
+static void ensure_fence(struct op *op) {
+    struct executor *executor = op->session->executor;
+    executor->ops_since_fence = 0;
+    if (op->fence)
+        return;
+    pthread_mutex_lock(&executor->device_lock);
+    chipd_status status = executor->device->ops->mark(executor->device, &op->fence);
+    pthread_mutex_unlock(&executor->device_lock);
+    if (status) {
+        /* An earlier op may be the one that broke the device. */
+        error_save(&op->error, status);
+        ops_poll(executor);
+        die_with(op, status);
+    }
+}
+
 void op_end(struct op *op, chipd_status status) {
     struct executor *executor = op->session->executor;
     error_save(&op->error, status);
@@ -97,38 +128,51 @@ void op_end(struct op *op, chipd_status status) {
         recycle(op);
         return;
     }
-    if (!op->fence) {
-        pthread_mutex_lock(&executor->device_lock);
-        status = executor->device->ops->mark(executor->device, &op->fence);
-        pthread_mutex_unlock(&executor->device_lock);
-        if (status) {
-            /* An earlier op may be the one that broke the device. */
-            error_save(&op->error, status);
-            ops_poll(executor);
-            die_with(op, status);
-        }
-    }
-    list_append(&executor->fenced_ops, &op->link);
+    list_append(&executor->queued_ops, &op->link);
+    executor->ops_since_fence++;
     executor->must_flush = true;
+    if (!op->shares_fence)
+        ensure_fence(op);
+}
+
+void ops_flush(struct executor *executor) {
+    if (!executor->must_flush)
+        return;
+    executor->must_flush = false;
+    if (executor->ops_since_fence)
+        ensure_fence(CONTAINER_OF(executor->queued_ops.prev, struct op, link));
+    pthread_mutex_lock(&executor->device_lock);
+    executor->device->ops->flush(executor->device);
+    pthread_mutex_unlock(&executor->device_lock);
+}
+
+static struct op *oldest_with_fence(struct executor *executor) {
+    LIST_EACH(op, &executor->queued_ops, struct op, link)
+        if (op->fence)
+            return op;
+    return NULL;
 }
 
 bool ops_poll(struct executor *executor) {
     bool any = false;
-    for (struct op *op; (op = LIST_HEAD_OF(&executor->fenced_ops, struct op, link)); any = true) {
-        chipd_status status = executor->device->ops->fence_poll(executor->device, op->fence);
+    for (struct op *last; (last = oldest_with_fence(executor)); any = true) {
+        chipd_status status = executor->device->ops->fence_poll(executor->device, last->fence);
         if (status == CHIPD_PENDING)
             break;
-        if (status)
-            die_with(op, status);
-        list_remove(&op->link);
-        reply(op);
-        recycle(op);
+        for (struct op *op = NULL; op != last;) {
+            op = LIST_POP(&executor->queued_ops, struct op, link);
+            if (status)
+                die_with(op, status);
+            reply(op);
+            recycle(op);
+        }
     }
     return any;
 }
 
 void ops_trim(struct executor *executor) {
-    LIST_EACH (op, &executor->free_ops, struct op, link) {
+    decoded_free_spares(&executor->spare_decoded);
+    LIST_EACH(op, &executor->free_ops, struct op, link) {
         arena_release(&op->arena);
         arena_release(&op->scratch);
     }

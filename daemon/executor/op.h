@@ -15,9 +15,10 @@ struct op {
     struct session *session;
     uint64_t id;
     struct frame frame; /* in the client's reach: only the payload is used in place */
-    const Chipd__Request *request;
-    struct arena arena;   /* for the op's life */
-    struct arena scratch; /* for one task */
+    struct decoded *decoded;
+    const Chipd__Request *request; /* in that */
+    struct arena arena;            /* for the op's life */
+    struct arena scratch;          /* for one task */
 
     /* What it holds until it ends: */
     struct program *program;
@@ -26,7 +27,8 @@ struct op {
     struct block *slab; /* pinned */
 
     bool queued;         /* it has given the device commands */
-    struct fence *fence; /* after the last of them; op_end() makes one if there is none */
+    bool shares_fence;   /* a later op's fence will do for it */
+    struct fence *fence; /* after the last of its commands; op_end() makes one if need be */
     struct span *reply;
     size_t reply_spans;
 
@@ -40,8 +42,16 @@ chipd_status ops_init(struct executor *executor);
 struct op *op_admit(struct session *session, const struct record *record);
 /* Keeps these buffers until the op ends. The array lives in its arena, and may have NULLs. */
 void op_hold_buffers(struct op *op, struct buffer **buffers, size_t count);
+/* Lets a kernel's run do without a fence of its own, if the same run is next in its ring. */
+void op_consider_sharing_fence(struct op *op);
+/* What to pass as `done` with the op's last command. */
+static inline struct fence **op_fence(struct op *op) {
+    return op->shares_fence ? NULL : &op->fence;
+}
 /* `status` is the outcome, with the thread's error. Call it without the device lock. */
 void op_end(struct op *op, chipd_status status);
+/* Starts all that has been queued, with a fence after it. */
+void ops_flush(struct executor *executor);
 /* Answers the ops whose commands have run, and says whether there were any. */
 bool ops_poll(struct executor *executor);
 /* Frees the memory that idle ops keep for the next request. */

@@ -49,10 +49,11 @@ static chipd_status fill_block(struct pool *pool, struct block *block) {
     struct device *device = pool->device;
     if (!pool->pinned)
         return device->ops->memory_create(device, block->size, &block->memory);
-    void *host = mmap(NULL, block->size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    void *host =
+        mmap(NULL, block->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (host == MAP_FAILED)
         return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot get memory for staging");
+    madvise(host, block->size, MADV_HUGEPAGE);
     block->host = host;
     return device->ops->memory_pin(device, host, block->size, &block->memory);
 }

@@ -25,19 +25,19 @@ static bool (*const starters[])(struct op *) = {
 };
 
 static chipd_status decode(struct op *op) {
-    /* Copy first: the client can rewrite the ring while we decode it. */
-    op->arena.limit = MAX_DECODED_BYTES;
-    void *head = arena_copy(&op->arena, op->frame.head, op->frame.head_size);
-    if (!head)
-        return FAIL_NO_MEMORY();
-    Chipd__Request *request;
-    TRY(codec_decode_request(&op->arena, head, op->frame.head_size, &request));
-    op->arena.limit = 0;
-    op->request = request;
-    if ((size_t)request->body_case >= COUNT_OF(starters) || !starters[request->body_case])
+    struct session *session = op->session;
+    struct list *spares = &session->executor->spare_decoded;
+    if (!decoded_matches(session->latest, &op->frame)) {
+        decoded_release(spares, session->latest);
+        session->latest = NULL;
+        TRY(decoded_create(spares, &op->frame, &session->latest));
+    }
+    op->decoded = session->latest;
+    op->decoded->references++;
+    op->request = op->decoded->request;
+    if ((size_t)op->request->body_case >= COUNT_OF(starters) || !starters[op->request->body_case])
         return FAIL(CHIPD_ERR_PROTOCOL, "a channel carries only runs, copies and device buffers");
-    size_t reply_size;
-    return codec_reply_payload(request, &reply_size);
+    return CHIPD_OK;
 }
 
 bool request_start(struct op *op) {

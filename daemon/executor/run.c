@@ -123,7 +123,7 @@ static chipd_status launch(struct run *run, const chipd_launch *resolved,
     }
     struct device *device = run->executor->device;
     TRY(device->ops->launch(device, run->op->program->kernels[0]->compiled, resolved, arguments,
-                            run->downloads ? NULL : &run->op->fence));
+                            run->downloads ? NULL : op_fence(run->op)));
     journal_count(&run->executor->journal->tasks, 1);
     return CHIPD_OK;
 }
@@ -141,6 +141,7 @@ static chipd_status run_kernel(struct run *run) {
     if (!arguments)
         return FAIL_NO_MEMORY();
 
+    op_consider_sharing_fence(run->op);
     pthread_mutex_lock(&executor->device_lock);
     chipd_status status = staging_begin(run);
     if (!status)

@@ -40,7 +40,7 @@ void session_heat(struct session *session) {
 
 static void release_buffers(struct map *buffers) {
     struct buffer *buffer;
-    MAP_EACH (buffer, buffers)
+    MAP_EACH(buffer, buffers)
         buffer_release(buffer);
     map_release(buffers);
 }
@@ -58,6 +58,7 @@ void session_remove(struct session *session) {
     list_remove(&session->hot);
     if (session->channel.mapping)
         epoll_ctl(executor->epoll, EPOLL_CTL_DEL, session->channel.requests.bell, NULL);
+    decoded_release(&executor->spare_decoded, session->latest);
     release_buffers(&session->shared);
     release_buffers(&session->on_device);
     session->removed = true;

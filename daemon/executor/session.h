@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/executor/buffer.h"
+#include "daemon/executor/decoded.h"
 #include "proto/channel.h"
 
 struct session {
@@ -14,6 +15,7 @@ struct session {
     struct list hot;    /* in the executor's list, unless its doorbell is asked for */
     bool heard;         /* a request has come since the loop last looked for idle sessions */
     struct op *stalled; /* admitted, and waiting to start; those behind it wait too */
+    struct decoded *latest;
     size_t ops;
     bool removed; /* it goes with its last op */
 };

@@ -156,7 +156,7 @@ chipd_status staging_begin(struct run *run) {
 }
 
 static struct fence **next_download(struct run *run) {
-    return --run->downloads ? NULL : &run->op->fence;
+    return --run->downloads ? NULL : op_fence(run->op);
 }
 
 static chipd_status download_stand_in(struct run *run, const struct placed *placed) {

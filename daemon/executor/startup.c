@@ -33,7 +33,8 @@ static chipd_status start(struct executor *executor, const char *selector,
     close(EXECUTOR_JOURNAL_FD);
     TRY(open_device(executor, selector, devices));
     pthread_mutex_init(&executor->device_lock, NULL);
-    pool_init(&executor->device_pool, executor->device, executor->journal, false);
+    pool_init(&executor->device_pool, executor->device, executor->journal,
+              executor->device->uses_host_memory);
     pool_init(&executor->pinned_pool, executor->device, executor->journal, true);
     executor->kernels = (struct kernel_cache){.device = executor->device,
                                               .journal = executor->journal,

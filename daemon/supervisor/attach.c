@@ -57,7 +57,7 @@ static void on_shared(struct lane *lane, chipd_status status) {
 
 static struct connection *redeem(struct supervisor *supervisor, const ProtobufCBinaryData *token) {
     struct connection *connection;
-    MAP_EACH (connection, &supervisor->connections) {
+    MAP_EACH(connection, &supervisor->connections) {
         if (connection->token_is_good && token->len == sizeof connection->token &&
             sodium_memcmp(token->data, connection->token, token->len) == 0) {
             connection->token_is_good = false;

@@ -33,7 +33,7 @@ static void on_closed(struct listener *listener, uint32_t pipe) {
     relay_destroy(connection->relay);
     attachment_destroy(connection->attachment);
     struct registered *callable;
-    MAP_EACH (callable, &connection->callables)
+    MAP_EACH(callable, &connection->callables)
         registry_release(callable, true);
     map_release(&connection->callables);
     close_fd(&connection->upload.fd);

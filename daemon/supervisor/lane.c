@@ -52,7 +52,7 @@ void lane_close(struct lane *lane) {
         return;
     order_channel(lane, CHIPD__ORDER__KIND__REMOVE_CHANNEL);
     struct shared *shared;
-    MAP_EACH (shared, &lane->shared)
+    MAP_EACH(shared, &lane->shared)
         destroy_shared(shared);
     map_release(&lane->shared);
     map_remove(&lane->tenant->lanes, lane->id);
@@ -130,7 +130,7 @@ void lane_fail_unread(struct lane *lane, chipd_status code) {
 
 void lane_resend(struct lane *lane) {
     struct shared *shared;
-    MAP_EACH (shared, &lane->shared)
+    MAP_EACH(shared, &lane->shared)
         order_shared(shared, CHIPD__ORDER__KIND__ADD_SHARED);
     lane->resumed = true;
     order_channel(lane, CHIPD__ORDER__KIND__ADD_CHANNEL);

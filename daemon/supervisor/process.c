@@ -31,7 +31,7 @@ static void on_handle_closed(uv_handle_t *handle) {
     struct process *process = handle->data;
     if (--process->open_handles)
         return;
-    LIST_EACH (unsent, &process->unsent, struct unsent_order, link)
+    LIST_EACH(unsent, &process->unsent, struct unsent_order, link)
         destroy_unsent(unsent);
     close(process->socket);
     munmap((void *)process->journal, sizeof *process->journal);
@@ -62,7 +62,7 @@ static chipd_status read_reports(struct process *process) {
 }
 
 static chipd_status send_unsent(struct process *process) {
-    LIST_EACH (unsent, &process->unsent, struct unsent_order, link) {
+    LIST_EACH(unsent, &process->unsent, struct unsent_order, link) {
         TRY(packet_send(process->socket, &unsent->order.base, &unsent->fds));
         destroy_unsent(unsent);
     }

@@ -117,7 +117,7 @@ void registry_release(struct registered *callable, bool keep_cached) {
     list_append(&registry->unheld, &callable->unheld);
     registry->unheld_count++;
     registry->unheld_bytes += callable->size;
-    LIST_EACH (oldest, &registry->unheld, struct registered, unheld) {
+    LIST_EACH(oldest, &registry->unheld, struct registered, unheld) {
         if (registry->unheld_count <= MAX_UNHELD && registry->unheld_bytes <= MAX_UNHELD_BYTES)
             break;
         destroy(oldest);
@@ -127,7 +127,7 @@ void registry_release(struct registered *callable, bool keep_cached) {
 void registry_note_death(struct registry *registry) {
     /* The first death may have been another callable's doing. */
     error_prepend("the callable could not be compiled or loaded");
-    LIST_EACH (ticket, &registry->tenant->tickets.open, struct ticket, link)
+    LIST_EACH(ticket, &registry->tenant->tickets.open, struct ticket, link)
         if (ticket->done == on_report &&
             ++CONTAINER_OF(ticket, struct registered, ticket)->deaths > 1)
             ticket_finish(ticket, NULL, CHIPD_ERR_BUILD);
@@ -135,6 +135,6 @@ void registry_note_death(struct registry *registry) {
 
 void registry_resend(struct registry *registry) {
     struct registered *callable;
-    MAP_EACH (callable, &registry->callables)
+    MAP_EACH(callable, &registry->callables)
         order(callable, CHIPD__ORDER__KIND__ADD_CALLABLE);
 }

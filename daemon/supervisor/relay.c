@@ -15,7 +15,7 @@ struct relay {
 };
 
 static void send_backlog(struct relay *relay) {
-    LIST_EACH (request, &relay->backlog, struct request, link) {
+    LIST_EACH(request, &relay->backlog, struct request, link) {
         struct record record;
         if (!caller_begin(&relay->caller, request->frame.head_size, request->frame.payload_size,
                           request->reply_payload_size, request, &record))

@@ -61,7 +61,7 @@ static void on_idle_timer(uv_timer_t *timer) {
     uv_timer_stop(timer);
     listener_trim(&supervisor->listener);
     struct connection *connection;
-    MAP_EACH (connection, &supervisor->connections)
+    MAP_EACH(connection, &supervisor->connections)
         relay_trim(connection->relay);
     arena_release(&supervisor->scratch);
     malloc_trim(0);

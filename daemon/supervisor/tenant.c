@@ -68,7 +68,7 @@ static void fail_start(struct tenant *tenant, chipd_status status) {
     struct saved_error cause = {0};
     error_save(&cause, CHIPD_ERR_NO_DEVICE);
     struct lane *lane;
-    MAP_EACH (lane, &tenant->lanes)
+    MAP_EACH(lane, &tenant->lanes)
         lane_fail_unread(lane, error_restore(&cause));
     for (struct ticket *open; (open = LIST_HEAD_OF(&tenant->tickets.open, struct ticket, link));)
         ticket_finish(open, NULL, error_restore(&cause));
@@ -133,7 +133,7 @@ static void spawn(struct tenant *tenant) {
     /* Callables first: the channels may hold runs already. */
     registry_resend(&tenant->registry);
     struct lane *lane;
-    MAP_EACH (lane, &tenant->lanes)
+    MAP_EACH(lane, &tenant->lanes)
         lane_resend(lane);
 }
 

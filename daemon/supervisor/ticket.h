@@ -38,7 +38,7 @@ static inline void ticket_finish(struct ticket *ticket, const Chipd__Report *rep
 }
 
 static inline struct ticket *ticket_find(struct tickets *tickets, uint64_t id) {
-    LIST_EACH (ticket, &tickets->open, struct ticket, link)
+    LIST_EACH(ticket, &tickets->open, struct ticket, link)
         if (ticket->id == id)
             return ticket;
     return NULL;
