@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 
 static chipd_status create(struct executor *executor, uint64_t size, struct buffer **out) {
-    *out = calloc(1, sizeof **out);
-    if (!*out)
+    *out = LIST_POP(&executor->spare_buffers, struct buffer, spare);
+    if (!*out && !(*out = malloc(sizeof **out)))
         return FAIL_NO_MEMORY();
     **out = (struct buffer){.size = size, .executor = executor, .references = 1};
     return CHIPD_OK;
@@ -75,7 +75,12 @@ void buffer_release(struct buffer *buffer) {
     pthread_mutex_unlock(&executor->device_lock);
     if (buffer->host)
         munmap(buffer->host, buffer->size);
-    free(buffer);
+    list_prepend(&executor->spare_buffers, &buffer->spare);
+}
+
+void buffers_free_spares(struct executor *executor) {
+    for (struct buffer *spare; (spare = LIST_POP(&executor->spare_buffers, struct buffer, spare));)
+        free(spare);
 }
 
 chipd_status buffer_will_read(struct buffer *buffer, uint64_t offset, uint64_t size) {

@@ -21,6 +21,7 @@ struct buffer {
     struct saved_error pin_error;
     uint64_t ticket;
     struct errand errand;
+    struct list spare;
 };
 
 chipd_status buffer_create_on_device(struct executor *executor, uint64_t size, struct buffer **out);
@@ -29,6 +30,7 @@ chipd_status buffer_create_shared(struct executor *executor, int fd, uint64_t si
                                   struct buffer **out);
 /* Accepts NULL. */
 void buffer_release(struct buffer *buffer);
+void buffers_free_spares(struct executor *executor);
 
 /* Under the device lock: call one of these before commands read the range, or overwrite it. */
 chipd_status buffer_will_read(struct buffer *buffer, uint64_t offset, uint64_t size);

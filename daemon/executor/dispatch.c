@@ -106,6 +106,8 @@ static void trim(struct executor *executor) {
     pool_trim(&executor->pinned_pool);
     pthread_mutex_unlock(&executor->device_lock);
     ops_trim(executor);
+    decoded_free_spares(&executor->spare_decoded);
+    buffers_free_spares(executor);
     malloc_trim(0);
 }
 

@@ -24,8 +24,8 @@ struct executor {
     struct list queued_ops; /* waiting for the device, the oldest first */
     size_t ops_in_use;
     size_t ops_since_fence;
-    struct list spare_decoded;
     bool must_flush;
+    struct list spare_decoded, spare_buffers; /* so that a warm run allocates nothing */
 
     struct device *device;
     pthread_mutex_t device_lock;

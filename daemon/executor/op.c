@@ -11,7 +11,6 @@ chipd_status ops_init(struct executor *executor) {
     if (!executor->ops)
         return FAIL_NO_MEMORY();
     list_init(&executor->free_ops);
-    list_init(&executor->spare_decoded);
     list_init(&executor->queued_ops);
     for (size_t i = 0; i < JOURNAL_ENTRIES; i++) {
         executor->ops[i].entry = &executor->journal->entries[i];
@@ -171,7 +170,6 @@ bool ops_poll(struct executor *executor) {
 }
 
 void ops_trim(struct executor *executor) {
-    decoded_free_spares(&executor->spare_decoded);
     LIST_EACH(op, &executor->free_ops, struct op, link) {
         arena_release(&op->arena);
         arena_release(&op->scratch);

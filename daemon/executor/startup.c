@@ -40,6 +40,8 @@ static chipd_status start(struct executor *executor, const char *selector,
                                               .journal = executor->journal,
                                               .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&executor->hot);
+    list_init(&executor->spare_decoded);
+    list_init(&executor->spare_buffers);
     TRY(ops_init(executor));
     TRY(threads_init(&executor->threads));
     executor->epoll = epoll_create1(EPOLL_CLOEXEC);

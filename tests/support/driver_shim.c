@@ -1,0 +1,85 @@
+/* Stands between a daemon and the real driver, to give the failures that it will not give on
+ * demand. */
+#define CL_TARGET_OPENCL_VERSION 120
+
+#include "tests/support/shim.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#pragma GCC visibility push(default)
+#include <CL/cl.h>
+#pragma GCC visibility pop
+
+#define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+
+static struct shim *shim;
+
+__attribute__((constructor)) static void start(int argc, char **argv) {
+    shim = shim_map(getenv(SHIM_FILE_VARIABLE));
+    /* Not for the linker that the driver runs. */
+    if (argc > 1 && strcmp(argv[1], "--executor") == 0)
+        unsetenv("LD_PRELOAD");
+}
+
+static bool must_fail(void) {
+    return shim->calls_until_error > 0 && --shim->calls_until_error == 0;
+}
+
+#define FALLIBLE(name, parameters, arguments)                            \
+    cl_int name parameters {                                             \
+        return must_fail() ? CL_OUT_OF_RESOURCES : REAL(name) arguments; \
+    }
+#define FALLIBLE_MAKER(type, name, parameters, arguments) \
+    type name parameters {                                \
+        *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;         \
+        return must_fail() ? NULL : REAL(name) arguments; \
+    }
+#define EVENTS cl_uint count, const cl_event *waits, cl_event *event
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+FALLIBLE(clSetKernelArg, (cl_kernel k, cl_uint i, size_t size, const void *value),
+         (k, i, size, value))
+FALLIBLE(clEnqueueWriteBuffer,
+         (cl_command_queue q, cl_mem m, cl_bool wait, size_t at, size_t size, const void *host,
+          EVENTS),
+         (q, m, wait, at, size, host, count, waits, event))
+FALLIBLE(clEnqueueReadBuffer,
+         (cl_command_queue q, cl_mem m, cl_bool wait, size_t at, size_t size, void *host, EVENTS),
+         (q, m, wait, at, size, host, count, waits, event))
+FALLIBLE(clEnqueueFillBuffer,
+         (cl_command_queue q, cl_mem m, const void *with, size_t unit, size_t at, size_t size,
+          EVENTS),
+         (q, m, with, unit, at, size, count, waits, event))
+FALLIBLE(clEnqueueNDRangeKernel,
+         (cl_command_queue q, cl_kernel k, cl_uint rank, const size_t *offset, const size_t *grid,
+          const size_t *block, EVENTS),
+         (q, k, rank, offset, grid, block, count, waits, event))
+FALLIBLE(clEnqueueMarkerWithWaitList, (cl_command_queue q, EVENTS), (q, count, waits, event))
+FALLIBLE_MAKER(cl_mem, clCreateBuffer,
+               (cl_context c, cl_mem_flags flags, size_t size, void *host, cl_int *code),
+               (c, flags, size, host, code))
+FALLIBLE_MAKER(cl_mem, clCreateSubBuffer,
+               (cl_mem m, cl_mem_flags flags, cl_buffer_create_type type, const void *info,
+                cl_int *code),
+               (m, flags, type, info, code))
+
+cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
+    return shim->no_device ? CL_INVALID_VALUE : REAL(clGetPlatformIDs)(room, platforms, count);
+}
+
+cl_int clGetDeviceInfo(cl_device_id id, cl_device_info what, size_t size, void *value,
+                       size_t *got) {
+    cl_int code = REAL(clGetDeviceInfo)(id, what, size, value, got);
+    if (what == CL_DEVICE_HOST_UNIFIED_MEMORY && shim->discrete)
+        *(cl_bool *)value = CL_FALSE;
+    return code;
+}
+
+cl_int clGetEventInfo(cl_event event, cl_event_info what, size_t size, void *value, size_t *got) {
+    cl_int code = REAL(clGetEventInfo)(event, what, size, value, got);
+    if (atomic_exchange(&shim->fault, false))
+        *(cl_int *)value = CL_OUT_OF_RESOURCES;
+    return code;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,30 @@
+/* What a test shares, through a file, with the two libraries that it can preload into a daemon. */
+#pragma once
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define SHIM_FILE_VARIABLE "CHIPD_TEST_SHIM"
+
+struct shim {
+    /* driver_shim.c */
+    atomic_bool discrete;         /* the device claims memory of its own, as a GPU has */
+    atomic_bool no_device;        /* for executors that start from now on */
+    atomic_bool fault;            /* the next fence reports a fault */
+    atomic_int calls_until_error; /* the driver call that takes this to 0 fails */
+    /* allocation_shim.c */
+    atomic_long allocations; /* by chipd's own code */
+};
+
+static inline struct shim *shim_map(const char *path) {
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 || ftruncate(fd, sizeof(struct shim)))
+        abort();
+    struct shim *shim = mmap(NULL, sizeof *shim, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    return shim;
+}

@@ -1,0 +1,187 @@
+/* Deaths and failures of the executor, the driver, the client and the supervisor. */
+#include "tests/support/worker.h"
+
+#include <signal.h>
+
+static void kill_executor(void) {
+    chipd_worker_stats before = stats();
+    require(before.executor_pid, "there is no executor");
+    kill((pid_t)before.executor_pid, SIGKILL);
+    eventually(stats().executor_restarts > before.executor_restarts);
+}
+
+TEST(a_killed_executor_fails_its_runs_and_the_next_run_works) {
+    float *shared = memory_for_test(16, true);
+    static const size_t counts[] = {4, MIB};
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        float *x = memory_for_test(4 * counts[i], false);
+        fill_floats(x, counts[i], 3);
+        chipd_job *job = submit_gated(x, counts[i]);
+        int gate = hold_gate();
+        kill_executor();
+        close(gate);
+        fails(CHIPD_ERR_EXECUTOR_DIED, "run of gated: the executor was killed by signal 9",
+              finish_job(job));
+        check_floats(x, counts[i], 3);
+        /* With the callables and the shared buffer from before. */
+        ok(finish_job(submit_add(x, 1, shared, 4)));
+        check_floats(shared, 4, 4);
+        ok(finish_job(submit_add(x, 1, x, counts[i])));
+        check_floats(x, counts[i], 4);
+    }
+}
+
+TEST(a_kernel_that_writes_far_out_of_bounds_fails_alone) {
+    float x[4] = {1, 2, 3, 4};
+    add_floats("x", CHIPD_INOUT, x, 4);
+    chipd_args_int(args, "far", INT64_C(1) << 44);
+    chipd_status status = chipd_run(
+        worker,
+        KERNEL("kernel void k(global float *x, long far) { x[far] = 1; }", .name = "wild.cl"), args,
+        NULL);
+    assert_true(status == CHIPD_ERR_EXECUTOR_DIED || status == CHIPD_ERR_RUN);
+    contains(chipd_error(), "run of wild.cl");
+    check_floats(x, 4, 1);
+    check_worker_serves();
+}
+
+TEST(an_orchestration_that_crashes_fails_its_run) {
+    float x[4] = {0};
+    add_floats("x", CHIPD_IN, x, 4);
+    add_floats("y", CHIPD_OUT, x, 4);
+    chipd_args_int(args, "how", 99);
+    fails(CHIPD_ERR_EXECUTOR_DIED, "run of faulty: the executor was killed by signal 11",
+          chipd_run(worker, composite_from("faulty", '+'), args, NULL));
+    check_worker_serves();
+}
+
+TEST(a_fault_that_the_device_reports_replaces_the_executor) {
+    check_worker_serves();
+    uint64_t restarts = stats().executor_restarts;
+    float x[1] = {0};
+    shim->fault = true;
+    fails(CHIPD_ERR_RUN, "run of add.cl: the device faulted", finish_job(submit_add(x, 1, x, 1)));
+    check_worker_serves();
+    assert_int_equal(stats().executor_restarts, restarts + 1);
+}
+
+TEST(runs_that_a_death_interrupts_are_applied_once_or_reported) {
+    enum {
+        RUNS = 2000
+    };
+    float *x = memory_for_test(sizeof(float) * RUNS, true);
+    chipd_job **jobs = memory_for_test(RUNS * sizeof(void *), false);
+    check_worker_serves();
+    pid_t executor = (pid_t)stats().executor_pid;
+    for (size_t i = 0; i < RUNS; i++) {
+        jobs[i] = submit_add(&x[i], 1, &x[i], 1);
+        if (i == RUNS / 4)
+            kill(executor, SIGKILL);
+    }
+    size_t failed = 0;
+    for (size_t i = 0; i < RUNS; i++) {
+        chipd_status status = finish_job(jobs[i]);
+        assert_true(status ? status == CHIPD_ERR_EXECUTOR_DIED && x[i] <= 1 : x[i] == 1);
+        failed += status != CHIPD_OK;
+    }
+    assert_in_range(failed, 0, 256);
+    eventually(!process_exists(executor));
+    check_worker_serves();
+}
+
+TEST(each_driver_call_may_fail_in_turn) {
+    static const size_t counts[] = {100, 131072};
+    for (size_t variant = 0; variant < 4; variant++) {
+        size_t count = counts[variant % 2];
+        float *x = memory_for_test(4 * count, false), *y = memory_for_test(4 * count, false);
+        chipd_callable *callable = variant < 2 ? add_kernel() : composite_from("chain", '+');
+        ok(chipd_register(worker, callable, NULL));
+        fill_floats(x, count, 0);
+        int nth = 0;
+        do {
+            chipd_args_clear(args);
+            add_floats(NULL, CHIPD_IN, x, count);
+            add_floats(NULL, CHIPD_OUT, y, count);
+            chipd_args_int(args, NULL, 2);
+            fill_floats(y, count, 77);
+            shim->calls_until_error = ++nth;
+            chipd_status status = chipd_run(worker, callable, args, NULL);
+            if (status)
+                contains(chipd_error(), "the driver reports");
+            check_floats(y, count, status ? 77 : 2);
+        } while (atomic_exchange(&shim->calls_until_error, 0) == 0);
+        assert_true(nth > 4);
+    }
+    check_worker_serves();
+}
+
+TEST(while_the_device_is_gone_requests_fail_and_then_it_serves_again) {
+    check_worker_serves();
+    shim->no_device = true;
+    kill_executor();
+    float x[1] = {0};
+    fails(CHIPD_ERR_NO_DEVICE, "lost its device", finish_job(submit_add(x, 1, x, 1)));
+    fails(CHIPD_ERR_NO_DEVICE, "lost its device",
+          chipd_register(worker, KERNEL("kernel void k() {}"), NULL));
+    shim->no_device = false;
+    eventually(finish_job(submit_add(x, 1, x, 1)) == CHIPD_OK);
+    assert_true(x[0] == 1);
+}
+
+static void leave_in_the_middle_of_a_run(void) {
+    chipd_worker *staying = worker;
+    worker = connect_to_daemon();
+    submit_gated(memory_for_test(MIB, true), MIB / 4);
+    int gate = hold_gate();
+    chipd_disconnect(worker);
+    worker = staying;
+    eventually(stats().connections == 1 && stats().shared_bytes == 0);
+    close(gate);
+    eventually(stats().requests_in_flight == 0);
+}
+
+TEST(all_that_a_departed_client_held_is_freed) {
+    leave_in_the_middle_of_a_run();
+    pid_t executor = (pid_t)stats().executor_pid;
+    size_t before = count_descriptors(daemon_pid) + count_descriptors(executor);
+    for (int i = 0; i < 10; i++)
+        leave_in_the_middle_of_a_run();
+    eventually(count_descriptors(daemon_pid) + count_descriptors(executor) <= before);
+    check_worker_serves();
+}
+
+TEST(a_killed_supervisor_ends_every_wait_and_leaves_no_process) {
+    float x[1] = {0};
+    pid_t executor = (pid_t)stats().executor_pid;
+    chipd_job *running = submit_gated(x, 1), *queued = submit_add(x, 1, x, 1);
+    int gate = hold_gate();
+    kill(daemon_pid, SIGKILL);
+    fails(CHIPD_ERR_OUTCOME_UNKNOWN, "it may have run", finish_job(running));
+    fails(CHIPD_ERR_UNREACHABLE, "it did not run", finish_job(queued));
+    wait_for_program(daemon_pid);
+    eventually(!process_exists(executor));
+    close(gate);
+
+    /* The old connection stays lost, though a new worker takes over the sockets that were left. */
+    daemon_start("driver_shim.so");
+    fails(CHIPD_ERR_UNREACHABLE, "lost", chipd_run(worker, add_kernel(), args, NULL));
+    chipd_disconnect(worker);
+    worker = connect_to_daemon();
+    assert_int_equal(stats().runs_done + stats().runs_failed, 0);
+    check_worker_serves();
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ON_WORKER(a_killed_executor_fails_its_runs_and_the_next_run_works),
+        ON_WORKER(a_kernel_that_writes_far_out_of_bounds_fails_alone),
+        ON_WORKER(an_orchestration_that_crashes_fails_its_run),
+        ON_WORKER(a_fault_that_the_device_reports_replaces_the_executor),
+        ON_WORKER(runs_that_a_death_interrupts_are_applied_once_or_reported),
+        ON_WORKER(each_driver_call_may_fail_in_turn),
+        ON_WORKER(while_the_device_is_gone_requests_fail_and_then_it_serves_again),
+        ON_WORKER(all_that_a_departed_client_held_is_freed),
+        ON_WORKER(a_killed_supervisor_ends_every_wait_and_leaves_no_process),
+    };
+    return cmocka_run_group_tests(tests, group_setup, group_teardown);
+}
