@@ -30,9 +30,11 @@ struct journal_entry {
 };
 
 /* The counters that add up over one executor after another. */
+// clang-format off
 #define EACH_JOURNAL_TOTAL(X) \
-    X(compilations)           \
-    X(runs_done) X(runs_failed) X(tasks) X(bytes_uploaded) X(bytes_downloaded) X(device_allocations)
+    X(compilations) X(runs_done) X(runs_failed) X(tasks) X(bytes_uploaded) X(bytes_downloaded) \
+    X(device_allocations)
+// clang-format on
 
 struct journal {
 #define DECLARE(name) _Atomic uint64_t name;
