@@ -22,3 +22,9 @@ endif()
 add_library(nng UNKNOWN IMPORTED)
 set_target_properties(nng PROPERTIES IMPORTED_LOCATION ${nng_library}
                                      INTERFACE_INCLUDE_DIRECTORIES ${nng_include})
+
+set(CMAKE_INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+cmake_path(GET nng_library PARENT_PATH nng_folder)
+if(NOT nng_folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+  list(APPEND CMAKE_INSTALL_RPATH ${nng_folder})
+endif()

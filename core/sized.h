@@ -12,8 +12,9 @@ static inline chipd_status sized_read(void *ours, size_t our_size, const void *t
     size_t their_size = theirs ? *(const size_t *)theirs : 0;
     if (theirs && (their_size < sizeof(size_t) || their_size > 4 * KIB))
         return FAIL(CHIPD_ERR_ARGUMENT, "set the field `size` of a %s to its sizeof", type);
+    /* The analyzer cannot read a struct as bytes. */
     for (size_t at = our_size; at < their_size; at++)
-        if (((const char *)theirs)[at])
+        if (((const char *)theirs)[at]) // NOLINT(clang-analyzer-core.uninitialized.Branch)
             return FAIL(CHIPD_ERR_UNSUPPORTED,
                         "the %s sets a field that libchipd " CHIPD_VERSION " lacks", type);
     memset(ours, 0, our_size);

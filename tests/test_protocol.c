@@ -201,7 +201,8 @@ TEST(each_request_of_a_burst_is_answered_or_refused_as_busy) {
     assert_int_equal(nng_aio_alloc(&aio, NULL, NULL), 0);
     for (size_t i = 0; i < REQUESTS; i++) {
         nng_msg *message;
-        assert_int_equal(nng_ctx_open(&contexts[i], raw) || nng_msg_alloc(&message, 0), 0);
+        assert_int_equal(nng_ctx_open(&contexts[i], raw), 0);
+        assert_int_equal(nng_msg_alloc(&message, 0), 0);
         nng_msg_append(message, buffer,
                        pack(CHIPD__REQUEST__BODY_RUN, &add.run, &(float){(float)i}, 4));
         nng_aio_set_msg(aio, message);

@@ -79,7 +79,7 @@ static chipd_status peek(struct carrier *carrier, struct frame *out, void **cook
     pthread_mutex_unlock(&self->link->lock);
     nng_msg *reply = self->reading->exchange.reply;
     if (!reply)
-        return link_lost_error();
+        return LINK_LOST();
     *cookie = self->reading->cookie;
     return codec_split(nng_msg_body(reply), nng_msg_len(reply), out);
 }

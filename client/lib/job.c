@@ -93,7 +93,7 @@ static chipd_status enqueue(chipd_worker *worker, struct registration *registrat
                             const chipd_args *args, const chipd_run_config *config,
                             chipd_job **out) {
     if (worker->loss.code || worker->link.lost)
-        return link_lost_error();
+        return LINK_LOST();
     chipd_job *job = take_job(worker);
     if (!job)
         return FAIL_NO_MEMORY();

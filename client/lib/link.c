@@ -28,10 +28,6 @@ chipd_status link_check_process(void) {
     return CHIPD_OK;
 }
 
-chipd_status link_lost_error(void) {
-    return FAIL(CHIPD_ERR_UNREACHABLE, "the connection to the worker is lost");
-}
-
 static void lose(struct link *link) {
     link->lost = true;
     LIST_EACH(exchange, &link->in_flight, struct exchange, node)
@@ -189,7 +185,7 @@ chipd_status link_call(struct link *link, const Chipd__Request *request, int pat
         return FAIL(CHIPD_ERR_UNREACHABLE, "the worker did not answer within %d s",
                     patience_ms / 1000);
     if (!exchange.reply)
-        return link_lost_error();
+        return LINK_LOST();
     arena->limit = arena->used + 2 * MAX_DECODED_BYTES;
     TRY(codec_decode(arena, &chipd__reply__descriptor, nng_msg_body(exchange.reply),
                      nng_msg_len(exchange.reply), out));

@@ -2,6 +2,7 @@
  * request twice: once it is lost, it stays lost. Any thread. */
 #pragma once
 
+#include "core/error.h"
 #include "core/list.h"
 #include "proto/codec.h"
 #include "proto/endpoint.h"
@@ -40,7 +41,7 @@ struct exchange {
 chipd_status link_open(struct link *link, const struct endpoint *endpoint);
 /* Ends all exchanges. Harmless on a zeroed link. */
 void link_close(struct link *link);
-chipd_status link_lost_error(void);
+#define LINK_LOST() FAIL(CHIPD_ERR_UNREACHABLE, "the connection to the worker is lost")
 /* Refuses to go on in the child of a fork, where nng would abort. */
 chipd_status link_check_process(void);
 

@@ -105,7 +105,7 @@ static chipd_status send_chunk(chipd_job *job, const struct job_tensor *tensor) 
                    up ? 0 : payload, &frame));
     chipd__request__pack(&request, frame.head);
     if (up)
-        memcpy(payload ? frame.payload : chunk_bytes(worker, call.chunk),
+        memcpy(call.chunk < 0 ? frame.payload : chunk_bytes(worker, call.chunk),
                tensor->data + job->next_offset, call.size);
     worker->carrier->ops->commit(worker->carrier);
     job->next_offset += call.size;
@@ -318,7 +318,7 @@ static chipd_status advance(chipd_worker *worker) {
         return status;
     TRY(step_finishing(worker));
     if (lost)
-        return link_lost_error();
+        return LINK_LOST();
     LIST_EACH(job, &worker->unsent, chipd_job, queue)
         TRY(step(job));
     return CHIPD_OK;

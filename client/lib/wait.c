@@ -44,7 +44,7 @@ static void await_change(chipd_worker *worker, uint64_t deadline) {
     worker->listening = false;
     jobs_advance(worker);
     if (!connected)
-        jobs_lose_connection(worker, link_lost_error());
+        jobs_lose_connection(worker, LINK_LOST());
 }
 
 void job_await(chipd_job *job, uint64_t deadline) {

@@ -41,7 +41,7 @@ chipd_status opencl_failure(chipd_status status, cl_int code, const char *doing)
 chipd_status opencl_list(struct arena *arena, struct device_list *out);
 
 /* opencl_kernel.c */
-chipd_status opencl_kernel_build(struct device *device, const chipd_callable_info *source,
+chipd_status opencl_kernel_build(struct device *base, const chipd_callable_info *source,
                                  struct arena *arena, struct device_kernel **out);
 void opencl_kernel_destroy(struct device *device, struct device_kernel *kernel);
 

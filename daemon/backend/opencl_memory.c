@@ -28,7 +28,8 @@ static chipd_status create(struct device *device, cl_mem_flags flags, void *host
     memory->buffer = clCreateBuffer(opencl_device_of(device)->context, flags, size, host, &code);
     if (code) {
         free(memory);
-        return opencl_failure(CHIPD_ERR_NO_MEMORY, code, "cannot make a buffer");
+        opencl_failure(CHIPD_ERR_NO_MEMORY, code, "cannot make a buffer");
+        return CHIPD_ERR_NO_MEMORY;
     }
     *out = memory;
     return CHIPD_OK;
