@@ -24,7 +24,7 @@ function(add_tests name)
     if(setting MATCHES discrete)
       list(APPEND environment CHIPD_TEST_DISCRETE=1)
     endif()
-    set_tests_properties(${name}.${setting} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
+    set_tests_properties(${name}.${setting} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 200)
   endforeach()
 endfunction()
 

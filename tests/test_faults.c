@@ -115,6 +115,42 @@ TEST(each_driver_call_may_fail_in_turn) {
     check_worker_serves();
 }
 
+TEST(a_death_at_the_doorbell_still_wakes_the_client) {
+    float x[1] = {0};
+    uint64_t restarts = stats().executor_restarts;
+    shim->crash_on_bell = true;
+    /* Until a reply finds its reader asleep. */
+    while (shim->crash_on_bell) {
+        chipd_job *job = submit_gated(x, 1);
+        close(hold_gate());
+        ok(finish_job(job));
+    }
+    check_worker_serves();
+    assert_int_equal(stats().executor_restarts, restarts + 1);
+}
+
+TEST(a_buffer_whose_pinning_kills_executors_is_given_up) {
+    if (over_nng())
+        return;
+    uint64_t restarts = stats().executor_restarts;
+    void *buffer;
+    shim->fatal_size = KIB;
+    fails(CHIPD_ERR_EXECUTOR_DIED, "signal 9", chipd_shared_alloc(worker, KIB, &buffer));
+    shim->fatal_size = 0;
+    check_worker_serves();
+    assert_int_equal(stats().executor_restarts, restarts + 2);
+}
+
+TEST(a_build_that_fails_once_after_a_restart_is_tried_again) {
+    check_worker_serves();
+    kill_executor();
+    ok(chipd_register(worker, KERNEL("kernel void shows_that_it_has_started() {}"), NULL));
+    float x[1] = {0};
+    shim->calls_until_error = 1;
+    fails(CHIPD_ERR_BUILD, "add.cl: the build failed", finish_job(submit_add(x, 1, x, 1)));
+    check_worker_serves();
+}
+
 TEST(while_the_device_is_gone_requests_fail_and_then_it_serves_again) {
     check_worker_serves();
     shim->no_device = true;
@@ -179,6 +215,9 @@ int main(void) {
         ON_WORKER(a_fault_that_the_device_reports_replaces_the_executor),
         ON_WORKER(runs_that_a_death_interrupts_are_applied_once_or_reported),
         ON_WORKER(each_driver_call_may_fail_in_turn),
+        ON_WORKER(a_death_at_the_doorbell_still_wakes_the_client),
+        ON_WORKER(a_buffer_whose_pinning_kills_executors_is_given_up),
+        ON_WORKER(a_build_that_fails_once_after_a_restart_is_tried_again),
         ON_WORKER(while_the_device_is_gone_requests_fail_and_then_it_serves_again),
         ON_WORKER(all_that_a_departed_client_held_is_freed),
         ON_WORKER(a_killed_supervisor_ends_every_wait_and_leaves_no_process),

@@ -74,6 +74,21 @@ TEST(random_overlapping_runs_equal_running_them_one_by_one) {
     }
 }
 
+TEST(the_pool_may_shrink_while_queued_runs_still_use_its_memory) {
+    enum {
+        RUNS = 16
+    };
+    /* Misaligned, so each run needs blocks, and growing, so none fits the next. */
+    float *x = (float *)memory_for_test(40 * MIB, true) + 1;
+    fill_floats(x, 9 * MIB, 0);
+    chipd_job *jobs[RUNS];
+    for (size_t run = 0; run < RUNS; run++)
+        jobs[run] = submit_add(x, 1, x, (run + 2) * MIB / 2);
+    for (size_t run = 0; run < RUNS; run++)
+        ok(finish_job(jobs[run]));
+    check_floats(x, MIB, RUNS);
+}
+
 TEST(an_event_loop_gets_each_of_a_burst_of_jobs_once) {
     enum {
         JOBS = 3000
@@ -174,6 +189,7 @@ int main(void) {
         ON_WORKER(a_large_run_goes_on_while_nobody_waits_for_it),
         ON_WORKER(later_runs_wait_for_a_slow_one_that_writes_their_memory),
         ON_WORKER(random_overlapping_runs_equal_running_them_one_by_one),
+        ON_WORKER(the_pool_may_shrink_while_queued_runs_still_use_its_memory),
         ON_WORKER(an_event_loop_gets_each_of_a_burst_of_jobs_once),
         ON_WORKER(a_shared_buffer_that_is_freed_in_use_goes_when_the_run_ends),
         ON_WORKER(many_threads_share_one_connection),

@@ -18,6 +18,7 @@ static int setup(void **state) {
     assert_int_equal(nng_req0_open(&raw), 0);
     assert_int_equal(nng_socket_set_ms(raw, NNG_OPT_RECVTIMEO, 60000), 0);
     assert_int_equal(nng_socket_set_ms(raw, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE), 0);
+    assert_int_equal(nng_socket_set_ms(raw, NNG_OPT_RECONNMINT, INT32_MAX), 0);
     assert_int_equal(nng_socket_set_size(raw, NNG_OPT_RECVMAXSZ, 0), 0);
     assert_int_equal(nng_dial(raw, text_of("ipc://%s", worker_path()), NULL, 0), 0);
     return test_setup(state);
@@ -264,7 +265,7 @@ static chipd_status attach(int *fd, ProtobufCBinaryData token, struct packet_fds
     return send_packet(*fd, CHIPD__REQUEST__BODY_ATTACH, &body, fds);
 }
 
-TEST(a_token_gives_one_channel_and_a_scribbled_ring_loses_only_that) {
+TEST(a_token_gives_one_channel_and_a_scribbled_ring_ends_its_connection) {
     Chipd__Empty empty = CHIPD__EMPTY__INIT;
     ok(SEND(HELLO, &empty, NULL, 0));
     ProtobufCBinaryData token = reply->welcome->attach_token;
@@ -285,7 +286,7 @@ TEST(a_token_gives_one_channel_and_a_scribbled_ring_loses_only_that) {
     memset(channel.requests.bytes, 0xff, KIB);
     ring_publish(&channel.requests, KIB);
     assert_int_equal(read(fd, buffer, 1), 0);
-    ok(SEND(STATUS, &empty, NULL, 0));
+    eventually(stats().connections == 1);
     channel_close(&channel);
     packet_fds_close(&(struct packet_fds){3, {guessed, fd, again}});
 }
@@ -301,7 +302,7 @@ int main(void) {
         ON_WIRE(device_buffers_start_as_zeros_and_keep_their_bounds),
         ON_WIRE(each_request_of_a_burst_is_answered_or_refused_as_busy),
         ON_WIRE(a_client_that_never_reads_is_cut_off_and_stalls_nobody),
-        ON_WIRE(a_token_gives_one_channel_and_a_scribbled_ring_loses_only_that),
+        ON_WIRE(a_token_gives_one_channel_and_a_scribbled_ring_ends_its_connection),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);
 }

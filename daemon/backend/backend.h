@@ -35,7 +35,9 @@ struct device_argument {
 };
 
 struct device_ops {
-    chipd_status (*memory_create)(struct device *, uint64_t size, struct device_memory **out);
+    /* If the device uses host memory, `*host` gets its address; else NULL. */
+    chipd_status (*memory_create)(struct device *, uint64_t size, struct device_memory **out,
+                                  uint8_t **host);
     /* Any thread. Makes page-aligned host memory fast to transfer. Only if the device uses host
      * memory may the result be named in commands. */
     chipd_status (*memory_pin)(struct device *, void *host, uint64_t size,

@@ -50,7 +50,8 @@ chipd_status opencl_read_signature(cl_kernel kernel, struct arena *arena,
                                    const chipd_signature **out);
 
 /* opencl_memory.c */
-chipd_status opencl_memory_create(struct device *device, uint64_t size, struct device_memory **out);
+chipd_status opencl_memory_create(struct device *device, uint64_t size, struct device_memory **out,
+                                  uint8_t **host);
 chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,
                                struct device_memory **out);
 void opencl_memory_destroy(struct device *device, struct device_memory *memory);

@@ -15,13 +15,25 @@ static void release_program(cl_program *program) {
 /* Makes the compiler's log speak of the user's file instead of its own temporary one. */
 static void add_line_directive(struct text *text, const char *name) {
     text_add(text, "#line 1 \"");
-    for (const char *at = *name ? name : "kernel"; *at; at++)
+    for (const char *at = name; *at; at++)
         text_add(text, "%s%c", strchr("\"\\?", *at) ? "\\" : "", *at);
     text_add(text, "\"\n");
 }
 
+/* NVIDIA's compiler ignores the directive, except to count it as a line. */
+static void add_log(struct text *text, const char *log, const char *name) {
+    static const char unnamed[] = "<kernel>:";
+    for (const char *at; (at = strstr(log, unnamed));) {
+        char *rest;
+        long line = strtol(at + strlen(unnamed), &rest, 10);
+        text_add(text, "%.*s%s:%ld", (int)(at - log), log, name, line - 1);
+        log = rest;
+    }
+    text_add(text, "%s", log);
+}
+
 static chipd_status report_build_log(struct opencl_device *device, cl_program program, cl_int code,
-                                     struct arena *scratch) {
+                                     const char *name, struct arena *scratch) {
     size_t size = 0;
     clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = arena_array(scratch, size + 1, 1);
@@ -32,13 +44,16 @@ static chipd_status report_build_log(struct opencl_device *device, cl_program pr
         log[--length] = '\0';
     if (!length)
         return opencl_failure(CHIPD_ERR_BUILD, code, "the build failed");
-    return FAIL(CHIPD_ERR_BUILD, "the build failed:\n%s", log);
+    struct text text = TEXT_ON_STACK(ERROR_MESSAGE_BYTES);
+    add_log(&text, log, name);
+    return FAIL(CHIPD_ERR_BUILD, "the build failed:\n%s", text.buffer);
 }
 
 static chipd_status compile(struct opencl_device *device, const chipd_callable_info *source,
                             struct arena *scratch, cl_program *program) {
     struct text directive = TEXT_ON_STACK(2 * CHIPD_MAX_NAME + 16);
-    add_line_directive(&directive, source->name);
+    const char *name = *source->name ? source->name : "kernel";
+    add_line_directive(&directive, name);
     const char *text = source->binary;
     if (strlen(text) != source->binary_size)
         return FAIL(CHIPD_ERR_BUILD, "the source holds a zero byte; OpenCL C must be UTF-8 text");
@@ -56,7 +71,7 @@ static chipd_status compile(struct opencl_device *device, const chipd_callable_i
         return FAIL_NO_MEMORY();
     text_add(&options, "-cl-kernel-arg-info %s", source->options);
     code = clBuildProgram(*program, 1, &device->id, options.buffer, NULL, NULL);
-    return code ? report_build_log(device, *program, code, scratch) : CHIPD_OK;
+    return code ? report_build_log(device, *program, code, name, scratch) : CHIPD_OK;
 }
 
 static chipd_status create_kernel(cl_program program, const char *entry, struct arena *scratch,

@@ -1,6 +1,7 @@
 /* OpenCL buffers, and the sub-buffers through which kernels see their parts. */
 #include "core/error.h"
 #include "core/map.h"
+#include "core/pages.h"
 #include "daemon/backend/opencl.h"
 
 #define MAX_VIEWS 1024
@@ -35,9 +36,46 @@ static chipd_status create(struct device *device, cl_mem_flags flags, void *host
     return CHIPD_OK;
 }
 
-chipd_status opencl_memory_create(struct device *device, uint64_t size,
-                                  struct device_memory **out) {
-    return create(device, CL_MEM_READ_WRITE, NULL, size, out);
+struct pages {
+    void *start;
+    size_t size;
+};
+
+/* The driver calls this when the last command that uses the buffer has run. */
+static void CL_CALLBACK free_pages(cl_mem buffer, void *data) {
+    (void)buffer;
+    struct pages *pages = data;
+    munmap(pages->start, pages->size);
+    free(pages);
+}
+
+static chipd_status create_on_host(struct device *device, uint64_t size, struct device_memory **out,
+                                   uint8_t **host) {
+    struct pages *pages = malloc(sizeof *pages);
+    void *start = pages ? pages_map(size) : NULL;
+    if (!start) {
+        free(pages);
+        return FAIL_NO_MEMORY();
+    }
+    *pages = (struct pages){start, size};
+    chipd_status status = create(device, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, start, size, out);
+    if (!status && clSetMemObjectDestructorCallback((*out)->buffer, free_pages, pages)) {
+        opencl_memory_destroy(device, *out);
+        *out = NULL;
+        status = FAIL_NO_MEMORY();
+    }
+    if (status)
+        free_pages(NULL, pages);
+    else
+        *host = start;
+    return status;
+}
+
+chipd_status opencl_memory_create(struct device *device, uint64_t size, struct device_memory **out,
+                                  uint8_t **host) {
+    *host = NULL;
+    return device->uses_host_memory ? create_on_host(device, size, out, host)
+                                    : create(device, CL_MEM_READ_WRITE, NULL, size, out);
 }
 
 chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,

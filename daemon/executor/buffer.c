@@ -60,7 +60,7 @@ chipd_status buffer_create_shared(struct executor *executor, int fd, uint64_t si
     buffer->reservations++;
     buffer->references++;
     buffer->errand = (struct errand){.work = pin_on_thread, .done = finish_pinning};
-    threads_start(&executor->threads, &buffer->errand);
+    threads_start(&executor->loaders, &buffer->errand);
     *out = buffer;
     return CHIPD_OK;
 }

@@ -52,7 +52,8 @@ static bool serve(struct session *session) {
 }
 
 static bool work(struct executor *executor) {
-    bool worked = threads_collect(&executor->threads);
+    bool worked = threads_collect(&executor->orchestrators);
+    worked |= threads_collect(&executor->loaders);
     worked |= ops_poll(executor);
     ops_flush(executor);
     LIST_EACH(session, &executor->hot, struct session, hot) {

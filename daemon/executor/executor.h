@@ -13,7 +13,8 @@
 struct executor {
     struct journal *journal;
     int epoll;
-    struct threads threads;
+    struct threads orchestrators;
+    struct threads loaders; /* apart, so that orchestrations cannot hold up compiling and pinning */
     struct kernel_cache kernels;
     struct map programs; /* by hash_key() */
     struct map sessions; /* by the id of their channel */

@@ -313,6 +313,6 @@ chipd_status orchestration_start(struct run *run, void (*done)(struct run *, chi
         };
     }
     self->public.scalar_count = run->count - self->public.tensor_count;
-    threads_start(&run->executor->threads, &self->errand);
+    threads_start(&run->executor->orchestrators, &self->errand);
     return CHIPD_OK;
 }

@@ -1,9 +1,9 @@
 #include "daemon/executor/pool.h"
 
 #include "core/error.h"
+#include "core/pages.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 
 /* A pool holds at most twice its peak use, or this if that is more. */
 #define ALWAYS_KEPT_BYTES (128 * MIB)
@@ -33,7 +33,7 @@ static void set_held(struct pool *pool, uint64_t held) {
 
 static void destroy_block(struct pool *pool, struct block *block) {
     pool->device->ops->memory_destroy(pool->device, block->memory);
-    if (block->host)
+    if (pool->pinned && block->host)
         munmap(block->host, block->size);
     free(block);
 }
@@ -48,14 +48,11 @@ static void drop_idle(struct pool *pool) {
 static chipd_status fill_block(struct pool *pool, struct block *block) {
     struct device *device = pool->device;
     if (!pool->pinned)
-        return device->ops->memory_create(device, block->size, &block->memory);
-    void *host =
-        mmap(NULL, block->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (host == MAP_FAILED)
-        return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot get memory for staging");
-    madvise(host, block->size, MADV_HUGEPAGE);
-    block->host = host;
-    return device->ops->memory_pin(device, host, block->size, &block->memory);
+        return device->ops->memory_create(device, block->size, &block->memory, &block->host);
+    block->host = pages_map(block->size);
+    if (!block->host)
+        return FAIL_NO_MEMORY();
+    return device->ops->memory_pin(device, block->host, block->size, &block->memory);
 }
 
 static chipd_status create_block(struct pool *pool, uint64_t size, unsigned size_class,

@@ -11,7 +11,7 @@
 
 struct block {
     struct device_memory *memory;
-    uint8_t *host; /* of pinned memory */
+    uint8_t *host; /* if it is host memory */
     uint64_t size;
     unsigned size_class;
     struct list link; /* the holder's to use */

@@ -49,10 +49,22 @@ static chipd_status load(struct program *program) {
     return CHIPD_OK;
 }
 
+static void unload(struct program *program) {
+    shared_object_unload(&program->orchestration);
+    for (; program->kernel_count; program->kernel_count--)
+        kernel_release(&program->executor->kernels, program->kernels[program->kernel_count - 1]);
+    free(program->kernels);
+    program->kernels = NULL;
+    chipd_callable_destroy(program->callable);
+    program->callable = NULL;
+}
+
 static void load_on_thread(struct errand *errand) {
     struct program *program = program_of(errand);
-    error_save(&program->error, load(program));
-    close_fd(&program->fd);
+    if (error_save(&program->error, load(program)))
+        unload(program);
+    else
+        close_fd(&program->fd);
 }
 
 static void report_loaded(struct program *program) {
@@ -74,6 +86,7 @@ static void finish_loading(struct errand *errand) {
     program->state = program->error.code ? PROGRAM_FAILED : PROGRAM_READY;
     if (program->ticket)
         report_loaded(program);
+    program->ticket = 0;
     program_release(program);
 }
 
@@ -81,7 +94,7 @@ static void start_loading(struct program *program) {
     program->state = PROGRAM_LOADING;
     program->references++;
     program->errand = (struct errand){.work = load_on_thread, .done = finish_loading};
-    threads_start(&program->executor->threads, &program->errand);
+    threads_start(&program->executor->loaders, &program->errand);
 }
 
 chipd_status program_add(struct executor *executor, const uint8_t *hash, int fd, uint64_t ticket) {
@@ -112,7 +125,13 @@ chipd_status program_acquire(struct executor *executor, const uint8_t *hash, str
         start_loading(program);
     if (program->state == PROGRAM_LOADING)
         return CHIPD_PENDING;
-    TRY(error_restore(&program->error));
+    if (program->state == PROGRAM_FAILED) {
+        /* It has loaded before, in an earlier executor, so the next run tries again. */
+        chipd_status status = error_restore(&program->error);
+        error_clear(&program->error);
+        program->state = PROGRAM_UNLOADED;
+        return status;
+    }
     program->references++;
     *out = program;
     return CHIPD_OK;
@@ -121,11 +140,7 @@ chipd_status program_acquire(struct executor *executor, const uint8_t *hash, str
 /* On a thread, since unloading an orchestration runs its destructors. */
 static void unload_on_thread(struct errand *errand) {
     struct program *program = program_of(errand);
-    shared_object_unload(&program->orchestration);
-    for (size_t i = 0; i < program->kernel_count; i++)
-        kernel_release(&program->executor->kernels, program->kernels[i]);
-    free(program->kernels);
-    chipd_callable_destroy(program->callable);
+    unload(program);
     error_clear(&program->error);
     close_fd(&program->fd);
 }
@@ -138,5 +153,5 @@ void program_release(struct program *program) {
     if (!program || --program->references)
         return;
     program->errand = (struct errand){.work = unload_on_thread, .done = finish_unloading};
-    threads_start(&program->executor->threads, &program->errand);
+    threads_start(&program->executor->loaders, &program->errand);
 }

@@ -16,6 +16,11 @@ static chipd_status watch(struct executor *executor, int fd, uint32_t events, ui
     return CHIPD_OK;
 }
 
+static chipd_status start_threads(struct executor *executor, struct threads *threads) {
+    TRY(threads_init(threads));
+    return watch(executor, threads->bell, EPOLLIN | EPOLLET, WAKE_THREADS);
+}
+
 static chipd_status open_device(struct executor *executor, const char *selector,
                                 Chipd__Devices **devices) {
     static struct arena arena;
@@ -33,8 +38,7 @@ static chipd_status start(struct executor *executor, const char *selector,
     close(EXECUTOR_JOURNAL_FD);
     TRY(open_device(executor, selector, devices));
     pthread_mutex_init(&executor->device_lock, NULL);
-    pool_init(&executor->device_pool, executor->device, executor->journal,
-              executor->device->uses_host_memory);
+    pool_init(&executor->device_pool, executor->device, executor->journal, false);
     pool_init(&executor->pinned_pool, executor->device, executor->journal, true);
     executor->kernels = (struct kernel_cache){.device = executor->device,
                                               .journal = executor->journal,
@@ -43,10 +47,10 @@ static chipd_status start(struct executor *executor, const char *selector,
     list_init(&executor->spare_decoded);
     list_init(&executor->spare_buffers);
     TRY(ops_init(executor));
-    TRY(threads_init(&executor->threads));
     executor->epoll = epoll_create1(EPOLL_CLOEXEC);
-    TRY(watch(executor, EXECUTOR_CONTROL_FD, EPOLLIN, WAKE_ORDERS));
-    return watch(executor, executor->threads.bell, EPOLLIN | EPOLLET, WAKE_THREADS);
+    TRY(start_threads(executor, &executor->orchestrators));
+    TRY(start_threads(executor, &executor->loaders));
+    return watch(executor, EXECUTOR_CONTROL_FD, EPOLLIN, WAKE_ORDERS);
 }
 
 int executor_main(const char *device_selector) {

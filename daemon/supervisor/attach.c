@@ -48,7 +48,10 @@ static void reply(struct attachment *attachment, chipd_status status,
 }
 
 static void on_broken(struct lane *lane) {
-    attachment_destroy(CONTAINER_OF(lane, struct attachment, lane));
+    struct attachment *attachment = CONTAINER_OF(lane, struct attachment, lane);
+    /* A client that only polls its ring would not notice less. */
+    listener_disconnect(attachment->connection->pipe);
+    attachment_destroy(attachment);
 }
 
 static void on_shared(struct lane *lane, chipd_status status) {

@@ -10,6 +10,7 @@ struct shared {
     uint64_t id, size;
     int fd;
     struct ticket ticket;
+    bool announced; /* the client has been told that it is shared */
 };
 
 static void order_channel(struct lane *lane, Chipd__Order__Kind kind) {
@@ -63,9 +64,13 @@ static void on_pinned(struct ticket *ticket, const Chipd__Report *report, chipd_
     (void)report;
     struct shared *shared = CONTAINER_OF(ticket, struct shared, ticket);
     struct lane *lane = shared->lane;
-    if (status)
+    bool announced = shared->announced;
+    shared->announced = true;
+    /* For a buffer in use, only what kills executors is worse than going without pinning. */
+    if (status && (!announced || status == CHIPD_ERR_EXECUTOR_DIED))
         lane_unshare(lane, shared->id);
-    lane->on_shared(lane, status);
+    if (!announced)
+        lane->on_shared(lane, status);
 }
 
 chipd_status lane_share(struct lane *lane, uint64_t id, int fd) {
@@ -117,6 +122,8 @@ void lane_fail_request(struct lane *lane, uint64_t request, chipd_status code) {
     if (ring_peek(&channel.requests, &record) == CHIPD_OK && record.id == request)
         ring_consume(&channel.requests, &record);
     channel_reply_error(&channel, request, code);
+    /* The executor may have died between taking the client's wish for the bell and ringing it. */
+    bell_ring(channel.replies.bell);
 }
 
 void lane_fail_unread(struct lane *lane, chipd_status code) {
@@ -130,8 +137,11 @@ void lane_fail_unread(struct lane *lane, chipd_status code) {
 
 void lane_resend(struct lane *lane) {
     struct shared *shared;
-    MAP_EACH(shared, &lane->shared)
+    MAP_EACH(shared, &lane->shared) {
+        if (!shared->ticket.id)
+            ticket_open(&lane->tenant->tickets, &shared->ticket, on_pinned);
         order_shared(shared, CHIPD__ORDER__KIND__ADD_SHARED);
+    }
     lane->resumed = true;
     order_channel(lane, CHIPD__ORDER__KIND__ADD_CHANNEL);
 }

@@ -65,6 +65,9 @@ static void on_report(struct ticket *ticket, const Chipd__Report *report, chipd_
     struct registered *callable = CONTAINER_OF(ticket, struct registered, ticket);
     if (!status)
         status = keep_outcome(callable, report);
+    else if (status == CHIPD_ERR_EXECUTOR_DIED)
+        status = FAIL(CHIPD_ERR_BUILD, "the callable could not be compiled or loaded: %s",
+                      chipd_error());
     callable->on_loaded(callable, status);
     registry_release(callable, !status);
 }
@@ -122,15 +125,6 @@ void registry_release(struct registered *callable, bool keep_cached) {
             break;
         destroy(oldest);
     }
-}
-
-void registry_note_death(struct registry *registry) {
-    /* The first death may have been another callable's doing. */
-    error_prepend("the callable could not be compiled or loaded");
-    LIST_EACH(ticket, &registry->tenant->tickets.open, struct ticket, link)
-        if (ticket->done == on_report &&
-            ++CONTAINER_OF(ticket, struct registered, ticket)->deaths > 1)
-            ticket_finish(ticket, NULL, CHIPD_ERR_BUILD);
 }
 
 void registry_resend(struct registry *registry) {

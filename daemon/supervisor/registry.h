@@ -22,7 +22,6 @@ struct registered {
     size_t holders;
     struct list unheld;
     struct ticket ticket;
-    unsigned deaths; /* of executors while it was loading */
     void (*on_loaded)(struct registered *, chipd_status);
 };
 
@@ -45,7 +44,5 @@ chipd_status registry_add(struct registry *registry, const uint8_t *hash, int fd
 void registry_hold(struct registered *callable);
 void registry_release(struct registered *callable, bool keep_cached);
 
-/* Fails the loads that have now outlived two executors, with the thread's error as the cause. */
-void registry_note_death(struct registry *registry);
 /* Tells a new executor about every callable. */
 void registry_resend(struct registry *registry);

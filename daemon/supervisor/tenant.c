@@ -100,6 +100,21 @@ static void fail_admitted(struct tenant *tenant, const struct journal *journal, 
     }
 }
 
+/* An unfinished order goes to the next executor, unless it has seen too many die. A death counts
+ * for less if a run could have caused it. */
+static void suspect_orders(struct tenant *tenant, bool runs_were_executing, const char *how) {
+    enum {
+        GUILTY = 8
+    };
+    LIST_EACH(ticket, &tenant->tickets.open, struct ticket, link)
+        ticket->suspicion += runs_were_executing ? 1 : GUILTY / 2;
+    /* The oldest are the most suspect. Finishing one may cancel any other. */
+    for (struct ticket *oldest;
+         (oldest = LIST_HEAD_OF(&tenant->tickets.open, struct ticket, link)) &&
+         oldest->suspicion >= GUILTY;)
+        ticket_finish(oldest, NULL, FAIL(CHIPD_ERR_EXECUTOR_DIED, "the executor %s", how));
+}
+
 static void on_ended(struct process *process, const char *how) {
     struct tenant *tenant = process->owner;
     tenant->executor = NULL;
@@ -113,9 +128,9 @@ static void on_ended(struct process *process, const char *how) {
         log_line("the executor %s; starting another", how);
         add_totals(&tenant->past, process->journal);
         tenant->past.executor_restarts++;
+        uint64_t failed_before = tenant->past.runs_failed;
         fail_admitted(tenant, process->journal, how);
-        error_set("the executor %s", how);
-        registry_note_death(&tenant->registry);
+        suspect_orders(tenant, tenant->past.runs_failed > failed_before, how);
         spawn(tenant);
     }
 }

@@ -10,6 +10,7 @@
 struct ticket {
     uint64_t id; /* 0 unless it is open */
     struct list link;
+    unsigned suspicion; /* that its order is what kills executors */
     /* With a status other than CHIPD_OK, the thread's error is set and there may be no report. */
     void (*done)(struct ticket *, const Chipd__Report *, chipd_status);
 };

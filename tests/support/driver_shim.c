@@ -5,20 +5,24 @@
 #include "tests/support/shim.h"
 
 #include <dlfcn.h>
+#include <signal.h>
 #include <string.h>
 
 #pragma GCC visibility push(default)
 #include <CL/cl.h>
+#include <sys/eventfd.h>
 #pragma GCC visibility pop
 
 #define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
 static struct shim *shim;
+static bool is_executor;
 
 __attribute__((constructor)) static void start(int argc, char **argv) {
     shim = shim_map(getenv(SHIM_FILE_VARIABLE));
+    is_executor = argc > 1 && strcmp(argv[1], "--executor") == 0;
     /* Not for the linker that the driver runs. */
-    if (argc > 1 && strcmp(argv[1], "--executor") == 0)
+    if (is_executor)
         unsetenv("LD_PRELOAD");
 }
 
@@ -29,11 +33,6 @@ static bool must_fail(void) {
 #define FALLIBLE(name, parameters, arguments)                            \
     cl_int name parameters {                                             \
         return must_fail() ? CL_OUT_OF_RESOURCES : REAL(name) arguments; \
-    }
-#define FALLIBLE_MAKER(type, name, parameters, arguments) \
-    type name parameters {                                \
-        *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;         \
-        return must_fail() ? NULL : REAL(name) arguments; \
     }
 #define EVENTS cl_uint count, const cl_event *waits, cl_event *event
 
@@ -56,13 +55,30 @@ FALLIBLE(clEnqueueNDRangeKernel,
           const size_t *block, EVENTS),
          (q, k, rank, offset, grid, block, count, waits, event))
 FALLIBLE(clEnqueueMarkerWithWaitList, (cl_command_queue q, EVENTS), (q, count, waits, event))
-FALLIBLE_MAKER(cl_mem, clCreateBuffer,
-               (cl_context c, cl_mem_flags flags, size_t size, void *host, cl_int *code),
-               (c, flags, size, host, code))
-FALLIBLE_MAKER(cl_mem, clCreateSubBuffer,
-               (cl_mem m, cl_mem_flags flags, cl_buffer_create_type type, const void *info,
-                cl_int *code),
-               (m, flags, type, info, code))
+FALLIBLE(clBuildProgram,
+         (cl_program p, cl_uint count, const cl_device_id *ids, const char *options,
+          void (*done)(cl_program, void *), void *data),
+         (p, count, ids, options, done, data))
+
+cl_mem clCreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type,
+                         const void *info, cl_int *code) {
+    *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    return must_fail() ? NULL : REAL(clCreateSubBuffer)(parent, flags, type, info, code);
+}
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                      cl_int *code) {
+    if (size == shim->fatal_size)
+        raise(SIGKILL);
+    *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    return must_fail() ? NULL : REAL(clCreateBuffer)(context, flags, size, host, code);
+}
+
+int eventfd_write(int fd, eventfd_t value) {
+    if (is_executor && gettid() == getpid() && atomic_exchange(&shim->crash_on_bell, false))
+        raise(SIGKILL);
+    return REAL(eventfd_write)(fd, value);
+}
 
 cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
     return shim->no_device ? CL_INVALID_VALUE : REAL(clGetPlatformIDs)(room, platforms, count);

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 
 chipd_worker *worker;
 chipd_args *args;
@@ -230,8 +231,10 @@ chipd_job *submit_gated(float *x, size_t count) {
 }
 
 chipd_status finish_job(chipd_job *job) {
-    chipd_status status = chipd_job_wait(job, 60000);
-    require(status != CHIPD_PENDING, "the job never ended");
+    time_t started = time(NULL);
+    chipd_status status = chipd_job_wait(job, 61000);
+    /* A wait that missed its wake-up still finds the reply when its time is up. */
+    require(time(NULL) - started < 60, "the wait never ended");
     chipd_job_destroy(job);
     return status;
 }
