@@ -234,6 +234,9 @@ static int connect_plainly(const char *path, int type) {
 
 /* Writes nng's framing by hand, since nng itself would go on reading. */
 TEST(a_client_that_never_reads_is_cut_off_and_stalls_nobody) {
+    /* An older nng can hang as it closes such a connection. */
+    if (NNG_MINOR_VERSION < 10)
+        skip();
     int fd = connect_plainly(worker_path(), SOCK_STREAM);
     assert_int_equal(write(fd, "\0SP\0\0\x30\0\0", 8), 8);
     Chipd__Empty empty = CHIPD__EMPTY__INIT;
