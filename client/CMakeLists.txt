@@ -6,7 +6,7 @@ set_target_properties(libchipd PROPERTIES OUTPUT_NAME chipd VERSION ${PROJECT_VE
 target_link_options(libchipd PRIVATE LINKER:--version-script=${version_script})
 # The public functions that live in core and proto must be there even if the library calls none.
 target_link_libraries(libchipd PUBLIC chipd_headers
-                      PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,proto,core>" nng Threads::Threads
+                      PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,proto,core>" nng Threads::Threads ${PTHREADPOOL}
                               ${CMAKE_DL_LIBS})
 set_target_properties(libchipd PROPERTIES LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,proto,core")
 install(TARGETS libchipd)
@@ -16,6 +16,7 @@ c_files_of(sources taskctl)
 add_executable(taskctl ${sources})
 target_link_libraries(taskctl PRIVATE libchipd PkgConfig::json m)
 embeds(taskctl/pack.c include/chipd/types.h include/chipd/orchestration.h)
+embeds(taskctl/bench_copy.c bench/cast_with_numpy.py)
 embeds(taskctl/bench_runs.c bench/kernels.cl)
 embeds(taskctl/bench_process.c bench/kernels.cl bench/submit_with_pyopencl.py)
 install(TARGETS taskctl)

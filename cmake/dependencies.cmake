@@ -6,6 +6,7 @@ pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(json REQUIRED IMPORTED_TARGET json-c)
 pkg_check_modules(opencl REQUIRED IMPORTED_TARGET OpenCL)
 find_program(PROTOC_C protoc-c REQUIRED)
+find_library(PTHREADPOOL pthreadpool REQUIRED)
 
 # nng has no pkg-config file. ./dev puts a newer one in .deps/nng when the system's is too old.
 set(CHIPD_NNG_PREFIX ${PROJECT_SOURCE_DIR}/.deps/nng CACHE PATH "Where to look for nng first")

@@ -5,3 +5,5 @@ c_files_of(sources)
 add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(core PUBLIC chipd_headers m)
+# Their loops are written for the vectorizer.
+set_source_files_properties(cast.c copy_host.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

@@ -7,7 +7,7 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
 add_library(orchestrations SHARED support/orchestrations.c)
 add_library(driver_shim SHARED support/driver_shim.c)
-add_library(support STATIC support/check.c support/worker.c)
+add_library(support STATIC support/check.c support/layouts.c support/worker.c)
 target_link_libraries(support PUBLIC PkgConfig::cmocka)
 
 # Builds test_NAME.c, and runs it once in each of the given settings.
@@ -32,6 +32,9 @@ set(everywhere channel nng channel-discrete nng-discrete)
 add_tests(core LINKS core SETTINGS alone)
 add_tests(channel LINKS proto SETTINGS alone)
 add_tests(callables LINKS libchipd SETTINGS alone)
+add_tests(copy LINKS core ${PTHREADPOOL} SETTINGS alone)
+target_sources(test_copy PRIVATE ../client/lib/host_copy.c)
+add_tests(layouts LINKS libchipd SETTINGS ${everywhere})
 add_tests(runs LINKS libchipd SETTINGS ${everywhere})
 add_tests(composites LINKS libchipd SETTINGS ${everywhere})
 add_tests(jobs LINKS libchipd Threads::Threads SETTINGS ${everywhere})

@@ -99,6 +99,31 @@ TEST(files_in_any_layout_are_read_and_results_are_saved_as_numpy_would) {
     check_same_files("got.npy", "none.npy");
 }
 
+TEST(tensors_are_sliced_transposed_and_cast_as_numpy_would) {
+    write_npy("n.npy", "'<i2'", "False", "(2, 5)", (int16_t[]){0, 1, 2, 3, 4, 5, 6, 7, 8, 9}, 20);
+    static const char *const views[][2] = {
+        {"n.npy[:, :4]", "[[0,1,2,3],[5,6,7,8]]"},
+        {"n.npy[::-1,3::-1]", "[[8,7,6,5],[3,2,1,0]]"},
+        {"n.npy[:,-99:99:3].T", "[[0,5],[3,8]]"},
+        {"n.npy.T[...,-1][None,1:3]", "[[6,7]]"},
+        {"n.npy[1,4:1]", "[]"},
+        {"n.npy[1,][-2]", "8"},
+    };
+    for (size_t i = 0; i < COUNT_OF(views); i++) {
+        taskctl(0, "copy", views[i][0], "view.npy", "--dtype", "u8");
+        taskctl(0, "inspect", "view.npy", "--json");
+        assert_string_equal(at("/values"), views[i][1]);
+        assert_string_equal(at("/dtype"), "u8");
+    }
+    refused(2, "index 2 is outside axis 0", "copy", "n.npy[2]", "view.npy");
+    refused(2, "too many indices", "copy", "n.npy[0,0,0]", "view.npy");
+    refused(2, "step cannot be 0", "copy", "n.npy[::0]", "view.npy");
+#define ADD_HALF "submit", "add.cl", "--in", "x=n.npy[:,::-2]", "--set", "amount=0.5"
+    refused(2, "got in i16[2,3], wanted in f32", ADD_HALF, "--out", "out");
+    taskctl(0, ADD_HALF, "--cast", "--out", "out", "--expect", "out=[[4.5,2.5,0.5],[9.5,7.5,5.5]]");
+    taskctl(0, ADD_HALF, "--cast", "--out", "out=u8:6", "--expect", "out=[4,2,0,9,7,5]");
+}
+
 TEST(a_difference_exits_with_1_and_still_saves) {
 #define ADD_ONE "submit", "add.cl", "--in", "x=[1,2,3]", "--set", "amount=1", "--out", "out"
     refused(1, "out: 2 of 3 elements differ; the worst is [2]: got 4.0, expected 4.5", ADD_ONE,
@@ -240,6 +265,7 @@ int main(void) {
         IN_SHELL(the_example_gives_47),
         IN_SHELL(with_no_worker_a_private_one_serves_and_says_so),
         IN_SHELL(files_in_any_layout_are_read_and_results_are_saved_as_numpy_would),
+        IN_SHELL(tensors_are_sliced_transposed_and_cast_as_numpy_would),
         IN_SHELL(a_difference_exits_with_1_and_still_saves),
         IN_SHELL(outputs_take_their_shapes_from_the_signature),
         IN_SHELL(arrays_print_as_numpy_prints_them),

@@ -1,7 +1,10 @@
 #include "client/lib/args.h"
 
+#include "client/lib/host_copy.h"
+#include "core/cast.h"
 #include "core/dtype.h"
-#include "core/sized.h"
+
+#include <string.h>
 
 chipd_status chipd_args_create(chipd_args **out) {
     if (!out)
@@ -61,20 +64,27 @@ static chipd_status put(chipd_args *args, const char *name, const struct argumen
 
 static chipd_status put_tensor(chipd_args *args, const char *name, chipd_direction tag,
                                const chipd_tensor *given) {
-    chipd_tensor tensor;
-    TRY(SIZED_READ(chipd_tensor, &tensor, given));
     if (!is_read(tag) && !is_written(tag))
         return FAIL(CHIPD_ERR_ARGUMENT, "a tensor's tag is CHIPD_IN, CHIPD_OUT or CHIPD_INOUT");
-    if (tensor.flags & ~CHIPD_NO_ZERO)
-        return FAIL(CHIPD_ERR_ARGUMENT, "unknown flags 0x%x", tensor.flags);
-    struct argument argument = {.tag = tag, .dtype = tensor.dtype, .rank = tensor.rank};
-    TRY(dtype_tensor_bytes(tensor.dtype, tensor.rank, tensor.shape, &argument.bytes));
-    if (argument.bytes && !tensor.data)
-        return FAIL(CHIPD_ERR_ARGUMENT, "its data is NULL");
+    chipd_tensor tensor;
+    struct view view;
+    struct extent extent;
+    TRY(tensor_read(given, is_written(tag), &tensor, &view, &extent));
+    struct argument argument = {
+        .tag = tag, .dtype = tensor.cast_to ? tensor.cast_to : tensor.dtype, .rank = tensor.rank};
+    TRY(dtype_tensor_bytes(argument.dtype, tensor.rank, tensor.shape, &argument.bytes));
+    struct cast cast;
+    if (is_read(tag))
+        TRY(cast_choose(&cast, argument.dtype, tensor.dtype, ISA_PORTABLE));
+    if (is_written(tag))
+        TRY(cast_choose(&cast, tensor.dtype, argument.dtype, ISA_PORTABLE));
     struct listed_argument *listed = NULL;
     TRY(put(args, name, &argument, &listed));
-    listed->data = tensor.data;
+    listed->view = view;
+    listed->extent = extent;
+    listed->plain = argument.dtype == tensor.dtype && view_is_plain(&view);
     listed->no_zero = tensor.flags & CHIPD_NO_ZERO;
+    view_strides(&view, listed->strides);
     if (tensor.rank)
         memcpy(listed->shape, tensor.shape, tensor.rank * sizeof *tensor.shape);
     return CHIPD_OK;

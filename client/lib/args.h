@@ -3,14 +3,25 @@
 
 #include "core/bind.h"
 #include "core/error.h"
+#include "core/view.h"
 
 struct listed_argument {
     struct argument argument; /* its name and shape are below */
-    void *data;
+    struct view view;         /* of a tensor, as the caller has it; likewise */
+    struct extent extent;
+    bool plain; /* its bytes are already those that the kernel sees */
     bool no_zero;
     char name[CHIPD_MAX_NAME + 1];
-    int64_t shape[CHIPD_MAX_RANK];
+    int64_t shape[CHIPD_MAX_RANK], strides[CHIPD_MAX_RANK];
 };
+
+/* Good until the list changes. */
+static inline struct view listed_view(const struct listed_argument *listed) {
+    struct view view = listed->view;
+    view.shape = listed->shape;
+    view.strides = listed->plain ? NULL : listed->strides;
+    return view;
+}
 
 struct chipd_args {
     struct listed_argument *listed;

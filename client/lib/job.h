@@ -11,6 +11,7 @@
 /* In each direction, for a run's tensors together. */
 #define MAX_INLINE_BYTES (256 * KIB)
 
+/* A tensor in a shared buffer takes that route only if the kernel can use its bytes as they are. */
 enum route {
     ROUTE_INLINE,
     ROUTE_BULK,
@@ -18,17 +19,14 @@ enum route {
 };
 
 struct job_tensor {
-    uint8_t *data;
+    struct view view;
+    struct extent extent;
+    chipd_dtype dtype; /* these two: as the kernel sees it */
     uint64_t size;
     chipd_direction tag;
     enum route route;
     uint64_t buffer;       /* the device buffer of a bulk tensor */
     struct shared *shared; /* held until the job ends */
-};
-
-/* Bounds around tensors in unshared memory; zeroed, around none. */
-struct extent {
-    uintptr_t start, end;
 };
 
 enum job_stage {
@@ -57,7 +55,8 @@ struct chipd_job {
     size_t tensor_count;
     size_t inline_up, inline_down;
     uint64_t bulk_bytes;
-    struct extent read, written;
+    struct extent touched,
+        contested; /* around all its tensors, and those that others may wait for */
 
     enum job_stage stage;
     size_t next_tensor; /* these two: how far the stage has come */
@@ -75,6 +74,11 @@ void jobs_release(chipd_worker *worker);
 void job_end(chipd_job *job);
 /* Takes an ended job out of chipd_next_ended()'s way. */
 void job_mark_reported(chipd_job *job);
+
+/* order.c. The executor keeps the order of the tensors that it reaches itself. For the others,
+ * these say whether a job must wait for an earlier one: to begin, and to deliver its outputs. */
+bool job_must_wait_to_begin(const chipd_job *job);
+bool job_must_wait_to_deliver(const chipd_job *job);
 
 /* plan.c: checks the arguments, chooses their routes and packs the request. */
 chipd_status job_plan(chipd_job *job, const chipd_args *args, const chipd_launch *launch);

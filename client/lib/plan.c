@@ -4,12 +4,17 @@
 
 #include <inttypes.h>
 
+static bool share_bytes(const struct listed_argument *a, const struct listed_argument *b) {
+    if (!extents_overlap(a->extent, b->extent))
+        return false;
+    struct view first = listed_view(a), second = listed_view(b);
+    return views_overlap(&first, &second);
+}
+
 static chipd_status check_overlaps(const chipd_args *args, const struct argument *view) {
     for (size_t i = 0; i < args->count; i++)
         for (size_t j = 0; is_written(view[i].tag) && j < i; j++)
-            if (is_written(view[j].tag) &&
-                ranges_overlap((uintptr_t)args->listed[i].data, view[i].bytes,
-                               (uintptr_t)args->listed[j].data, view[j].bytes))
+            if (is_written(view[j].tag) && share_bytes(&args->listed[i], &args->listed[j]))
                 return bind_report_overlap(view, j, i);
     return CHIPD_OK;
 }
@@ -23,31 +28,30 @@ static chipd_status check(const chipd_job *job, const chipd_args *args, struct a
     return check_overlaps(args, view);
 }
 
-static void widen(struct extent *extent, uintptr_t start, uint64_t size) {
-    if (size)
-        *extent = (struct extent){extent->end ? min_u64(extent->start, start) : start,
-                                  max_u64(extent->end, start + size)};
+static void widen(struct extent *extent, struct extent more) {
+    *extent = (struct extent){extent->end ? min_u64(extent->start, more.start) : more.start,
+                              max_u64(extent->end, more.end)};
 }
 
-static chipd_status choose_route(chipd_job *job, struct job_tensor *tensor, Chipd__Place *place) {
+static chipd_status choose_route(chipd_job *job, struct job_tensor *tensor, bool plain,
+                                 Chipd__Place *place) {
     chipd_worker *worker = job->worker;
     uint64_t largest = worker->info.device->max_buffer_bytes;
     if (tensor->size > largest)
         return FAIL(CHIPD_ERR_LIMIT,
                     "%" PRIu64 " bytes are over the device's limit of %" PRIu64 " for one buffer",
                     tensor->size, largest);
-    TRY(shared_find(worker, tensor->data, tensor->size, &tensor->shared));
-    if (tensor->shared && tensor->shared->id) {
+    TRY(shared_find(worker, tensor->extent.start, tensor->extent.end - tensor->extent.start,
+                    &tensor->shared));
+    if (plain && tensor->shared && tensor->shared->id) {
         tensor->route = ROUTE_SHARED;
         place->space = CHIPD__SPACE__SPACE_SHARED;
         place->buffer = tensor->shared->id;
-        place->offset = (uint64_t)(tensor->data - tensor->shared->start);
+        place->offset = (uint64_t)(tensor->view.data - tensor->shared->start);
         return CHIPD_OK;
     }
     uint64_t up = is_read(tensor->tag) ? tensor->size : 0;
     uint64_t down = is_written(tensor->tag) ? tensor->size : 0;
-    widen(&job->read, (uintptr_t)tensor->data, up);
-    widen(&job->written, (uintptr_t)tensor->data, down);
     if (job->inline_up + up <= MAX_INLINE_BYTES && job->inline_down + down <= MAX_INLINE_BYTES) {
         job->inline_up += up;
         job->inline_down += down;
@@ -85,8 +89,18 @@ static chipd_status describe(chipd_job *job, const struct listed_argument *liste
     if (!from->bytes)
         return CHIPD_OK;
     struct job_tensor *tensor = &job->tensors[job->tensor_count++];
-    *tensor = (struct job_tensor){.data = listed->data, .size = from->bytes, .tag = from->tag};
-    TRY(choose_route(job, tensor, &message->place));
+    *tensor = (struct job_tensor){listed_view(listed), listed->extent, from->dtype, from->bytes,
+                                  from->tag};
+    /* The list may change as soon as the job is submitted. */
+    size_t axes = from->rank * sizeof(int64_t);
+    tensor->view.shape = arena_copy(&job->arena, listed->shape, axes);
+    tensor->view.strides = arena_copy(&job->arena, listed->strides, axes);
+    if (!tensor->view.shape || !tensor->view.strides)
+        return FAIL_NO_MEMORY();
+    TRY(choose_route(job, tensor, listed->plain, &message->place));
+    widen(&job->touched, tensor->extent);
+    if (is_written(tensor->tag) || tensor->route == ROUTE_SHARED)
+        widen(&job->contested, tensor->extent);
     to->place = tensor->route == ROUTE_INLINE ? NULL : &message->place;
     return CHIPD_OK;
 }

@@ -3,38 +3,12 @@
  */
 #include "client/lib/job.h"
 
+#include "client/lib/host_copy.h"
+
 #include <string.h>
 
 /* A job's large tensors wait while those of earlier jobs hold this much of the device. */
 #define MAX_BULK_AHEAD_BYTES (1024 * MIB)
-
-/* ---- Order between jobs. The executor keeps it for shared buffers, and we for other memory. ----
- */
-
-static bool writes_over(const chipd_job *job, const struct job_tensor *other) {
-    for (const struct job_tensor *own = job->tensors; own < job->tensors + job->tensor_count; own++)
-        if (own->route != ROUTE_SHARED && is_written(own->tag) &&
-            ranges_overlap((uintptr_t)own->data, own->size, (uintptr_t)other->data, other->size))
-            return true;
-    return false;
-}
-
-/* Whether an earlier job has yet to write what this one reads, or else what it writes. */
-static bool awaits_earlier_write(const chipd_job *job, bool reading) {
-    const struct extent *used = reading ? &job->read : &job->written;
-    LIST_EACH(earlier, &job->worker->active, chipd_job, member) {
-        if (earlier == job)
-            break;
-        if (used->start >= earlier->written.end || used->end <= earlier->written.start ||
-            earlier->stage == JOB_FREEING)
-            continue;
-        for (const struct job_tensor *at = job->tensors; at < job->tensors + job->tensor_count;
-             at++)
-            if ((reading ? is_read(at->tag) : is_written(at->tag)) && writes_over(earlier, at))
-                return true;
-    }
-    return false;
-}
 
 /* ---- Sending ---- */
 
@@ -80,8 +54,10 @@ static chipd_status send_chunk(chipd_job *job, const struct job_tensor *tensor) 
     bool up = job->stage == JOB_UPLOADING;
     struct call call = {.job = job,
                         .kind = up ? CALL_UPLOAD : CALL_DOWNLOAD,
-                        .destination = tensor->data + job->next_offset,
-                        .size = min_u64(tensor->size - job->next_offset, CHUNK_BYTES),
+                        .tensor = tensor,
+                        .offset = job->next_offset,
+                        .size = min_u64(tensor->size - job->next_offset,
+                                        worker->window ? CHUNK_BYTES : MAX_PAYLOAD_BYTES),
                         .chunk = worker->window ? __builtin_ctz(~worker->busy_chunks) : -1};
     if (call.chunk >= WINDOW_CHUNKS)
         return CHIPD_PENDING;
@@ -105,8 +81,8 @@ static chipd_status send_chunk(chipd_job *job, const struct job_tensor *tensor) 
                    up ? 0 : payload, &frame));
     chipd__request__pack(&request, frame.head);
     if (up)
-        memcpy(call.chunk < 0 ? frame.payload : chunk_bytes(worker, call.chunk),
-               tensor->data + job->next_offset, call.size);
+        host_pack(call.chunk < 0 ? frame.payload : chunk_bytes(worker, call.chunk), tensor->dtype,
+                  &tensor->view, call.offset, call.size);
     worker->carrier->ops->commit(worker->carrier);
     job->next_offset += call.size;
     return CHIPD_OK;
@@ -118,9 +94,13 @@ static chipd_status send_run(chipd_job *job) {
     TRY(begin_call(worker, (struct call){.job = job, .kind = CALL_RUN, .chunk = -1}, job->head_size,
                    job->inline_up, job->inline_down, &frame));
     memcpy(frame.head, job->head, job->head_size);
-    for (size_t i = 0; i < job->tensor_count; i++)
-        if (job->tensors[i].route == ROUTE_INLINE && is_read(job->tensors[i].tag))
-            frame.payload = mempcpy(frame.payload, job->tensors[i].data, job->tensors[i].size);
+    for (size_t i = 0; i < job->tensor_count; i++) {
+        const struct job_tensor *tensor = &job->tensors[i];
+        if (tensor->route != ROUTE_INLINE || !is_read(tensor->tag))
+            continue;
+        host_pack(frame.payload, tensor->dtype, &tensor->view, 0, tensor->size);
+        frame.payload += tensor->size;
+    }
     worker->carrier->ops->commit(worker->carrier);
     return CHIPD_OK;
 }
@@ -149,7 +129,7 @@ static chipd_status begin_job(chipd_job *job) {
     chipd_worker *worker = job->worker;
     uint64_t room = min_u64(MAX_BULK_AHEAD_BYTES, worker->info.device->memory_bytes / 4);
     if ((job->bulk_bytes && worker->bulk_bytes && worker->bulk_bytes + job->bulk_bytes > room) ||
-        awaits_earlier_write(job, true))
+        job_must_wait_to_begin(job))
         return CHIPD_PENDING;
     worker->bulk_bytes += job->bulk_bytes;
     return CHIPD_OK;
@@ -160,14 +140,14 @@ static void deliver_inline(chipd_job *job, const uint8_t *bytes) {
         const struct job_tensor *tensor = &job->tensors[i];
         if (tensor->route != ROUTE_INLINE || !is_written(tensor->tag))
             continue;
-        memcpy(tensor->data, bytes, tensor->size);
+        host_unpack(&tensor->view, bytes, tensor->dtype, 0, tensor->size);
         bytes += tensor->size;
         job->delivered = true;
     }
 }
 
 static chipd_status stop_holding(chipd_job *job) {
-    if (awaits_earlier_write(job, false))
+    if (job_must_wait_to_deliver(job))
         return CHIPD_PENDING;
     if (job->held_outputs)
         deliver_inline(job, job->held_outputs);
@@ -237,11 +217,11 @@ static chipd_status take_outputs(const struct call *call, const struct frame *fr
     if (frame->payload_size != (download && call->chunk < 0 ? call->size : expected))
         return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: a reply's payload has the wrong size");
     if (download) {
-        memcpy(call->destination,
-               call->chunk < 0 ? frame->payload : chunk_bytes(job->worker, call->chunk),
-               call->size);
+        host_unpack(&call->tensor->view,
+                    call->chunk < 0 ? frame->payload : chunk_bytes(job->worker, call->chunk),
+                    call->tensor->dtype, call->offset, call->size);
         job->delivered = true;
-    } else if (expected && awaits_earlier_write(job, false)) {
+    } else if (expected && job_must_wait_to_deliver(job)) {
         job->held_outputs = arena_copy(&job->arena, frame->payload, expected);
         if (!job->held_outputs)
             return FAIL_NO_MEMORY();

@@ -72,14 +72,14 @@ static size_t search(const chipd_worker *worker, uintptr_t address) {
     return low;
 }
 
-chipd_status shared_find(const chipd_worker *worker, const void *data, uint64_t size,
+chipd_status shared_find(const chipd_worker *worker, uintptr_t start, uint64_t size,
                          struct shared **out) {
-    size_t at = search(worker, (uintptr_t)data);
+    size_t at = search(worker, start);
     struct shared *shared = at < worker->shared_count ? worker->shared[at] : NULL;
     *out = NULL;
-    if (!shared || !ranges_overlap((uintptr_t)data, size, (uintptr_t)shared->start, shared->size))
+    if (!shared || !ranges_overlap(start, size, (uintptr_t)shared->start, shared->size))
         return CHIPD_OK;
-    if (!range_inside((uintptr_t)data - (uintptr_t)shared->start, size, shared->size))
+    if (!range_inside(start - (uintptr_t)shared->start, size, shared->size))
         return FAIL(CHIPD_ERR_ARGUMENT,
                     "its %" PRIu64 " bytes reach outside a shared buffer of %zu", size,
                     shared->size);

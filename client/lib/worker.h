@@ -13,8 +13,8 @@
 /* For a request that the supervisor answers by itself. */
 #define PATIENCE_MS 10000
 /* Large tensors in ordinary memory pass through this many chunks of pinned, shared memory. */
-#define WINDOW_CHUNKS 8
-#define CHUNK_BYTES MAX_PAYLOAD_BYTES
+#define WINDOW_CHUNKS 4
+#define CHUNK_BYTES (4 * MIB)
 
 struct registration {
     uint8_t hash[CHIPD_HASH_BYTES];
@@ -42,7 +42,8 @@ struct call {
         CALL_DOWNLOAD,
         CALL_FREE
     } kind;
-    uint8_t *destination; /* of a download */
+    const struct job_tensor *tensor; /* these three: of a chunk */
+    uint64_t offset;
     size_t size;
     int chunk; /* of the window, or -1 */
 };
@@ -95,7 +96,7 @@ struct registration *registration_find(const chipd_worker *worker, const chipd_c
 void registrations_release(chipd_worker *worker);
 
 /* shared.c. Under the lock: the buffer that holds the bytes, or NULL. Refuses a part of one. */
-chipd_status shared_find(const chipd_worker *worker, const void *data, uint64_t size,
+chipd_status shared_find(const chipd_worker *worker, uintptr_t start, uint64_t size,
                          struct shared **out);
 /* Under the lock. Accepts NULL. */
 void shared_release(chipd_worker *worker, struct shared *shared);

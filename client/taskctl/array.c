@@ -20,6 +20,43 @@ size_t array_measure(struct array *array, const char *what) {
 
 void array_allocate(struct array *array, const char *what) {
     array->data = allocate(array_measure(array, what));
+    array->big_endian = false;
+    array_set_strides(array, false);
+}
+
+void array_set_strides(struct array *array, bool fortran_order) {
+    uint64_t stride = array->count ? chipd_dtype_size(array->dtype) : 0;
+    for (uint32_t i = 0; i < array->rank; i++) {
+        uint32_t axis = fortran_order ? i : array->rank - 1 - i;
+        array->strides[axis] = (int64_t)stride;
+        stride *= (uint64_t)array->shape[axis];
+    }
+}
+
+chipd_tensor array_as_tensor(const struct array *array) {
+    return (chipd_tensor){sizeof(chipd_tensor),
+                          array->data,
+                          array->dtype,
+                          array->rank,
+                          array->shape,
+                          array->strides,
+                          array->big_endian ? CHIPD_BIG_ENDIAN : 0,
+                          CHIPD_NO_DTYPE};
+}
+
+struct array array_plain(const struct array *array, chipd_dtype dtype, const char *what) {
+    struct array plain = *array;
+    array_set_strides(&plain, false);
+    if (dtype == array->dtype && !array->big_endian &&
+        memcmp(plain.strides, array->strides, array->rank * sizeof *plain.strides) == 0)
+        return plain;
+    plain.dtype = dtype;
+    array_allocate(&plain, what);
+    chipd_tensor to = array_as_tensor(&plain), from = array_as_tensor(array);
+    chipd_status status = chipd_copy(&to, &from);
+    if (status)
+        fail(status, "%s: %s", what, chipd_error());
+    return plain;
 }
 
 long double complex array_at(const struct array *array, size_t index) {

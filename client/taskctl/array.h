@@ -1,4 +1,4 @@
-/* Dense, C-ordered, native-endian arrays. A mistake ends the command, with `what` in the message.
+/* Arrays. A mistake ends the command, with `what` in the message.
  */
 #pragma once
 
@@ -13,6 +13,8 @@ struct array {
     chipd_dtype dtype;
     uint32_t rank;
     int64_t shape[CHIPD_MAX_RANK];
+    int64_t strides[CHIPD_MAX_RANK];
+    bool big_endian;
     size_t count;
     uint8_t *data;
 };
@@ -30,6 +32,11 @@ static inline bool dtype_is_integer(chipd_dtype dtype) {
 size_t array_measure(struct array *array, const char *what);
 /* The same, and gives it zeros. */
 void array_allocate(struct array *array, const char *what);
+void array_set_strides(struct array *array, bool fortran_order);
+chipd_tensor array_as_tensor(const struct array *array);
+/* A dense, C-ordered, native-endian copy, or the array itself if it is that already. Printing,
+ * comparing, saving and array_at() need such a one. */
+struct array array_plain(const struct array *array, chipd_dtype dtype, const char *what);
 /* Exact, for every type. */
 long double complex array_at(const struct array *array, size_t index);
 /* Such as "f32[2,3]". */
@@ -48,9 +55,12 @@ struct array literal_parse(const char *text, chipd_dtype dtype, const char *what
 /* From "f32:4x8" or "4x8", with no data. False if the text has another form. */
 bool layout_parse(const char *text, struct array *array, const char *what);
 
+/* view.c: the array that a tensor such as a.npy[::-1,:4].T or f32:4x8 stands for. */
+struct array array_named(const char *text, const char *what);
+
 /* npy.c */
 bool npy_recognize(const void *bytes, size_t size);
-/* Takes over the bytes, which it may change. */
+/* The array lies in the bytes. */
 struct array npy_parse(char *bytes, size_t size, const char *path);
 void npy_check_savable(const struct array *array, const char *path);
 void npy_save(const struct array *array, const char *path);

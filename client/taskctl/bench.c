@@ -1,6 +1,7 @@
 #include "bench.h"
 
 #include "connection.h"
+#include "files.h"
 #include "outcome.h"
 
 #include <math.h>
@@ -37,6 +38,10 @@ static const struct measure {
      GB_A_SECOND, true, 0.7, 0.7, measure_stream},
     {"submit", "a whole taskctl submit", "Python with pyopencl", MILLISECONDS, true, 20, 20,
      measure_submit},
+    {"cast", "a large f32 square transposed and cast to f16", "NumPy", MILLISECONDS, true, 5, 5,
+     measure_cast},
+    {"copy", "a large contiguous copy on the host", "memcpy", MILLISECONDS, true, 0.95, 0.95,
+     measure_copy},
 };
 
 void samples_add(struct samples *samples, double seconds) {
@@ -48,6 +53,29 @@ void samples_add(struct samples *samples, double seconds) {
         samples->seconds = larger;
     }
     samples->seconds[samples->count++] = seconds;
+}
+
+void add_round(struct bench *bench, size_t round, double ours, double theirs) {
+    if (!round)
+        return;
+    samples_add(&bench->ours, ours);
+    samples_add(&bench->theirs, theirs);
+}
+
+void check_word(uint32_t got, uint32_t wanted) {
+    if (got != wanted)
+        fail(CHIPD_ERR_RUN, "timed work gave %u instead of %u", got, wanted);
+}
+
+const char *find_python(struct bench *bench, const char *module) {
+    const char *candidates[] = {getenv("PYTHON"), "/usr/bin/python3", "python3"}, *output;
+    for (size_t i = 0; i < COUNT_OF(candidates); i++)
+        if (candidates[i] &&
+            program_run((const char *[]){candidates[i], "-c", format("import %s", module), NULL},
+                        &output))
+            return candidates[i];
+    bench->skipped = format("no Python with %s was found; $PYTHON can name one", module);
+    return NULL;
 }
 
 static int by_time(const void *a, const void *b) {
@@ -140,7 +168,8 @@ void verb_bench(const struct command *command) {
     for (size_t i = 0; i < COUNT_OF(measures); i++)
         known += times_named(command, measures[i].name);
     if (known != times_named(command, NULL))
-        fail_usage("--only takes local, nng, pipelined, shared, stream, submit or idle");
+        fail_usage(
+            "--only takes local, nng, pipelined, shared, stream, submit, cast, copy or idle");
     struct bench bench = {.rounds = read_setting(command, OPTION_ROUNDS, 30),
                           .large_bytes = read_setting(command, OPTION_MEBIBYTES, 256) << 20};
     chipd_worker *worker = connect_to_worker(command);

@@ -21,6 +21,16 @@ struct bench {
 
 void samples_add(struct samples *samples, double seconds);
 
+/* A sample of each side, unless it is round 0, which only warms up. */
+void add_round(struct bench *bench, size_t round, double ours, double theirs);
+void check_word(uint32_t got, uint32_t wanted);
+/* NULL if none has the module, and then the measure is skipped. */
+const char *find_python(struct bench *bench, const char *module);
+
+/* bench_copy.c */
+void measure_cast(struct bench *bench);
+void measure_copy(struct bench *bench);
+
 /* bench_floor.c: has the floor program do the work `count` times, and returns the seconds of each.
  */
 const double *floor_measure(struct bench *bench, const char *work, size_t count);

@@ -22,21 +22,6 @@ EMBED(kernel_source, "bench/kernels.cl");
 #define SETTLE_SECONDS 3
 #define WATCH_SECONDS 2
 
-static const char *write_text(const char *name, const char *text) {
-    const char *path = scratch_path(name);
-    file_write(path, &(struct bytes){(char *)text, strlen(text)}, 1);
-    return path;
-}
-
-static const char *find_python(void) {
-    const char *candidates[] = {getenv("PYTHON"), "/usr/bin/python3", "python3"}, *output;
-    for (size_t i = 0; i < COUNT_OF(candidates); i++)
-        if (candidates[i] &&
-            program_run((const char *[]){candidates[i], "-c", "import pyopencl", NULL}, &output))
-            return candidates[i];
-    return NULL;
-}
-
 static double time_program(const char *const *argv, const struct array *input, const char *result) {
     unlink(result);
     const char *output;
@@ -53,13 +38,11 @@ static double time_program(const char *const *argv, const struct array *input, c
 }
 
 void measure_submit(struct bench *bench) {
-    const char *python = find_python();
-    if (!python) {
-        bench->skipped = "no Python with pyopencl was found; $PYTHON can name one";
+    const char *python = find_python(bench, "pyopencl");
+    if (!python)
         return;
-    }
     const chipd_worker_info *info = chipd_worker_inspect(bench->local);
-    const char *kernel = write_text("kernels.cl", kernel_source);
+    const char *kernel = scratch_text("kernels.cl", kernel_source);
     const char *in = scratch_path("in.npy"), *out = scratch_path("out.npy");
     struct array input = {.dtype = CHIPD_U32, .rank = 1, .shape = {256}};
     array_allocate(&input, in);
@@ -82,14 +65,10 @@ void measure_submit(struct bench *bench) {
                           format("out=%s", out),
                           NULL};
     const char *theirs[] = {
-        python, write_text("peer.py", peer_script), info->device->name, kernel, in, out, NULL};
+        python, scratch_text("peer.py", peer_script), info->device->name, kernel, in, out, NULL};
     for (size_t round = 0; round <= bench->rounds && round <= MAX_SUBMIT_ROUNDS; round++) {
         double their_seconds = time_program(theirs, &input, out);
-        double our_seconds = time_program(ours, &input, out);
-        if (round) {
-            samples_add(&bench->theirs, their_seconds);
-            samples_add(&bench->ours, our_seconds);
-        }
+        add_round(bench, round, time_program(ours, &input, out), their_seconds);
     }
 }
 

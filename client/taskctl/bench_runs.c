@@ -37,11 +37,6 @@ static void bind_small(chipd_args *args, struct small *small) {
     chipd_args_tensor(args, "out", CHIPD_OUT, CHIPD_TENSOR(small->out, CHIPD_U32, SMALL_WORDS));
 }
 
-static void check_word(uint32_t got, uint32_t wanted) {
-    if (got != wanted)
-        fail(CHIPD_ERR_RUN, "a timed run gave %u instead of %u", got, wanted);
-}
-
 static void check_small(const struct small *small) {
     for (size_t i = 0; i < SMALL_WORDS; i++)
         check_word(small->out[i], 2 * small->in[i] + 1);
@@ -99,14 +94,6 @@ static double run_pipeline(chipd_worker *worker, const chipd_callable *kernel, c
     for (size_t i = 0; i < PIPELINED_RUNS; i++)
         check_small(&smalls[i]);
     return seconds / PIPELINED_RUNS;
-}
-
-/* The first round only warms up. */
-static void add_round(struct bench *bench, size_t round, double ours, double theirs) {
-    if (!round)
-        return;
-    samples_add(&bench->ours, ours);
-    samples_add(&bench->theirs, theirs);
 }
 
 void measure_pipelined(struct bench *bench) {

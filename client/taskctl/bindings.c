@@ -25,25 +25,11 @@ static bool is_literal(const struct binding *binding) {
 
 static void read_tensor(struct binding *binding) {
     const char *text = binding->value;
-    bool exists = access(text, F_OK) == 0;
-    if (!exists && *text == '[')
-        return;
-    if (!exists && layout_parse(text, &binding->array, binding->label)) {
-        if (!binding->array.dtype)
-            fail_usage("%s: write [%s] for a list, or a type as in f32:%s for zeros",
-                       binding->label, text, text);
-        array_allocate(&binding->array, binding->label);
-        return;
-    }
-    if (!exists && (*text == '@' || strstr(text, ".npz:") || strstr(text, ".safetensors:") ||
-                    strstr(text, ".npy[") || strstr(text, ".npy.T")))
-        fail(CHIPD_ERR_UNSUPPORTED,
-             "%s: taskctl takes a whole .npy file, a list such as [1,2,3], or zeros such as "
-             "f32:4x8, "
-             "not '%s'",
-             binding->label, text);
-    struct bytes content = file_read(text);
-    binding->array = npy_parse(content.data, content.size, text);
+    if (*text != '[' || access(text, F_OK) == 0)
+        binding->array = array_named(text, binding->label);
+    /* What is shown or compared later must be plain. An input goes as it is. */
+    if (binding->array.data && binding->option != OPTION_IN)
+        binding->array = array_plain(&binding->array, binding->array.dtype, binding->label);
 }
 
 static struct binding split(const struct given *given) {
@@ -59,7 +45,8 @@ static struct binding split(const struct given *given) {
 }
 
 struct bindings bindings_read(const struct command *command) {
-    struct bindings bindings = {.all = allocate(command->given_count * sizeof *bindings.all)};
+    struct bindings bindings = {.all = allocate(command->given_count * sizeof *bindings.all),
+                                .cast = command->values[OPTION_CAST]};
     for (size_t i = 0; i < command->given_count; i++) {
         if (command->given[i].option > OPTION_EXPECT)
             continue;
@@ -87,16 +74,33 @@ struct bindings bindings_read(const struct command *command) {
     return bindings;
 }
 
-/* CHIPD_NO_DTYPE if it is open. */
-static chipd_dtype declared_type(const chipd_signature *signature, const struct binding *binding) {
+/* NULL if there is no signature. */
+static const chipd_parameter *parameter_of(const chipd_signature *signature,
+                                           const struct binding *binding) {
     const chipd_parameter *parameter;
     for (size_t i = 0; (parameter = chipd_signature_parameter(signature, i)); i++)
         if (strcmp(parameter->name, binding->name) == 0)
-            return parameter->dtype;
+            return parameter;
     if (signature)
         fail_usage("%s: there is no parameter '%s' in (%s)", binding->label, binding->name,
                    chipd_signature_text(signature));
-    return CHIPD_NO_DTYPE;
+    return NULL;
+}
+
+/* CHIPD_NO_DTYPE if it is open. */
+static chipd_dtype declared_type(const chipd_signature *signature, const struct binding *binding) {
+    const chipd_parameter *parameter = parameter_of(signature, binding);
+    return parameter ? parameter->dtype : CHIPD_NO_DTYPE;
+}
+
+/* To a kernel, a complex number is a pair. */
+static chipd_dtype type_to_cast_to(const chipd_signature *signature,
+                                   const struct binding *binding) {
+    const chipd_parameter *parameter = parameter_of(signature, binding);
+    chipd_dtype dtype = parameter ? parameter->dtype : CHIPD_NO_DTYPE;
+    if (parameter && dtype_is_complex(binding->array.dtype) && parameter->lanes % 2 == 0)
+        return dtype == CHIPD_F32 ? CHIPD_C64 : dtype == CHIPD_F64 ? CHIPD_C128 : dtype;
+    return dtype;
 }
 
 /* In the order of the parameters, or without a signature, of the command line. */
@@ -115,8 +119,8 @@ static const struct array *first_input(const struct bindings *bindings,
 static void add_tensor(chipd_args *args, const struct binding *binding) {
     static const chipd_direction tags[] = {
         [OPTION_IN] = CHIPD_IN, [OPTION_INOUT] = CHIPD_INOUT, [OPTION_OUT] = CHIPD_OUT};
-    const struct array *array = &binding->array;
-    chipd_tensor tensor = {sizeof tensor, array->data, array->dtype, array->rank, array->shape, 0};
+    chipd_tensor tensor = array_as_tensor(&binding->array);
+    tensor.cast_to = binding->cast_to;
     check(chipd_args_tensor(args, binding->name, tags[binding->option], &tensor));
 }
 
@@ -188,6 +192,8 @@ chipd_args *bindings_resolve(struct bindings *bindings, const chipd_signature *s
     chipd_args *args = new_args();
     for (struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
         const struct binding *result = bindings_find(bindings, at->name, OPTION_INOUT, OPTION_OUT);
+        if (bindings->cast && at->option <= OPTION_OUT)
+            at->cast_to = type_to_cast_to(signature, at);
         if (at->option <= OPTION_OUT)
             add_tensor(args, at);
         else if (at->option == OPTION_SET)

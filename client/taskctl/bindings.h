@@ -10,11 +10,13 @@ struct binding {
     const char *value; /* NULL for a bare --out */
     const char *label; /* such as "--in a" */
     struct array array;
+    chipd_dtype cast_to;
 };
 
 struct bindings {
     struct binding *all; /* in the order given */
     size_t count;
+    bool cast; /* a tensor of another type than its parameter's is cast, not refused */
 };
 
 /* Reads the files, and checks all that can be checked without the signature. */

@@ -15,6 +15,7 @@ enum option {
     OPTION_LOCAL,
     OPTION_SAVE,
     OPTION_EXPECT,
+    OPTION_CAST,
     OPTION_RTOL,
     OPTION_ATOL,
     OPTION_GRID,
@@ -28,6 +29,7 @@ enum option {
     OPTION_ONLY,
     OPTION_ROUNDS,
     OPTION_MEBIBYTES,
+    OPTION_DTYPE,
     OPTION_WORKER,
     OPTION_DEVICE,
     OPTION_PRIVATE,
@@ -70,6 +72,7 @@ uint64_t parse_count(enum option option, const char *text, uint64_t least, uint6
 
 void verb_submit(const struct command *command);
 void verb_pack(const struct command *command);
+void verb_copy(const struct command *command);
 void verb_inspect(const struct command *command);
 void verb_devices(const struct command *command);
 void verb_status(const struct command *command);

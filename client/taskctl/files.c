@@ -129,6 +129,12 @@ const char *scratch_path(const char *name) {
     return path;
 }
 
+const char *scratch_text(const char *name, const char *text) {
+    const char *path = scratch_path(name);
+    file_write(path, &(struct bytes){(char *)text, strlen(text)}, 1);
+    return path;
+}
+
 bool program_run(const char *const *argv, const char **output) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))

@@ -23,5 +23,7 @@ char *stem(const char *path);
 
 /* A path in a private folder, removed when the command ends. */
 const char *scratch_path(const char *name);
+/* The same, for a file with this text. */
+const char *scratch_text(const char *name, const char *text);
 /* Runs a program from the PATH, and gives all that it printed. False if it failed or is missing. */
 bool program_run(const char *const *argv, const char **output);

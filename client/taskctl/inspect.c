@@ -79,6 +79,7 @@ void verb_inspect(const struct command *command) {
     if (npy_recognize(content.data, content.size) || ends_with(path, ".npy") ||
         ends_with(path, ".npz")) {
         struct array array = npy_parse(content.data, content.size, path);
+        array = array_plain(&array, array.dtype, path);
         put_text(json, "kind", "array");
         array_put_layout(json, &array);
         if (outcome_is_json() && array.count <= SMALL_ARRAY)

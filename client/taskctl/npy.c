@@ -38,7 +38,7 @@ static const char *value_of(const char *header, const char *key, const char *pat
     return at + strspn(at, " :");
 }
 
-/* Returns whether the bytes must be swapped. */
+/* Returns whether it is big-endian. */
 static bool read_type(const char *at, struct array *array, const char *path) {
     if (*at == '[')
         fail(CHIPD_ERR_UNSUPPORTED, "%s holds records, and chipd takes only plain types", path);
@@ -73,38 +73,6 @@ static void read_shape(const char *at, struct array *array, const char *path) {
     }
 }
 
-static void swap_bytes(struct array *array) {
-    size_t element = chipd_dtype_size(array->dtype);
-    size_t size = dtype_is_complex(array->dtype) ? element / 2 : element;
-    for (uint8_t *at = array->data; at < array->data + array->count * element; at += size) {
-        for (size_t low = 0, high = size - 1; low < high; low++, high--) {
-            uint8_t byte = at[low];
-            at[low] = at[high];
-            at[high] = byte;
-        }
-    }
-}
-
-static void reorder_from_fortran(struct array *array) {
-    size_t size = chipd_dtype_size(array->dtype);
-    size_t strides[CHIPD_MAX_RANK], offset = 0;
-    int64_t index[CHIPD_MAX_RANK] = {0};
-    for (uint32_t axis = 0; axis < array->rank; axis++)
-        strides[axis] = axis ? strides[axis - 1] * (size_t)array->shape[axis - 1] : size;
-    uint8_t *ordered = allocate(array->count * size);
-    for (size_t i = 0; i < array->count; i++) {
-        memcpy(ordered + i * size, array->data + offset, size);
-        for (uint32_t axis = array->rank; axis--;) {
-            offset += strides[axis];
-            if (++index[axis] < array->shape[axis])
-                break;
-            offset -= strides[axis] * (size_t)index[axis];
-            index[axis] = 0;
-        }
-    }
-    array->data = ordered;
-}
-
 struct array npy_parse(char *bytes, size_t size, const char *path) {
     if (size >= 2 && memcmp(bytes, "PK", 2) == 0)
         fail(CHIPD_ERR_UNSUPPORTED, "%s is a zip archive, and taskctl reads only .npy files", path);
@@ -127,10 +95,8 @@ struct array npy_parse(char *bytes, size_t size, const char *path) {
     if (present < needed)
         fail_corrupt(path, format("it is truncated: %s takes %zu bytes, and %zu are there",
                                   array_describe(&array), needed, present));
-    if (swapped)
-        swap_bytes(&array);
-    if (strncmp(value_of(header, "fortran_order", path), "True", 4) == 0 && array.rank > 1)
-        reorder_from_fortran(&array);
+    array.big_endian = swapped;
+    array_set_strides(&array, strncmp(value_of(header, "fortran_order", path), "True", 4) == 0);
     return array;
 }
 

@@ -16,11 +16,8 @@ EMBED(orchestration_header, "include/chipd/orchestration.h");
 
 static const char *write_headers(void) {
     mkdir(scratch_path("chipd"), 0700);
-    const char *const headers[][2] = {{"chipd/types.h", types_header},
-                                      {"chipd/orchestration.h", orchestration_header}};
-    for (size_t i = 0; i < COUNT_OF(headers); i++)
-        file_write(scratch_path(headers[i][0]),
-                   &(struct bytes){(char *)headers[i][1], strlen(headers[i][1])}, 1);
+    scratch_text("chipd/types.h", types_header);
+    scratch_text("chipd/orchestration.h", orchestration_header);
     return scratch_path("");
 }
 

@@ -4,6 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* The loop does nothing else meanwhile. */
+#define MAX_BYPASS_BYTES (4 * MIB)
+
 struct side {
     struct buffer *buffer; /* NULL for the payload */
     uint64_t offset;
@@ -23,7 +26,7 @@ static chipd_status reply_with(struct op *op, const uint8_t *bytes, uint64_t siz
 static bool can_bypass_device(const struct op *op, struct side to, struct side from,
                               uint64_t size) {
     const struct executor *executor = op->session->executor;
-    if (!executor->device->uses_host_memory || executor->ops_in_use > 1 || size > MAX_PAYLOAD_BYTES)
+    if (!executor->device->uses_host_memory || executor->ops_in_use > 1 || size > MAX_BYPASS_BYTES)
         return false;
     return on_device(&from) ? !on_device(&to) && from.offset + size <= from.buffer->settled
                             : to.offset <= to.buffer->settled;

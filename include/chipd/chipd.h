@@ -141,16 +141,23 @@ CHIPD_API bool chipd_is_callable(const void *bytes, size_t size);
 /* Safe while runs of it are in flight. */
 CHIPD_API void chipd_callable_destroy(chipd_callable *callable);
 
-/* ---- Arguments ---- */
+/* ---- Tensors ---- */
 
-/* Dense, C-ordered elements in ordinary memory, or anywhere inside a shared buffer. */
+/* Flags of a tensor, besides CHIPD_NO_ZERO. */
+#define CHIPD_BIG_ENDIAN 2U
+#define CHIPD_READ_ONLY 4U /* so that using it as an output is refused */
+
+/* Elements in ordinary memory or inside a shared buffer, in any layout and at any address. A kernel
+ * sees them dense, C-ordered and native-endian. */
 typedef struct chipd_tensor {
     size_t size;
-    void *data;
+    void *data; /* the element at index 0 on every axis */
     chipd_dtype dtype;
     uint32_t rank;
     const int64_t *shape;
-    uint32_t flags; /* CHIPD_NO_ZERO */
+    const int64_t *strides; /* in bytes, of any sign; default: dense, in C order */
+    uint32_t flags;
+    chipd_dtype cast_to; /* the type that a kernel sees; default: `dtype` */
 } chipd_tensor;
 /* CHIPD_TENSOR(pixels, CHIPD_U8, height, width) */
 #define CHIPD_TENSOR(pointer, type, ...)                                         \
@@ -159,6 +166,14 @@ typedef struct chipd_tensor {
                      .dtype = (type),                                            \
                      .rank = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), \
                      .shape = (int64_t[]){__VA_ARGS__}})
+
+/* Copies between tensors of one shape, with any layouts and types; it needs no worker. Floats
+ * narrow to nearest even. A float becomes an integer by truncating and saturating, and NaN gives 0.
+ * Integers wrap. What is not zero is true. Complex to real is refused. If the two overlap, the
+ * source is read first. */
+CHIPD_API chipd_status chipd_copy(const chipd_tensor *destination, const chipd_tensor *source);
+
+/* ---- Arguments ---- */
 
 /* An argument goes to the parameter of its name. Those named NULL fill the parameters that are
  * left, tensors among tensors and scalars among scalars, in order. Using a name again replaces the

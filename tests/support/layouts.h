@@ -1,0 +1,17 @@
+/* Random shapes and strides: permuted, reversed, gapped, misaligned and broadcast. */
+#pragma once
+
+#include <chipd/chipd.h>
+
+struct layout {
+    chipd_tensor tensor;
+    int64_t shape[5], strides[5];
+    size_t count;
+    size_t first, bytes; /* the offset of element 0 in memory of this size */
+};
+
+void layout_choose_shape(struct layout *layout, size_t most_elements);
+void layout_choose(struct layout *layout, chipd_dtype dtype, bool may_broadcast);
+/* Of the element at this place in C order. */
+size_t layout_offset(const struct layout *layout, size_t position);
+chipd_tensor *layout_in(struct layout *layout, void *memory);
