@@ -19,7 +19,8 @@ static const char usage[] =
     "\n"
     "Owns one accelerator and runs clients' callables on it.\n"
     "\n"
-    "  --listen URL       a socket path or ipc://PATH; default: /run/chipd/default.sock\n"
+    "  --listen URL       a socket path or ipc://PATH; default: default.sock in\n"
+    "                     $CHIPD_RUNTIME_DIR, else in /run/chipd\n"
     "  --device SELECTOR  backend:type:index with any part left out, such as gpu or\n"
     "                     opencl:cpu:0, or a UUID; default: the best, GPUs first\n"
     "  --cache-dir DIR    where drivers keep compiled kernels; default: their own choice\n"
@@ -36,19 +37,34 @@ static const struct option flags[] = {
 };
 
 /* Executors inherit the environment. */
+static const char *const driver_caches[][2] = {{"POCL_CACHE_DIR", "pocl"},
+                                               {"CUDA_CACHE_PATH", "nvidia"}};
+
 static chipd_status use_cache_folder(const char *folder) {
-    static const char *const drivers[][2] = {{"POCL_CACHE_DIR", "pocl"},
-                                             {"CUDA_CACHE_PATH", "nvidia"}};
     if (mkdir(folder, 0700) && errno != EEXIST)
         return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot make the cache folder %s", folder);
-    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
+    for (size_t i = 0; i < COUNT_OF(driver_caches); i++) {
         char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/%s", folder, drivers[i][1]);
+        snprintf(path, sizeof path, "%s/%s", folder, driver_caches[i][1]);
         if ((mkdir(path, 0700) && errno != EEXIST) || access(path, W_OK) ||
-            setenv(drivers[i][0], path, true))
+            setenv(driver_caches[i][0], path, true))
             return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot use the cache folder %s", folder);
     }
     return CHIPD_OK;
+}
+
+static void prepare_environment(void) {
+    /* Without one, PoCL aborts when it looks for the linker. */
+    setenv("PATH", "/usr/local/bin:/usr/bin:/bin", false);
+    /* An executor works in another folder than ours. */
+    for (size_t i = 0; i < COUNT_OF(driver_caches); i++) {
+        const char *cache = getenv(driver_caches[i][0]);
+        char here[PATH_MAX], path[2 * PATH_MAX];
+        if (cache && *cache && *cache != '/' && getcwd(here, sizeof here)) {
+            snprintf(path, sizeof path, "%s/%s", here, cache);
+            setenv(driver_caches[i][0], path, true);
+        }
+    }
 }
 
 static chipd_status add_endpoint(struct settings *settings, const char *url) {
@@ -101,7 +117,6 @@ int main(int argc, char **argv) {
         log_line("%s", chipd_error());
         return EXIT_USAGE;
     }
-    /* Without one, PoCL aborts when it looks for the linker. */
-    setenv("PATH", "/usr/local/bin:/usr/bin:/bin", false);
+    prepare_environment();
     return supervisor_run(&settings) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

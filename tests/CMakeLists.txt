@@ -6,6 +6,8 @@ set(CMAKE_SHARED_LIBRARY_PREFIX "")
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
 add_library(orchestrations SHARED support/orchestrations.c)
+target_compile_options(orchestrations PRIVATE -fdata-sections)
+target_link_options(orchestrations PRIVATE LINKER:--gc-sections)
 add_library(driver_shim SHARED support/driver_shim.c)
 add_library(support STATIC support/check.c support/layouts.c support/worker.c)
 target_link_libraries(support PUBLIC PkgConfig::cmocka)

@@ -2,6 +2,8 @@
 #include "tests/support/worker.h"
 
 #include <json-c/json.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 
 static char *out, *err;
 static json_object *json;
@@ -175,6 +177,9 @@ TEST(mistakes_exit_with_2_and_say_what_is_wrong) {
     refused(2, "does not divide", ADD, "--in", "x=f32:4", "--block", "3");
     refused(2, "no --out or --inout", ADD, "--in", "x=[1]", "--save", "x=x.npy");
     refused(2, "cannot write absent/out.npy", ADD, "--in", "x=[1]", "--save", "out=absent/out.npy");
+    refused(2, "name the same file", ADD, "--inout", "x=[1]", "--save", "x=o.npy", "--save",
+            "out=./o.npy");
+    refused(2, "named like an input", "pack", "-o", "mine.c", "add.cl");
     write_npy("bad.npy", "'<f4'", "False", "(4,)", "", 1);
     refused(2, "truncated: f32[4] takes 16 bytes, and 1 are there", ADD, "--in", "x=bad.npy");
     write_npy("bad.npy", "'|O'", "False", "(1,)", "", 1);
@@ -198,6 +203,25 @@ TEST(build_and_run_failures_have_their_own_statuses) {
             "-7=add.cl");
     refused(4, "returned 17", "submit", "faulty.call", "--in", "x=[1]", "--out", "y", "--set",
             "how=5");
+}
+
+TEST(a_header_is_never_taken_from_the_workers_folder) {
+    write_text("local.h", "#define VALUE 7\n");
+    write_text("includes.cl", "#include \"local.h\"\nkernel void k(global int *x) { *x = VALUE; }");
+    refused(3, "local.h", "submit", "includes.cl", "--out", "x=1", "--private");
+}
+
+TEST(a_save_that_a_signal_ends_leaves_no_file) {
+    struct rlimit usual;
+    assert_int_equal(mkdir("folder", 0700), 0);
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){MIB, usual.rlim_max}), 0);
+    pid_t pid = start_program(
+        (const char *[]){built("../bin/taskctl"), "copy", "u8:9000000", "folder/big.npy", NULL},
+        NULL, "stdout", "stderr");
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_int_not_equal(wait_for_program(pid), 0);
+    assert_int_equal(rmdir("folder"), 0);
 }
 
 TEST(packing_is_repeatable_and_inspect_describes_the_result) {
@@ -271,6 +295,8 @@ int main(void) {
         IN_SHELL(arrays_print_as_numpy_prints_them),
         IN_SHELL(mistakes_exit_with_2_and_say_what_is_wrong),
         IN_SHELL(build_and_run_failures_have_their_own_statuses),
+        IN_SHELL(a_header_is_never_taken_from_the_workers_folder),
+        IN_SHELL(a_save_that_a_signal_ends_leaves_no_file),
         IN_SHELL(packing_is_repeatable_and_inspect_describes_the_result),
         IN_SHELL(status_and_devices_name_the_device),
         IN_SHELL(the_benchmark_reports_each_figure_beside_its_floor),

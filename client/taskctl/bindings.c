@@ -58,6 +58,10 @@ struct bindings bindings_read(const struct command *command) {
         if (earlier)
             fail_usage("%s: '%s' is given already, by %s", binding.label, binding.name,
                        option_name(earlier->option));
+        for (size_t j = 0; binding.option == OPTION_SAVE && j < bindings.count; j++)
+            if (bindings.all[j].option == OPTION_SAVE &&
+                files_are_one(bindings.all[j].value, binding.value))
+                fail_usage("%s and %s name the same file", bindings.all[j].label, binding.label);
         if (holds_tensor(&binding))
             read_tensor(&binding);
         if (binding.option == OPTION_OUT && binding.value &&

@@ -40,7 +40,7 @@ static const struct {
     [OPTION_ROUNDS] = {"--rounds", "N", "turns that each side takes; default: 30"},
     [OPTION_MEBIBYTES] = {"--mib", "N", "the size of the large transfers; default: 256"},
     [OPTION_DTYPE] = {"--dtype", "TYPE", "cast to this element type"},
-    [OPTION_WORKER] = {"--worker", "URL", "default: $CHIPD_WORKER, /run/chipd/default.sock"},
+    [OPTION_WORKER] = {"--worker", "URL", "default: $CHIPD_WORKER, else the host's default worker"},
     [OPTION_DEVICE] = {"--device", "SELECTOR", "such as gpu, opencl:cpu:0 or a UUID"},
     [OPTION_PRIVATE] = {"--private", NULL, "start a private worker even if one is running"},
     [OPTION_JSON] = {"--json", NULL, "print one JSON object and nothing else"},
@@ -100,7 +100,7 @@ static void print_help(const struct verb *verb) {
 }
 
 /* Sets `*attached` to a value in the same word, as in --grid=8 or -DN=1. */
-static enum option find_option(const char *word, const char **attached) {
+static enum option find_option(const struct verb *verb, const char *word, const char **attached) {
     for (enum option i = 0; i < OPTION_COUNT; i++) {
         size_t length = strlen(options[i].name);
         bool is_short = length == 2;
@@ -111,14 +111,14 @@ static enum option find_option(const char *word, const char **attached) {
         return i;
     }
     if (strcmp(word, "-h") != 0)
-        fail_usage("unknown option %s; see taskctl --help", word);
+        fail_usage("unknown option %s; see taskctl %s --help", word, verb ? verb->name : "VERB");
     return OPTION_HELP;
 }
 
 /* Returns the number of words that it took after the first. */
 static int add_option(struct command *command, char **words) {
     const char *value = NULL;
-    enum option option = find_option(words[0], &value);
+    enum option option = find_option(command->verb, words[0], &value);
     bool takes_next = options[option].value && !value;
     if (takes_next && !words[1])
         fail_usage("%s needs %s", words[0], options[option].value);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,7 +52,19 @@ static const char *final_path(const char *path) {
     return realpath(path, resolved) ? format("%s", resolved) : path;
 }
 
+bool files_are_one(const char *a, const char *b) {
+    struct stat first, second;
+    if (stat(a, &first) && stat(b, &second) && strcmp(base_name(a), base_name(b)) == 0) {
+        a = dirname(format("%s", a));
+        b = dirname(format("%s", b));
+    }
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino && !S_ISCHR(first.st_mode);
+}
+
 void file_check_writable(const char *path) {
+    if (files_are_one(path, "/dev/stdout"))
+        outcome_leave_stdout(path);
     struct stat facts;
     bool exists = stat(path, &facts) == 0;
     errno = EISDIR;
@@ -72,8 +85,37 @@ static bool write_and_close(int fd, const struct bytes *parts, size_t count) {
     return fclose(file) == 0 && written;
 }
 
-static void remove_path(void *path) {
-    remove(path);
+struct leftover {
+    const char *path;
+    struct leftover *earlier;
+};
+
+static struct leftover *volatile leftovers;
+
+static void remove_latest(void *unused) {
+    (void)unused;
+    if (unlink(leftovers->path))
+        rmdir(leftovers->path);
+    leftovers = leftovers->earlier;
+}
+
+static void on_signal(int number) {
+    while (leftovers)
+        remove_latest(NULL);
+    raise(number);
+}
+
+/* When the command ends, by a signal too. */
+static void remove_at_end(const char *path) {
+    static const int numbers[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
+    struct sigaction before, action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
+    for (size_t i = 0; !leftovers && i < sizeof numbers / sizeof *numbers; i++)
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+    struct leftover *leftover = allocate(sizeof *leftover);
+    *leftover = (struct leftover){path, leftovers};
+    leftovers = leftover;
+    at_end(remove_latest, NULL);
 }
 
 void file_write(const char *path, const struct bytes *parts, size_t count) {
@@ -89,7 +131,7 @@ void file_write(const char *path, const struct bytes *parts, size_t count) {
     int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
         fail_on("write", path);
-    at_end(remove_path, draft);
+    remove_at_end(draft);
     mode_t mask = umask(0);
     umask(mask);
     fchmod(fd, exists ? facts.st_mode & 0777 : 0666 & ~mask);
@@ -122,10 +164,10 @@ const char *scratch_path(const char *name) {
         folder = format("%s/taskctl-XXXXXX", parent && *parent ? parent : "/tmp");
         if (!mkdtemp(folder))
             fail_on("make", folder);
-        at_end(remove_path, folder);
+        remove_at_end(folder);
     }
     char *path = format("%s/%s", folder, name);
-    at_end(remove_path, path);
+    remove_at_end(path);
     return path;
 }
 

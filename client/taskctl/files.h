@@ -11,6 +11,8 @@ struct bytes {
 
 /* Pipes work too. */
 struct bytes file_read(const char *path);
+/* Whether writing to one would replace the other. They need not exist. */
+bool files_are_one(const char *a, const char *b);
 /* So that no work is done whose result could not be saved. */
 void file_check_writable(const char *path);
 /* A regular file appears whole or not at all. */

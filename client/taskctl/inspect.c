@@ -93,6 +93,8 @@ void verb_inspect(const struct command *command) {
     chipd_status status = try_to_connect(command, &worker);
     if (status && (command->values[OPTION_WORKER] || command->values[OPTION_DEVICE]))
         check(status);
+    if (!status && chipd_callable_inspect(callable)->format != CHIPD_SHARED_OBJECT)
+        check(chipd_register(worker, callable, NULL));
     if (status)
         note("kernels' parameters are not shown: %s", chipd_error());
     else

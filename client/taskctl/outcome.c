@@ -11,7 +11,7 @@
 
 #define EXIT_DIFFERS 1
 
-static bool use_json;
+static bool use_json, stdout_is_taken;
 
 void outcome_use_json(void) {
     use_json = true;
@@ -19,6 +19,12 @@ void outcome_use_json(void) {
 
 bool outcome_is_json(void) {
     return use_json;
+}
+
+void outcome_leave_stdout(const char *path) {
+    if (use_json)
+        fail_usage("%s is stdout, which --json needs", path);
+    stdout_is_taken = true;
 }
 
 static void release_json(void *object) {
@@ -87,7 +93,7 @@ void say(const char *pattern, ...) {
         return;
     va_list values;
     va_start(values, pattern);
-    fputs(make_printable(format_list(pattern, values)), stdout);
+    fputs(make_printable(format_list(pattern, values)), stdout_is_taken ? stderr : stdout);
     va_end(values);
 }
 

@@ -9,6 +9,8 @@
 
 void outcome_use_json(void);
 bool outcome_is_json(void);
+/* A file is to be written there, so text goes to stderr, and JSON is refused. */
+void outcome_leave_stdout(const char *path);
 /* The object that --json prints. */
 json_object *outcome_json(void);
 

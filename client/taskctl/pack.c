@@ -118,7 +118,8 @@ static chipd_callable *pack(const struct command *command) {
         (ends_with(first.path, ".c") || strncmp(content.data, ELFMAG, SELFMAG) == 0))
         return pack_composite(command, content);
     if (command->operand_count > 1 || first.id || command->values[OPTION_ENTRY])
-        fail_usage("children and --entry need an orchestration, a .c or .so file, to come first");
+        fail_usage("children and --entry need an orchestration to come first: a .c file, or a "
+                   "shared object compiled from any language");
     if (!first.kernel)
         return only_callable_from(command, first.path, content);
     return callable_from(command, first.path, content, first.kernel,
@@ -126,11 +127,14 @@ static chipd_callable *pack(const struct command *command) {
 }
 
 static void refuse_to_overwrite_input(const struct command *command, const char *output) {
-    struct stat target, input;
-    for (size_t i = 0; stat(output, &target) == 0 && i < command->operand_count; i++)
-        if (stat(split_child(command->operands[i]).path, &input) == 0 &&
-            input.st_dev == target.st_dev && input.st_ino == target.st_ino)
+    for (size_t i = 0; i < command->operand_count; i++)
+        if (files_are_one(split_child(command->operands[i]).path, output))
             fail_usage("-o %s would overwrite an input", output);
+    static const char *const sources[] = {".c", ".cl", ".cpp", ".h", ".so"};
+    for (size_t i = 0; i < COUNT_OF(sources); i++)
+        if (ends_with(output, sources[i]))
+            fail_usage("-o %s is named like an input; name the callable, as in -o app.call",
+                       output);
 }
 
 void verb_pack(const struct command *command) {

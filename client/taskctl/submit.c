@@ -79,6 +79,8 @@ static void report_results(const struct bindings *bindings, double rtol, double 
         else
             differences = format("%s: %s", at->name, difference);
     }
+    if (!json_object_object_length(results) && bindings->count)
+        note("no tensor is --out or --inout, so there is no result");
     if (differences)
         finish_with_difference(differences);
 }

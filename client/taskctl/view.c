@@ -140,8 +140,9 @@ static struct array read_base(const char *base, const char *what) {
     if (access(base, F_OK) && errno == ENOENT) {
         if (layout_parse(base, &array, what)) {
             if (!array.dtype)
-                fail_usage("%s: write f32:%s for zeros of a type, or a list such as [1,2,3]", what,
-                           base);
+                fail_usage(
+                    "%s: write f32:%s for zeros or [1,2,3] for a list; a scalar goes in --set",
+                    what, base);
             array_allocate(&array, what);
             return array;
         }

@@ -63,7 +63,10 @@ static chipd_status find_entry(struct shared_object *object, const char *name) {
     Dl_info found, own;
     if (!entry || !dladdr(entry, &found) || !dladdr(version, &own) ||
         found.dli_fbase != own.dli_fbase)
-        return FAIL(CHIPD_ERR_BUILD, "the orchestration exports no function '%s'", name);
+        return FAIL(CHIPD_ERR_BUILD,
+                    "the orchestration exports no function '%s'; it must not be static or hidden, "
+                    "and in C++ must be extern \"C\"",
+                    name);
     object->entry = (int (*)(chipd_orch *))entry;
     return CHIPD_OK;
 }

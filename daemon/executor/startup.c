@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 
@@ -37,6 +38,9 @@ static chipd_status start(struct executor *executor, const char *selector,
     TRY(memfd_map(EXECUTOR_JOURNAL_FD, sizeof(struct journal), true, &executor->journal));
     close(EXECUTOR_JOURNAL_FD);
     TRY(open_device(executor, selector, devices));
+    /* Compilers look for an #include here, and a header is no part of a callable's hash. */
+    if (chdir("/"))
+        return FAIL_ERRNO(CHIPD_ERR_FILE, "the executor cannot leave its folder");
     pthread_mutex_init(&executor->device_lock, NULL);
     pool_init(&executor->device_pool, executor->device, executor->journal, false);
     pool_init(&executor->pinned_pool, executor->device, executor->journal, true);
@@ -59,6 +63,9 @@ int executor_main(const char *device_selector) {
     prctl(PR_SET_NAME, "chipd-executor");
     /* A driver may start a linker. */
     fcntl(EXECUTOR_CONTROL_FD, F_SETFD, FD_CLOEXEC);
+
+    /* The executor never exits in a way that would flush what an orchestration prints. */
+    setlinebuf(stdout);
 
     static struct executor executor;
     Chipd__Report report = CHIPD__REPORT__INIT;

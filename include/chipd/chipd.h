@@ -212,7 +212,7 @@ typedef enum chipd_private {
 
 typedef struct chipd_connect_options {
     size_t size;
-    const char *url;    /* a path or ipc://PATH; default: $CHIPD_WORKER, /run/chipd/default.sock */
+    const char *url;    /* a path or ipc://PATH; default: $CHIPD_WORKER, else the host's */
     const char *device; /* a selector such as "gpu" that the worker's device must match */
     chipd_transport transport;
     chipd_private start_private; /* a private worker lives as long as the connection */

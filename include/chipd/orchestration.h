@@ -35,11 +35,12 @@ __attribute__((weak, visibility("default"))) extern const uint32_t chipd_orch_ap
 const uint32_t chipd_orch_api_version = CHIPD_ORCH_API_VERSION;
 #endif
 
-/* Declares the signature of the function `entry`. Packing finds the text by its marker. */
+/* Declares the signature of the function `entry`. Packing finds the text by its marker. It is
+ * exported so that no linker discards it. */
 #define CHIPD_SIGNATURE_MARKER "\177chipd signature of "
-#define CHIPD_SIGNATURE(entry, text)                                       \
-    __attribute__((used)) static const char chipd_signature_of_##entry[] = \
-        CHIPD_SIGNATURE_MARKER #entry "\177" text
+#define CHIPD_SIGNATURE(entry, text)                                                       \
+    __attribute__((visibility("default"))) extern const char chipd_signature_of_##entry[]; \
+    const char chipd_signature_of_##entry[] = CHIPD_SIGNATURE_MARKER #entry "\177" text
 
 /* A tensor on the device, valid for the run. Later versions may add fields at the end. */
 typedef struct chipd_orch_tensor {
