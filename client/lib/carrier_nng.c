@@ -6,7 +6,8 @@
 
 /* Half of what a worker allows a connection, which counts a reply a little longer than we do. */
 #define MAX_IN_FLIGHT 128
-#define MAX_BYTES_IN_FLIGHT (8 * MIB)
+/* Four chunks. More only push each other out of the caches. */
+#define MAX_BYTES_IN_FLIGHT (5 * MIB)
 
 struct slot {
     struct exchange exchange;

@@ -121,6 +121,7 @@ chipd_status tensor_read(const chipd_tensor *given, bool written, chipd_tensor *
 static chipd_status copy_overlapping(const struct view *to, const struct view *from) {
     size_t size = view_count(from) * chipd_dtype_size(from->dtype);
     if (to->dtype == from->dtype && view_is_plain(to) && view_is_plain(from)) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): views that overlap have data
         memmove(to->data, from->data, size);
         return CHIPD_OK;
     }
