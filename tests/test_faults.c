@@ -131,7 +131,7 @@ TEST(a_death_at_the_doorbell_still_wakes_the_client) {
 
 TEST(a_buffer_whose_pinning_kills_executors_is_given_up) {
     if (over_nng())
-        return;
+        skip();
     uint64_t restarts = stats().executor_restarts;
     void *buffer;
     shim->fatal_size = KIB;
