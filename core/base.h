@@ -37,10 +37,6 @@ static inline _Bool ranges_overlap(uint64_t a, uint64_t a_size, uint64_t b, uint
     return a_size && b_size && a < b + b_size && b < a + a_size;
 }
 
-static inline void free_pointer(void *variable) {
-    free(*(void **)variable);
-}
-
 static inline void close_fd(int *fd) {
     if (*fd >= 0)
         close(*fd);
