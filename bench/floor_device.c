@@ -2,7 +2,7 @@
  * which is fastest depends on the driver, so each is tried and the best is kept. */
 #define CL_TARGET_OPENCL_VERSION 120
 
-#include "client/taskctl/embed.h"
+#include "embed.h"
 #include "floor.h"
 
 #include <CL/cl.h>

@@ -6,8 +6,7 @@ set_target_properties(libchipd PROPERTIES OUTPUT_NAME chipd VERSION ${PROJECT_VE
 target_link_options(libchipd PRIVATE LINKER:--version-script=${version_script})
 # The public functions that live in core and proto must be there even if the library calls none.
 target_link_libraries(libchipd PUBLIC chipd_headers
-                      PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,proto,core>" nng Threads::Threads ${PTHREADPOOL}
-                              ${CMAKE_DL_LIBS})
+                      PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,proto,core>" nng ${CMAKE_DL_LIBS})
 set_target_properties(libchipd PROPERTIES LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,proto,core")
 install(TARGETS libchipd)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/chipd TYPE INCLUDE)

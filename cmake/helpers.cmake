@@ -9,9 +9,10 @@ function(c_files_of variable)
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
-# Says which files of the source tree a C file takes in with EMBED.
+# Says which files of the source tree a C file takes in with the EMBED of embed.h.
 function(embeds source)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
   set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${ARGN}"
+                              INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/cmake
                               COMPILE_DEFINITIONS SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
 endfunction()

@@ -4,6 +4,6 @@ target_include_directories(chipd_headers INTERFACE ${PROJECT_SOURCE_DIR}/include
 c_files_of(sources)
 add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(core PUBLIC chipd_headers m)
+target_link_libraries(core PUBLIC chipd_headers m Threads::Threads ${PTHREADPOOL})
 # Their loops are written for the vectorizer.
 set_source_files_properties(cast.c copy_host.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

@@ -1,6 +1,5 @@
 #include "core/bind.h"
 
-#include "core/dtype.h"
 #include "core/error.h"
 #include "core/shape_match.h"
 
@@ -89,43 +88,62 @@ static chipd_status report_missing(const chipd_signature *signature, const uint1
 }
 
 static chipd_status report_mismatch(const chipd_parameter *parameter,
-                                    const struct argument *argument) {
+                                    const struct argument *argument, const char *detail) {
     struct text got = TEXT_ON_STACK(512), wanted = TEXT_ON_STACK(512);
     text_add(&got, "%s", direction_name(argument->tag));
     if (is_tensor(argument->tag)) {
         text_add(&got, " ");
-        text_add_tensor(&got, argument->dtype, argument->rank, argument->shape);
+        text_add_tensor(&got, argument->type, argument->rank, argument->shape);
+    } else if (argument->type.record) {
+        text_add(&got, " %s", type_label(argument->type));
     }
     text_add(&wanted, "%s ", direction_name(parameter->direction));
     text_add_parameter_type(&wanted, parameter);
     if (parameter->type_name)
         text_add(&wanted, " (the kernel takes %s)", parameter->type_name);
-    return FAIL(CHIPD_ERR_ARGUMENT, "got %s, wanted %s", got.buffer, wanted.buffer);
+    return FAIL(CHIPD_ERR_ARGUMENT, "%s%sgot %s, wanted %s", detail, *detail ? "; " : "",
+                got.buffer, wanted.buffer);
 }
 
 static chipd_status check_tensor(const chipd_parameter *parameter, const struct argument *argument,
                                  struct shape_match *sizes) {
-    if (!parameter_takes(parameter, argument->dtype))
-        return report_mismatch(parameter, argument);
+    if (parameter_check_type(parameter, argument->type))
+        return report_mismatch(parameter, argument, chipd_error());
     size_t element = parameter_element_bytes(parameter);
     if (element && argument->bytes % element) {
-        chipd_status status = report_mismatch(parameter, argument);
+        chipd_status status = report_mismatch(parameter, argument, "");
         return FAIL(status, "%s, in a multiple of %zu elements", chipd_error(),
-                    element / chipd_dtype_size(argument->dtype));
+                    element / type_size(argument->type));
     }
-    return shape_match_add(sizes, parameter, argument->dtype, argument->rank, argument->shape);
+    return shape_match_add(sizes, parameter, argument->type, argument->rank, argument->shape);
+}
+
+static chipd_status check_struct(const chipd_parameter *parameter,
+                                 const struct argument *argument) {
+    if (argument->type.record)
+        return parameter_check_type(parameter, argument->type)
+                   ? report_mismatch(parameter, argument, chipd_error())
+                   : CHIPD_OK;
+    if (argument->value.dtype != CHIPD_RECORD)
+        return report_mismatch(parameter, argument, "a struct cannot be filled with a number");
+    if (scalar_size(&argument->value) != parameter_element_bytes(parameter))
+        return FAIL(CHIPD_ERR_ARGUMENT, "got %zu bytes, and the kernel's struct has %zu",
+                    scalar_size(&argument->value), parameter_element_bytes(parameter));
+    return CHIPD_OK;
 }
 
 static chipd_status check_argument(const chipd_parameter *parameter, struct argument *argument,
                                    struct shape_match *sizes) {
     if (parameter->direction == CHIPD_ANY_TAG ? !is_tensor(argument->tag)
                                               : parameter->direction != argument->tag)
-        return report_mismatch(parameter, argument);
+        return report_mismatch(parameter, argument, "");
     if (is_tensor(argument->tag))
         return check_tensor(parameter, argument, sizes);
     if (argument->tag == CHIPD_LOCAL)
         return argument->value.word ? CHIPD_OK
                                     : FAIL(CHIPD_ERR_ARGUMENT, "local memory cannot have 0 bytes");
+    if (parameter->record)
+        return check_struct(parameter, argument);
     if (parameter->type_name && parameter->lanes > 1)
         return FAIL(CHIPD_ERR_UNSUPPORTED, "a %s cannot be passed by value", parameter->type_name);
     /* Drivers take any size for a type that they do not name, so a guess would go unnoticed. */
@@ -181,7 +199,7 @@ chipd_status bind_infer_shape(const chipd_signature *signature, const struct arg
         if (order[at] == UNBOUND || !is_tensor(arguments[order[at]].tag))
             continue;
         const struct argument *given = &arguments[order[at]];
-        TRY_IN(shape_match_add(&sizes, &signature->parameters[at], given->dtype, given->rank,
+        TRY_IN(shape_match_add(&sizes, &signature->parameters[at], given->type, given->rank,
                                given->shape),
                "argument '%s'", signature->parameters[at].name);
     }

@@ -7,8 +7,9 @@
 struct argument {
     const char *name; /* NULL: by position */
     chipd_direction tag;
-    /* A tensor, whose type and shape dtype_tensor_bytes() has accepted: */
-    chipd_dtype dtype;
+    /* A tensor, whose type and shape type_tensor_bytes() has accepted. A struct by value has a type
+     * too, unless it comes as bare bytes. */
+    struct type type;
     uint32_t rank;
     const int64_t *shape;
     uint64_t bytes;

@@ -164,7 +164,7 @@ void copy_tiles(const struct copy_plan *plan, uint64_t first, uint64_t count) {
         const struct copy_axis *rows = &plan->axes[plan->rank - 2], *columns = rows + 1;
         struct grid to = {plan->to, rows->to, columns->to};
         struct grid from = {(uint8_t *)plan->from, rows->from, columns->from};
-        int64_t sizes[CHIPD_MAX_RANK] = {0};
+        int64_t sizes[MAX_VIEW_RANK] = {0};
         uint64_t rest = tile;
         for (uint32_t i = plan->rank; i--;) {
             const struct copy_axis *axis = &plan->axes[i];

@@ -11,14 +11,14 @@
 #define TRANSPOSED_RUN_BYTES 256
 
 static size_t swap_unit(const struct view *view) {
-    const struct dtype *type = dtype_of(view->dtype);
+    const struct dtype *type = dtype_of(view->type.dtype);
     size_t unit = type->part ? type->size / 2U : type->size;
     return view->swapped && unit > 1 ? unit : 0;
 }
 
 /* Leaves out axes of size 1, walks the destination forwards, and sorts by its strides. */
 static void collect_axes(struct copy_plan *plan, const struct view *to, const struct view *from) {
-    int64_t to_strides[CHIPD_MAX_RANK], from_strides[CHIPD_MAX_RANK];
+    int64_t to_strides[MAX_VIEW_RANK], from_strides[MAX_VIEW_RANK];
     view_strides(to, to_strides);
     view_strides(from, from_strides);
     for (uint32_t i = 0; i < to->rank; i++) {
@@ -73,12 +73,12 @@ static uint64_t parts_of(int64_t size, int64_t part) {
     return (uint64_t)(size + part - 1) / (uint64_t)part;
 }
 
-static void cut_tiles(struct copy_plan *plan, bool transposed) {
+static void cut_tiles(struct copy_plan *plan) {
     const struct copy_axis *rows = &plan->axes[plan->rank - 2], *columns = rows + 1;
     bool direct = copy_reads_rows(plan) && copy_writes_rows(plan);
     uint64_t element = max_u64(plan->cast.to_size, plan->cast.from_size);
     uint64_t room = (direct ? DIRECT_TILE_BYTES : COPY_TILE_BYTES) / element;
-    uint64_t least_rows = transposed
+    uint64_t least_rows = plan->transposed
                               ? min_u64((uint64_t)rows->size,
                                         min_u64(TRANSPOSED_RUN_BYTES / plan->cast.from_size, 128))
                               : 1;
@@ -92,15 +92,20 @@ static void cut_tiles(struct copy_plan *plan, bool transposed) {
 
 chipd_status copy_plan_make(struct copy_plan *plan, const struct view *to, const struct view *from,
                             enum isa isa) {
-    *plan = (struct copy_plan){
-        .to = to->data, .from = from->data, .to_swap = swap_unit(to), .from_swap = swap_unit(from)};
-    TRY(cast_choose(&plan->cast, to->dtype, from->dtype, isa));
+    *plan = (struct copy_plan){.to = to->data,
+                               .from = from->data,
+                               .to_type = to->type.dtype,
+                               .from_type = from->type.dtype,
+                               .to_swap = swap_unit(to),
+                               .from_swap = swap_unit(from)};
+    TRY(cast_choose(&plan->cast, to->type.dtype, from->type.dtype, isa));
     if (!view_count(to))
         return CHIPD_OK;
     if (!plan->cast.step_count && plan->to_swap == plan->from_swap)
         plan->to_swap = plan->from_swap = 0;
     collect_axes(plan, to, from);
     merge_axes(plan);
-    cut_tiles(plan, pair_axes(plan));
+    plan->transposed = pair_axes(plan);
+    cut_tiles(plan);
     return CHIPD_OK;
 }

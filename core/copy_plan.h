@@ -13,11 +13,13 @@ struct copy_axis {
 struct copy_plan {
     uint8_t *to;
     const uint8_t *from;
+    chipd_dtype to_type, from_type;
     struct cast cast;
     size_t to_swap, from_swap; /* the size of the units whose bytes are reversed, or 0 */
     /* The last is the destination's fastest. The one before is the source's, if that is another. */
-    struct copy_axis axes[CHIPD_MAX_RANK];
-    uint32_t rank; /* 2 or more */
+    struct copy_axis axes[MAX_VIEW_RANK];
+    uint32_t rank;   /* 2 or more, unless the copy is empty */
+    bool transposed; /* it is another */
     int64_t tile_rows, tile_columns;
     uint64_t tile_count;
 };
@@ -25,7 +27,8 @@ struct copy_plan {
 /* Bytes of a tile that has to be gathered or scattered, at most. */
 #define COPY_TILE_BYTES 32768
 
-/* The views have been measured and have one shape, and `to` overlaps neither itself nor `from`. */
+/* The views are of plain types, have been measured and have one shape, and `to` overlaps neither
+ * itself nor `from`. */
 chipd_status copy_plan_make(struct copy_plan *plan, const struct view *to, const struct view *from,
                             enum isa isa);
 

@@ -1,6 +1,7 @@
 #include "core/dtype.h"
 
 #include "core/error.h"
+#include "core/record.h"
 #include "core/text.h"
 
 #include <inttypes.h>
@@ -49,15 +50,41 @@ chipd_dtype chipd_dtype_parse(const char *name) {
     return CHIPD_NO_DTYPE;
 }
 
-chipd_status dtype_tensor_bytes(chipd_dtype dtype, size_t rank, const int64_t *shape,
-                                uint64_t *bytes) {
-    if (!dtype_of(dtype))
-        return FAIL(CHIPD_ERR_ARGUMENT, "%d is not an element type", (int)dtype);
+bool dtype_passes_for(chipd_dtype given, chipd_dtype wanted, uint32_t lanes) {
+    const struct dtype *type = dtype_of(given);
+    return type && (given == wanted || wanted == type->carrier ||
+                    (wanted == type->part && lanes % 2 == 0) ||
+                    (given == CHIPD_BOOL && wanted == CHIPD_I8));
+}
+
+chipd_status type_check(struct type type) {
+    if ((type.dtype == CHIPD_RECORD) != (type.record != NULL))
+        return FAIL(CHIPD_ERR_ARGUMENT, "the type CHIPD_RECORD and a record go together");
+    if (!type.record && !dtype_of(type.dtype))
+        return FAIL(CHIPD_ERR_ARGUMENT, "%d is not an element type", (int)type.dtype);
+    return CHIPD_OK;
+}
+
+size_t type_size(struct type type) {
+    return type.record ? type.record->info.bytes : chipd_dtype_size(type.dtype);
+}
+
+const char *type_label(struct type type) {
+    return type.record ? type.record->info.text : dtype_label(type.dtype);
+}
+
+bool type_equal(struct type a, struct type b) {
+    return a.record && b.record ? record_identical(a.record, b.record) : a.dtype == b.dtype;
+}
+
+chipd_status type_tensor_bytes(struct type type, size_t rank, const int64_t *shape,
+                               uint64_t *bytes) {
+    TRY(type_check(type));
     if (rank > CHIPD_MAX_RANK)
         return FAIL(CHIPD_ERR_LIMIT, "rank %zu is over the limit of %d", rank, CHIPD_MAX_RANK);
     if (rank && !shape)
         return FAIL(CHIPD_ERR_ARGUMENT, "a tensor of rank %zu needs a shape", rank);
-    int64_t total = dtypes[dtype].size;
+    int64_t total = (int64_t)type_size(type);
     bool empty = false, overflow = false;
     for (size_t i = 0; i < rank; i++) {
         if (shape[i] < 0)
@@ -67,7 +94,7 @@ chipd_status dtype_tensor_bytes(chipd_dtype dtype, size_t rank, const int64_t *s
     }
     if (overflow && !empty) {
         struct text tensor = TEXT_ON_STACK(256);
-        text_add_tensor(&tensor, dtype, (uint32_t)rank, shape);
+        text_add_tensor(&tensor, type, (uint32_t)rank, shape);
         return FAIL(CHIPD_ERR_LIMIT, "the size of %s overflows 63 bits", tensor.buffer);
     }
     *bytes = (uint64_t)total;

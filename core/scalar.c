@@ -143,6 +143,8 @@ static chipd_status convert_value(struct scalar *to, const struct dtype *type,
 
 chipd_status scalar_convert(struct scalar *to, chipd_dtype dtype, const struct scalar *from) {
     const struct dtype *type = dtype_of(dtype);
+    if (type && from->dtype == CHIPD_RECORD)
+        return FAIL(CHIPD_ERR_ARGUMENT, "got a record, wanted %s", type->name);
     if (!type || (from->dtype && !dtype_of(from->dtype)))
         return FAIL(CHIPD_ERR_ARGUMENT, "%d is not an element type",
                     (int)(type ? from->dtype : dtype));

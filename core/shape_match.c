@@ -21,11 +21,11 @@ static const struct named_size *find(const struct shape_match *match, const char
     return known;
 }
 
-static chipd_status mismatch(const chipd_parameter *parameter, chipd_dtype dtype, uint32_t rank,
+static chipd_status mismatch(const chipd_parameter *parameter, struct type type, uint32_t rank,
                              const int64_t *shape, const struct named_size *conflict) {
     struct text text = TEXT_ON_STACK(1536);
     text_add(&text, "got ");
-    text_add_tensor(&text, dtype, rank, shape);
+    text_add_tensor(&text, type, rank, shape);
     text_add(&text, ", wanted ");
     text_add_parameter_type(&text, parameter);
     if (conflict) {
@@ -39,14 +39,14 @@ static chipd_status mismatch(const chipd_parameter *parameter, chipd_dtype dtype
 }
 
 chipd_status shape_match_add(struct shape_match *match, const chipd_parameter *parameter,
-                             chipd_dtype dtype, uint32_t rank, const int64_t *shape) {
+                             struct type type, uint32_t rank, const int64_t *shape) {
     if (parameter->rank < 0)
         return CHIPD_OK;
     uint32_t singles = 0;
     for (int32_t i = 0; i < parameter->rank; i++)
         singles += !parameter->shape[i].variadic;
     if (singles == (uint32_t)parameter->rank ? rank != singles : rank < singles)
-        return mismatch(parameter, dtype, rank, shape, NULL);
+        return mismatch(parameter, type, rank, shape, NULL);
 
     uint32_t at = 0;
     for (int32_t i = 0; i < parameter->rank; i++) {
@@ -55,10 +55,10 @@ chipd_status shape_match_add(struct shape_match *match, const chipd_parameter *p
         const int64_t *sizes = count ? &shape[at] : NULL;
         const struct named_size *known = find(match, axis->name);
         if (axis->size >= 0 && axis->size != shape[at])
-            return mismatch(parameter, dtype, rank, shape, NULL);
+            return mismatch(parameter, type, rank, shape, NULL);
         if (known && (known->count != count ||
                       (count && memcmp(known->sizes, sizes, count * sizeof *sizes) != 0)))
-            return mismatch(parameter, dtype, rank, shape, known);
+            return mismatch(parameter, type, rank, shape, known);
         if (axis->name && !known) {
             struct named_size first = {match->known, axis, parameter->name, count, sizes};
             match->known = arena_copy(match->scratch, &first, sizeof first);

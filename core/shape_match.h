@@ -3,8 +3,7 @@
 #pragma once
 
 #include "core/arena.h"
-
-#include <chipd/chipd.h>
+#include "core/dtype.h"
 
 struct shape_match {
     struct arena *scratch;
@@ -12,7 +11,7 @@ struct shape_match {
 };
 
 chipd_status shape_match_add(struct shape_match *match, const chipd_parameter *parameter,
-                             chipd_dtype dtype, uint32_t rank, const int64_t *shape);
+                             struct type type, uint32_t rank, const int64_t *shape);
 /* CHIPD_ERR_NOT_FOUND if the tensors so far do not settle the parameter's shape. */
 chipd_status shape_match_resolve(const struct shape_match *match, const chipd_parameter *parameter,
                                  uint32_t *rank, int64_t *shape);

@@ -1,7 +1,7 @@
 #include "core/signature.h"
 
-#include "core/dtype.h"
 #include "core/error.h"
+#include "core/record.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -15,7 +15,7 @@ const char *direction_name(chipd_direction direction) {
 }
 
 void text_add_parameter_type(struct text *text, const chipd_parameter *parameter) {
-    text_add(text, "%s", dtype_label(parameter->dtype));
+    text_add(text, "%s", type_label(parameter_type(parameter)));
     if (parameter->rank < 0)
         return;
     text_add(text, "[");
@@ -69,8 +69,10 @@ static chipd_status check_parameter(const chipd_parameter *parameter) {
         return FAIL(CHIPD_ERR_ARGUMENT, "it has no name");
     if (!direction_name(parameter->direction))
         return FAIL(CHIPD_ERR_ARGUMENT, "%d is not a direction", (int)parameter->direction);
-    if (parameter->dtype && !dtype_of(parameter->dtype))
-        return FAIL(CHIPD_ERR_ARGUMENT, "%d is not an element type", (int)parameter->dtype);
+    if (parameter->dtype || parameter->record)
+        TRY(type_check(parameter_type(parameter)));
+    if (parameter->record && parameter->record->has_big_endian)
+        return FAIL(CHIPD_ERR_ARGUMENT, "a kernel sees no big-endian fields");
     if (parameter->type_name)
         TRY(text_check_name(parameter->type_name));
     return check_shape(parameter);
@@ -102,8 +104,9 @@ static bool own_parameter(struct arena *arena, chipd_parameter *parameter) {
     chipd_dimension *shape = arena_copy(arena, parameter->shape, rank * sizeof *shape);
     parameter->shape = shape;
     parameter->lanes = parameter->lanes ? parameter->lanes : 1;
-    bool ok =
-        shape && own_string(arena, &parameter->name) && own_string(arena, &parameter->type_name);
+    bool ok = shape && own_string(arena, &parameter->name) &&
+              own_string(arena, &parameter->type_name) &&
+              !record_copy(arena, parameter->record, RECORD_AS_IT_IS, &parameter->record);
     for (size_t i = 0; ok && i < rank; i++)
         ok = own_string(arena, &shape[i].name);
     return ok;
@@ -128,20 +131,33 @@ chipd_status signature_create(struct arena *arena, const chipd_parameter *parame
     return CHIPD_OK;
 }
 
-bool parameter_takes(const chipd_parameter *parameter, chipd_dtype dtype) {
-    if (!parameter->dtype || parameter->dtype == dtype)
-        return true;
-    /* Kernel languages lack some types, and take them as bare bits or as pairs. */
-    const struct dtype *type = dtype_of(dtype);
-    return type && parameter->type_name &&
-           (parameter->dtype == type->carrier ||
-            (parameter->dtype == type->part && parameter->lanes % 2 == 0) ||
-            (dtype == CHIPD_BOOL && parameter->dtype == CHIPD_I8));
+static bool is_bytes(chipd_dtype dtype) {
+    return dtype == CHIPD_U8 || dtype == CHIPD_I8;
+}
+
+/* A pointer to a struct takes raw bytes or the type of all its members, and the other way round. */
+static bool takes_other_kind(const chipd_parameter *parameter, struct type type) {
+    if (parameter->record)
+        return is_bytes(type.dtype) || record_is_made_of(parameter->record, type.dtype);
+    return is_bytes(parameter->dtype) ||
+           (record_is_made_of(type.record, parameter->dtype) &&
+            (parameter->lanes == 1 || type_size(type) == parameter_element_bytes(parameter)));
+}
+
+chipd_status parameter_check_type(const chipd_parameter *parameter, struct type type) {
+    if (parameter->record && type.record)
+        return record_check_layout(type.record, parameter->record);
+    if (!parameter->dtype || parameter->dtype == type.dtype)
+        return CHIPD_OK;
+    bool taken = parameter->record || type.record
+                     ? is_tensor(parameter->direction) && takes_other_kind(parameter, type)
+                     : dtype_passes_for(type.dtype, parameter->dtype, parameter->lanes);
+    /* What was declared is meant exactly. */
+    return taken && parameter->type_name ? CHIPD_OK : FAIL(CHIPD_ERR_ARGUMENT, "%s", "");
 }
 
 size_t parameter_element_bytes(const chipd_parameter *parameter) {
-    /* A vector of three takes the room of four. */
-    return chipd_dtype_size(parameter->dtype) * (parameter->lanes == 3 ? 4 : parameter->lanes);
+    return type_size(parameter_type(parameter)) * lanes_room(parameter->lanes);
 }
 
 static chipd_status merge_parameter(chipd_parameter *compiled, const chipd_parameter *declared) {
@@ -150,15 +166,20 @@ static chipd_status merge_parameter(chipd_parameter *compiled, const chipd_param
              : compiled->direction != declared->direction)
         return FAIL(CHIPD_ERR_ARGUMENT, "declared as %s, but the kernel's is %s",
                     direction_name(declared->direction), direction_name(compiled->direction));
-    if (declared->dtype && !parameter_takes(compiled, declared->dtype))
-        return FAIL(CHIPD_ERR_ARGUMENT, "declared as %s, but the kernel takes %s",
-                    dtype_label(declared->dtype),
-                    compiled->type_name ? compiled->type_name : dtype_label(compiled->dtype));
+    if (declared->dtype && parameter_check_type(compiled, parameter_type(declared)))
+        return FAIL(CHIPD_ERR_ARGUMENT, "declared as %s, but the kernel takes %s%s%s",
+                    type_label(parameter_type(declared)),
+                    compiled->type_name ? compiled->type_name : dtype_label(compiled->dtype),
+                    *chipd_error() ? ": " : "", chipd_error());
     if (declared->direction != CHIPD_ANY_TAG)
         compiled->direction = declared->direction;
-    if (declared->dtype && declared->dtype != compiled->dtype) {
-        compiled->lanes /= compiled->dtype && dtype_of(declared->dtype)->part ? 2 : 1;
+    if (declared->dtype) {
+        size_t lanes = parameter_element_bytes(compiled) / type_size(parameter_type(declared));
+        /* Three would take the room of four. */
+        if (declared->dtype != compiled->dtype || declared->record)
+            compiled->lanes = lanes == 3 ? 1 : (uint32_t)lanes;
         compiled->dtype = declared->dtype;
+        compiled->record = declared->record;
     }
     compiled->rank = declared->rank;
     compiled->shape = declared->shape;

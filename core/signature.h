@@ -26,6 +26,10 @@ static inline bool is_written(chipd_direction tag) {
     return tag == CHIPD_OUT || tag == CHIPD_INOUT;
 }
 
+static inline struct type parameter_type(const chipd_parameter *parameter) {
+    return (struct type){parameter->dtype, parameter->record};
+}
+
 /* "in", "scalar" and so on; NULL for what is not a direction. */
 const char *direction_name(chipd_direction direction);
 
@@ -40,8 +44,9 @@ chipd_status signature_merge(struct arena *arena, const chipd_signature *compile
 
 /* The index of the parameter, or -1. */
 int signature_find(const chipd_signature *signature, const char *name);
-/* Whether the kernel can make sense of tensors of this type at this parameter. */
-bool parameter_takes(const chipd_parameter *parameter, chipd_dtype dtype);
+/* Whether the kernel can make sense of this type at this parameter. If not, the message is what
+ * there is to say besides the two types, and may be empty. */
+chipd_status parameter_check_type(const chipd_parameter *parameter, struct type type);
 /* The size of the kernel's type, 16 for a float4; 0 if it is not known. */
 size_t parameter_element_bytes(const chipd_parameter *parameter);
 /* Adds "f32[M,K]". */

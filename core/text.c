@@ -1,6 +1,5 @@
 #include "core/text.h"
 
-#include "core/dtype.h"
 #include "core/error.h"
 
 #include <inttypes.h>
@@ -20,8 +19,8 @@ void text_add(struct text *text, const char *format, ...) {
         memcpy(text->buffer + text->capacity - sizeof "...", "...", sizeof "...");
 }
 
-void text_add_tensor(struct text *text, chipd_dtype dtype, uint32_t rank, const int64_t *shape) {
-    text_add(text, "%s[", dtype_label(dtype));
+void text_add_tensor(struct text *text, struct type type, uint32_t rank, const int64_t *shape) {
+    text_add(text, "%s[", type_label(type));
     for (uint32_t i = 0; i < rank; i++)
         text_add(text, "%s%" PRId64, i ? "," : "", shape[i]);
     text_add(text, "]");
@@ -66,5 +65,15 @@ chipd_status text_check_name(const char *name) {
         if (!length)
             return FAIL(CHIPD_ERR_ARGUMENT, "the name '%s' is not printable UTF-8", name);
     }
+    return CHIPD_OK;
+}
+
+chipd_status text_check_resident_name(const char *name) {
+    TRY(text_check_name(name));
+    size_t good =
+        strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-/");
+    if (!good || name[good])
+        return FAIL(CHIPD_ERR_ARGUMENT,
+                    "'%s' cannot name a resident tensor; use letters, digits and _ . - /", name);
     return CHIPD_OK;
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/base.h"
-
-#include <chipd/types.h>
+#include "core/dtype.h"
 
 /* Like snprintf, `length` counts what would have been written, so a first pass with no buffer
  * measures. */
@@ -19,9 +18,11 @@ struct text {
 /* What does not fit is replaced by "...". */
 PRINTF_LIKE(2) void text_add(struct text *text, const char *format, ...);
 /* Adds "f32[2,3]". */
-void text_add_tensor(struct text *text, chipd_dtype dtype, uint32_t rank, const int64_t *shape);
+void text_add_tensor(struct text *text, struct type type, uint32_t rank, const int64_t *shape);
 
 /* Replaces with '?' each byte that is not UTF-8, or is a control other than newline and tab. */
 void text_sanitize(char *string);
 /* Refuses a name that is too long, or is not printable UTF-8 on one line. */
 chipd_status text_check_name(const char *name);
+/* Stricter, so that the name needs no quoting on a command line. */
+chipd_status text_check_resident_name(const char *name);

@@ -2,7 +2,6 @@
  * can come to a given distance. Taking the longest steps first leaves few choices for real arrays.
  */
 #include "core/base.h"
-#include "core/dtype.h"
 #include "core/view.h"
 
 #define MAX_TRIES 100000
@@ -79,7 +78,7 @@ static void add_view(struct equation *equation, const struct view *view) {
     view_strides(view, strides);
     for (uint32_t i = 0; i < view->rank; i++)
         add_term(equation, magnitude(strides[i]), view->shape[i] - 1);
-    add_term(equation, 1, (wide)chipd_dtype_size(view->dtype) - 1);
+    add_term(equation, 1, (wide)type_size(view->type) - 1);
 }
 
 /* Forwards from the start of one and backwards from the end of the other, to the same byte. */
@@ -97,7 +96,7 @@ bool views_overlap(const struct view *a, const struct view *b) {
 bool view_overlaps_itself(const struct view *view) {
     if (!view->strides || !view_count(view))
         return false;
-    wide slack = (wide)chipd_dtype_size(view->dtype) - 1;
+    wide slack = (wide)type_size(view->type) - 1;
     for (uint32_t axis = 0; axis < view->rank; axis++) {
         if (view->shape[axis] < 2)
             continue;

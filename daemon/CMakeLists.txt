@@ -1,6 +1,8 @@
 c_files_of(sources backend)
 add_library(backend STATIC ${sources})
 target_link_libraries(backend PUBLIC proto PRIVATE PkgConfig::opencl)
+embeds(backend/opencl_builtins.c kernels/copy_job.h kernels/copy.cl kernels/locate.cl)
+embeds(backend/opencl_probe.c kernels/probe.cl)
 
 c_files_of(sources . executor supervisor)
 add_executable(chipd ${sources})

@@ -1,8 +1,8 @@
 #include "proto/codec.h"
 
-#include "core/dtype.h"
 #include "core/error.h"
 #include "core/signature.h"
+#include "proto/layout.h"
 
 #include <string.h>
 
@@ -166,19 +166,43 @@ static bool in_payload(const Chipd__Place *place) {
     return !place || place->space == CHIPD__SPACE__SPACE_PAYLOAD;
 }
 
+static chipd_status add_outputs(const Chipd__Run *run, uint64_t *total) {
+    CLEANUP(arena_release) struct arena scratch = {0};
+    for (size_t i = 0; i < run->n_arguments && *total <= MAX_PAYLOAD_BYTES; i++) {
+        const Chipd__Argument *argument = run->arguments[i];
+        if (!is_written((chipd_direction)argument->tag) || !in_payload(argument->place))
+            continue;
+        struct type type;
+        uint64_t bytes = 0;
+        arena_reset(&scratch);
+        TRY_IN(type_from_message(&scratch, argument->dtype, argument->record, &type),
+               "argument %zu", i + 1);
+        TRY_IN(type_tensor_bytes(type, argument->n_shape, argument->shape, &bytes), "argument %zu",
+               i + 1);
+        *total += bytes;
+    }
+    return CHIPD_OK;
+}
+
 chipd_status codec_reply_payload(const Chipd__Request *request, size_t *size) {
     uint64_t total = 0;
-    if (request->body_case == CHIPD__REQUEST__BODY_COPY && in_payload(request->copy->destination))
-        total = request->copy->size;
-    size_t count = request->body_case == CHIPD__REQUEST__BODY_RUN ? request->run->n_arguments : 0;
-    for (size_t i = 0; i < count && total <= MAX_PAYLOAD_BYTES; i++) {
-        const Chipd__Argument *argument = request->run->arguments[i];
-        uint64_t bytes = 0;
-        if (is_written((chipd_direction)argument->tag) && in_payload(argument->place))
-            TRY_IN(dtype_tensor_bytes((chipd_dtype)argument->dtype, argument->n_shape,
-                                      argument->shape, &bytes),
-                   "argument %zu", i + 1);
-        total += bytes;
+    switch (request->body_case) {
+    case CHIPD__REQUEST__BODY_RUN:
+        TRY(add_outputs(request->run, &total));
+        break;
+    case CHIPD__REQUEST__BODY_COPY:
+        total = in_payload(request->copy->destination) ? request->copy->size : 0;
+        break;
+    case CHIPD__REQUEST__BODY_NAME_BUFFER:
+    case CHIPD__REQUEST__BODY_OPEN_BUFFER:
+    case CHIPD__REQUEST__BODY_LIST_NAMES:
+        total = MAX_LISTING_BYTES;
+        break;
+    case CHIPD__REQUEST__BODY_LOCATE_BUFFER:
+        total = sizeof(uint64_t);
+        break;
+    default:
+        break;
     }
     if (total > MAX_PAYLOAD_BYTES)
         return FAIL(CHIPD_ERR_LIMIT,

@@ -11,6 +11,9 @@
 #define MAX_PAYLOAD_BYTES MIB
 /* A message without its payload. A run at every limit at once takes about 300 KiB. */
 #define MAX_HEAD_BYTES (512 * KIB)
+/* A reply that lists resident tensors, which gets the room of a payload. The largest of them fits.
+ */
+#define MAX_LISTING_BYTES (128 * KIB)
 /* What a request may unpack to. A few bytes of empty messages unpack to a great many. */
 #define MAX_DECODED_BYTES (4 * MIB)
 
@@ -43,7 +46,7 @@ struct frame codec_lay_out(void *bytes, size_t head_size, size_t payload_size);
 /* Between frames of the same sizes. */
 void codec_copy_frame(struct frame to, const struct frame *from);
 
-/* The payload bytes that a successful reply to this request has, or why it cannot have them. */
+/* The payload bytes that a successful reply to this request needs, or why it cannot have them. */
 chipd_status codec_reply_payload(const Chipd__Request *request, size_t *size);
 
 /* Borrows the thread's error message. */

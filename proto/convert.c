@@ -2,7 +2,9 @@
 
 #include "core/error.h"
 #include "core/launch.h"
+#include "core/record.h"
 #include "core/signature.h"
+#include "proto/layout.h"
 
 #include <string.h>
 
@@ -19,6 +21,7 @@ static Chipd__Parameter *parameter_to_message(struct arena *arena, const chipd_p
     to.name = (char *)from->name;
     to.direction = (Chipd__Direction)from->direction;
     to.dtype = (Chipd__DType)from->dtype;
+    to.record = type_record_text(parameter_type(from));
     to.type_name = or_empty(from->type_name);
     to.lanes = from->type_name ? from->lanes : 0;
     to.has_shape = from->rank >= 0;
@@ -79,6 +82,8 @@ chipd_status signature_from_message(struct arena *arena, const Chipd__Signature 
             .rank = from->has_shape ? (int32_t)min_u64(from->n_shape, INT32_MAX) : -1,
             .shape = shape,
         };
+        if (*from->record)
+            TRY(record_parse(&scratch, from->record, &parameters[i].record));
     }
     return signature_create(arena, parameters, message->n_parameters, out);
 }

@@ -136,7 +136,9 @@ TEST(the_wire_numbers_its_enumerations_as_the_headers_do) {
         for (size_t i = 1; i < types[type]->n_values; i++) {
             const ProtobufCEnumValue *value = &types[type]->values[i];
             const char *ours[] = {chipd_status_name((chipd_status)value->value),
-                                  chipd_dtype_name((chipd_dtype)value->value),
+                                  value->value == CHIPD_RECORD
+                                      ? "record"
+                                      : chipd_dtype_name((chipd_dtype)value->value),
                                   direction_name((chipd_direction)value->value)};
             require(ours[type] && strcasecmp(strchr(value->name, '_') + 1, ours[type]) == 0, "%s",
                     value->name);

@@ -85,9 +85,9 @@ TEST(named_sizes_must_agree_and_give_the_outputs_theirs) {
     ok(signature_parse(&arena, "in a: f32[B...,M,K], in b: f32[K,N], out c: f32[B...,M,N]",
                        &signature));
     int64_t b_shape[] = {4, 5}, shape[CHIPD_MAX_RANK];
-    struct argument given[] = {{"b", CHIPD_IN, CHIPD_F32, 2, b_shape},
-                               {NULL, CHIPD_IN, CHIPD_F32, 4, (int64_t[]){7, 2, 3, 4}},
-                               {NULL, CHIPD_OUT, CHIPD_F32, 4, shape}};
+    struct argument given[] = {{"b", CHIPD_IN, {CHIPD_F32}, 2, b_shape},
+                               {NULL, CHIPD_IN, {CHIPD_F32}, 4, (int64_t[]){7, 2, 3, 4}},
+                               {NULL, CHIPD_OUT, {CHIPD_F32}, 4, shape}};
     uint32_t rank;
     fails(CHIPD_ERR_NOT_FOUND, "'c'", bind_infer_shape(signature, given, 1, "c", &rank, shape));
     ok(bind_infer_shape(signature, given, 2, "c", &rank, shape));

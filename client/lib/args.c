@@ -1,8 +1,7 @@
 #include "client/lib/args.h"
 
-#include "client/lib/host_copy.h"
-#include "core/cast.h"
-#include "core/dtype.h"
+#include "core/copy.h"
+#include "core/record.h"
 
 #include <string.h>
 
@@ -17,6 +16,8 @@ void chipd_args_destroy(chipd_args *args) {
     if (!args)
         return;
     error_clear(&args->error);
+    for (size_t i = 0; i < args->capacity; i++)
+        arena_release(&args->listed[i].arena);
     free(args->listed);
     free(args);
 }
@@ -35,6 +36,8 @@ static chipd_status make_room(chipd_args *args) {
     struct listed_argument *larger = realloc(args->listed, capacity * sizeof *larger);
     if (!larger)
         return FAIL_NO_MEMORY();
+    for (size_t i = args->capacity; i < capacity; i++)
+        larger[i].arena = (struct arena){0};
     args->listed = larger;
     args->capacity = capacity;
     return CHIPD_OK;
@@ -58,6 +61,7 @@ static chipd_status put(chipd_args *args, const char *name, const struct argumen
     args->tensor_count = tensors;
     *out = &args->listed[at];
     (*out)->argument = *argument;
+    arena_reset(&(*out)->arena);
     memcpy((*out)->name, name, strlen(name) + 1);
     return CHIPD_OK;
 }
@@ -66,27 +70,51 @@ static chipd_status put_tensor(chipd_args *args, const char *name, chipd_directi
                                const chipd_tensor *given) {
     if (!is_read(tag) && !is_written(tag))
         return FAIL(CHIPD_ERR_ARGUMENT, "a tensor's tag is CHIPD_IN, CHIPD_OUT or CHIPD_INOUT");
-    chipd_tensor tensor;
-    struct view view;
-    struct extent extent;
-    TRY(tensor_read(given, is_written(tag), &tensor, &view, &extent));
-    struct argument argument = {
-        .tag = tag, .dtype = tensor.cast_to ? tensor.cast_to : tensor.dtype, .rank = tensor.rank};
-    TRY(dtype_tensor_bytes(argument.dtype, tensor.rank, tensor.shape, &argument.bytes));
-    struct cast cast;
+    struct operand operand;
+    TRY(operand_read(given, is_written(tag), &operand));
+    const struct view *view = &operand.view;
+    struct argument argument = {.tag = tag, .type = operand.cast_to, .rank = view->rank};
+    TRY(type_tensor_bytes(argument.type, view->rank, view->shape, &argument.bytes));
     if (is_read(tag))
-        TRY(cast_choose(&cast, argument.dtype, tensor.dtype, ISA_PORTABLE));
+        TRY(copy_check_types(argument.type, view->type));
     if (is_written(tag))
-        TRY(cast_choose(&cast, tensor.dtype, argument.dtype, ISA_PORTABLE));
+        TRY(copy_check_types(view->type, argument.type));
     struct listed_argument *listed = NULL;
     TRY(put(args, name, &argument, &listed));
-    listed->view = view;
-    listed->extent = extent;
-    listed->plain = argument.dtype == tensor.dtype && view_is_plain(&view);
-    listed->no_zero = tensor.flags & CHIPD_NO_ZERO;
-    view_strides(&view, listed->strides);
-    if (tensor.rank)
-        memcpy(listed->shape, tensor.shape, tensor.rank * sizeof *tensor.shape);
+    listed->operand = operand;
+    TRY(record_copy(&listed->arena, argument.type.record, RECORD_NATIVE,
+                    &listed->argument.type.record));
+    TRY(record_copy(&listed->arena, view->type.record, RECORD_AS_IT_IS,
+                    &listed->operand.view.type.record));
+    listed->plain = type_equal(listed->argument.type, view->type) && view_is_plain(view);
+    view_strides(view, listed->strides);
+    if (view->rank)
+        memcpy(listed->shape, view->shape, view->rank * sizeof *view->shape);
+    return CHIPD_OK;
+}
+
+static chipd_status put_struct(chipd_args *args, const char *name, const chipd_tensor *given) {
+    struct operand operand;
+    TRY(operand_read(given, false, &operand));
+    if (operand.worker || !operand.cast_to.record || view_count(&operand.view) != 1) {
+        struct text got = TEXT_ON_STACK(512);
+        text_add_tensor(&got, operand.view.type, operand.view.rank, operand.view.shape);
+        return FAIL(CHIPD_ERR_ARGUMENT,
+                    "a struct by value is one record in the caller's memory, not %s%s",
+                    operand.worker ? "a resident " : "", got.buffer);
+    }
+    TRY(copy_check_types(operand.cast_to, operand.view.type));
+    struct listed_argument *listed = NULL;
+    TRY(put(args, name, &(struct argument){.tag = CHIPD_SCALAR, .type.dtype = CHIPD_RECORD},
+            &listed));
+    struct argument *argument = &listed->argument;
+    TRY(record_copy(&listed->arena, operand.cast_to.record, RECORD_NATIVE, &argument->type.record));
+    size_t size = type_size(argument->type);
+    void *bytes = arena_alloc(&listed->arena, size);
+    if (!bytes)
+        return FAIL_NO_MEMORY();
+    host_pack(bytes, argument->type, &operand.view);
+    argument->value = (struct scalar){CHIPD_RECORD, .borrowed = {bytes, size}};
     return CHIPD_OK;
 }
 
@@ -121,6 +149,10 @@ chipd_status chipd_args_tensor(chipd_args *args, const char *name, chipd_directi
 chipd_status chipd_args_scalar(chipd_args *args, const char *name, chipd_dtype dtype,
                                const void *value) {
     return remember(args, name, args ? put_scalar(args, name, dtype, value) : CHIPD_OK);
+}
+
+chipd_status chipd_args_value(chipd_args *args, const char *name, const chipd_tensor *value) {
+    return remember(args, name, args ? put_struct(args, name, value) : CHIPD_OK);
 }
 
 chipd_status chipd_args_int(chipd_args *args, const char *name, int64_t value) {

@@ -1,26 +1,25 @@
 /* Argument lists. */
 #pragma once
 
+#include "client/lib/operand.h"
 #include "core/bind.h"
 #include "core/error.h"
-#include "core/view.h"
 
 struct listed_argument {
     struct argument argument; /* its name and shape are below */
-    struct view view;         /* of a tensor, as the caller has it; likewise */
-    struct extent extent;
-    bool plain; /* its bytes are already those that the kernel sees */
-    bool no_zero;
+    struct operand operand;   /* of a tensor, as the caller has it; likewise */
+    bool plain;               /* its bytes are already those that the kernel sees */
     char name[CHIPD_MAX_NAME + 1];
     int64_t shape[CHIPD_MAX_RANK], strides[CHIPD_MAX_RANK];
+    struct arena arena; /* for its records and a struct's value; kept for the slot's next use */
 };
 
 /* Good until the list changes. */
-static inline struct view listed_view(const struct listed_argument *listed) {
-    struct view view = listed->view;
-    view.shape = listed->shape;
-    view.strides = listed->plain ? NULL : listed->strides;
-    return view;
+static inline struct operand listed_operand(const struct listed_argument *listed) {
+    struct operand operand = listed->operand;
+    operand.view.shape = listed->shape;
+    operand.view.strides = listed->plain ? NULL : listed->strides;
+    return operand;
 }
 
 struct chipd_args {

@@ -119,6 +119,7 @@ chipd_status chipd_connect(const chipd_connect_options *given, chipd_worker **ou
         .helper_wanted = PTHREAD_COND_INITIALIZER,
     };
     jobs_init(worker);
+    list_init(&worker->residents);
     chipd_status status = reach(worker, &options);
     if (status) {
         chipd_disconnect(worker);
@@ -139,6 +140,7 @@ void chipd_disconnect(chipd_worker *worker) {
     close_fd(&worker->attach_socket);
     private_worker_stop(&worker->private_worker);
     jobs_release(worker);
+    residents_release(worker);
     shared_release_all(worker);
     registrations_release(worker);
     close_fd(&worker->event_fd);

@@ -1,8 +1,7 @@
-/* The public calls on runs, and a job's life. */
+/* A job's life, and the public calls on it. */
 #include "client/lib/job.h"
 
 #include "core/clock.h"
-#include "core/sized.h"
 
 #include <sys/eventfd.h>
 
@@ -64,13 +63,18 @@ void job_end(chipd_job *job) {
     if (job->stage != JOB_WAITING)
         worker->bulk_bytes -= job->bulk_bytes;
     job->stage = JOB_ENDED;
-    job->registration->jobs--;
+    if (job->registration)
+        job->registration->jobs--;
     for (size_t i = 0; i < job->tensor_count; i++)
         shared_release(worker, job->tensors[i].shared);
     list_remove(&job->member);
     list_append(&worker->ended, &job->member);
     list_remove(&job->queue);
-    if (job->awaited) {
+    if (job->audience == JOB_DETACHED) {
+        recycle(job);
+        return;
+    }
+    if (job->awaited || job->audience == JOB_HIDDEN) {
         pthread_cond_broadcast(&worker->changed);
         return;
     }
@@ -88,70 +92,50 @@ void job_mark_reported(chipd_job *job) {
         bell_clear(worker->event_fd);
 }
 
-/* CHIPD_PENDING if the window must be opened first. */
-static chipd_status enqueue(chipd_worker *worker, struct registration *registration,
-                            const chipd_args *args, const chipd_run_config *config,
-                            chipd_job **out) {
+static chipd_status plan_job(chipd_worker *worker, job_planner *plan, const void *order,
+                             chipd_job **out) {
     if (worker->loss.code || worker->link.lost)
         return LINK_LOST();
-    chipd_job *job = take_job(worker);
-    if (!job)
+    *out = take_job(worker);
+    if (!*out)
         return FAIL_NO_MEMORY();
-    job->registration = registration;
-    job->user_data = config->user_data;
-    chipd_status status = job_plan(job, args, &config->launch);
+    chipd_status status = plan(*out, order);
     if (status)
-        error_prepend("run of %s", registration->label);
-    else if (job->bulk_bytes && !worker->window_settled && worker->attach_socket >= 0)
-        status = CHIPD_PENDING;
-    if (status) {
-        recycle(job);
-        return status;
+        recycle(*out);
+    return status;
+}
+
+/* Returns with the lock held if it succeeds. */
+static chipd_status start(chipd_worker *worker, job_planner *plan, const void *order,
+                          enum job_audience audience, chipd_job **out) {
+    TRY(worker_check(worker));
+    chipd_job *job = NULL;
+    for (;; shared_open_window(worker)) {
+        pthread_mutex_lock(&worker->lock);
+        chipd_status status = plan_job(worker, plan, order, &job);
+        if (!status && (!job->wants_window || worker->window_settled || worker->attach_socket < 0))
+            break;
+        if (!status)
+            recycle(job);
+        pthread_mutex_unlock(&worker->lock);
+        TRY(status);
     }
-    registration->jobs++;
+    job->audience = audience;
+    if (job->registration)
+        job->registration->jobs++;
     for (size_t i = 0; i < job->tensor_count; i++)
         if (job->tensors[i].shared)
             job->tensors[i].shared->references++;
     list_append(&worker->active, &job->member);
     list_append(&worker->unsent, &job->queue);
     *out = job;
-    return CHIPD_OK;
-}
-
-/* Returns with the lock held if it succeeds. */
-static chipd_status submit(chipd_worker *worker, const chipd_callable *callable,
-                           const chipd_args *args, const chipd_run_config *given, bool awaited,
-                           chipd_job **out) {
-    static const chipd_args no_args;
-    chipd_run_config config;
-    TRY(worker_check(worker));
-    TRY(SIZED_READ(chipd_run_config, &config, given));
-    for (;;) {
-        pthread_mutex_lock(&worker->lock);
-        struct registration *registration = callable ? registration_find(worker, callable) : NULL;
-        chipd_status status =
-            registration ? enqueue(worker, registration, args ? args : &no_args, &config, out)
-                         : CHIPD_PENDING;
-        if (!status)
-            break;
-        pthread_mutex_unlock(&worker->lock);
-        if (status != CHIPD_PENDING)
-            return status;
-        /* What the first such run needs from the supervisor. */
-        if (registration)
-            shared_open_window(worker);
-        else
-            TRY(chipd_register(worker, callable, NULL));
-    }
-    (*out)->awaited = awaited;
     jobs_advance(worker);
     return CHIPD_OK;
 }
 
-chipd_status chipd_run(chipd_worker *worker, const chipd_callable *callable, const chipd_args *args,
-                       const chipd_run_config *config) {
+chipd_status job_perform(chipd_worker *worker, job_planner *plan, const void *order) {
     chipd_job *job = NULL;
-    TRY(submit(worker, callable, args, config, true, &job));
+    TRY(start(worker, plan, order, JOB_HIDDEN, &job));
     job_await(job, NEVER);
     chipd_status status = error_restore(&job->error);
     recycle(job);
@@ -159,12 +143,9 @@ chipd_status chipd_run(chipd_worker *worker, const chipd_callable *callable, con
     return status;
 }
 
-chipd_status chipd_submit(chipd_worker *worker, const chipd_callable *callable,
-                          const chipd_args *args, const chipd_run_config *config, chipd_job **out) {
-    if (!out)
-        return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the job");
-    *out = NULL;
-    TRY(submit(worker, callable, args, config, false, out));
+chipd_status job_submit(chipd_worker *worker, job_planner *plan, const void *order,
+                        enum job_audience audience, chipd_job **out) {
+    TRY(start(worker, plan, order, audience, out));
     helper_wake_if_needed(worker);
     pthread_mutex_unlock(&worker->lock);
     return CHIPD_OK;

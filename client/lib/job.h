@@ -1,38 +1,53 @@
-/* A job is one run, from the caller's side. All of this is under the worker's lock.
+/* A job is one run, copy or other request, from the caller's side. All of this is under the
+ * worker's lock, except where it says otherwise.
  *
- * Small tensors ride in the run's own request and reply. Large ones go into device buffers, in
+ * A run's small tensors ride in its own request and reply. Large ones go into device buffers, in
  * chunks that overlap; the run is sent once they are known to be whole, and its outputs are fetched
  * once it has succeeded. */
 #pragma once
 
-#include "client/lib/args.h"
+#include "client/lib/operand.h"
 #include "client/lib/worker.h"
+#include "core/signature.h"
 
 /* In each direction, for a run's tensors together. */
 #define MAX_INLINE_BYTES (256 * KIB)
 
-/* A tensor in a shared buffer takes that route only if the kernel can use its bytes as they are. */
+/* How a tensor in the caller's memory travels. */
 enum route {
     ROUTE_INLINE,
-    ROUTE_BULK,
-    ROUTE_SHARED
+    ROUTE_BULK,     /* in chunks, through a device buffer of the job's own */
+    ROUTE_RESIDENT, /* in chunks, which are all that the job sends */
+    ROUTE_SHARED,   /* the executor reaches it */
 };
 
 struct job_tensor {
     struct view view;
     struct extent extent;
-    chipd_dtype dtype; /* these two: as the kernel sees it */
-    uint64_t size;
+    struct view remote; /* on the device; it travels in this type */
+    uint64_t size;      /* in that type */
     chipd_direction tag;
     enum route route;
-    uint64_t buffer;       /* the device buffer of a bulk tensor */
+    uint64_t buffer;       /* that its chunks go to or come from */
     struct shared *shared; /* held until the job ends */
+};
+
+/* A copy of a reply. */
+struct answer {
+    struct arena *arena;
+    struct frame frame;
+};
+
+enum job_audience {
+    JOB_REPORTED, /* by chipd_next_ended(), unless it is being waited for */
+    JOB_HIDDEN,   /* the library waits for it */
+    JOB_DETACHED, /* nobody does, and it goes when it ends */
 };
 
 enum job_stage {
     JOB_WAITING,
     JOB_CREATING,
-    JOB_UPLOADING,
+    JOB_UPLOADING, /* or downloading from a resident tensor */
     JOB_SENDING,
     JOB_RUNNING,
     JOB_HELD, /* an earlier job has yet to write the same memory */
@@ -46,28 +61,38 @@ struct chipd_job {
     struct list member, queue; /* in the worker's lists */
     struct arena arena;
     void *user_data;
-    bool awaited; /* so chipd_next_ended() must not return it */
+    enum job_audience audience;
+    bool awaited;
 
-    struct registration *registration;
-    uint8_t *head; /* the Run request */
+    struct registration *registration; /* of a run */
+    uint8_t *head;                     /* the request, unless chunks are all */
     size_t head_size;
     struct job_tensor *tensors; /* those that are not empty, in the order given */
     size_t tensor_count;
     size_t inline_up, inline_down;
     uint64_t bulk_bytes;
+    bool wants_window, uses_residents;
+    struct answer *answer; /* if the reply is wanted as it is */
     struct extent touched,
         contested; /* around all its tensors, and those that others may wait for */
 
     enum job_stage stage;
     size_t next_tensor; /* these two: how far the stage has come */
-    uint64_t next_offset;
+    uint64_t next_element;
     size_t calls;
     uint8_t *held_outputs;
     bool delivered; /* some of the caller's memory has changed */
     struct saved_error error;
 };
 
-/* job.c */
+/* Checks what is asked, and fills in a fresh job. */
+typedef chipd_status job_planner(chipd_job *job, const void *order);
+
+/* job.c. These two are called without the lock, and pass on a planner's CHIPD_PENDING. */
+chipd_status job_submit(chipd_worker *worker, job_planner *plan, const void *order,
+                        enum job_audience audience, chipd_job **out);
+/* Waits for it too. */
+chipd_status job_perform(chipd_worker *worker, job_planner *plan, const void *order);
 void jobs_init(chipd_worker *worker);
 void jobs_release(chipd_worker *worker);
 /* Reports the job, and lets go of what it held. */
@@ -80,8 +105,30 @@ void job_mark_reported(chipd_job *job);
 bool job_must_wait_to_begin(const chipd_job *job);
 bool job_must_wait_to_deliver(const chipd_job *job);
 
-/* plan.c: checks the arguments, chooses their routes and packs the request. */
-chipd_status job_plan(chipd_job *job, const chipd_args *args, const chipd_launch *launch);
+/* route.c. The tensor is not empty, and `tensors` has room for it. It gets ROUTE_SHARED and a
+ * place, or else is left inline. The job borrows the strides and the record of `remote`. */
+chipd_status job_add_tensor(chipd_job *job, const struct operand *operand, chipd_direction tag,
+                            const struct view *remote, struct job_tensor **out,
+                            Chipd__Place *place);
+chipd_status job_set_request(chipd_job *job, const Chipd__Request *request);
+
+/* copy_job.c. The two tensors have passed copy_check(). For a fill, the source is one element of
+ * the destination's type with strides of 0, which stays until the job ends. */
+struct copy_order {
+    const struct operand *to, *from;
+    void *user_data;
+};
+job_planner job_plan_copy, job_plan_fill;
+
+/* It points into itself, and borrows from the views. One in a payload is dense. */
+struct copy_message {
+    Chipd__Copy copy;
+    Chipd__Place destination, source;
+    Chipd__Layout to, from;
+    Chipd__Request request;
+};
+void copy_message_init(struct copy_message *message, Chipd__Place destination,
+                       const struct view *to, Chipd__Place source, const struct view *from);
 
 /* pump.c: takes the replies that have come, and sends what there is room for. Never waits. */
 void jobs_advance(chipd_worker *worker);

@@ -6,13 +6,16 @@ static bool in_place(const struct job_tensor *tensor) {
     return tensor->route == ROUTE_SHARED;
 }
 
-static bool delays_beginning(const struct job_tensor *earlier, const struct job_tensor *own) {
-    return is_written(earlier->tag) && (in_place(own) ? !in_place(earlier) : is_read(own->tag));
-}
-
 static bool delays_delivery(const struct job_tensor *earlier, const struct job_tensor *own) {
     return is_written(own->tag) && !in_place(own) &&
            (is_written(earlier->tag) || in_place(earlier));
+}
+
+static bool delays_beginning(const struct job_tensor *earlier, const struct job_tensor *own) {
+    /* What comes from a resident tensor is delivered as soon as it is asked for. */
+    if (own->route == ROUTE_RESIDENT && delays_delivery(earlier, own))
+        return true;
+    return is_written(earlier->tag) && (in_place(own) ? !in_place(earlier) : is_read(own->tag));
 }
 
 typedef bool rule(const struct job_tensor *earlier, const struct job_tensor *own);

@@ -3,7 +3,7 @@
  */
 #include "client/lib/job.h"
 
-#include "client/lib/host_copy.h"
+#include "proto/layout.h"
 
 #include <string.h>
 
@@ -49,56 +49,56 @@ static uint8_t *chunk_bytes(const chipd_worker *worker, int chunk) {
     return worker->window->start + (size_t)chunk * CHUNK_BYTES;
 }
 
-static chipd_status send_chunk(chipd_job *job, const struct job_tensor *tensor) {
+static chipd_status send_chunk(chipd_job *job, const struct job_tensor *tensor, bool up) {
     chipd_worker *worker = job->worker;
-    bool up = job->stage == JOB_UPLOADING;
+    bool in_window = worker->window && job->wants_window;
     struct call call = {.job = job,
                         .kind = up ? CALL_UPLOAD : CALL_DOWNLOAD,
                         .tensor = tensor,
-                        .offset = job->next_offset,
-                        .size = min_u64(tensor->size - job->next_offset,
-                                        worker->window ? CHUNK_BYTES : MAX_PAYLOAD_BYTES),
-                        .chunk = worker->window ? __builtin_ctz(~worker->busy_chunks) : -1};
+                        .first = job->next_element,
+                        .chunk = in_window ? __builtin_ctz(~worker->busy_chunks) : -1};
     if (call.chunk >= WINDOW_CHUNKS)
         return CHIPD_PENDING;
-    Chipd__Place on_device = CHIPD__PLACE__INIT, in_window = CHIPD__PLACE__INIT;
-    on_device.space = CHIPD__SPACE__SPACE_DEVICE;
-    on_device.buffer = tensor->buffer;
-    on_device.offset = job->next_offset;
-    if (call.chunk >= 0) {
-        in_window.space = CHIPD__SPACE__SPACE_SHARED;
-        in_window.buffer = worker->window->id;
-        in_window.offset = (size_t)call.chunk * CHUNK_BYTES;
-    }
-    Chipd__Copy copy = CHIPD__COPY__INIT;
-    copy.source = up ? &in_window : &on_device;
-    copy.destination = up ? &on_device : &in_window;
-    copy.size = call.size;
-    Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_COPY, &copy);
-    size_t payload = call.chunk < 0 ? call.size : 0;
-    struct frame frame;
-    TRY(begin_call(worker, call, chipd__request__get_packed_size(&request), up ? payload : 0,
-                   up ? 0 : payload, &frame));
-    chipd__request__pack(&request, frame.head);
+    struct type type = tensor->remote.type;
+    struct box box;
+    call.count = view_cut(&tensor->remote, call.first,
+                          (in_window ? CHUNK_BYTES : MAX_PAYLOAD_BYTES) / type_size(type), &box);
+    struct view dense = {NULL, type, false, box.view.rank, box.shape};
+    Chipd__Place there =
+        place_in(CHIPD__SPACE__SPACE_DEVICE, tensor->buffer, resident_offset(&box.view));
+    Chipd__Place here = in_window ? place_in(CHIPD__SPACE__SPACE_SHARED, worker->window->id,
+                                             (size_t)call.chunk * CHUNK_BYTES)
+                                  : place_in(CHIPD__SPACE__SPACE_PAYLOAD, 0, 0);
+    struct copy_message message;
     if (up)
-        host_pack(call.chunk < 0 ? frame.payload : chunk_bytes(worker, call.chunk), tensor->dtype,
-                  &tensor->view, call.offset, call.size);
+        copy_message_init(&message, there, &box.view, here, &dense);
+    else
+        copy_message_init(&message, here, &dense, there, &box.view);
+    size_t payload = in_window ? 0 : message.copy.size;
+    struct frame frame;
+    TRY(begin_call(worker, call, chipd__request__get_packed_size(&message.request),
+                   up ? payload : 0, up ? 0 : payload, &frame));
+    chipd__request__pack(&message.request, frame.head);
+    if (up) {
+        view_cut(&tensor->view, call.first, call.count, &box);
+        host_pack(in_window ? chunk_bytes(worker, call.chunk) : frame.payload, type, &box.view);
+    }
     worker->carrier->ops->commit(worker->carrier);
-    job->next_offset += call.size;
+    job->next_element += call.count;
     return CHIPD_OK;
 }
 
-static chipd_status send_run(chipd_job *job) {
+static chipd_status send_request(chipd_job *job) {
     chipd_worker *worker = job->worker;
     struct frame frame;
-    TRY(begin_call(worker, (struct call){.job = job, .kind = CALL_RUN, .chunk = -1}, job->head_size,
-                   job->inline_up, job->inline_down, &frame));
+    TRY(begin_call(worker, (struct call){.job = job, .kind = CALL_MAIN, .chunk = -1},
+                   job->head_size, job->inline_up, job->inline_down, &frame));
     memcpy(frame.head, job->head, job->head_size);
     for (size_t i = 0; i < job->tensor_count; i++) {
         const struct job_tensor *tensor = &job->tensors[i];
         if (tensor->route != ROUTE_INLINE || !is_read(tensor->tag))
             continue;
-        host_pack(frame.payload, tensor->dtype, &tensor->view, 0, tensor->size);
+        host_pack(frame.payload, tensor->remote.type, &tensor->view);
         frame.payload += tensor->size;
     }
     worker->carrier->ops->commit(worker->carrier);
@@ -112,15 +112,21 @@ static chipd_status send_buffer_requests(chipd_job *job) {
     return CHIPD_OK;
 }
 
-/* Done when every chunk has been answered. */
-static chipd_status send_chunks(chipd_job *job, bool (*moves)(chipd_direction)) {
+static bool has_chunks_now(const chipd_job *job, const struct job_tensor *tensor) {
+    if (job->stage == JOB_DOWNLOADING)
+        return tensor->route == ROUTE_BULK && is_written(tensor->tag);
+    return tensor->route == ROUTE_RESIDENT || (tensor->route == ROUTE_BULK && is_read(tensor->tag));
+}
+
+/* A run goes on when every chunk has been answered. A copy lets later jobs go when all are sent. */
+static chipd_status send_chunks(chipd_job *job) {
     for (; !job->error.code && job->next_tensor < job->tensor_count; job->next_tensor++) {
         const struct job_tensor *tensor = &job->tensors[job->next_tensor];
-        while (tensor->route == ROUTE_BULK && moves(tensor->tag) && job->next_offset < tensor->size)
-            TRY(send_chunk(job, tensor));
-        job->next_offset = 0;
+        while (has_chunks_now(job, tensor) && job->next_element < view_count(&tensor->view))
+            TRY(send_chunk(job, tensor, job->stage == JOB_UPLOADING && is_read(tensor->tag)));
+        job->next_element = 0;
     }
-    return job->calls ? CHIPD_PENDING : CHIPD_OK;
+    return job->calls && job->head ? CHIPD_PENDING : CHIPD_OK;
 }
 
 /* ---- Stages ---- */
@@ -140,7 +146,7 @@ static void deliver_inline(chipd_job *job, const uint8_t *bytes) {
         const struct job_tensor *tensor = &job->tensors[i];
         if (tensor->route != ROUTE_INLINE || !is_written(tensor->tag))
             continue;
-        host_unpack(&tensor->view, bytes, tensor->dtype, 0, tensor->size);
+        host_unpack(&tensor->view, bytes, tensor->remote.type);
         bytes += tensor->size;
         job->delivered = true;
     }
@@ -159,15 +165,14 @@ static chipd_status complete_stage(chipd_job *job) {
     case JOB_WAITING:
         return begin_job(job);
     case JOB_UPLOADING:
-        return send_chunks(job, is_read);
+    case JOB_DOWNLOADING:
+        return send_chunks(job);
     case JOB_SENDING:
-        return send_run(job);
+        return job->head ? send_request(job) : CHIPD_OK;
     case JOB_RUNNING:
         return job->calls ? CHIPD_PENDING : CHIPD_OK;
     case JOB_HELD:
         return stop_holding(job);
-    case JOB_DOWNLOADING:
-        return send_chunks(job, is_written);
     default:
         return send_buffer_requests(job);
     }
@@ -187,8 +192,8 @@ static chipd_status step(chipd_job *job) {
             return CHIPD_OK;
         }
         job->stage = job->error.code && !job->calls ? JOB_FREEING : job->stage + 1;
-        job->next_tensor = job->next_offset = 0;
-        if (job->stage == JOB_RUNNING) {
+        job->next_tensor = job->next_element = 0;
+        if (job->stage == JOB_RUNNING && job->calls) {
             list_remove(&job->queue);
             return CHIPD_OK;
         }
@@ -210,16 +215,29 @@ static chipd_status read_status(chipd_worker *worker, const struct frame *frame)
     return codec_reply_status(reply);
 }
 
+static chipd_status keep_answer(struct answer *answer, const struct frame *frame) {
+    answer->frame = *frame;
+    answer->frame.head = arena_copy(answer->arena, frame->head, frame->head_size);
+    answer->frame.payload = arena_copy(answer->arena, frame->payload, frame->payload_size);
+    return answer->frame.head && answer->frame.payload ? CHIPD_OK : FAIL_NO_MEMORY();
+}
+
 static chipd_status take_outputs(const struct call *call, const struct frame *frame) {
     chipd_job *job = call->job;
+    if (job->answer)
+        return keep_answer(job->answer, frame);
     bool download = call->kind == CALL_DOWNLOAD;
-    size_t expected = call->kind == CALL_RUN ? job->inline_down : 0;
-    if (frame->payload_size != (download && call->chunk < 0 ? call->size : expected))
+    size_t expected = call->kind == CALL_MAIN ? job->inline_down : 0;
+    if (download && call->chunk < 0)
+        expected = call->count * type_size(call->tensor->remote.type);
+    if (frame->payload_size != expected)
         return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: a reply's payload has the wrong size");
     if (download) {
-        host_unpack(&call->tensor->view,
+        struct box box;
+        view_cut(&call->tensor->view, call->first, call->count, &box);
+        host_unpack(&box.view,
                     call->chunk < 0 ? frame->payload : chunk_bytes(job->worker, call->chunk),
-                    call->tensor->dtype, call->offset, call->size);
+                    call->tensor->remote.type);
         job->delivered = true;
     } else if (expected && job_must_wait_to_deliver(job)) {
         job->held_outputs = arena_copy(&job->arena, frame->payload, expected);
@@ -232,7 +250,7 @@ static chipd_status take_outputs(const struct call *call, const struct frame *fr
 }
 
 static void fail_job(chipd_job *job, chipd_status status, bool names_run) {
-    if (status == CHIPD_ERR_DATA_LOST) {
+    if (status == CHIPD_ERR_DATA_LOST && !job->uses_residents) {
         status = FAIL(CHIPD_ERR_EXECUTOR_DIED, "the executor died while it held the run's tensors");
         names_run = false;
     }
@@ -240,7 +258,7 @@ static void fail_job(chipd_job *job, chipd_status status, bool names_run) {
         error_prepend("its outputs arrived only in part");
         status = CHIPD_ERR_DELIVERY;
     }
-    if (!names_run)
+    if (!names_run && job->registration)
         error_prepend("run of %s", job->registration->label);
     error_save(&job->error, status);
 }
@@ -259,8 +277,8 @@ static void take_reply(chipd_worker *worker, const struct call *call, const stru
     if (status && call->kind == CALL_CREATE)
         error_clear(&job->error);
     if (status)
-        fail_job(job, status, call->kind == CALL_RUN);
-    if (call->kind == CALL_RUN)
+        fail_job(job, status, call->kind == CALL_MAIN);
+    if (job->stage == JOB_RUNNING && !job->calls)
         queue_to_finish(job);
 }
 
@@ -291,7 +309,7 @@ static chipd_status advance(chipd_worker *worker) {
         carrier->ops->consume(carrier);
         list_prepend(&worker->free_calls, &call->link);
         /* At once, so that the next reply does not find this job still writing. */
-        if (call->kind == CALL_RUN)
+        if (call->kind == CALL_MAIN)
             TRY(step_finishing(worker));
     }
     if (status != CHIPD_PENDING)
@@ -314,7 +332,7 @@ void jobs_lose_connection(chipd_worker *worker, chipd_status status) {
     error_save(&worker->loss, status);
     LIST_EACH(job, &worker->active, chipd_job, member) {
         error_restore(&worker->loss);
-        if (job->stage < JOB_RUNNING)
+        if (job->stage < (job->head ? JOB_RUNNING : JOB_UPLOADING))
             fail_job(job, FAIL(CHIPD_ERR_UNREACHABLE, "%s, and it did not run", chipd_error()),
                      false);
         else if (job->stage != JOB_FREEING)

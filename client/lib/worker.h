@@ -38,13 +38,12 @@ struct call {
     enum {
         CALL_CREATE,
         CALL_UPLOAD,
-        CALL_RUN,
+        CALL_MAIN,
         CALL_DOWNLOAD,
         CALL_FREE
     } kind;
     const struct job_tensor *tensor; /* these three: of a chunk */
-    uint64_t offset;
-    size_t size;
+    uint64_t first, count;
     int chunk; /* of the window, or -1 */
 };
 
@@ -67,6 +66,7 @@ struct chipd_worker {
     bool window_settled;  /* set once, under the share lock too */
     unsigned busy_chunks; /* a bit for each */
     uint64_t last_buffer_id;
+    struct list residents;
 
     struct list active, ended, spare; /* every job is in one; `active` is in the order submitted */
     struct list unsent, finishing;    /* the active jobs that have something to send */
@@ -94,6 +94,9 @@ chipd_status worker_check(const chipd_worker *worker);
 /* registration.c. Under the lock; NULL if the callable is not registered. */
 struct registration *registration_find(const chipd_worker *worker, const chipd_callable *callable);
 void registrations_release(chipd_worker *worker);
+
+/* resident.c */
+void residents_release(chipd_worker *worker);
 
 /* shared.c. Under the lock: the buffer that holds the bytes, or NULL. Refuses a part of one. */
 chipd_status shared_find(const chipd_worker *worker, uintptr_t start, uint64_t size,

@@ -5,6 +5,7 @@
  * except where it says "any thread". */
 #pragma once
 
+#include "core/copy_plan.h"
 #include "core/launch.h"
 #include "core/scalar.h"
 #include "proto/convert.h"
@@ -62,6 +63,13 @@ struct device_ops {
     chipd_status (*zero)(struct device *, struct device_memory *, uint64_t offset, uint64_t size);
     chipd_status (*launch)(struct device *, struct device_kernel *, const chipd_launch *resolved,
                            const struct device_argument *, struct fence **done);
+    /* Any thread, until it has succeeded once. The next two need it first. */
+    chipd_status (*load_builtins)(struct device *);
+    /* The plan's addresses count from VIEW_ORIGIN in each memory. */
+    chipd_status (*convert)(struct device *, struct device_memory *to, struct device_memory *from,
+                            const struct copy_plan *);
+    /* Writes the 8 bytes of the address at which kernels find the memory, if it never moves. */
+    chipd_status (*locate)(struct device *, void *to, struct device_memory *);
     chipd_status (*mark)(struct device *, struct fence **done);
     /* Starts the commands that the driver is holding back. */
     void (*flush)(struct device *);

@@ -22,6 +22,13 @@ struct opencl_device {
     cl_command_queue pin_queue; /* so that pinning does not wait for kernels */
     uint64_t local_memory_bytes;
     uint64_t max_block[3];
+    const char *newest_standard; /* as an option and a space */
+    bool memory_stays_put;
+    struct {
+        cl_kernel copy_rows, copy_transposed, locate;
+        size_t block;
+        cl_mem address;
+    } builtins;
 };
 
 struct opencl_kernel {
@@ -40,14 +47,39 @@ chipd_status opencl_failure(chipd_status status, cl_int code, const char *doing)
 /* opencl_list.c */
 chipd_status opencl_list(struct arena *arena, struct device_list *out);
 
+/* opencl_builtins.c */
+chipd_status opencl_load_builtins(struct device *base);
+chipd_status opencl_convert(struct device *base, struct device_memory *to,
+                            struct device_memory *from, const struct copy_plan *plan);
+chipd_status opencl_locate(struct device *base, void *to, struct device_memory *memory);
+
+/* opencl_program.c. `name` is for the compiler's log. It replaces `*out`, which is to be released
+ * after a failure too. */
+chipd_status opencl_compile(struct opencl_device *device, const char *name, const char *text,
+                            const char *options, cl_program *out);
+static inline void release_program(cl_program *program) {
+    if (*program)
+        clReleaseProgram(*program);
+}
+
 /* opencl_kernel.c */
 chipd_status opencl_kernel_build(struct device *base, const chipd_callable_info *source,
                                  struct arena *arena, struct device_kernel **out);
 void opencl_kernel_destroy(struct device *device, struct device_kernel *kernel);
 
+/* What a kernel was built from. */
+struct opencl_source {
+    struct opencl_device *device;
+    const char *text, *options;
+};
+
 /* opencl_signature.c */
-chipd_status opencl_read_signature(cl_kernel kernel, struct arena *arena,
-                                   const chipd_signature **out);
+chipd_status opencl_read_signature(cl_kernel kernel, const struct opencl_source *source,
+                                   struct arena *arena, const chipd_signature **out);
+
+/* opencl_probe.c: fills in the types that are open, as far as the compiler will tell. */
+void opencl_probe_types(const struct opencl_source *source, chipd_parameter *parameters,
+                        size_t count, struct arena *arena);
 
 /* opencl_memory.c */
 chipd_status opencl_memory_create(struct device *device, uint64_t size, struct device_memory **out,

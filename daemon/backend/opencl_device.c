@@ -4,6 +4,9 @@
 #include "daemon/backend/opencl.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+#define NVIDIA_VENDOR_ID 0x10de
 
 static cl_command_queue queue_of(struct device *device) {
     return opencl_device_of(device)->queue;
@@ -52,8 +55,8 @@ static chipd_status set_argument(cl_kernel kernel, cl_uint index, chipd_directio
                                  const struct device_argument *argument) {
     cl_int code;
     if (direction == CHIPD_SCALAR) {
-        code = clSetKernelArg(kernel, index, chipd_dtype_size(argument->value.dtype),
-                              argument->value.bytes);
+        code = clSetKernelArg(kernel, index, scalar_size(&argument->value),
+                              scalar_bytes(&argument->value));
     } else if (direction == CHIPD_LOCAL) {
         code = clSetKernelArg(kernel, index, argument->value.word, NULL);
     } else {
@@ -130,6 +133,9 @@ static const struct device_ops ops = {
     .copy = copy_memory,
     .zero = zero_memory,
     .launch = launch_kernel,
+    .load_builtins = opencl_load_builtins,
+    .convert = opencl_convert,
+    .locate = opencl_locate,
     .mark = mark,
     .flush = flush,
     .fence_poll = poll_fence,
@@ -158,14 +164,23 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
     device = (struct opencl_device){.base = {.ops = &ops, .info = info}, .id = id};
 
     cl_uint alignment_bits = 0;
+    cl_uint vendor = 0;
     cl_bool unified = CL_FALSE;
+    cl_device_exec_capabilities runs = 0;
     size_t max_block[16] = {0};
     clGetDeviceInfo(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof alignment_bits, &alignment_bits,
                     NULL);
     clGetDeviceInfo(id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, NULL);
+    clGetDeviceInfo(id, CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, NULL);
+    clGetDeviceInfo(id, CL_DEVICE_EXECUTION_CAPABILITIES, sizeof runs, &runs, NULL);
     clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof max_block, max_block, NULL);
     clGetDeviceInfo(id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), &device.local_memory_bytes,
                     NULL);
+    char version[256] = "";
+    clGetDeviceInfo(id, CL_DEVICE_VERSION, sizeof version - 1, version, NULL);
+    device.newest_standard = strstr(version, "OpenCL 3.")   ? "-cl-std=CL3.0 "
+                             : strstr(version, "OpenCL 2.") ? "-cl-std=CL2.0 "
+                                                            : "";
     device.base.alignment = max_u64(alignment_bits / 8, 128);
     for (size_t i = 0; i < 3; i++)
         device.max_block[i] = max_block[i];
@@ -180,8 +195,11 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
         device.pin_queue = clCreateCommandQueue(device.context, id, 0, &code);
     if (code)
         return opencl_failure(CHIPD_ERR_NO_DEVICE, code, "cannot open the device");
+    bool is_cpu = listing->type & CL_DEVICE_TYPE_CPU;
     device.base.uses_host_memory =
-        unified && listing->type & CL_DEVICE_TYPE_CPU && writes_through_to_host(&device);
+        unified && is_cpu && runs & CL_EXEC_NATIVE_KERNEL && writes_through_to_host(&device);
+    /* OpenCL lets a driver move a buffer between kernels. These do not while memory lasts. */
+    device.memory_stays_put = is_cpu || vendor == NVIDIA_VENDOR_ID;
     *out = &device.base;
     return CHIPD_OK;
 }

@@ -1,4 +1,4 @@
-/* Compiling OpenCL C. */
+/* From a callable to a kernel. */
 #include "core/error.h"
 #include "core/text.h"
 #include "daemon/backend/opencl.h"
@@ -7,71 +7,31 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static void release_program(cl_program *program) {
-    if (*program)
-        clReleaseProgram(*program);
-}
-
-/* Makes the compiler's log speak of the user's file instead of its own temporary one. */
-static void add_line_directive(struct text *text, const char *name) {
-    text_add(text, "#line 1 \"");
-    for (const char *at = name; *at; at++)
-        text_add(text, "%s%c", strchr("\"\\?", *at) ? "\\" : "", *at);
-    text_add(text, "\"\n");
-}
-
-/* NVIDIA's compiler ignores the directive, except to count it as a line. */
-static void add_log(struct text *text, const char *log, const char *name) {
-    static const char unnamed[] = "<kernel>:";
-    for (const char *at; (at = strstr(log, unnamed));) {
-        char *rest;
-        long line = strtol(at + strlen(unnamed), &rest, 10);
-        text_add(text, "%.*s%s:%ld", (int)(at - log), log, name, line - 1);
-        log = rest;
-    }
-    text_add(text, "%s", log);
-}
-
-static chipd_status report_build_log(struct opencl_device *device, cl_program program, cl_int code,
-                                     const char *name, struct arena *scratch) {
-    size_t size = 0;
-    clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
-    char *log = arena_array(scratch, size + 1, 1);
-    if (log)
-        clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-    size_t length = log ? strlen(log) : 0;
-    while (length && strchr(" \r\n", log[length - 1]))
-        log[--length] = '\0';
-    if (!length)
-        return opencl_failure(CHIPD_ERR_BUILD, code, "the build failed");
-    struct text text = TEXT_ON_STACK(ERROR_MESSAGE_BYTES);
-    add_log(&text, log, name);
-    return FAIL(CHIPD_ERR_BUILD, "the build failed:\n%s", text.buffer);
-}
-
-static chipd_status compile(struct opencl_device *device, const chipd_callable_info *source,
-                            struct arena *scratch, cl_program *program) {
-    struct text directive = TEXT_ON_STACK(2 * CHIPD_MAX_NAME + 16);
-    const char *name = *source->name ? source->name : "kernel";
-    add_line_directive(&directive, name);
-    const char *text = source->binary;
-    if (strlen(text) != source->binary_size)
-        return FAIL(CHIPD_ERR_BUILD, "the source holds a zero byte; OpenCL C must be UTF-8 text");
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
-
-    cl_int code;
-    *program = clCreateProgramWithSource(device->context, 2,
-                                         (const char *[]){directive.buffer, text}, NULL, &code);
-    if (code)
-        return opencl_failure(CHIPD_ERR_BUILD, code, "cannot make a program");
-    size_t room = strlen(source->options) + 32;
+static chipd_status compile_as(struct opencl_source *source, const chipd_callable_info *callable,
+                               const char *standard, struct arena *scratch, cl_program *program) {
+    size_t room = strlen(callable->options) + 64;
     struct text options = {arena_alloc(scratch, room), room, 0};
     if (!options.buffer)
         return FAIL_NO_MEMORY();
-    text_add(&options, "-cl-kernel-arg-info %s", source->options);
-    code = clBuildProgram(*program, 1, &device->id, options.buffer, NULL, NULL);
-    return code ? report_build_log(device, *program, code, name, scratch) : CHIPD_OK;
+    text_add(&options, "-cl-kernel-arg-info %s%s", standard, callable->options);
+    source->options = options.buffer;
+    return opencl_compile(source->device, *callable->name ? callable->name : "kernel", source->text,
+                          source->options, program);
+}
+
+static chipd_status compile(struct opencl_source *source, const chipd_callable_info *callable,
+                            struct arena *scratch, cl_program *program) {
+    source->text = callable->binary;
+    if (strlen(source->text) != callable->binary_size)
+        return FAIL(CHIPD_ERR_BUILD, "the source holds a zero byte; OpenCL C must be UTF-8 text");
+    if (strncmp(source->text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        source->text += strlen(BYTE_ORDER_MARK);
+    chipd_status status = compile_as(source, callable, "", scratch, program);
+    /* Drivers default to OpenCL C 1.2, which has no atomic types. */
+    if (status != CHIPD_ERR_BUILD || strstr(callable->options, "-cl-std") ||
+        !strstr(chipd_error(), "type name 'atomic_"))
+        return status;
+    return compile_as(source, callable, source->device->newest_standard, scratch, program);
 }
 
 static chipd_status create_kernel(cl_program program, const char *entry, struct arena *scratch,
@@ -113,7 +73,7 @@ static chipd_status read_limits(struct opencl_device *device, struct opencl_kern
                 : CHIPD_OK;
 }
 
-chipd_status opencl_kernel_build(struct device *base, const chipd_callable_info *source,
+chipd_status opencl_kernel_build(struct device *base, const chipd_callable_info *callable,
                                  struct arena *arena, struct device_kernel **out) {
     struct opencl_device *device = opencl_device_of(base);
     struct opencl_kernel *kernel = arena_array(arena, 1, sizeof *kernel);
@@ -121,9 +81,11 @@ chipd_status opencl_kernel_build(struct device *base, const chipd_callable_info 
         return FAIL_NO_MEMORY();
     CLEANUP(arena_release) struct arena scratch = {0};
     CLEANUP(release_program) cl_program program = NULL;
-    TRY(compile(device, source, &scratch, &program));
-    TRY(create_kernel(program, source->entry, &scratch, &kernel->kernel));
-    chipd_status status = opencl_read_signature(kernel->kernel, arena, &kernel->base.signature);
+    struct opencl_source source = {.device = device};
+    TRY(compile(&source, callable, &scratch, &program));
+    TRY(create_kernel(program, callable->entry, &scratch, &kernel->kernel));
+    chipd_status status =
+        opencl_read_signature(kernel->kernel, &source, arena, &kernel->base.signature);
     if (!status)
         status = read_limits(device, kernel);
     if (status)

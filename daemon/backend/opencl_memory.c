@@ -7,8 +7,8 @@
 #define MAX_VIEWS 1024
 
 /* Making a sub-buffer costs more than a small run, so they are kept. */
-struct view {
-    struct view *smaller; /* at the same offset */
+struct sub_buffer {
+    struct sub_buffer *smaller; /* at the same offset */
     uint64_t size;
     cl_mem buffer;
 };
@@ -97,10 +97,10 @@ chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,
 }
 
 static void drop_views(struct device_memory *memory) {
-    struct view *view;
+    struct sub_buffer *view;
     MAP_EACH(view, &memory->views) {
         while (view) {
-            struct view *smaller = view->smaller;
+            struct sub_buffer *smaller = view->smaller;
             clReleaseMemObject(view->buffer);
             free(view);
             view = smaller;
@@ -129,7 +129,7 @@ cl_mem opencl_memory_whole(const struct device_memory *memory) {
 
 chipd_status opencl_memory_view(struct device_memory *memory, uint64_t offset, uint64_t size,
                                 cl_mem *out) {
-    struct view *known = offset ? map_get(&memory->views, offset) : NULL;
+    struct sub_buffer *known = offset ? map_get(&memory->views, offset) : NULL;
     if (!offset || (known && known->size >= size)) {
         *out = known ? known->buffer : memory->buffer;
         return CHIPD_OK;
@@ -139,13 +139,13 @@ chipd_status opencl_memory_view(struct device_memory *memory, uint64_t offset, u
     *out = clCreateSubBuffer(memory->buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
     if (code)
         return opencl_failure(CHIPD_ERR_RUN, code, "cannot make a sub-buffer");
-    struct view *view = malloc(sizeof *view);
+    struct sub_buffer *view = malloc(sizeof *view);
     if (!view || map_put(&memory->views, offset, view)) {
         free(view);
         clReleaseMemObject(*out);
         return FAIL_NO_MEMORY();
     }
-    *view = (struct view){known, size, *out};
+    *view = (struct sub_buffer){known, size, *out};
     memory->view_count++;
     return CHIPD_OK;
 }

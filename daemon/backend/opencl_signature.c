@@ -9,15 +9,18 @@ static const struct {
     const char *name;
     chipd_dtype dtype;
 } types[] = {
-    {"bool", CHIPD_BOOL},        {"char", CHIPD_I8},
-    {"signed char", CHIPD_I8},   {"uchar", CHIPD_U8},
-    {"unsigned char", CHIPD_U8}, {"short", CHIPD_I16},
-    {"ushort", CHIPD_U16},       {"unsigned short", CHIPD_U16},
-    {"int", CHIPD_I32},          {"uint", CHIPD_U32},
-    {"unsigned int", CHIPD_U32}, {"long", CHIPD_I64},
-    {"ulong", CHIPD_U64},        {"unsigned long", CHIPD_U64},
-    {"half", CHIPD_F16},         {"float", CHIPD_F32},
-    {"double", CHIPD_F64},
+    {"bool", CHIPD_BOOL},         {"char", CHIPD_I8},
+    {"signed char", CHIPD_I8},    {"uchar", CHIPD_U8},
+    {"unsigned char", CHIPD_U8},  {"short", CHIPD_I16},
+    {"ushort", CHIPD_U16},        {"unsigned short", CHIPD_U16},
+    {"int", CHIPD_I32},           {"uint", CHIPD_U32},
+    {"unsigned int", CHIPD_U32},  {"long", CHIPD_I64},
+    {"ulong", CHIPD_U64},         {"unsigned long", CHIPD_U64},
+    {"half", CHIPD_F16},          {"float", CHIPD_F32},
+    {"double", CHIPD_F64},        {"atomic_int", CHIPD_I32},
+    {"atomic_uint", CHIPD_U32},   {"atomic_long", CHIPD_I64},
+    {"atomic_ulong", CHIPD_U64},  {"atomic_float", CHIPD_F32},
+    {"atomic_double", CHIPD_F64},
 };
 
 /* Leaves the type open for a typedef, a struct or void. */
@@ -83,8 +86,8 @@ static chipd_status read_parameter(cl_kernel kernel, cl_uint index, struct arena
     return CHIPD_OK;
 }
 
-chipd_status opencl_read_signature(cl_kernel kernel, struct arena *arena,
-                                   const chipd_signature **out) {
+chipd_status opencl_read_signature(cl_kernel kernel, const struct opencl_source *source,
+                                   struct arena *arena, const chipd_signature **out) {
     cl_uint count = 0;
     cl_int code = clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
     if (code)
@@ -95,5 +98,6 @@ chipd_status opencl_read_signature(cl_kernel kernel, struct arena *arena,
         return FAIL_NO_MEMORY();
     for (cl_uint i = 0; i < count; i++)
         TRY(read_parameter(kernel, i, &scratch, &parameters[i]));
+    opencl_probe_types(source, parameters, count, &scratch);
     return signature_create(arena, parameters, count, out);
 }

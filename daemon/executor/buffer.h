@@ -13,6 +13,7 @@ struct buffer {
     uint64_t settled;
     /* Something whose commands are not all queued yet is using it, so later requests must wait. */
     unsigned reservations;
+    uint64_t serial; /* 0 until it gets a name */
 
     struct executor *executor;
     size_t references;

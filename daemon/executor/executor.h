@@ -6,7 +6,9 @@
 #pragma once
 
 #include "core/map.h"
+#include "daemon/executor/builtins.h"
 #include "daemon/executor/kernel_cache.h"
+#include "daemon/executor/names.h"
 #include "daemon/executor/pool.h"
 #include "daemon/executor/threads.h"
 
@@ -16,6 +18,8 @@ struct executor {
     struct threads orchestrators;
     struct threads loaders; /* apart, so that orchestrations cannot hold up compiling and pinning */
     struct kernel_cache kernels;
+    struct builtins builtins;
+    struct names names;
     struct map programs; /* by hash_key() */
     struct map sessions; /* by the id of their channel */
     struct list hot;     /* the sessions whose rings are polled */

@@ -33,12 +33,21 @@ struct op *op_admit(struct session *session, const struct record *record) {
     return op;
 }
 
-void op_hold_buffers(struct op *op, struct buffer **buffers, size_t count) {
-    op->buffers = buffers;
+chipd_status op_hold_buffers(struct op *op, struct buffer *const *buffers, size_t count) {
+    op->buffers = arena_copy(&op->arena, buffers, count * sizeof(void *));
+    if (!op->buffers)
+        return FAIL_NO_MEMORY();
     op->buffer_count = count;
     for (size_t i = 0; i < count; i++)
         if (buffers[i])
             buffers[i]->references++;
+    return CHIPD_OK;
+}
+
+chipd_status op_reply_with(struct op *op, const uint8_t *bytes, size_t size) {
+    op->reply = arena_copy(&op->arena, &(struct span){bytes, size}, sizeof *op->reply);
+    op->reply_spans = 1;
+    return op->reply ? CHIPD_OK : FAIL_NO_MEMORY();
 }
 
 void op_consider_sharing_fence(struct op *op) {
@@ -61,6 +70,17 @@ static void reply_done(struct op *op) {
     ring_commit(replies, &record);
 }
 
+static void reply_with_listing(struct op *op) {
+    Chipd__Reply reply = CHIPD__REPLY__INIT;
+    reply.body_case = CHIPD__REPLY__BODY_RESIDENTS;
+    reply.residents = op->listing;
+    struct ring *replies = &op->session->channel.replies;
+    ring_rewind(replies);
+    struct record record = ring_begin(replies, op->id, chipd__reply__get_packed_size(&reply), 0);
+    chipd__reply__pack(&reply, record.frame.head);
+    ring_commit(replies, &record);
+}
+
 static void reply(struct op *op) {
     /* Counted first, so that whoever has the reply finds it in the worker's status. */
     struct journal *journal = op->session->executor->journal;
@@ -70,6 +90,8 @@ static void reply(struct op *op) {
         if (op->program)
             error_prepend("run of %s", callable_label(op->program->callable));
         channel_reply_error(&op->session->channel, op->id, op->error.code);
+    } else if (op->listing) {
+        reply_with_listing(op);
     } else {
         reply_done(op);
     }

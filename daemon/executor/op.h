@@ -31,6 +31,7 @@ struct op {
     struct fence *fence; /* after the last of its commands; op_end() makes one if need be */
     struct span *reply;
     size_t reply_spans;
+    Chipd__Residents *listing; /* the reply's body, if it has one */
 
     struct saved_error error;
     struct journal_entry *entry;
@@ -40,8 +41,10 @@ struct op {
 chipd_status ops_init(struct executor *executor);
 /* Journals the request and takes it off the ring. The executor must have a free op. */
 struct op *op_admit(struct session *session, const struct record *record);
-/* Keeps these buffers until the op ends. The array lives in its arena, and may have NULLs. */
-void op_hold_buffers(struct op *op, struct buffer **buffers, size_t count);
+/* Keeps these buffers until the op ends. Some may be NULL. */
+chipd_status op_hold_buffers(struct op *op, struct buffer *const *buffers, size_t count);
+/* These bytes, as they are when the op ends, are the reply's payload. */
+chipd_status op_reply_with(struct op *op, const uint8_t *bytes, size_t size);
 /* Lets a kernel's run do without a fence of its own, if the same run is next in its ring. */
 void op_consider_sharing_fence(struct op *op);
 /* What to pass as `done` with the op's last command. */
@@ -50,6 +53,12 @@ static inline struct fence **op_fence(struct op *op) {
 }
 /* `status` is the outcome, with the thread's error. Call it without the device lock. */
 void op_end(struct op *op, chipd_status status);
+/* Returns whether it ended the op, as a starter does. */
+static inline bool op_end_unless_pending(struct op *op, chipd_status status) {
+    if (status != CHIPD_PENDING)
+        op_end(op, status);
+    return status != CHIPD_PENDING;
+}
 /* Starts all that has been queued, with a fence after it. */
 void ops_flush(struct executor *executor);
 /* Answers the ops whose commands have run, and says whether there were any. */

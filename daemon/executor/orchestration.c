@@ -13,6 +13,7 @@
 
 struct tensor {
     chipd_orch_tensor public;
+    const chipd_record *record;
     const struct orchestration *owner;
     struct device_argument on_device;
     bool is_input; /* of the run, so not to be written */
@@ -30,7 +31,8 @@ struct orchestration {
     void (*done)(struct run *, chipd_status);
 };
 
-static const chipd_orch_tensor stand_in = {CHIPD_F32, 1, (const int64_t[CHIPD_MAX_RANK]){0}, 0};
+static const chipd_orch_tensor stand_in = {CHIPD_F32, 1, (const int64_t[CHIPD_MAX_RANK]){0}, 0,
+                                           sizeof(float)};
 
 static struct orchestration *orchestration_of(chipd_orch *public) {
     return CONTAINER_OF(public, struct orchestration, public);
@@ -72,8 +74,8 @@ static chipd_status read_scalar(const struct run *run, const char *name, size_t 
     size_t index = 0;
     TRY(find_argument(run, false, name, position, &index));
     const struct argument *argument = &run->arguments[index];
-    if (dtype)
-        TRY_IN(scalar_convert(value, dtype, &argument->value), "argument %s",
+    if (dtype || argument->type.record)
+        TRY_IN(scalar_convert(value, dtype ? dtype : CHIPD_U64, &argument->value), "argument %s",
                ARGUMENT_LABEL(name ? name : argument->name, index));
     else
         value->word = argument->value.word;
@@ -90,6 +92,30 @@ static chipd_status get_scalar(chipd_orch *public, const char *name, size_t posi
     return self->error.code;
 }
 
+static chipd_status read_struct(const struct run *run, const char *name, size_t position, void *out,
+                                size_t size) {
+    size_t index = 0;
+    TRY(find_argument(run, false, name, position, &index));
+    const struct argument *argument = &run->arguments[index];
+    if (!argument->type.record || scalar_size(&argument->value) != size)
+        return FAIL(CHIPD_ERR_ARGUMENT,
+                    "argument %s is a %s of %zu bytes, and the orchestration wants a struct of %zu",
+                    ARGUMENT_LABEL(name ? name : argument->name, index),
+                    argument->type.record ? "record" : "number", scalar_size(&argument->value),
+                    size);
+    memcpy(out, scalar_bytes(&argument->value), size);
+    return CHIPD_OK;
+}
+
+static chipd_status get_struct(chipd_orch *public, const char *name, size_t position, void *out,
+                               size_t size) {
+    struct orchestration *self = orchestration_of(public);
+    memset(out, 0, size);
+    if (!self->error.code)
+        error_save(&self->error, read_struct(self->run, name, position, out, size));
+    return self->error.code;
+}
+
 static chipd_status back_with_memory(struct orchestration *self, struct tensor *tensor,
                                      uint64_t bytes, bool zeroed) {
     struct executor *executor = self->run->executor;
@@ -101,16 +127,16 @@ static chipd_status back_with_memory(struct orchestration *self, struct tensor *
                   : CHIPD_OK;
 }
 
-static chipd_status create_tensor(struct orchestration *self, chipd_orch_tensor wanted,
-                                  uint32_t flags, struct tensor **out) {
+static chipd_status create_tensor(struct orchestration *self, struct type type, uint32_t rank,
+                                  const int64_t *shape, uint32_t flags, struct tensor **out) {
     uint64_t bytes;
-    TRY(dtype_tensor_bytes(wanted.dtype, wanted.rank, wanted.shape, &bytes));
+    TRY(type_tensor_bytes(type, rank, shape, &bytes));
     if (flags & ~CHIPD_NO_ZERO)
         return FAIL(CHIPD_ERR_ARGUMENT, "unknown flags 0x%x", flags);
     struct arena *arena = &self->run->op->arena;
-    wanted.count = bytes / chipd_dtype_size(wanted.dtype);
-    wanted.shape = arena_copy(arena, wanted.shape, wanted.rank * sizeof *wanted.shape);
-    *out = arena_copy(arena, &(struct tensor){.public = wanted, .owner = self}, sizeof **out);
+    chipd_orch_tensor wanted = {type.dtype, rank, arena_copy(arena, shape, rank * sizeof *shape),
+                                bytes / type_size(type), type_size(type)};
+    *out = arena_copy(arena, &(struct tensor){wanted, type.record, .owner = self}, sizeof **out);
     if (!wanted.shape || !*out)
         return FAIL_NO_MEMORY();
     if (!bytes)
@@ -121,14 +147,13 @@ static chipd_status create_tensor(struct orchestration *self, chipd_orch_tensor 
     return status;
 }
 
-static const chipd_orch_tensor *allocate(chipd_orch *public, chipd_dtype dtype, uint32_t rank,
-                                         const int64_t *shape, uint32_t flags) {
-    struct orchestration *self = orchestration_of(public);
+static const chipd_orch_tensor *allocate_typed(struct orchestration *self, struct type type,
+                                               uint32_t rank, const int64_t *shape,
+                                               uint32_t flags) {
     if (self->error.code)
         return &stand_in;
     struct tensor *tensor = NULL;
-    chipd_status status =
-        create_tensor(self, (chipd_orch_tensor){dtype, rank, shape, 0}, flags, &tensor);
+    chipd_status status = create_tensor(self, type, rank, shape, flags, &tensor);
     if (!status)
         return &tensor->public;
     error_prepend("an intermediate");
@@ -136,9 +161,27 @@ static const chipd_orch_tensor *allocate(chipd_orch *public, chipd_dtype dtype, 
     return &stand_in;
 }
 
+static const chipd_orch_tensor *allocate(chipd_orch *public, chipd_dtype dtype, uint32_t rank,
+                                         const int64_t *shape, uint32_t flags) {
+    return allocate_typed(orchestration_of(public), (struct type){dtype}, rank, shape, flags);
+}
+
+static const chipd_orch_tensor *allocate_like(chipd_orch *public, const chipd_orch_tensor *model,
+                                              uint32_t flags) {
+    struct type type = {model->dtype};
+    if (model->dtype == CHIPD_RECORD)
+        type.record = ((const struct tensor *)model)->record;
+    return allocate_typed(orchestration_of(public), type, model->rank, model->shape, flags);
+}
+
 static chipd_status read_task_argument(const struct orchestration *self,
                                        const chipd_orch_arg *given, struct argument *argument) {
     *argument = (struct argument){.name = given->name, .tag = given->tag};
+    if (given->tag == CHIPD_SCALAR && given->dtype == CHIPD_RECORD) {
+        argument->value =
+            (struct scalar){CHIPD_RECORD, .borrowed = {given->value.bytes, given->size}};
+        return given->value.bytes ? CHIPD_OK : FAIL(CHIPD_ERR_ARGUMENT, "the struct is NULL");
+    }
     if (given->tag == CHIPD_SCALAR || given->tag == CHIPD_LOCAL) {
         size_t size = given->dtype ? chipd_dtype_size(given->dtype) : sizeof(uint64_t);
         if (!size || size > sizeof(uint64_t))
@@ -154,7 +197,7 @@ static chipd_status read_task_argument(const struct orchestration *self,
         return FAIL(CHIPD_ERR_ARGUMENT, "it is not a tensor of this run");
     if (tensor->is_input && is_written(given->tag))
         return FAIL(CHIPD_ERR_ARGUMENT, "it is an input of the run, so no task may write it");
-    argument->dtype = tensor->public.dtype;
+    argument->type = (struct type){tensor->public.dtype, tensor->record};
     argument->rank = tensor->public.rank;
     argument->shape = tensor->public.shape;
     argument->bytes = tensor->on_device.size;
@@ -262,6 +305,8 @@ static const struct chipd_orch_api api = {
     .alloc = allocate,
     .submit = submit,
     .fail = fail,
+    .alloc_like = allocate_like,
+    .structure = get_struct,
 };
 
 static void orchestrate_on_thread(struct errand *errand) {
@@ -305,8 +350,9 @@ chipd_status orchestration_start(struct run *run, void (*done)(struct run *, chi
             continue;
         self->public.tensor_count++;
         tensors[i] = (struct tensor){
-            .public = {argument->dtype, argument->rank, argument->shape,
-                       argument->bytes / chipd_dtype_size(argument->dtype)},
+            .public = {argument->type.dtype, argument->rank, argument->shape,
+                       argument->bytes / type_size(argument->type), type_size(argument->type)},
+            .record = argument->type.record,
             .owner = self,
             .on_device = run->placed[i].on_device,
             .is_input = argument->tag == CHIPD_IN,

@@ -1,27 +1,15 @@
 #include "daemon/executor/requests.h"
 
-static chipd_status create_buffer(struct session *session, const Chipd__Buffer *message) {
-    struct buffer *buffer;
-    TRY(buffer_create_on_device(session->executor, message->size, &buffer));
-    return session_add_buffer(session, message->id, buffer);
-}
-
-static bool create_buffer_start(struct op *op) {
-    op_end(op, create_buffer(op->session, op->request->create_buffer));
-    return true;
-}
-
-static bool free_buffer_start(struct op *op) {
-    op_end(op, session_drop_buffer(op->session, CHIPD__SPACE__SPACE_DEVICE,
-                                   op->request->free_buffer->id));
-    return true;
-}
-
 static bool (*const starters[])(struct op *) = {
     [CHIPD__REQUEST__BODY_RUN] = run_start,
     [CHIPD__REQUEST__BODY_COPY] = copy_start,
     [CHIPD__REQUEST__BODY_CREATE_BUFFER] = create_buffer_start,
     [CHIPD__REQUEST__BODY_FREE_BUFFER] = free_buffer_start,
+    [CHIPD__REQUEST__BODY_NAME_BUFFER] = name_buffer_start,
+    [CHIPD__REQUEST__BODY_OPEN_BUFFER] = open_buffer_start,
+    [CHIPD__REQUEST__BODY_REMOVE_NAME] = remove_name_start,
+    [CHIPD__REQUEST__BODY_LIST_NAMES] = list_names_start,
+    [CHIPD__REQUEST__BODY_LOCATE_BUFFER] = locate_buffer_start,
 };
 
 static chipd_status decode(struct op *op) {

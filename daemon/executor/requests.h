@@ -1,6 +1,6 @@
 /* Starting the requests that come over a channel. Dispatch loop only.
  *
- * A starter returns false, having changed nothing, if the op must wait for a callable to load or
+ * A starter returns false, having changed nothing, if the op must wait for code to load or
  * for a reserved buffer. Otherwise it has ended the op, or will. */
 #pragma once
 
@@ -12,3 +12,11 @@ bool request_start(struct op *op);
 bool run_start(struct op *op);
 /* copy.c */
 bool copy_start(struct op *op);
+/* residents.c */
+bool create_buffer_start(struct op *op);
+bool free_buffer_start(struct op *op);
+bool name_buffer_start(struct op *op);
+bool open_buffer_start(struct op *op);
+bool remove_name_start(struct op *op);
+bool list_names_start(struct op *op);
+bool locate_buffer_start(struct op *op);

@@ -1,103 +1,8 @@
-/* The Run request: checking all of it, and then starting it. */
+/* The Run request: starting a kernel or a composite. */
 #include "daemon/executor/run.h"
 
 #include "core/callable.h"
-#include "core/dtype.h"
 #include "daemon/executor/requests.h"
-
-#include <inttypes.h>
-
-/* Looks without allocating, since it is asked again and again while the op waits. */
-static bool must_wait_for_buffers(struct op *op) {
-    const Chipd__Run *message = op->request->run;
-    struct buffer *buffer;
-    for (size_t i = 0; i < message->n_arguments; i++)
-        if (session_find_place(op->session, message->arguments[i]->place, 0, &buffer) ==
-            CHIPD_PENDING)
-            return true;
-    return false;
-}
-
-static chipd_status read_scalar(const Chipd__Argument *message, struct argument *argument) {
-    chipd_dtype dtype = argument->tag == CHIPD_LOCAL ? CHIPD_NO_DTYPE : (chipd_dtype)message->dtype;
-    if (dtype && !dtype_of(dtype))
-        return FAIL(CHIPD_ERR_ARGUMENT, "%d is not an element type", (int)dtype);
-    size_t size = dtype ? chipd_dtype_size(dtype) : sizeof(uint64_t);
-    if (message->value.len != size)
-        return FAIL(CHIPD_ERR_ARGUMENT, "its value has %zu bytes, not %zu", message->value.len,
-                    size);
-    argument->value.dtype = dtype;
-    memcpy(argument->value.bytes, message->value.data, size);
-    return CHIPD_OK;
-}
-
-static chipd_status read_argument(struct session *session, const Chipd__Argument *message,
-                                  struct argument *argument, struct placed *placed) {
-    argument->name = *message->name ? message->name : NULL;
-    argument->tag = (chipd_direction)message->tag;
-    if (argument->name)
-        TRY(text_check_name(argument->name));
-    if (argument->tag == CHIPD_SCALAR || argument->tag == CHIPD_LOCAL)
-        return read_scalar(message, argument);
-    if (!is_read(argument->tag) && !is_written(argument->tag))
-        return FAIL(CHIPD_ERR_ARGUMENT, "%d is not a tag", (int)argument->tag);
-    argument->dtype = (chipd_dtype)message->dtype;
-    argument->rank = (uint32_t)message->n_shape;
-    argument->shape = message->shape;
-    TRY(dtype_tensor_bytes(argument->dtype, message->n_shape, message->shape, &argument->bytes));
-    placed->no_zero = message->no_zero;
-    placed->offset = message->place ? message->place->offset : 0;
-    return session_find_place(session, message->place, argument->bytes, &placed->buffer);
-}
-
-static chipd_status check_places(const struct run *run) {
-    uint64_t payload = 0;
-    for (size_t i = 0; i < run->count; i++) {
-        const struct argument *argument = &run->arguments[i];
-        const struct placed *placed = &run->placed[i];
-        if (!placed->buffer && is_read(argument->tag))
-            payload += min_u64(argument->bytes, UINT32_MAX);
-        for (size_t j = 0; placed->buffer && is_written(argument->tag) && j < i; j++)
-            if (run->placed[j].buffer == placed->buffer && is_written(run->arguments[j].tag) &&
-                ranges_overlap(placed->offset, argument->bytes, run->placed[j].offset,
-                               run->arguments[j].bytes))
-                return bind_report_overlap(run->arguments, j, i);
-    }
-    if (payload != run->op->frame.payload_size)
-        return FAIL(CHIPD_ERR_PROTOCOL,
-                    "malformed message: the inputs take %" PRIu64 " bytes, and the payload has %zu",
-                    payload, run->op->frame.payload_size);
-    return CHIPD_OK;
-}
-
-static chipd_status read_run(struct op *op, struct run *run) {
-    const Chipd__Run *message = op->request->run;
-    size_t count = message->n_arguments, tensors = 0;
-    for (size_t i = 0; i < count; i++)
-        tensors += is_tensor((chipd_direction)message->arguments[i]->tag);
-    TRY(bind_check_counts(tensors, count - tensors));
-    *run = (struct run){
-        .op = op,
-        .executor = op->session->executor,
-        .count = count,
-        .arguments = arena_array(&op->arena, count, sizeof *run->arguments),
-        .placed = arena_array(&op->arena, count, sizeof *run->placed),
-        .order = arena_array(&op->arena, count, sizeof *run->order),
-    };
-    struct buffer **buffers = arena_array(&op->arena, count, sizeof(void *));
-    if (!run->arguments || !run->placed || !run->order || !buffers)
-        return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < count; i++) {
-        TRY_IN(
-            read_argument(op->session, message->arguments[i], &run->arguments[i], &run->placed[i]),
-            "argument %s", ARGUMENT_LABEL(run->arguments[i].name, i));
-        buffers[i] = run->placed[i].buffer;
-    }
-    op_hold_buffers(op, buffers, count);
-    TRY(bind_arguments(op->program->signature, run->arguments, count, run->order, &op->arena));
-    TRY(check_places(run));
-    return launch_from_message(message->launch, &run->launch);
-}
 
 /* One work-item for each element, as the kernel sees them, of the first written tensor. */
 static void choose_default_grid(struct run *run, const chipd_signature *signature) {
@@ -107,8 +12,7 @@ static void choose_default_grid(struct run *run, const chipd_signature *signatur
             continue;
         size_t element = parameter_element_bytes(&signature->parameters[at]);
         run->launch.rank = 1;
-        run->launch.grid[0] =
-            argument->bytes / (element ? element : chipd_dtype_size(argument->dtype));
+        run->launch.grid[0] = argument->bytes / (element ? element : type_size(argument->type));
         return;
     }
 }
@@ -183,13 +87,12 @@ static void run_composite(struct run *run) {
 static chipd_status prepare(struct op *op, struct run **out) {
     const ProtobufCBinaryData *hash = &op->request->run->callable;
     TRY(codec_check_hash(hash));
-    if (must_wait_for_buffers(op))
-        return CHIPD_PENDING;
+    TRY(run_wait_for_arguments(op));
     TRY(program_acquire(op->session->executor, hash->data, &op->program));
     memcpy(op->entry->callable, hash->data, CHIPD_HASH_BYTES);
     atomic_store_explicit(&op->entry->state, JOURNAL_EXECUTING, memory_order_release);
     *out = arena_alloc(&op->arena, sizeof **out);
-    return *out ? read_run(op, *out) : FAIL_NO_MEMORY();
+    return *out ? run_read(op, *out) : FAIL_NO_MEMORY();
 }
 
 bool run_start(struct op *op) {

@@ -3,15 +3,25 @@
 
 #include "core/bind.h"
 #include "daemon/executor/op.h"
+#include "daemon/executor/transfer.h"
 
 /* Where a tensor argument comes from, and where kernels find it. */
 struct placed {
     struct buffer *buffer; /* NULL for the payload */
-    uint64_t offset;       /* in that buffer */
+    struct view view;      /* in that buffer */
+    bool plain;            /* its bytes there are those that the kernel sees */
     bool no_zero;
     struct device_argument on_device;
     struct block *stand_in; /* if kernels cannot use the buffer itself */
 };
+
+static inline struct side side_of(const struct placed *placed) {
+    return side_in_buffer(placed->buffer, placed->view);
+}
+
+static inline bool placed_overlap(const struct placed *a, const struct placed *b) {
+    return a->buffer && a->buffer == b->buffer && views_overlap(&a->view, &b->view);
+}
 
 struct run {
     struct op *op;
@@ -27,6 +37,10 @@ struct run {
     struct block *device_slab; /* NULL if kernels use the pinned slab itself */
     size_t downloads;          /* commands that staging_finish() will queue */
 };
+
+/* run_read.c. The first is CHIPD_PENDING until the second can be called. */
+chipd_status run_wait_for_arguments(struct op *op);
+chipd_status run_read(struct op *op, struct run *run);
 
 /* staging.c, under the device lock. Inputs only go up and outputs only come down. The last download
  * sets the op's fence. staging_finish() must follow staging_begin() whatever happens in between; it

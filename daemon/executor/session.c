@@ -103,20 +103,20 @@ chipd_status session_drop_buffer(struct session *session, Chipd__Space space, ui
     return CHIPD_OK;
 }
 
-chipd_status session_find_place(struct session *session, const Chipd__Place *place, uint64_t size,
+chipd_status session_find_place(struct session *session, const Chipd__Place *place,
                                 struct buffer **out) {
     *out = NULL;
     if (!place || place->space == CHIPD__SPACE__SPACE_PAYLOAD)
         return CHIPD_OK;
     if (place->space != CHIPD__SPACE__SPACE_SHARED && place->space != CHIPD__SPACE__SPACE_DEVICE)
         return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: %d is not a space", (int)place->space);
-    struct buffer *buffer = map_get(buffers_in(session, place->space), place->buffer);
-    if (!buffer)
-        return no_such_buffer(session, place->space, place->buffer);
-    if (!range_inside(place->offset, size, buffer->size))
-        return FAIL(CHIPD_ERR_ARGUMENT,
-                    "%" PRIu64 " bytes at offset %" PRIu64 " reach outside a buffer of %" PRIu64,
-                    size, place->offset, buffer->size);
-    *out = buffer;
-    return buffer->reservations ? CHIPD_PENDING : CHIPD_OK;
+    *out = map_get(buffers_in(session, place->space), place->buffer);
+    return *out ? CHIPD_OK : no_such_buffer(session, place->space, place->buffer);
+}
+
+bool session_place_is_reserved(struct session *session, const Chipd__Place *place) {
+    if (!place || place->space == CHIPD__SPACE__SPACE_PAYLOAD)
+        return false;
+    const struct buffer *buffer = map_get(buffers_in(session, place->space), place->buffer);
+    return buffer && buffer->reservations;
 }

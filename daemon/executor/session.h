@@ -32,7 +32,8 @@ void session_op_ended(struct session *session);
 /* Takes the reference to the buffer, after a failure too. */
 chipd_status session_add_buffer(struct session *session, uint64_t id, struct buffer *buffer);
 chipd_status session_drop_buffer(struct session *session, Chipd__Space space, uint64_t id);
-/* The buffer that holds `size` bytes at the place, borrowed, or NULL for the payload. CHIPD_PENDING
- * while it is reserved. */
-chipd_status session_find_place(struct session *session, const Chipd__Place *place, uint64_t size,
+/* The buffer at the place, borrowed, or NULL for the payload. */
+chipd_status session_find_place(struct session *session, const Chipd__Place *place,
                                 struct buffer **out);
+/* Whether a request that names the place must wait. */
+bool session_place_is_reserved(struct session *session, const Chipd__Place *place);

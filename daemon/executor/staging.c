@@ -92,42 +92,41 @@ static chipd_status upload_slab(struct run *run) {
     return filled ? device->ops->write(device, memory, 0, op->slab->host, filled, NULL) : CHIPD_OK;
 }
 
+static uint64_t offset_of(const struct placed *placed) {
+    return (uint64_t)(placed->view.data - VIEW_ORIGIN);
+}
+
 /* An input that the run also writes must keep its old values, as it does in the payload. */
 static bool usable_in_place(const struct run *run, size_t i) {
     const struct placed *placed = &run->placed[i];
-    if (!placed->buffer->memory || placed->offset % run->executor->device->alignment)
+    if (!placed->plain || !placed->buffer->memory ||
+        offset_of(placed) % run->executor->device->alignment)
         return false;
     for (size_t j = 0; j < run->count && !is_written(run->arguments[i].tag); j++)
-        if (run->placed[j].buffer == placed->buffer && is_written(run->arguments[j].tag) &&
-            ranges_overlap(placed->offset, run->arguments[i].bytes, run->placed[j].offset,
-                           run->arguments[j].bytes))
+        if (is_written(run->arguments[j].tag) && placed_overlap(placed, &run->placed[j]))
             return false;
     return true;
 }
 
+static struct side stand_in_of(const struct run *run, size_t i) {
+    return side_in_block(run->placed[i].stand_in, run->arguments[i].type, &run->placed[i].view);
+}
+
 static chipd_status stage_from_buffer(struct run *run, size_t i) {
-    struct executor *executor = run->executor;
-    struct device *device = executor->device;
     const struct argument *argument = &run->arguments[i];
     struct placed *placed = &run->placed[i];
-    struct buffer *buffer = placed->buffer;
     uint64_t size = argument->bytes;
-    if (is_read(argument->tag))
-        TRY(buffer_will_read(buffer, placed->offset, size));
     if (usable_in_place(run, i)) {
-        placed->on_device = (struct device_argument){buffer->memory, placed->offset, size};
-        return CHIPD_OK;
+        placed->on_device =
+            (struct device_argument){placed->buffer->memory, offset_of(placed), size};
+        return is_read(argument->tag) ? buffer_will_read(placed->buffer, offset_of(placed), size)
+                                      : CHIPD_OK;
     }
-    TRY(pool_take(&executor->device_pool, size, &placed->stand_in));
-    struct device_memory *memory = placed->stand_in->memory;
-    placed->on_device = (struct device_argument){memory, 0, size};
+    TRY(pool_take(&run->executor->device_pool, size, &placed->stand_in));
+    placed->on_device = (struct device_argument){placed->stand_in->memory, 0, size};
     run->downloads += is_written(argument->tag);
-    if (!is_read(argument->tag))
-        return CHIPD_OK;
-    if (!buffer->host)
-        return device->ops->copy(device, memory, 0, buffer->memory, placed->offset, size, NULL);
-    journal_count(&executor->journal->bytes_uploaded, size);
-    return device->ops->write(device, memory, 0, buffer->host + placed->offset, size, NULL);
+    struct side to = stand_in_of(run, i), from = side_of(placed);
+    return is_read(argument->tag) ? transfer(run->executor, &to, &from, NULL) : CHIPD_OK;
 }
 
 static chipd_status prepare_output(struct run *run, size_t i) {
@@ -135,7 +134,7 @@ static chipd_status prepare_output(struct run *run, size_t i) {
     const struct placed *placed = &run->placed[i];
     const struct device_argument *on_device = &placed->on_device;
     if (!placed->stand_in)
-        TRY(buffer_will_overwrite(placed->buffer, placed->offset, on_device->size));
+        TRY(buffer_will_overwrite(placed->buffer, on_device->offset, on_device->size));
     if (!starts_as_zeros(run, i))
         return CHIPD_OK;
     return device->ops->zero(device, on_device->memory, on_device->offset, on_device->size);
@@ -159,24 +158,15 @@ static struct fence **next_download(struct run *run) {
     return --run->downloads ? NULL : op_fence(run->op);
 }
 
-static chipd_status download_stand_in(struct run *run, const struct placed *placed) {
-    struct device *device = run->executor->device;
-    struct buffer *buffer = placed->buffer;
-    uint64_t size = placed->on_device.size;
-    if (!buffer->host) {
-        TRY(buffer_will_overwrite(buffer, placed->offset, size));
-        return device->ops->copy(device, buffer->memory, placed->offset, placed->stand_in->memory,
-                                 0, size, next_download(run));
-    }
-    journal_count(&run->executor->journal->bytes_downloaded, size);
-    return device->ops->read(device, buffer->host + placed->offset, placed->stand_in->memory, 0,
-                             size, next_download(run));
+static chipd_status download_stand_in(struct run *run, size_t i) {
+    struct side to = side_of(&run->placed[i]), from = stand_in_of(run, i);
+    return transfer(run->executor, &to, &from, next_download(run));
 }
 
 static chipd_status download(struct run *run) {
     for (size_t i = 0; i < run->count; i++)
         if (run->placed[i].stand_in && is_written(run->arguments[i].tag))
-            TRY(download_stand_in(run, &run->placed[i]));
+            TRY(download_stand_in(run, i));
     uint64_t start = run->slab_ends[SLAB_IN], size = run->slab_ends[SLAB_UNDEFINED] - start;
     if (!run->device_slab || !size)
         return CHIPD_OK;

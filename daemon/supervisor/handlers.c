@@ -58,6 +58,11 @@ static chipd_status (*const handlers[])(struct connection *, struct request *,
     [CHIPD__REQUEST__BODY_COPY] = handle_by_executor,
     [CHIPD__REQUEST__BODY_CREATE_BUFFER] = handle_by_executor,
     [CHIPD__REQUEST__BODY_FREE_BUFFER] = handle_by_executor,
+    [CHIPD__REQUEST__BODY_NAME_BUFFER] = handle_by_executor,
+    [CHIPD__REQUEST__BODY_OPEN_BUFFER] = handle_by_executor,
+    [CHIPD__REQUEST__BODY_REMOVE_NAME] = handle_by_executor,
+    [CHIPD__REQUEST__BODY_LIST_NAMES] = handle_by_executor,
+    [CHIPD__REQUEST__BODY_LOCATE_BUFFER] = handle_by_executor,
 };
 
 chipd_status handle_request(struct connection *connection, struct request *request,

@@ -20,6 +20,8 @@ extern "C" {
 typedef struct chipd_args chipd_args;
 typedef struct chipd_callable chipd_callable;
 typedef struct chipd_job chipd_job;
+typedef struct chipd_record chipd_record;
+typedef struct chipd_resident chipd_resident;
 typedef struct chipd_signature chipd_signature;
 typedef struct chipd_worker chipd_worker;
 
@@ -32,7 +34,7 @@ CHIPD_API const char *chipd_status_name(chipd_status status);
 
 /* ---- Element types ---- */
 
-/* NULL, 0 and CHIPD_NO_DTYPE for what is not an element type. */
+/* NULL, 0 and CHIPD_NO_DTYPE for what is not a plain element type. */
 CHIPD_API const char *chipd_dtype_name(chipd_dtype dtype);
 CHIPD_API size_t chipd_dtype_size(chipd_dtype dtype);
 CHIPD_API chipd_dtype chipd_dtype_parse(const char *name);
@@ -40,6 +42,45 @@ CHIPD_API chipd_dtype chipd_dtype_parse(const char *name);
  * does not fit is refused. */
 CHIPD_API chipd_status chipd_scalar_convert(chipd_dtype to_type, void *to, chipd_dtype from_type,
                                             const void *from);
+
+/* ---- Records ---- */
+
+/* Flags of a tensor or a field, besides CHIPD_NO_ZERO. */
+#define CHIPD_BIG_ENDIAN 2U
+#define CHIPD_READ_ONLY 4U /* of a tensor, so that using it as an output is refused */
+#define CHIPD_TEXT 8U      /* of an i8 field, whose last axis files then keep as a string */
+
+typedef struct chipd_field {
+    const char *name;
+    uint64_t offset;
+    chipd_dtype dtype;
+    uint32_t lanes;             /* of a vector such as float3, which takes the room of a float4 */
+    const chipd_record *record; /* of a nested record */
+    uint32_t flags;
+    uint32_t rank; /* of a sub-array, which is dense and in C order */
+    const int64_t *shape;
+} chipd_field;
+/* CHIPD_FIELD(struct particle, mass, CHIPD_F32), then any of .lanes = 3 and so on. */
+#define CHIPD_FIELD(type, member, ...) \
+    { #member, offsetof(type, member), __VA_ARGS__ }
+
+/* Owned by its record. Later versions may add fields at the end. */
+typedef struct chipd_record_info {
+    uint64_t bytes;
+    const chipd_field *fields; /* by rising offset; the bytes that they leave are padding */
+    size_t field_count;
+    const char *text; /* as chipd_record_parse() takes it */
+} chipd_record_info;
+
+/* Whatever is given a record copies it, so it may be destroyed at any time. */
+CHIPD_API chipd_status chipd_record_create(const chipd_field *fields, size_t count, size_t bytes,
+                                           chipd_record **out);
+/* From text such as "{id: i16, at: f32x3, m: f32[2,2]} align 32", laid out as OpenCL C would. */
+CHIPD_API chipd_status chipd_record_parse(const char *text, chipd_record **out);
+CHIPD_API const chipd_record_info *chipd_record_inspect(const chipd_record *record);
+/* Whether the two have the same size and the same fields at the same offsets, byte order aside. */
+CHIPD_API bool chipd_record_equal(const chipd_record *a, const chipd_record *b);
+CHIPD_API void chipd_record_destroy(chipd_record *record);
 
 /* ---- Signatures ---- */
 
@@ -58,6 +99,7 @@ typedef struct chipd_parameter {
     uint32_t lanes;        /* elements in the kernel's type: 4 for float4 */
     int32_t rank;          /* entries in `shape`; -1 if the shape is not checked */
     const chipd_dimension *shape;
+    const chipd_record *record; /* of a struct; it has no fields if only its size is known */
 } chipd_parameter;
 
 CHIPD_API size_t chipd_signature_count(const chipd_signature *signature);
@@ -143,12 +185,8 @@ CHIPD_API void chipd_callable_destroy(chipd_callable *callable);
 
 /* ---- Tensors ---- */
 
-/* Flags of a tensor, besides CHIPD_NO_ZERO. */
-#define CHIPD_BIG_ENDIAN 2U
-#define CHIPD_READ_ONLY 4U /* so that using it as an output is refused */
-
-/* Elements in ordinary memory or inside a shared buffer, in any layout and at any address. A kernel
- * sees them dense, C-ordered and native-endian. */
+/* Elements in ordinary memory, in a shared buffer or in a resident tensor, in any layout and at any
+ * address. A kernel sees them dense, C-ordered and native-endian. */
 typedef struct chipd_tensor {
     size_t size;
     void *data; /* the element at index 0 on every axis */
@@ -157,21 +195,50 @@ typedef struct chipd_tensor {
     const int64_t *shape;
     const int64_t *strides; /* in bytes, of any sign; default: dense, in C order */
     uint32_t flags;
-    chipd_dtype cast_to; /* the type that a kernel sees; default: `dtype` */
+    chipd_dtype cast_to;                /* the type that a kernel sees; default: `dtype` */
+    const chipd_record *record;         /* if `dtype` is CHIPD_RECORD */
+    const chipd_record *cast_to_record; /* if `cast_to` is */
+    chipd_resident *resident;           /* instead of `data` */
+    uint64_t offset;                    /* of that element in `resident`, in bytes */
 } chipd_tensor;
-/* CHIPD_TENSOR(pixels, CHIPD_U8, height, width) */
-#define CHIPD_TENSOR(pointer, type, ...)                                         \
-    (&(chipd_tensor){.size = sizeof(chipd_tensor),                               \
-                     .data = (void *)(pointer),                                  \
-                     .dtype = (type),                                            \
-                     .rank = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), \
-                     .shape = (int64_t[]){__VA_ARGS__}})
 
-/* Copies between tensors of one shape, with any layouts and types; it needs no worker. Floats
- * narrow to nearest even. A float becomes an integer by truncating and saturating, and NaN gives 0.
- * Integers wrap. What is not zero is true. Complex to real is refused. If the two overlap, the
- * source is read first. */
-CHIPD_API chipd_status chipd_copy(const chipd_tensor *destination, const chipd_tensor *source);
+#define CHIPD_SHAPE(...)                                                               \
+    .rank = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), .shape = (int64_t[]) { \
+        __VA_ARGS__                                                                    \
+    }
+/* CHIPD_TENSOR(pixels, CHIPD_U8, height, width) */
+#define CHIPD_TENSOR(pointer, type, ...)           \
+    (&(chipd_tensor){.size = sizeof(chipd_tensor), \
+                     .data = (void *)(pointer),    \
+                     .dtype = (type),              \
+                     CHIPD_SHAPE(__VA_ARGS__)})
+/* CHIPD_RECORDS(particles, particle_record, count) */
+#define CHIPD_RECORDS(pointer, type, ...)          \
+    (&(chipd_tensor){.size = sizeof(chipd_tensor), \
+                     .data = (void *)(pointer),    \
+                     .dtype = CHIPD_RECORD,        \
+                     .record = (type),             \
+                     CHIPD_SHAPE(__VA_ARGS__)})
+
+/* A tensor with room for its own axes. It points into itself, so do not copy it. */
+typedef struct chipd_view {
+    int64_t shape[CHIPD_MAX_RANK], strides[CHIPD_MAX_RANK];
+    union {
+        chipd_tensor tensor;
+        uint64_t room[32]; /* for later versions */
+    };
+} chipd_view;
+
+/* These move no data, and `of` may be the view's own tensor. This one takes `count` indices of an
+ * axis, from `start` on and `step` apart; a step may be negative. */
+CHIPD_API chipd_status chipd_view_slice(chipd_view *view, const chipd_tensor *of, uint32_t axis,
+                                        int64_t start, int64_t count, int64_t step);
+/* Axis i of the view is axes[i]. NULL reverses them. */
+CHIPD_API chipd_status chipd_view_transpose(chipd_view *view, const chipd_tensor *of,
+                                            const uint32_t *axes);
+/* One field of each record, followed by the axes of its sub-array and of its lanes. A nested
+ * record is borrowed from the outer one. */
+CHIPD_API chipd_status chipd_view_field(chipd_view *view, const chipd_tensor *of, const char *name);
 
 /* ---- Arguments ---- */
 
@@ -190,6 +257,9 @@ CHIPD_API chipd_status chipd_args_scalar(chipd_args *args, const char *name, chi
                                          const void *value);
 CHIPD_API chipd_status chipd_args_int(chipd_args *args, const char *name, int64_t value);
 CHIPD_API chipd_status chipd_args_float(chipd_args *args, const char *name, double value);
+/* A struct by value, from a tensor of one record in the caller's memory. It is read at once. */
+CHIPD_API chipd_status chipd_args_value(chipd_args *args, const char *name,
+                                        const chipd_tensor *value);
 /* The parameter takes the word's low bytes unconverted. The rest must be zeros or, for a signed
  * integer, its sign. */
 CHIPD_API chipd_status chipd_args_word(chipd_args *args, const char *name, uint64_t word);
@@ -263,8 +333,8 @@ typedef struct chipd_worker_stats {
 
 /* `options` may be NULL. */
 CHIPD_API chipd_status chipd_connect(const chipd_connect_options *options, chipd_worker **out);
-/* Frees the worker's jobs and shared buffers too, without waiting for runs in flight. No other
- * thread may be using any of them. */
+/* Frees the worker's jobs and shared buffers and closes its resident tensors, without waiting for
+ * runs in flight. No other thread may be using any of them. */
 CHIPD_API void chipd_disconnect(chipd_worker *worker);
 CHIPD_API const chipd_worker_info *chipd_worker_inspect(const chipd_worker *worker);
 /* Asks for the worker's counters. `size` is sizeof(chipd_worker_stats). */
@@ -283,6 +353,60 @@ CHIPD_API chipd_status chipd_unregister(chipd_worker *worker, const chipd_callab
 CHIPD_API chipd_status chipd_shared_alloc(chipd_worker *worker, size_t bytes, void **out);
 /* Safe while runs use the buffer: it goes when they have ended. */
 CHIPD_API chipd_status chipd_shared_free(chipd_worker *worker, void *buffer);
+
+/* ---- Resident tensors: dense, C-ordered and native-endian, in the device's memory ---- */
+
+/* Later versions may add fields at the end. */
+typedef struct chipd_resident_info {
+    const char *name; /* "" if it was neither opened by name nor given one */
+    uint64_t bytes;
+    const chipd_tensor *tensor; /* all of it, to pass to runs and copies or to take views of */
+} chipd_resident_info;
+
+/* A tensor of zeros with the shape of `like` and the type that a kernel would see. `like` needs no
+ * data. Unless it gets a name, it goes when it is closed or the connection ends. */
+CHIPD_API chipd_status chipd_resident_create(chipd_worker *worker, const chipd_tensor *like,
+                                             chipd_resident **out);
+/* Makes it outlive the connection, for any client to open. It takes the name from a tensor that has
+ * it. A name has no '@' in front, and is made of letters, digits and _ . - / only. */
+CHIPD_API chipd_status chipd_resident_name(chipd_resident *resident, const char *name);
+CHIPD_API chipd_status chipd_resident_open(chipd_worker *worker, const char *name,
+                                           chipd_resident **out);
+/* Owned by the resident tensor. */
+CHIPD_API const chipd_resident_info *chipd_resident_inspect(const chipd_resident *resident);
+/* Where kernels find it for as long as it exists, to be stored as a u64. CHIPD_ERR_UNSUPPORTED on a
+ * device whose memory may move. */
+CHIPD_API chipd_status chipd_resident_address(chipd_resident *resident, uint64_t *address);
+/* Both are safe while it is in use. Its memory is freed once it has no name, nobody has it open,
+ * and what was submitted before has ended. */
+CHIPD_API void chipd_resident_close(chipd_resident *resident);
+CHIPD_API chipd_status chipd_resident_remove(chipd_worker *worker, const char *name);
+/* Calls `visit` for each named tensor, in the order of the names. What it is shown lasts for that
+ * call, and tells the type and shape only. */
+CHIPD_API chipd_status chipd_resident_list(chipd_worker *worker,
+                                           void (*visit)(const chipd_resident_info *, void *data),
+                                           void *data);
+
+/* ---- Copies ---- */
+
+/* Copies between tensors of one shape, with any layouts and types, and waits. Either may be in the
+ * caller's memory or resident, on one worker or on two. If they overlap, the source is read first.
+ *
+ * Floats narrow to nearest even. A float becomes an integer by truncating and saturating, and NaN
+ * gives 0. Integers wrap. What is not zero is true. Complex to real is refused. Between records
+ * that differ, each field of the destination comes from the one of its name. */
+CHIPD_API chipd_status chipd_copy(const chipd_tensor *destination, const chipd_tensor *source);
+/* The same as a job of the one worker that holds either tensor or both. Its runs and copies that
+ * touch the same memory take effect in the order submitted. */
+CHIPD_API chipd_status chipd_copy_submit(const chipd_tensor *destination,
+                                         const chipd_tensor *source, void *user_data,
+                                         chipd_job **out);
+/* Copies `count` elements between offsets in C order, whatever the shapes. */
+CHIPD_API chipd_status chipd_copy_elements(chipd_resident *destination, uint64_t destination_offset,
+                                           chipd_resident *source, uint64_t source_offset,
+                                           uint64_t count);
+/* Copies `value`, a tensor of one element in the caller's memory, to every element. */
+CHIPD_API chipd_status chipd_fill(const chipd_tensor *destination, const chipd_tensor *value);
 
 /* ---- Runs ---- */
 

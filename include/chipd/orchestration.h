@@ -47,7 +47,8 @@ typedef struct chipd_orch_tensor {
     chipd_dtype dtype;
     uint32_t rank;
     const int64_t *shape;
-    uint64_t count; /* of elements */
+    uint64_t count;        /* of elements */
+    uint64_t element_size; /* in bytes */
 } chipd_orch_tensor;
 
 /* A task's argument. Make one with chipd_in() and its siblings. */
@@ -57,10 +58,12 @@ typedef struct chipd_orch_arg {
     chipd_dtype dtype; /* of a scalar; CHIPD_NO_DTYPE for a raw word */
     union {
         const chipd_orch_tensor *tensor;
+        const void *bytes;
         int64_t i64;
         uint64_t u64;
         double f64;
     } value;
+    size_t size; /* of a struct */
 } chipd_orch_arg;
 
 typedef struct chipd_orch chipd_orch;
@@ -74,6 +77,8 @@ struct chipd_orch_api {
     chipd_status (*submit)(chipd_orch *, int32_t child, const chipd_launch *,
                            const chipd_orch_arg *args, size_t count);
     chipd_status (*fail)(chipd_orch *, const char *format, va_list values);
+    const chipd_orch_tensor *(*alloc_like)(chipd_orch *, const chipd_orch_tensor *, uint32_t flags);
+    chipd_status (*structure)(chipd_orch *, const char *name, size_t index, void *, size_t size);
 };
 
 /* Later versions may add fields at the end. */
@@ -106,6 +111,17 @@ static inline chipd_status chipd_orch_scalar_at(chipd_orch *orch, size_t index, 
     return orch->api->scalar(orch, NULL, index, dtype, value);
 }
 
+/* A struct that was passed by value. One of another size fails the run, and leaves zeros. */
+static inline chipd_status chipd_orch_struct_named(chipd_orch *orch, const char *name, void *value,
+                                                   size_t size) {
+    return orch->api->structure(orch, name, 0, value, size);
+}
+
+static inline chipd_status chipd_orch_struct_at(chipd_orch *orch, size_t index, void *value,
+                                                size_t size) {
+    return orch->api->structure(orch, NULL, index, value, size);
+}
+
 /* ---- Intermediates: zeros unless `flags` has CHIPD_NO_ZERO, and freed with the run ---- */
 
 static inline const chipd_orch_tensor *chipd_orch_alloc(chipd_orch *orch, chipd_dtype dtype,
@@ -116,48 +132,56 @@ static inline const chipd_orch_tensor *chipd_orch_alloc(chipd_orch *orch, chipd_
 
 static inline const chipd_orch_tensor *
 chipd_orch_alloc_like(chipd_orch *orch, const chipd_orch_tensor *model, uint32_t flags) {
-    return orch->api->alloc(orch, model->dtype, model->rank, model->shape, flags);
+    return orch->api->alloc_like(orch, model, flags);
 }
 
 /* ---- Tasks ---- */
 
 static inline chipd_orch_arg chipd_in(const chipd_orch_tensor *tensor) {
-    chipd_orch_arg arg = {NULL, CHIPD_IN, CHIPD_NO_DTYPE, {tensor}};
+    chipd_orch_arg arg = {NULL, CHIPD_IN, CHIPD_NO_DTYPE, {tensor}, 0};
     return arg;
 }
 
 /* The task writes the tensor without reading it. The tag does not clear it. */
 static inline chipd_orch_arg chipd_out(const chipd_orch_tensor *tensor) {
-    chipd_orch_arg arg = {NULL, CHIPD_OUT, CHIPD_NO_DTYPE, {tensor}};
+    chipd_orch_arg arg = {NULL, CHIPD_OUT, CHIPD_NO_DTYPE, {tensor}, 0};
     return arg;
 }
 
 static inline chipd_orch_arg chipd_inout(const chipd_orch_tensor *tensor) {
-    chipd_orch_arg arg = {NULL, CHIPD_INOUT, CHIPD_NO_DTYPE, {tensor}};
+    chipd_orch_arg arg = {NULL, CHIPD_INOUT, CHIPD_NO_DTYPE, {tensor}, 0};
     return arg;
 }
 
 static inline chipd_orch_arg chipd_int(int64_t value) {
-    chipd_orch_arg arg = {NULL, CHIPD_SCALAR, CHIPD_I64, {NULL}};
+    chipd_orch_arg arg = {NULL, CHIPD_SCALAR, CHIPD_I64, {NULL}, 0};
     arg.value.i64 = value;
     return arg;
 }
 
 static inline chipd_orch_arg chipd_float(double value) {
-    chipd_orch_arg arg = {NULL, CHIPD_SCALAR, CHIPD_F64, {NULL}};
+    chipd_orch_arg arg = {NULL, CHIPD_SCALAR, CHIPD_F64, {NULL}, 0};
     arg.value.f64 = value;
     return arg;
 }
 
 /* The parameter takes the word's low bytes unconverted. */
 static inline chipd_orch_arg chipd_word(uint64_t word) {
-    chipd_orch_arg arg = {NULL, CHIPD_SCALAR, CHIPD_NO_DTYPE, {NULL}};
+    chipd_orch_arg arg = {NULL, CHIPD_SCALAR, CHIPD_NO_DTYPE, {NULL}, 0};
     arg.value.u64 = word;
     return arg;
 }
 
+/* A struct by value. Only its size is checked against the kernel's. */
+static inline chipd_orch_arg chipd_struct(const void *value, size_t size) {
+    chipd_orch_arg arg = {NULL, CHIPD_SCALAR, CHIPD_RECORD, {NULL}, 0};
+    arg.value.bytes = value;
+    arg.size = size;
+    return arg;
+}
+
 static inline chipd_orch_arg chipd_local(uint64_t bytes) {
-    chipd_orch_arg arg = {NULL, CHIPD_LOCAL, CHIPD_NO_DTYPE, {NULL}};
+    chipd_orch_arg arg = {NULL, CHIPD_LOCAL, CHIPD_NO_DTYPE, {NULL}, 0};
     arg.value.u64 = bytes;
     return arg;
 }

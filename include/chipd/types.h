@@ -14,6 +14,9 @@
 #define CHIPD_MAX_CHILDREN 1024
 #define CHIPD_MAX_NAME 255 /* bytes */
 #define CHIPD_MAX_CALLABLE_BYTES ((size_t)256 << 20)
+#define CHIPD_MAX_RECORD_BYTES ((size_t)1 << 20)
+#define CHIPD_MAX_RECORD_FIELDS 1024 /* those of nested records included */
+#define CHIPD_MAX_RECORD_DEPTH 8
 #define CHIPD_HASH_BYTES 32
 
 /* The numbers of the enumerations below are those of the wire and of callable files. */
@@ -23,7 +26,7 @@ typedef enum chipd_status {
     CHIPD_PENDING = 1,              /* not an error: the job has not ended yet */
     CHIPD_ERR_ARGUMENT = 2,         /* a wrong argument, option or launch shape */
     CHIPD_ERR_CALLABLE = 3,         /* a corrupt, truncated or inconsistent callable */
-    CHIPD_ERR_NOT_FOUND = 4,        /* no such callable or buffer */
+    CHIPD_ERR_NOT_FOUND = 4,        /* no such callable, buffer, resident tensor or field */
     CHIPD_ERR_LIMIT = 5,            /* over a stated limit */
     CHIPD_ERR_UNSUPPORTED = 6,      /* valid, but not on this device or in this version */
     CHIPD_ERR_FILE = 7,             /* a file could not be read or written */
@@ -59,6 +62,7 @@ typedef enum chipd_dtype {
     CHIPD_C128 = 15,
     CHIPD_F8E4M3 = 16, /* no infinities; the largest value is 448 */
     CHIPD_F8E5M2 = 17,
+    CHIPD_RECORD = 18, /* a struct, which a chipd_record beside it describes */
 } chipd_dtype;
 
 /* The direction of a parameter, and the tag of an argument. */

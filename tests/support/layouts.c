@@ -1,6 +1,7 @@
 #include "tests/support/layouts.h"
 
 #include "tests/support/check.h"
+#include "tests/support/values.h"
 
 void layout_choose_shape(struct layout *layout, size_t most_elements) {
     bool large = most_elements > 1000;
@@ -56,4 +57,38 @@ chipd_tensor *layout_in(struct layout *layout, void *memory) {
     layout->tensor.shape = layout->shape;
     layout->tensor.strides = layout->strides;
     return &layout->tensor;
+}
+
+void layout_choose_pair(struct layout *to, struct layout *from, size_t most_elements) {
+    chipd_dtype to_type, from_type;
+    random_types(&to_type, &from_type);
+    layout_choose_shape(to, most_elements);
+    *from = *to;
+    layout_choose(to, to_type, false);
+    layout_choose(from, from_type, true);
+    to->tensor.flags = random_below(4) ? 0 : CHIPD_BIG_ENDIAN;
+    from->tensor.flags = random_below(4) ? 0 : CHIPD_BIG_ENDIAN;
+}
+
+static void move_element(const chipd_tensor *tensor, uint8_t *to, const uint8_t *from) {
+    size_t size = chipd_dtype_size(tensor->dtype),
+           unit = is_complex(tensor->dtype) ? size / 2 : size;
+    for (size_t i = 0; i < size; i++)
+        to[i] = from[tensor->flags & CHIPD_BIG_ENDIAN ? i ^ (unit - 1) : i];
+}
+
+/* The cast itself is that of one plain row, which test_cast.c holds to the rule. */
+void layout_copy_naively(const struct layout *to, uint8_t *to_memory, const struct layout *from,
+                         const uint8_t *from_memory) {
+    size_t to_size = chipd_dtype_size(to->tensor.dtype),
+           from_size = chipd_dtype_size(from->tensor.dtype);
+    uint8_t *before = zeros(to->count * from_size), *after = zeros(to->count * to_size);
+    for (size_t i = 0; i < to->count; i++)
+        move_element(&from->tensor, before + i * from_size, from_memory + layout_offset(from, i));
+    ok(chipd_copy(CHIPD_TENSOR(after, to->tensor.dtype, (int64_t)to->count),
+                  CHIPD_TENSOR(before, from->tensor.dtype, (int64_t)to->count)));
+    for (size_t i = 0; i < to->count; i++)
+        move_element(&to->tensor, to_memory + layout_offset(to, i), after + i * to_size);
+    free(before);
+    free(after);
 }

@@ -15,3 +15,9 @@ void layout_choose(struct layout *layout, chipd_dtype dtype, bool may_broadcast)
 /* Of the element at this place in C order. */
 size_t layout_offset(const struct layout *layout, size_t position);
 chipd_tensor *layout_in(struct layout *layout, void *memory);
+
+/* Of one shape, with random types and byte orders. */
+void layout_choose_pair(struct layout *to, struct layout *from, size_t most_elements);
+/* One element at a time. The two memories must be apart. */
+void layout_copy_naively(const struct layout *to, uint8_t *to_memory, const struct layout *from,
+                         const uint8_t *from_memory);

@@ -87,3 +87,20 @@ ENTRY(faulty) {
         return *(volatile int *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     }
 }
+
+/* Passes a struct on to child 0, from x to an intermediate like it and from there to y. */
+ENTRY(relay_struct) {
+    struct {
+        int16_t id;
+        float mass;
+    } change;
+    chipd_orch_struct_named(orch, "change", &change, sizeof change);
+    const chipd_orch_tensor *x = chipd_orch_tensor_named(orch, "x");
+    const chipd_orch_tensor *between = chipd_orch_alloc_like(orch, x, 0);
+    chipd_launch each = {CHIPD_GRID(x->count)};
+    CHIPD_SUBMIT(orch, 0, &each, chipd_in(x), chipd_struct(&change, sizeof change),
+                 chipd_out(between));
+    return CHIPD_SUBMIT(orch, 0, &each, chipd_in(between),
+                        chipd_struct(&change, x->count > 2 ? x->element_size : 4),
+                        chipd_out(chipd_orch_tensor_named(orch, "y")));
+}

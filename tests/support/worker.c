@@ -207,6 +207,12 @@ void *memory_for_test(size_t size, bool shared) {
     return memory;
 }
 
+chipd_resident *resident_like(chipd_worker *on, const chipd_tensor *model) {
+    chipd_resident *resident;
+    ok(chipd_resident_create(on, model, &resident));
+    return resident;
+}
+
 void add_floats(const char *name, chipd_direction tag, const float *data, size_t count) {
     ok(chipd_args_tensor(args, name, tag, CHIPD_TENSOR(data, CHIPD_F32, (int64_t)count)));
 }

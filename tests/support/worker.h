@@ -40,6 +40,11 @@ chipd_callable *kernel_from(const chipd_kernel_spec *spec);
 chipd_callable *composite_from(const char *entry, char sign);
 chipd_callable *vector_example(void);
 void *memory_for_test(size_t size, bool shared);
+/* Of zeros. Its handle goes with the connection. */
+chipd_resident *resident_like(chipd_worker *on, const chipd_tensor *model);
+static inline const chipd_tensor *all_of(const chipd_resident *resident) {
+    return chipd_resident_inspect(resident)->tensor;
+}
 /* add(x, amount, out) */
 chipd_callable *add_kernel(void);
 

@@ -1,0 +1,181 @@
+/* The public calls on runs: checking the arguments, choosing their routes, packing the request. */
+#include "client/lib/args.h"
+#include "client/lib/job.h"
+#include "core/record.h"
+#include "core/sized.h"
+#include "proto/convert.h"
+#include "proto/layout.h"
+
+#include <inttypes.h>
+
+static bool share_bytes(const struct listed_argument *a, const struct listed_argument *b) {
+    if (a->operand.buffer != b->operand.buffer ||
+        !extents_overlap(a->operand.extent, b->operand.extent))
+        return false;
+    struct view first = listed_operand(a).view, second = listed_operand(b).view;
+    return views_overlap(&first, &second);
+}
+
+static chipd_status check_overlaps(const chipd_args *args, const struct argument *view) {
+    for (size_t i = 0; i < args->count; i++)
+        for (size_t j = 0; is_written(view[i].tag) && j < i; j++)
+            if (is_written(view[j].tag) && share_bytes(&args->listed[i], &args->listed[j]))
+                return bind_report_overlap(view, j, i);
+    return CHIPD_OK;
+}
+
+/* The executor checks again. This is so that nothing is uploaded for a run that must fail. */
+static chipd_status check(const chipd_job *job, const chipd_args *args, struct arena *scratch) {
+    struct argument *view = NULL;
+    TRY(args_view(args, scratch, &view));
+    uint16_t order[MAX_PARAMETERS];
+    TRY(bind_arguments(job->registration->signature, view, args->count, order, scratch));
+    return check_overlaps(args, view);
+}
+
+struct argument_message {
+    Chipd__Argument argument;
+    Chipd__Place place;
+    Chipd__Layout layout;
+};
+
+static chipd_status route_from_host(chipd_job *job, const struct operand *operand,
+                                    const struct argument *argument, Chipd__Place *place) {
+    chipd_worker *worker = job->worker;
+    uint64_t largest = worker->info.device->max_buffer_bytes;
+    if (argument->bytes > largest)
+        return FAIL(CHIPD_ERR_LIMIT,
+                    "%" PRIu64 " bytes are over the device's limit of %" PRIu64 " for one buffer",
+                    argument->bytes, largest);
+    struct view seen = {VIEW_ORIGIN, argument->type, false, argument->rank, operand->view.shape};
+    TRY(record_copy(&job->arena, seen.type.record, RECORD_AS_IT_IS, &seen.type.record));
+    struct job_tensor *tensor = NULL;
+    TRY(job_add_tensor(job, operand, argument->tag, &seen, &tensor, place));
+    if (tensor->route == ROUTE_SHARED)
+        return CHIPD_OK;
+    uint64_t up = is_read(tensor->tag) ? tensor->size : 0;
+    uint64_t down = is_written(tensor->tag) ? tensor->size : 0;
+    if (job->inline_up + up <= MAX_INLINE_BYTES && job->inline_down + down <= MAX_INLINE_BYTES) {
+        job->inline_up += up;
+        job->inline_down += down;
+        return CHIPD_OK;
+    }
+    tensor->route = ROUTE_BULK;
+    tensor->buffer = ++worker->last_buffer_id;
+    job->bulk_bytes += tensor->size;
+    job->wants_window = true;
+    *place = place_in(CHIPD__SPACE__SPACE_DEVICE, tensor->buffer, 0);
+    return CHIPD_OK;
+}
+
+static chipd_status describe_place(chipd_job *job, const struct listed_argument *listed,
+                                   struct argument_message *message) {
+    struct operand operand = listed_operand(listed);
+    if (operand.worker && operand.worker != job->worker)
+        return FAIL(CHIPD_ERR_ARGUMENT, "it is a resident tensor of another connection");
+    if (operand.worker) {
+        job->uses_residents = true;
+        message->place =
+            place_in(CHIPD__SPACE__SPACE_DEVICE, operand.buffer, resident_offset(&operand.view));
+    } else {
+        TRY(route_from_host(job, &operand, &listed->argument, &message->place));
+    }
+    if (message->place.space == CHIPD__SPACE__SPACE_PAYLOAD)
+        return CHIPD_OK;
+    message->argument.place = &message->place;
+    if (!listed->plain && (operand.worker || message->place.space == CHIPD__SPACE__SPACE_SHARED)) {
+        message->layout = layout_to_message(&operand.view);
+        message->argument.layout = &message->layout;
+    }
+    return CHIPD_OK;
+}
+
+static chipd_status describe(chipd_job *job, const struct listed_argument *listed,
+                             struct argument_message *message) {
+    const struct argument *from = &listed->argument;
+    message->argument = (Chipd__Argument)CHIPD__ARGUMENT__INIT;
+    message->place = (Chipd__Place)CHIPD__PLACE__INIT;
+    Chipd__Argument *to = &message->argument;
+    to->name = (char *)listed->name;
+    to->tag = (Chipd__Direction)from->tag;
+    to->record = type_record_text(from->type);
+    if (!is_tensor(from->tag)) {
+        to->dtype = (Chipd__DType)from->value.dtype;
+        to->value.data = (uint8_t *)scalar_bytes(&from->value);
+        to->value.len = scalar_size(&from->value);
+        return CHIPD_OK;
+    }
+    to->dtype = (Chipd__DType)from->type.dtype;
+    to->n_shape = from->rank;
+    to->shape = (int64_t *)listed->shape;
+    to->no_zero = listed->operand.flags & CHIPD_NO_ZERO;
+    return from->bytes ? describe_place(job, listed, message) : CHIPD_OK;
+}
+
+static chipd_status plan_request(chipd_job *job, const chipd_args *args,
+                                 const chipd_launch *launch) {
+    struct arena *scratch = &job->worker->scratch;
+    arena_reset(scratch);
+    TRY(check(job, args, scratch));
+
+    Chipd__Run run = CHIPD__RUN__INIT;
+    Chipd__Launch launch_message = launch_to_message(launch);
+    run.callable = (ProtobufCBinaryData){CHIPD_HASH_BYTES, job->registration->hash};
+    run.launch = &launch_message;
+    run.n_arguments = args->count;
+    run.arguments = arena_alloc(scratch, args->count * sizeof(void *));
+    struct argument_message *messages = arena_alloc(scratch, args->count * sizeof *messages);
+    job->tensors = arena_alloc(&job->arena, args->tensor_count * sizeof *job->tensors);
+    if (!run.arguments || !messages || !job->tensors)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < args->count; i++) {
+        const struct listed_argument *listed = &args->listed[i];
+        TRY_IN(describe(job, listed, &messages[i]), "argument %s",
+               ARGUMENT_LABEL(*listed->name ? listed->name : NULL, i));
+        run.arguments[i] = &messages[i].argument;
+    }
+    Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_RUN, &run);
+    return job_set_request(job, &request);
+}
+
+struct run_order {
+    const chipd_callable *callable;
+    const chipd_args *args;
+    chipd_run_config config;
+};
+
+/* CHIPD_PENDING if the callable must be registered first. */
+static chipd_status plan_run(chipd_job *job, const void *data) {
+    static const chipd_args no_args;
+    const struct run_order *order = data;
+    job->registration = order->callable ? registration_find(job->worker, order->callable) : NULL;
+    if (!job->registration)
+        return CHIPD_PENDING;
+    job->user_data = order->config.user_data;
+    TRY_IN(plan_request(job, order->args ? order->args : &no_args, &order->config.launch),
+           "run of %s", job->registration->label);
+    return CHIPD_OK;
+}
+
+chipd_status chipd_run(chipd_worker *worker, const chipd_callable *callable, const chipd_args *args,
+                       const chipd_run_config *config) {
+    struct run_order order = {callable, args};
+    TRY(SIZED_READ(chipd_run_config, &order.config, config));
+    chipd_status status;
+    while ((status = job_perform(worker, plan_run, &order)) == CHIPD_PENDING)
+        TRY(chipd_register(worker, callable, NULL));
+    return status;
+}
+
+chipd_status chipd_submit(chipd_worker *worker, const chipd_callable *callable,
+                          const chipd_args *args, const chipd_run_config *config, chipd_job **out) {
+    if (!out)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the job");
+    *out = NULL;
+    struct run_order order = {callable, args};
+    TRY(SIZED_READ(chipd_run_config, &order.config, config));
+    chipd_status status;
+    while ((status = job_submit(worker, plan_run, &order, JOB_REPORTED, out)) == CHIPD_PENDING)
+        TRY(chipd_register(worker, callable, NULL));
+    return status;
+}

@@ -1,0 +1,63 @@
+/* Sharing a large copy in host memory among threads. */
+#include "core/base.h"
+#include "core/copy.h"
+
+#include <pthread.h>
+#include <pthreadpool.h>
+#include <sched.h>
+#include <signal.h>
+
+/* More do not make the memory any faster. */
+#define MAX_THREADS 8
+/* Less is done before the other threads are awake. */
+#define MIN_THREADED_BYTES (2 * MIB)
+#define SHARES_PER_THREAD 4
+
+static pthreadpool_t pool;
+
+static void forget_pool(void) {
+    pool = NULL;
+}
+
+static void start_pool(void) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) || CPU_COUNT(&allowed) < 2)
+        return;
+    /* The program's signals are not for our threads, and the child of a fork has none of them. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pool = pthreadpool_create(min_u64((uint64_t)CPU_COUNT(&allowed), MAX_THREADS));
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_atfork(NULL, NULL, forget_pool);
+}
+
+static void copy_share(void *plan, size_t first, size_t count) {
+    copy_tiles(plan, first, count);
+}
+
+void copy_plan_run(const struct copy_plan *plan) {
+    uint64_t count = 1;
+    for (uint32_t i = 0; i < plan->rank; i++)
+        count *= (uint64_t)plan->axes[i].size;
+    if (count < MIN_THREADED_BYTES / max_u64(plan->cast.to_size, plan->cast.from_size)) {
+        copy_tiles(plan, 0, plan->tile_count);
+        return;
+    }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_pool);
+    size_t shares = SHARES_PER_THREAD * pthreadpool_get_threads_count(pool);
+    pthreadpool_parallelize_1d_tile_1d(pool, copy_share, (void *)plan, plan->tile_count,
+                                       (plan->tile_count + shares - 1) / shares,
+                                       PTHREADPOOL_FLAG_YIELD_WORKERS);
+}
+
+static chipd_status run_plan(const struct copy_plan *plan, void *data) {
+    (void)data;
+    copy_plan_run(plan);
+    return CHIPD_OK;
+}
+
+void copy_views(const struct view *to, const struct view *from) {
+    copy_each_plan(to, from, run_plan, NULL);
+}

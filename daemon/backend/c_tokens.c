@@ -1,0 +1,79 @@
+#include "daemon/backend/c_tokens.h"
+
+#include "core/parser.h"
+
+#include <string.h>
+
+/* These give the end of what starts here, or the same place if none does. */
+
+static const char *past_splice(const char *at) {
+    const char *newline = *at == '\\' ? at + 1 + (at[1] == '\r') : at;
+    return *at == '\\' && *newline == '\n' ? newline + 1 : at;
+}
+
+static const char *past_comment(const char *at) {
+    if (at[0] == '/' && at[1] == '*') {
+        const char *end = strstr(at + 2, "*/");
+        return end ? end + 2 : at + strlen(at);
+    }
+    if (at[0] == '/' && at[1] == '/')
+        while (*at && *at != '\n')
+            at = past_splice(at) > at ? past_splice(at) : at + 1;
+    return at;
+}
+
+static const char *past_literal(const char *at) {
+    char quote = *at;
+    if (quote != '"' && quote != '\'')
+        return at;
+    for (at++; *at && *at != quote && *at != '\n'; at++)
+        at += *at == '\\' && at[1];
+    return at + (*at == quote);
+}
+
+static const char *past_directive(const char *at) {
+    while (*at && *at != '\n') {
+        const char *end = past_literal(past_comment(past_splice(at)));
+        at = end > at ? end : at + 1;
+    }
+    return at;
+}
+
+static const char *past_space(const char *at) {
+    for (const char *before = NULL; at != before;) {
+        before = at;
+        at = past_comment(past_splice(at + strspn(at, " \t\r\n\f\v")));
+    }
+    return at;
+}
+
+static struct token word_at(const char *at, enum token_kind kind) {
+    at += strspn(at, " \t");
+    return (struct token){kind, at, word_length(at)};
+}
+
+struct token token_next(const char **at) {
+    const char *start;
+    while (*(start = past_space(*at)) == '#') {
+        *at = past_directive(start);
+        struct token word = word_at(start + 1, TOKEN_WORD);
+        if (token_is(word, "define"))
+            return word_at(word.start + word.length, TOKEN_DEFINE);
+        if (strncmp(word.start, "if", 2) == 0 || strncmp(word.start, "el", 2) == 0 ||
+            token_is(word, "endif"))
+            return (struct token){TOKEN_CONDITIONAL, start, (size_t)(*at - start)};
+    }
+    struct token token = word_at(start, TOKEN_WORD);
+    if (!token.length) {
+        size_t digits = strspn(start, "0123456789"),
+               literal = (size_t)(past_literal(start) - start);
+        token.kind = *start ? TOKEN_OTHER : TOKEN_END;
+        token.length = digits ? digits + word_length(start + digits) : literal ? literal : !!*start;
+    }
+    *at = start + token.length;
+    return token;
+}
+
+bool token_is(struct token token, const char *text) {
+    return token.length == strlen(text) && memcmp(token.start, text, token.length) == 0;
+}

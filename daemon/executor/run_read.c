@@ -1,0 +1,129 @@
+/* From a Run message to arguments that have been checked. */
+#include "core/record.h"
+#include "daemon/executor/run.h"
+#include "proto/layout.h"
+
+#include <inttypes.h>
+
+/* Looks without allocating, since it is asked again and again while the op waits. */
+chipd_status run_wait_for_arguments(struct op *op) {
+    const Chipd__Run *message = op->request->run;
+    for (size_t i = 0; i < message->n_arguments; i++) {
+        if (session_place_is_reserved(op->session, message->arguments[i]->place))
+            return CHIPD_PENDING;
+        if (message->arguments[i]->layout)
+            TRY(builtins_require(op->session->executor));
+    }
+    return CHIPD_OK;
+}
+
+static chipd_status read_scalar(struct op *op, const Chipd__Argument *message,
+                                struct argument *argument) {
+    if (argument->tag == CHIPD_SCALAR && message->dtype)
+        TRY(type_from_message(&op->arena, message->dtype, message->record, &argument->type));
+    size_t size = argument->type.dtype ? type_size(argument->type) : sizeof(uint64_t);
+    if (message->value.len != size)
+        return FAIL(CHIPD_ERR_ARGUMENT, "its value has %zu bytes, not %zu", message->value.len,
+                    size);
+    argument->value.dtype = argument->type.dtype;
+    if (argument->type.record) {
+        argument->value.borrowed.start = message->value.data;
+        argument->value.borrowed.size = size;
+    } else {
+        memcpy(argument->value.bytes, message->value.data, size);
+    }
+    return CHIPD_OK;
+}
+
+static chipd_status read_place(struct op *op, const Chipd__Argument *message,
+                               const struct argument *argument, struct placed *placed) {
+    TRY(session_find_place(op->session, message->place, &placed->buffer));
+    if (!placed->buffer)
+        return message->layout
+                   ? FAIL(CHIPD_ERR_PROTOCOL, "malformed message: a run's payload has no layouts")
+                   : CHIPD_OK;
+    struct side seen = {
+        .view = {VIEW_ORIGIN, argument->type, false, argument->rank, argument->shape}};
+    placed->view = seen.view;
+    if (message->layout)
+        TRY(layout_from_message(&op->arena, message->layout, argument->rank, argument->shape,
+                                &placed->view));
+    TRY(view_place(&placed->view, message->place->offset, placed->buffer->size,
+                   &(struct extent){0}));
+    placed->plain = !message->layout || copy_is_flat(&placed->view, &seen.view);
+    struct side stored = side_of(placed);
+    if (!placed->plain && is_read(argument->tag))
+        TRY(transfer_check(&seen, &stored));
+    if (!placed->plain && is_written(argument->tag))
+        TRY(transfer_check(&stored, &seen));
+    return CHIPD_OK;
+}
+
+static chipd_status read_argument(struct op *op, const Chipd__Argument *message,
+                                  struct argument *argument, struct placed *placed) {
+    argument->name = *message->name ? message->name : NULL;
+    argument->tag = (chipd_direction)message->tag;
+    if (argument->name)
+        TRY(text_check_name(argument->name));
+    if (argument->tag == CHIPD_SCALAR || argument->tag == CHIPD_LOCAL) {
+        TRY(read_scalar(op, message, argument));
+    } else {
+        if (!is_read(argument->tag) && !is_written(argument->tag))
+            return FAIL(CHIPD_ERR_ARGUMENT, "%d is not a tag", (int)argument->tag);
+        argument->rank = (uint32_t)message->n_shape;
+        argument->shape = message->shape;
+        TRY(type_from_message(&op->arena, message->dtype, message->record, &argument->type));
+        TRY(type_tensor_bytes(argument->type, message->n_shape, message->shape, &argument->bytes));
+        placed->no_zero = message->no_zero;
+        TRY(read_place(op, message, argument, placed));
+    }
+    if (argument->type.record && argument->type.record->has_big_endian)
+        return FAIL(CHIPD_ERR_ARGUMENT, "a kernel sees no big-endian fields");
+    return CHIPD_OK;
+}
+
+static chipd_status check_places(const struct run *run) {
+    uint64_t payload = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        const struct argument *argument = &run->arguments[i];
+        const struct placed *placed = &run->placed[i];
+        if (!placed->buffer && is_read(argument->tag))
+            payload += min_u64(argument->bytes, UINT32_MAX);
+        for (size_t j = 0; placed->buffer && is_written(argument->tag) && j < i; j++)
+            if (is_written(run->arguments[j].tag) && placed_overlap(placed, &run->placed[j]))
+                return bind_report_overlap(run->arguments, j, i);
+    }
+    if (payload != run->op->frame.payload_size)
+        return FAIL(CHIPD_ERR_PROTOCOL,
+                    "malformed message: the inputs take %" PRIu64 " bytes, and the payload has %zu",
+                    payload, run->op->frame.payload_size);
+    return CHIPD_OK;
+}
+
+chipd_status run_read(struct op *op, struct run *run) {
+    const Chipd__Run *message = op->request->run;
+    size_t count = message->n_arguments, tensors = 0;
+    for (size_t i = 0; i < count; i++)
+        tensors += is_tensor((chipd_direction)message->arguments[i]->tag);
+    TRY(bind_check_counts(tensors, count - tensors));
+    *run = (struct run){
+        .op = op,
+        .executor = op->session->executor,
+        .count = count,
+        .arguments = arena_array(&op->arena, count, sizeof *run->arguments),
+        .placed = arena_array(&op->arena, count, sizeof *run->placed),
+        .order = arena_array(&op->arena, count, sizeof *run->order),
+    };
+    struct buffer *buffers[MAX_PARAMETERS];
+    if (!run->arguments || !run->placed || !run->order)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < count; i++) {
+        TRY_IN(read_argument(op, message->arguments[i], &run->arguments[i], &run->placed[i]),
+               "argument %s", ARGUMENT_LABEL(run->arguments[i].name, i));
+        buffers[i] = run->placed[i].buffer;
+    }
+    TRY(op_hold_buffers(op, buffers, count));
+    TRY(bind_arguments(op->program->signature, run->arguments, count, run->order, &op->arena));
+    TRY(check_places(run));
+    return launch_from_message(message->launch, &run->launch);
+}

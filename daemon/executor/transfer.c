@@ -1,0 +1,169 @@
+#include "daemon/executor/transfer.h"
+
+/* Host memory that has to be converted on the device passes through this much of it at a time. */
+#define PIECE_BYTES (32 * MIB)
+
+struct span_of_bytes {
+    uint64_t offset, size;
+};
+
+static struct span_of_bytes reach_of(const struct view *view) {
+    struct extent extent;
+    view_measure(view, &extent);
+    return (struct span_of_bytes){extent.start - (uintptr_t)VIEW_ORIGIN, extent.end - extent.start};
+}
+
+static uint64_t bytes_of(const struct view *view) {
+    return view_count(view) * type_size(view->type);
+}
+
+chipd_status transfer_check(const struct side *to, const struct side *from) {
+    TRY(copy_check(&to->view, &from->view));
+    TRY_IN(view_check_writable(&to->view), "the destination");
+    if (to->host && view_count(&to->view) && reach_of(&to->view).size != bytes_of(&to->view))
+        return FAIL(CHIPD_ERR_UNSUPPORTED, "the worker writes host memory only without gaps");
+    return CHIPD_OK;
+}
+
+static chipd_status move_bytes(struct executor *executor, const struct side *to, uint64_t to_offset,
+                               const struct side *from, uint64_t from_offset, uint64_t size,
+                               struct fence **done) {
+    struct device *device = executor->device;
+    if (from->host) {
+        journal_count(&executor->journal->bytes_uploaded, size);
+        return device->ops->write(device, to->memory, to_offset, from->host + from_offset, size,
+                                  done);
+    }
+    if (to->host) {
+        journal_count(&executor->journal->bytes_downloaded, size);
+        return device->ops->read(device, to->host + to_offset, from->memory, from_offset, size,
+                                 done);
+    }
+    return device->ops->copy(device, to->memory, to_offset, from->memory, from_offset, size, done);
+}
+
+struct conversion {
+    struct device *device;
+    struct device_memory *to, *from;
+};
+
+static chipd_status enqueue_plan(const struct copy_plan *plan, void *data) {
+    const struct conversion *conversion = data;
+    return conversion->device->ops->convert(conversion->device, conversion->to, conversion->from,
+                                            plan);
+}
+
+static bool leaves_padding(const struct side *to, const struct side *from) {
+    return to->view.type.record && !copy_keeps_bytes(&to->view, &from->view);
+}
+
+static chipd_status convert(struct executor *executor, const struct side *to,
+                            const struct side *from) {
+    struct device *device = executor->device;
+    /* Scratch memory holds whatever was there last. */
+    if (!to->buffer && leaves_padding(to, from))
+        TRY(device->ops->zero(device, to->memory, reach_of(&to->view).offset,
+                              reach_of(&to->view).size));
+    return copy_each_plan(&to->view, &from->view, enqueue_plan,
+                          &(struct conversion){device, to->memory, from->memory});
+}
+
+/* The bytes of the host's side cross as they are, and a kernel does the rest. */
+static chipd_status convert_piece(struct executor *executor, const struct side *to,
+                                  const struct side *from, const struct block *scratch) {
+    const struct side *host = to->host ? to : from;
+    struct span_of_bytes reach = reach_of(&host->view);
+    struct side mirror = {.memory = scratch->memory, .view = host->view};
+    mirror.view.data -= reach.offset;
+    if (host == from) {
+        TRY(move_bytes(executor, &mirror, 0, from, reach.offset, reach.size, NULL));
+        return convert(executor, to, &mirror);
+    }
+    TRY(convert(executor, &mirror, from));
+    return move_bytes(executor, to, reach.offset, &mirror, 0, reach.size, NULL);
+}
+
+static uint32_t farthest_axis(const struct view *view) {
+    uint32_t farthest = 0;
+    for (uint32_t i = 1; i < view->rank; i++)
+        if (llabs(view->strides[i] * (view->shape[i] - 1)) >
+            llabs(view->strides[farthest] * (view->shape[farthest] - 1)))
+            farthest = i;
+    return farthest;
+}
+
+/* Both views have strides, and `shape` is theirs. */
+// NOLINTNEXTLINE(misc-no-recursion): each level halves an axis
+static chipd_status convert_in_halves(struct executor *executor, struct side to, struct side from,
+                                      int64_t *shape, const struct block *scratch) {
+    const struct view *host = to.host ? &to.view : &from.view;
+    if (reach_of(host).size <= PIECE_BYTES)
+        return convert_piece(executor, &to, &from, scratch);
+    uint32_t axis = farthest_axis(host);
+    int64_t whole = shape[axis], half = whole / 2;
+    shape[axis] = half;
+    TRY(convert_in_halves(executor, to, from, shape, scratch));
+    to.view.data += half * to.view.strides[axis];
+    from.view.data += half * from.view.strides[axis];
+    shape[axis] = whole - half;
+    TRY(convert_in_halves(executor, to, from, shape, scratch));
+    shape[axis] = whole;
+    return CHIPD_OK;
+}
+
+static chipd_status convert_across(struct executor *executor, struct side to, struct side from,
+                                   const struct block *scratch) {
+    struct box to_box, from_box;
+    view_cut(&to.view, 0, UINT64_MAX, &to_box);
+    view_cut(&from.view, 0, UINT64_MAX, &from_box);
+    to.view = to_box.view;
+    from.view = from_box.view;
+    from.view.shape = to_box.shape;
+    return convert_in_halves(executor, to, from, to_box.shape, scratch);
+}
+
+static chipd_status move_apart(struct executor *executor, const struct side *to,
+                               const struct side *from, struct fence **done) {
+    if (!copy_is_flat(&to->view, &from->view))
+        return convert(executor, to, from);
+    return move_bytes(executor, to, side_offset(to), from, side_offset(from), bytes_of(&to->view),
+                      done);
+}
+
+static chipd_status move_overlapping(struct executor *executor, const struct side *to,
+                                     const struct side *from, const struct block *scratch) {
+    struct side between = side_in_block(scratch, from->view.type, &from->view);
+    TRY(move_apart(executor, &between, from, NULL));
+    return move_apart(executor, to, &between, NULL);
+}
+
+static chipd_status settle(const struct side *to, const struct side *from) {
+    struct span_of_bytes read = reach_of(&from->view), written = reach_of(&to->view);
+    if (from->buffer)
+        TRY(buffer_will_read(from->buffer, read.offset, read.size));
+    if (!to->buffer)
+        return CHIPD_OK;
+    bool whole = written.size == bytes_of(&to->view) && !leaves_padding(to, from);
+    return (whole ? buffer_will_overwrite : buffer_will_read)(to->buffer, written.offset,
+                                                              written.size);
+}
+
+chipd_status transfer(struct executor *executor, const struct side *to, const struct side *from,
+                      struct fence **done) {
+    bool overlapping = to->memory == from->memory && views_overlap(&to->view, &from->view);
+    bool across = !(to->memory && from->memory) && !copy_is_flat(&to->view, &from->view);
+    struct block *scratch = NULL;
+    if (overlapping || across)
+        TRY(pool_take(&executor->device_pool,
+                      across
+                          ? min_u64(reach_of(to->host ? &to->view : &from->view).size, PIECE_BYTES)
+                          : bytes_of(&from->view),
+                      &scratch));
+    chipd_status status = settle(to, from);
+    if (!status)
+        status = across        ? convert_across(executor, *to, *from, scratch)
+                 : overlapping ? move_overlapping(executor, to, from, scratch)
+                               : move_apart(executor, to, from, done);
+    pool_give(&executor->device_pool, scratch);
+    return status;
+}

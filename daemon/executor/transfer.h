@@ -1,0 +1,36 @@
+/* The one way that tensors move on the worker: uploads, downloads and copies on the device, of any
+ * layout and type. Call these under the device lock, except where it says otherwise. */
+#pragma once
+
+#include "core/copy.h"
+#include "daemon/executor/buffer.h"
+
+/* One end of a transfer. Its view counts from VIEW_ORIGIN. */
+struct side {
+    struct device_memory *memory; /* where commands can name it, or NULL */
+    uint8_t *host;                /* unless it is the device's own memory */
+    struct buffer *buffer;        /* NULL for the payload and for scratch memory */
+    struct view view;
+};
+
+static inline struct side side_in_buffer(struct buffer *buffer, struct view view) {
+    return (struct side){buffer->memory, buffer->host, buffer, view};
+}
+
+/* Dense at the start of a block, with the shape of `like`. */
+static inline struct side side_in_block(const struct block *block, struct type type,
+                                        const struct view *like) {
+    return (struct side){
+        block->memory, NULL, NULL, {VIEW_ORIGIN, type, false, like->rank, like->shape, NULL}};
+}
+
+static inline uint64_t side_offset(const struct side *side) {
+    return (uint64_t)(side->view.data - VIEW_ORIGIN);
+}
+
+/* Without the lock. Refuses what transfer() cannot do. Both views have been placed. */
+chipd_status transfer_check(const struct side *to, const struct side *from);
+/* One that is not flat needs the device's builtins. `done` is as for a command, except that it may
+ * be left unset. */
+chipd_status transfer(struct executor *executor, const struct side *to, const struct side *from,
+                      struct fence **done);
