@@ -42,6 +42,15 @@ static const struct measure {
      measure_cast},
     {"copy", "a large contiguous copy on the host", "memcpy", MILLISECONDS, true, 0.95, 0.95,
      measure_copy},
+    {"upload", "a large tensor up from ordinary memory", "CuPy", MILLISECONDS, true, 2.5, 2.5,
+     measure_upload},
+    {"turn", "the square up, transposed and as f16", "PyTorch", MILLISECONDS, true, 8, 8,
+     measure_turn},
+    {"turn-shared", "the same from a shared buffer", "PyTorch", MILLISECONDS, true, 20, 20,
+     measure_turn_shared},
+    {"turn-staged", "the same from ordinary memory",
+     "PyTorch, uploading it first and turning it there", MILLISECONDS, true, 1, 1,
+     measure_turn_staged},
 };
 
 void samples_add(struct samples *samples, double seconds) {
@@ -78,6 +87,10 @@ const char *find_python(struct bench *bench, const char *module) {
     return NULL;
 }
 
+bool bench_is_on_cpu(const struct bench *bench) {
+    return strstr(chipd_worker_inspect(bench->local)->device->selector, ":cpu:");
+}
+
 static int by_time(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
@@ -111,7 +124,7 @@ static void take(struct bench *bench, const struct measure *measure, json_object
     bench->skipped = NULL;
     measure->take(bench);
     put_text(json, "what", measure->what);
-    say("%-10s", measure->name);
+    say("%-12s", measure->name);
     if (bench->skipped) {
         put_text(json, "skipped", bench->skipped);
         say("skipped: %s\n", bench->skipped);
@@ -125,8 +138,7 @@ static void take(struct bench *bench, const struct measure *measure, json_object
     put_text(floor_json, "what", measure->floor);
     double theirs = show_side(bench, measure->unit, &bench->theirs, floor_json);
 
-    bool on_cpu = strstr(chipd_worker_inspect(bench->local)->device->selector, ":cpu:");
-    double reach = on_cpu ? measure->reach_on_cpu : measure->reach;
+    double reach = bench_is_on_cpu(bench) ? measure->reach_on_cpu : measure->reach;
     double ratio = measure->ratio_is_speed ? theirs / ours : ours / theirs;
     bool met = measure->ratio_is_speed ? ratio >= reach : ratio <= reach;
     put_number(json, "ratio", ratio);
@@ -137,17 +149,35 @@ static void take(struct bench *bench, const struct measure *measure, json_object
     fflush(stdout);
 }
 
+static bool report_skipped(const struct bench *bench, const char *name, json_object *json) {
+    if (bench->skipped) {
+        put_text(json, "skipped", bench->skipped);
+        say("%-12sskipped: %s\n", name, bench->skipped);
+    }
+    return bench->skipped;
+}
+
+static void take_memory(struct bench *bench, json_object *json) {
+    bench->skipped = NULL;
+    struct memory_cost cost = measure_memory(bench);
+    if (report_skipped(bench, "memory", json))
+        return;
+    put_number(json, "tensor_mib", cost.tensor_mib);
+    put_number(json, "client_mib", cost.client_mib);
+    put_number(json, "worker_mib", cost.worker_mib);
+    say("%-12s%.0f MiB more in the client and %.0f in the worker, for %.0f MiB up transposed and "
+        "back\n",
+        "memory", cost.client_mib, cost.worker_mib, cost.tensor_mib);
+}
+
 static void take_idle(struct bench *bench, json_object *json) {
     bench->skipped = NULL;
     struct idle_cost cost = measure_idle(bench);
-    if (bench->skipped) {
-        put_text(json, "skipped", bench->skipped);
-        say("%-10sskipped: %s\n", "idle", bench->skipped);
+    if (report_skipped(bench, "idle", json))
         return;
-    }
     put_number(json, "cpu_percent", cost.cpu_percent);
     put_number(json, "supervisor_mib", cost.supervisor_mib);
-    say("%-10s%.3f%% of a core; the supervisor holds %.1f MiB\n", "idle", cost.cpu_percent,
+    say("%-12s%.3f%% of a core; the supervisor holds %.1f MiB\n", "idle", cost.cpu_percent,
         cost.supervisor_mib);
 }
 
@@ -164,23 +194,28 @@ static size_t read_setting(const struct command *command, enum option option, si
 }
 
 void verb_bench(const struct command *command) {
-    size_t known = times_named(command, "idle");
-    for (size_t i = 0; i < COUNT_OF(measures); i++)
+    size_t known = times_named(command, "idle") + times_named(command, "memory");
+    const char *names = "";
+    for (size_t i = 0; i < COUNT_OF(measures); i++) {
         known += times_named(command, measures[i].name);
+        names = format("%s%s, ", names, measures[i].name);
+    }
     if (known != times_named(command, NULL))
-        fail_usage(
-            "--only takes local, nng, pipelined, shared, stream, submit, cast, copy or idle");
+        fail_usage("--only takes %smemory or idle", names);
     struct bench bench = {.rounds = read_setting(command, OPTION_ROUNDS, 30),
                           .large_bytes = read_setting(command, OPTION_MEBIBYTES, 256) << 20};
     chipd_worker *worker = connect_to_worker(command);
-    bench.local = connect_again(worker, CHIPD_TRANSPORT_CHANNEL);
-    bench.remote = connect_again(worker, CHIPD_TRANSPORT_NNG);
+    bench.local = connect_to_url(chipd_worker_inspect(worker)->url, CHIPD_TRANSPORT_CHANNEL);
+    bench.remote = connect_to_url(chipd_worker_inspect(worker)->url, CHIPD_TRANSPORT_NNG);
 
     say("%s, with large transfers of %zu MiB\n\n", describe_device(worker),
         bench.large_bytes >> 20);
-    say("%-17s%10s %10s%10s %10s%8s  %s\n", "measure", "median", "p99", "floor", "floor p99",
+    say("%-19s%10s %10s%10s %10s%8s  %s\n", "measure", "median", "p99", "floor", "floor p99",
         "ratio", "reach");
     put_count(outcome_json(), "large_bytes", bench.large_bytes);
+    /* First, while the worker's pools are still empty. */
+    if (!known || times_named(command, "memory"))
+        take_memory(&bench, put(outcome_json(), "memory", json_object_new_object()));
     json_object *results = put(outcome_json(), "measures", json_object_new_object());
     for (size_t i = 0; i < COUNT_OF(measures); i++)
         if (!known || times_named(command, measures[i].name))

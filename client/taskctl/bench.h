@@ -14,7 +14,6 @@ struct bench {
     chipd_worker *local, *remote; /* over the channel, and over nng */
     size_t rounds;
     size_t large_bytes;
-    struct floor *floor; /* started when it is first needed */
     struct samples ours, theirs;
     const char *skipped; /* why the measure could not be taken */
 };
@@ -27,12 +26,26 @@ void check_word(uint32_t got, uint32_t wanted);
 /* NULL if none has the module, and then the measure is skipped. */
 const char *find_python(struct bench *bench, const char *module);
 
+bool bench_is_on_cpu(const struct bench *bench);
+
 /* bench_copy.c */
 void measure_cast(struct bench *bench);
 void measure_copy(struct bench *bench);
+void measure_upload(struct bench *bench);
+void measure_turn(struct bench *bench);
+void measure_turn_shared(struct bench *bench);
+void measure_turn_staged(struct bench *bench);
+/* The last two are what a copy takes besides its source and its destination. */
+struct memory_cost {
+    double tensor_mib, client_mib, worker_mib;
+};
+struct memory_cost measure_memory(struct bench *bench);
 
-/* bench_floor.c: has the floor program do the work `count` times, and returns the seconds of each.
- */
+/* bench_peer.c. Each is started when it is first needed. NULL if the measure is skipped. */
+struct peer *python_peer(struct bench *bench, const char *library);
+/* Has it do the work `count` times, and returns the seconds of each. */
+const double *peer_measure(struct peer *peer, const char *work, size_t count);
+/* The same with chipd-floor. */
 const double *floor_measure(struct bench *bench, const char *work, size_t count);
 
 /* bench_runs.c. Each fills the samples of both sides. */

@@ -1,9 +1,8 @@
 /* The measures of whole processes. */
-#include "array.h"
 #include "bench.h"
 #include "connection.h"
 #include "embed.h"
-#include "files.h"
+#include "formats/tensor_file.h"
 #include "outcome.h"
 
 #include <inttypes.h>
@@ -29,8 +28,8 @@ static double time_program(const char *const *argv, const struct array *input, c
     if (!program_run(argv, &output))
         fail(CHIPD_ERR_RUN, "%s failed:\n%s", argv[0], output);
     double seconds = seconds_now() - started;
-    struct bytes content = file_read(result);
-    struct array got = npy_parse(content.data, content.size, result);
+    struct array got =
+        tensor_file_read(tensor_file_from(result, file_read(result)), 0, READ_ELEMENTS);
     for (size_t i = 0; i < input->count; i++)
         if (got.count != input->count || array_at(&got, i) != 2 * array_at(input, i) + 1)
             fail(CHIPD_ERR_RUN, "%s gave a wrong result", argv[0]);
@@ -44,11 +43,11 @@ void measure_submit(struct bench *bench) {
     const chipd_worker_info *info = chipd_worker_inspect(bench->local);
     const char *kernel = scratch_text("kernels.cl", kernel_source);
     const char *in = scratch_path("in.npy"), *out = scratch_path("out.npy");
-    struct array input = {.dtype = CHIPD_U32, .rank = 1, .shape = {256}};
+    struct array input = {{CHIPD_U32}, .rank = 1, .shape = {256}};
     array_allocate(&input, in);
     for (uint32_t i = 0; i < input.count; i++)
         memcpy(input.data + i * sizeof i, &i, sizeof i);
-    npy_save(&input, in);
+    tensor_file_write(in, FORMAT_NPY, &(struct keyed_array){"", input, input.type}, 1, NULL);
 
     const char *ours[] = {"/proc/self/exe",
                           "submit",

@@ -1,6 +1,6 @@
 #include "command.h"
 
-#include "memory.h"
+#include "array.h"
 #include "outcome.h"
 
 #include <errno.h>
@@ -16,15 +16,19 @@ static const struct {
     bool repeats;
 } options[OPTION_COUNT] = {
     [OPTION_IN] = {"--in", "NAME=TENSOR",
-                   "an input: a.npy, a.npy[:,::2].T, [1,2,3], or f32:4x8 for zeros", true},
+                   "an input: a.npy[:,::2].T, w.npz:KEY, @NAME, [1,2,3], or f32:4x8 for zeros",
+                   true},
     [OPTION_INOUT] = {"--inout", "NAME=TENSOR", "a tensor that is read and written", true},
-    [OPTION_OUT] = {"--out", "NAME[=SHAPE]", "an output: f32:4x8, 4x8, or a shape to be found",
-                    true},
-    [OPTION_SET] = {"--set", "NAME=NUMBER", "a scalar; word:0x3f800000 gives its raw bits", true},
+    [OPTION_OUT] = {"--out", "NAME[=SHAPE]",
+                    "an output: f32:4x8, 4x8, @NAME, or a shape to be found", true},
+    [OPTION_SET] = {"--set", "NAME=NUMBER",
+                    "a scalar; word:0x3f800000 gives raw bits, FILE.npy a struct", true},
     [OPTION_LOCAL] = {"--local", "NAME=BYTES", "work-group memory", true},
-    [OPTION_SAVE] = {"--save", "NAME=FILE", "write a result as .npy instead of printing it", true},
+    [OPTION_SAVE] = {"--save", "NAME=FILE",
+                     "write a result to .npy, .npz or .safetensors, not to the screen", true},
     [OPTION_EXPECT] = {"--expect", "NAME=TENSOR", "exit with 1 if the result differs", true},
-    [OPTION_CAST] = {"--cast", NULL, "cast tensors to and from their parameters' types"},
+    [OPTION_CAST] = {"--cast", NULL,
+                     "cast tensors to the types that are wanted, instead of refusing"},
     [OPTION_RTOL] = {"--rtol", "X", "relative tolerance of --expect; default: 1e-5"},
     [OPTION_ATOL] = {"--atol", "X", "absolute tolerance of --expect; default: 1e-8"},
     [OPTION_GRID] = {"--grid", "X[,Y[,Z]]", "work-items; default: one for each element written"},
@@ -35,11 +39,12 @@ static const struct {
     [OPTION_KERNEL] = {"--kernel", "NAME", "which kernel of a file that has several"},
     [OPTION_SIGNATURE] = {"--signature", "TEXT", "such as 'in a: f32[M,K], out c: f32[M]'"},
     [OPTION_DEFINE] = {"-D", "NAME[=VALUE]", "define a macro", true},
-    [OPTION_ONLY] = {"--only", "MEASURE",
-                     "local, nng, pipelined, shared, stream, submit, cast, copy or idle", true},
+    [OPTION_ONLY] = {"--only", "MEASURE", "a name from the first column, such as local or cast",
+                     true},
     [OPTION_ROUNDS] = {"--rounds", "N", "turns that each side takes; default: 30"},
     [OPTION_MEBIBYTES] = {"--mib", "N", "the size of the large transfers; default: 256"},
     [OPTION_DTYPE] = {"--dtype", "TYPE", "cast to this element type"},
+    [OPTION_TO_WORKER] = {"--to-worker", "URL", "the worker of the destination, if it is another"},
     [OPTION_WORKER] = {"--worker", "URL", "default: $CHIPD_WORKER, else the host's default worker"},
     [OPTION_DEVICE] = {"--device", "SELECTOR", "such as gpu, opencl:cpu:0 or a UUID"},
     [OPTION_PRIVATE] = {"--private", NULL, "start a private worker even if one is running"},
@@ -58,9 +63,13 @@ static const struct verb verbs[] = {
     {"pack", "-o FILE [ORCHESTRATION.c|.so] [ID=]KERNEL.cl[:NAME]...", 1, SIZE_MAX,
      "Make a callable from a kernel, or from an orchestration and its children",
      SPAN(OUTPUT, DEFINE) | SPAN(JSON, HELP), verb_pack},
-    {"copy", "TENSOR FILE", 2, 2, "Write a tensor such as a.npy[::-1,:4].T to a file",
-     SPAN(DTYPE, DTYPE) | SPAN(JSON, HELP), verb_copy},
-    {"inspect", "FILE", 1, 1, "Describe a callable, a kernel's source or a .npy file",
+    {"copy", "TENSOR|NUMBER FILE[:KEY]|@NAME", 2, 2,
+     "Copy a tensor to a file, or to the device under a name",
+     SPAN(CAST, CAST) | SPAN(DTYPE, TO_WORKER) | ON_A_WORKER, verb_copy},
+    {"ls", "", 0, 0, "List the resident tensors", ON_A_WORKER, verb_ls},
+    {"rm", "@NAME...", 1, SIZE_MAX, "Remove resident tensors", ON_A_WORKER, verb_rm},
+    {"inspect", "FILE|TENSOR", 1, 1,
+     "Describe a callable, a kernel's source, a tensor or a file of them",
      SPAN(KERNEL, DEFINE) | ON_A_WORKER, verb_inspect},
     {"devices", "", 0, 0, "List the devices of the worker's host", ON_A_WORKER, verb_devices},
     {"status", "", 0, 0, "Show a worker's device and counters", ON_A_WORKER, verb_status},
@@ -168,7 +177,7 @@ struct command command_parse(int argc, char **argv) {
                               .given = allocate((size_t)argc * sizeof *command.given)};
     bool options_ended = false;
     for (int i = 1; i < argc; i++) {
-        if (options_ended || argv[i][0] != '-' || !argv[i][1])
+        if (options_ended || argv[i][0] != '-' || !argv[i][1] || number_recognize(argv[i]))
             add_word(&command, argv[i]);
         else if (strcmp(argv[i], "--") == 0)
             options_ended = true;

@@ -30,6 +30,7 @@ enum option {
     OPTION_ROUNDS,
     OPTION_MEBIBYTES,
     OPTION_DTYPE,
+    OPTION_TO_WORKER,
     OPTION_WORKER,
     OPTION_DEVICE,
     OPTION_PRIVATE,
@@ -73,6 +74,8 @@ uint64_t parse_count(enum option option, const char *text, uint64_t least, uint6
 void verb_submit(const struct command *command);
 void verb_pack(const struct command *command);
 void verb_copy(const struct command *command);
+void verb_ls(const struct command *command);
+void verb_rm(const struct command *command);
 void verb_inspect(const struct command *command);
 void verb_devices(const struct command *command);
 void verb_status(const struct command *command);

@@ -26,12 +26,9 @@ static const char *format_index(const struct array *array, size_t position) {
     return index;
 }
 
-const char *array_compare(const struct array *got, const struct array *wanted, double rtol,
-                          double atol) {
-    if (got->rank != wanted->rank ||
-        memcmp(got->shape, wanted->shape, got->rank * sizeof *got->shape) != 0)
-        return format("got %s, expected %s", array_describe(got), array_describe(wanted));
-    bool exact = dtype_is_integer(got->dtype);
+static const char *compare_numbers(const struct array *got, const struct array *wanted, double rtol,
+                                   double atol) {
+    bool exact = dtype_is_integer(got->type.dtype);
     size_t differing = 0, worst_at = 0;
     long double worst = 0;
     for (size_t i = 0; i < got->count; i++) {
@@ -49,3 +46,39 @@ const char *array_compare(const struct array *got, const struct array *wanted, d
                   got->count, format_index(got, worst_at), array_format_element(got, worst_at),
                   array_format_element(wanted, worst_at));
 }
+
+// NOLINTBEGIN(misc-no-recursion): as deep as records nest
+
+/* Every field that is expected, by its name; padding may differ. */
+static const char *compare_records(const struct array *got, const struct array *wanted, double rtol,
+                                   double atol) {
+    const chipd_record_info *info = chipd_record_inspect(wanted->type.record);
+    if (!info->field_count)
+        return "the expected record has no fields to compare";
+    for (size_t i = 0; i < info->field_count; i++) {
+        const char *name = info->fields[i].name;
+        const chipd_field *field = field_of(got->type.record, name);
+        if (!field)
+            return format("got %s, expected a field '%s'", array_describe(got), name);
+        struct array own = array_field(got, name, name), other = array_field(wanted, name, name);
+        /* A float3 and the four floats that it has room for. */
+        if (field->lanes == 3 && own.rank == other.rank && other.shape[other.rank - 1] == 4)
+            other = array_view(other, "[...,:3]", name);
+        const char *difference = array_compare(&own, &other, rtol, atol);
+        if (difference)
+            return format("field '%s': %s", name, difference);
+    }
+    return NULL;
+}
+
+const char *array_compare(const struct array *got, const struct array *wanted, double rtol,
+                          double atol) {
+    if (!shapes_agree(got, wanted) || !got->type.record != !wanted->type.record)
+        return format("got %s, expected %s", array_describe(got), array_describe(wanted));
+    if (got->type.record)
+        return compare_records(got, wanted, rtol, atol);
+    struct array own = array_plain(got, "comparing"), other = array_plain(wanted, "comparing");
+    return compare_numbers(&own, &other, rtol, atol);
+}
+
+// NOLINTEND(misc-no-recursion)

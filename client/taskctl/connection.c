@@ -36,18 +36,17 @@ chipd_status try_to_connect(const struct command *command, chipd_worker **out) {
 }
 
 chipd_worker *connect_to_worker(const struct command *command) {
-    chipd_worker *worker;
-    check(try_to_connect(command, &worker));
+    static chipd_worker *worker;
+    if (!worker)
+        check(try_to_connect(command, &worker));
     return worker;
 }
 
-chipd_worker *connect_again(const chipd_worker *worker, chipd_transport transport) {
-    chipd_worker *again;
-    check(chipd_connect(
-        CHIPD_CONNECT_OPTIONS(.url = chipd_worker_inspect(worker)->url, .transport = transport),
-        &again));
-    at_end(disconnect, again);
-    return again;
+chipd_worker *connect_to_url(const char *url, chipd_transport transport) {
+    chipd_worker *worker;
+    check(chipd_connect(CHIPD_CONNECT_OPTIONS(.url = url, .transport = transport), &worker));
+    at_end(disconnect, worker);
+    return worker;
 }
 
 const char *describe_device(const chipd_worker *worker) {

@@ -7,9 +7,10 @@
 
 /* Connects until the command ends, and names the worker and its device in the JSON. */
 chipd_status try_to_connect(const struct command *command, chipd_worker **out);
+/* Once, however often it is called. */
 chipd_worker *connect_to_worker(const struct command *command);
-/* One more connection to the same worker. */
-chipd_worker *connect_again(const chipd_worker *worker, chipd_transport transport);
+/* One more connection, which the JSON does not name. */
+chipd_worker *connect_to_url(const char *url, chipd_transport transport);
 /* Such as "NVIDIA H200 (opencl:gpu:0)". */
 const char *describe_device(const chipd_worker *worker);
 const char *transport_name(const chipd_worker *worker);

@@ -11,9 +11,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define MIN_MAPPED_BYTES (1 << 20)
 
 static _Noreturn void fail_on(const char *verb, const char *path) {
     fail(CHIPD_ERR_FILE, "cannot %s %s: %s", verb, path, strerror(errno));
@@ -75,16 +78,6 @@ void file_check_writable(const char *path) {
         fail_on("write", path);
 }
 
-static bool write_and_close(int fd, const struct bytes *parts, size_t count) {
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-    if (!file)
-        return false;
-    bool written = true;
-    for (size_t i = 0; written && i < count; i++)
-        written = fwrite(parts[i].data, 1, parts[i].size, file) == parts[i].size;
-    return fclose(file) == 0 && written;
-}
-
 struct leftover {
     const char *path;
     struct leftover *earlier;
@@ -118,25 +111,73 @@ static void remove_at_end(const char *path) {
     at_end(remove_latest, NULL);
 }
 
-void file_write(const char *path, const struct bytes *parts, size_t count) {
+static void on_file_gone(int number) {
+    static const char message[] =
+        "taskctl: a file was cut short, or could not be read, while in use\n";
+    (void)number;
+    while (leftovers)
+        remove_latest(NULL);
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(EXIT_BAD_INPUT);
+}
+
+struct bytes file_map(const char *path) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat facts;
-    bool exists = stat(path, &facts) == 0;
-    if (exists && !S_ISREG(facts.st_mode)) {
-        if (!write_and_close(open(path, O_WRONLY | O_CLOEXEC), parts, count))
-            fail_on("write", path);
-        return;
-    }
-    const char *target = final_path(path);
-    char *draft = format("%s/.taskctl-XXXXXX", dirname(format("%s", target)));
-    int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &facts))
+        fail_on("open", path);
+    void *start = S_ISREG(facts.st_mode) && facts.st_size >= MIN_MAPPED_BYTES
+                      ? mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
+                      : MAP_FAILED;
+    if (start == MAP_FAILED)
+        return read_to_end(fd, path);
+    close(fd);
+    signal(SIGBUS, on_file_gone);
+    return (struct bytes){start, (size_t)facts.st_size};
+}
+
+static void abandon_draft(void *data) {
+    struct draft *draft = data;
+    if (draft->file)
+        fclose(draft->file);
+}
+
+static int open_temporary(struct draft *draft, const struct stat *replaced) {
+    draft->target = final_path(draft->path);
+    char *name = format("%s/.taskctl-XXXXXX", dirname(format("%s", draft->target)));
+    int fd = mkostemp(name, O_CLOEXEC);
     if (fd < 0)
-        fail_on("write", path);
-    remove_at_end(draft);
+        return fd;
+    remove_at_end(draft->temporary = name);
     mode_t mask = umask(0);
     umask(mask);
-    fchmod(fd, exists ? facts.st_mode & 0777 : 0666 & ~mask);
-    if (!write_and_close(fd, parts, count) || rename(draft, target))
+    fchmod(fd, replaced ? replaced->st_mode & 0777 : 0666 & ~mask);
+    return fd;
+}
+
+struct draft *draft_open(const char *path) {
+    struct draft *draft = allocate(sizeof *draft);
+    draft->path = path;
+    struct stat facts;
+    bool exists = stat(path, &facts) == 0;
+    int fd = exists && !S_ISREG(facts.st_mode) ? open(path, O_WRONLY | O_CLOEXEC)
+                                               : open_temporary(draft, exists ? &facts : NULL);
+    if (fd < 0 || !(draft->file = fdopen(fd, "w")))
         fail_on("write", path);
+    at_end(abandon_draft, draft);
+    return draft;
+}
+
+void draft_write(struct draft *draft, const void *bytes, size_t size) {
+    if (fwrite(bytes, 1, size, draft->file) != size)
+        fail_on("write", draft->path);
+}
+
+void draft_finish(struct draft *draft) {
+    FILE *file = draft->file;
+    draft->file = NULL;
+    if (fclose(file) || (draft->temporary && rename(draft->temporary, draft->target)))
+        fail_on("write", draft->path);
 }
 
 bool ends_with(const char *text, const char *ending) {
@@ -173,7 +214,9 @@ const char *scratch_path(const char *name) {
 
 const char *scratch_text(const char *name, const char *text) {
     const char *path = scratch_path(name);
-    file_write(path, &(struct bytes){(char *)text, strlen(text)}, 1);
+    struct draft *draft = draft_open(path);
+    draft_write(draft, text, strlen(text));
+    draft_finish(draft);
     return path;
 }
 

@@ -3,20 +3,32 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 struct bytes {
-    char *data; /* followed by a zero byte */
+    char *data;
     size_t size;
 };
 
-/* Pipes work too. */
+/* Pipes work too. A zero byte follows the content. */
 struct bytes file_read(const char *path);
+/* The same without that byte, and a large file is mapped rather than read. It is not to be changed.
+ */
+struct bytes file_map(const char *path);
 /* Whether writing to one would replace the other. They need not exist. */
 bool files_are_one(const char *a, const char *b);
 /* So that no work is done whose result could not be saved. */
 void file_check_writable(const char *path);
-/* A regular file appears whole or not at all. */
-void file_write(const char *path, const struct bytes *parts, size_t count);
+
+/* A file that is being written. A regular one appears whole, when it is finished, or not at all. */
+struct draft {
+    FILE *file;
+    const char *path;
+    const char *temporary, *target; /* NULL unless it is regular */
+};
+struct draft *draft_open(const char *path);
+void draft_write(struct draft *draft, const void *bytes, size_t size);
+void draft_finish(struct draft *draft);
 
 bool ends_with(const char *text, const char *ending);
 const char *base_name(const char *path);

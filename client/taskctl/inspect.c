@@ -1,9 +1,12 @@
 /* taskctl inspect. It has the worker compile kernels, to read their parameters, but never has it
  * load an orchestration: that would run the file's code. */
-#include "array.h"
 #include "connection.h"
+#include "inspect_tensor.h"
 #include "outcome.h"
 #include "source.h"
+
+#include <string.h>
+#include <unistd.h>
 
 static void field(json_object *json, const char *indent, const char *key, const char *value) {
     if (!*value)
@@ -23,10 +26,12 @@ static const char *direction_text(chipd_direction direction) {
 /* What a run cannot be checked for at this parameter. */
 static const char *unchecked_in(const chipd_parameter *parameter) {
     bool tensor = parameter->direction != CHIPD_SCALAR && parameter->direction != CHIPD_LOCAL;
-    const char *list =
-        format("%s%s%s", parameter->direction == CHIPD_ANY_TAG ? ", direction" : "",
-               !parameter->dtype && parameter->direction != CHIPD_LOCAL ? ", type" : "",
-               tensor && parameter->rank < 0 ? ", shape" : "");
+    const char *list = format(
+        "%s%s%s%s", parameter->direction == CHIPD_ANY_TAG ? ", direction" : "",
+        !parameter->dtype && parameter->direction != CHIPD_LOCAL ? ", type" : "",
+        parameter->record && !chipd_record_inspect(parameter->record)->field_count ? ", fields"
+                                                                                   : "",
+        tensor && parameter->rank < 0 ? ", shape" : "");
     return *list ? list + 2 : list;
 }
 
@@ -44,7 +49,12 @@ static void show_signature(json_object *json, const char *indent,
         json_object *item = append(parameters, json_object_new_object());
         put_text(item, "name", parameter->name);
         put_text(item, "direction", direction_text(parameter->direction));
-        put_text(item, "dtype", parameter->dtype ? chipd_dtype_name(parameter->dtype) : "any");
+        put_text(item, "dtype",
+                 parameter->record  ? "record"
+                 : parameter->dtype ? chipd_dtype_name(parameter->dtype)
+                                    : "any");
+        if (parameter->record)
+            put_text(item, "record", chipd_record_inspect(parameter->record)->text);
         if (parameter->type_name)
             put_text(item, "kernel_type", parameter->type_name);
         if (*unchecked_in(parameter))
@@ -75,19 +85,18 @@ static void show_callable(json_object *json, const char *indent, chipd_worker *w
 void verb_inspect(const struct command *command) {
     const char *path = command->operands[0];
     json_object *json = outcome_json();
-    struct bytes content = file_read(path);
-    if (npy_recognize(content.data, content.size) || ends_with(path, ".npy") ||
-        ends_with(path, ".npz")) {
-        struct array array = npy_parse(content.data, content.size, path);
-        array = array_plain(&array, array.dtype, path);
-        put_text(json, "kind", "array");
-        array_put_layout(json, &array);
-        if (outcome_is_json() && array.count <= SMALL_ARRAY)
-            put(json, "values", array_to_json(&array));
-        say("%s\n%s\n", array_describe(&array), array_format(&array));
+    if (access(path, F_OK)) {
+        inspect_tensor(command, path, NULL);
         return;
     }
-
+    struct bytes content = file_map(path);
+    if (format_of(content) || format_is_foreign(content) || ends_with(path, ".npy") ||
+        ends_with(path, ".npz") || ends_with(path, ".safetensors")) {
+        inspect_tensor(command, path, tensor_file_from(path, content));
+        return;
+    }
+    /* A source needs a zero byte after it. */
+    content.data = memcpy(allocate(content.size + 1), content.data, content.size);
     const chipd_callable *callable = only_callable_from(command, path, content);
     chipd_worker *worker = NULL;
     chipd_status status = try_to_connect(command, &worker);

@@ -64,6 +64,15 @@ static bool read_inexact(const char *text, chipd_dtype dtype, const char *what,
     return strcmp(at, "j") == 0;
 }
 
+bool number_recognize(const char *text) {
+    char *end;
+    strtod(text, &end);
+    if (end > text && strchr("+-", *end))
+        strtod(end, &end);
+    return (end > text && (!*end || strcmp(end, "j") == 0)) || strcasecmp(text, "true") == 0 ||
+           strcasecmp(text, "false") == 0;
+}
+
 struct number number_parse(const char *text, chipd_dtype dtype, const char *what) {
     struct number number;
     bool truth = strcasecmp(text, "true") == 0;
@@ -144,7 +153,7 @@ struct array literal_parse(const char *text, chipd_dtype dtype, const char *what
         .at = text, .what = what, .numbers = allocate(strlen(text) * sizeof(void *))};
     read_lists(&reader);
     struct array array = reader.array;
-    array.dtype = dtype;
+    array.type.dtype = dtype;
     array_allocate(&array, what);
     size_t size = chipd_dtype_size(dtype);
     for (size_t i = 0; i < array.count; i++) {
@@ -159,8 +168,8 @@ bool layout_parse(const char *text, struct array *array, const char *what) {
     const char *at = colon ? colon + 1 : text;
     *array = (struct array){0};
     if (colon)
-        array->dtype = chipd_dtype_parse(format("%.*s", (int)(colon - text), text));
-    if ((colon ? !array->dtype : !*at) || at[strspn(at, DIGITS "x")])
+        array->type.dtype = chipd_dtype_parse(format("%.*s", (int)(colon - text), text));
+    if ((colon ? !array->type.dtype : !*at) || at[strspn(at, DIGITS "x")])
         return false;
     for (bool more = *at; more; array->rank++) {
         if (array->rank == CHIPD_MAX_RANK)

@@ -55,3 +55,16 @@ char *format(const char *pattern, ...) {
     va_end(values);
     return text;
 }
+
+void text_begin(struct growing_text *text) {
+    text->out = open_memstream(&text->text, &text->size);
+    if (!text->out)
+        fail(CHIPD_ERR_NO_MEMORY, "out of memory");
+}
+
+const char *text_end(struct growing_text *text) {
+    if (fclose(text->out))
+        fail(CHIPD_ERR_NO_MEMORY, "out of memory");
+    at_end(free, text->text);
+    return text->text;
+}

@@ -1,8 +1,11 @@
 #include "outcome.h"
 
+#include "progress.h"
+
 #include <errno.h>
 #include <locale.h>
 #include <math.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,11 +34,15 @@ static void release_json(void *object) {
     json_object_put(object);
 }
 
+json_object *json_for_command(json_object *object) {
+    at_end(release_json, object);
+    return object;
+}
+
 json_object *outcome_json(void) {
     static json_object *root;
     if (!root) {
-        root = json_object_new_object();
-        at_end(release_json, root);
+        root = json_for_command(json_object_new_object());
         put_flag(root, "ok", true);
     }
     return root;
@@ -100,6 +107,7 @@ void say(const char *pattern, ...) {
 void note(const char *pattern, ...) {
     va_list values;
     va_start(values, pattern);
+    progress_hide();
     fflush(stdout);
     fprintf(stderr, "taskctl: %s\n", make_printable(format_list(pattern, values)));
     va_end(values);
@@ -113,7 +121,7 @@ int exit_status_of(chipd_status status) {
     case CHIPD_ERR_LIMIT:
     case CHIPD_ERR_UNSUPPORTED:
     case CHIPD_ERR_FILE:
-        return 2;
+        return EXIT_BAD_INPUT;
     case CHIPD_ERR_BUILD:
         return 3;
     case CHIPD_ERR_OUTCOME_UNKNOWN:
@@ -128,6 +136,7 @@ int exit_status_of(chipd_status status) {
 }
 
 static _Noreturn void leave(int status) {
+    progress_hide();
     if (use_json)
         puts(json_object_to_json_string_ext(outcome_json(), JSON_C_TO_STRING_NOSLASHESCAPE));
     if (fflush(stdout) || ferror(stdout)) {
@@ -155,10 +164,27 @@ void finish_with_difference(const char *message) {
     leave_with_error(EXIT_DIFFERS, "differs", message);
 }
 
+static jmp_buf *rescue;
+static const char *rescued_message;
+
+const char *attempt(void (*work)(void *), void *data) {
+    jmp_buf here;
+    rescued_message = NULL;
+    rescue = &here;
+    if (!setjmp(here))
+        work(data);
+    rescue = NULL;
+    return rescued_message;
+}
+
 void fail(chipd_status status, const char *pattern, ...) {
     va_list values;
     va_start(values, pattern);
     const char *message = format_list(pattern, values);
     va_end(values);
+    if (rescue) {
+        rescued_message = message;
+        longjmp(*rescue, 1);
+    }
     leave_with_error(exit_status_of(status), chipd_status_name(status), message);
 }

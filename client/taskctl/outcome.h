@@ -14,6 +14,9 @@ void outcome_leave_stdout(const char *path);
 /* The object that --json prints. */
 json_object *outcome_json(void);
 
+/* Releases it when the command ends. Accepts NULL. */
+json_object *json_for_command(json_object *object);
+
 /* These take the value. Each returns it, for filling. */
 json_object *put(json_object *object, const char *key, json_object *value);
 json_object *append(json_object *array, json_object *value);
@@ -28,14 +31,23 @@ PRINTF_LIKE(1) void say(const char *pattern, ...);
 /* A line on stderr. */
 PRINTF_LIKE(1) void note(const char *pattern, ...);
 
+#define EXIT_BAD_INPUT 2
 int exit_status_of(chipd_status status);
 _Noreturn void finish(void);
 _Noreturn void finish_with_difference(const char *message);
 _Noreturn PRINTF_LIKE(2) void fail(chipd_status status, const char *pattern, ...);
 #define fail_usage(...) fail(CHIPD_ERR_ARGUMENT, __VA_ARGS__)
 
+/* Returns the message with which the work would have ended the command, or NULL. */
+const char *attempt(void (*work)(void *), void *data);
+
 /* Ends the command with the library's error, if there is one. */
 static inline void check(chipd_status status) {
     if (status)
         fail(status, "%s", chipd_error());
+}
+
+static inline void check_in(const char *what, chipd_status status) {
+    if (status)
+        fail(status, "%s: %s", what, chipd_error());
 }

@@ -1,6 +1,6 @@
 #include "source.h"
 
-#include "array.h"
+#include "formats/tensor_file.h"
 #include "outcome.h"
 
 #include <elf.h>
@@ -35,7 +35,7 @@ static bool is_packed(const char *path, struct bytes content) {
 }
 
 static void check_is_source(const char *path, struct bytes content) {
-    if (npy_recognize(content.data, content.size))
+    if (format_of(content))
         fail_usage("%s is an array, not a kernel or a callable", path);
     if (ends_with(path, ".c") || strncmp(content.data, ELFMAG, SELFMAG) == 0)
         fail_usage("%s is not a kernel; an orchestration comes first in taskctl pack", path);

@@ -43,18 +43,59 @@ static double read_tolerance(const struct command *command, enum option option, 
     return value;
 }
 
+/* Writes, at the first --save that names a file, all that go into it. */
+static void save_to_file(const struct bindings *bindings, const struct binding *save) {
+    struct keyed_array *arrays = allocate(bindings->count * sizeof *arrays);
+    size_t count = 0;
+    bool has_keys = false;
+    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
+        if (at != save && !bindings_share_file(at, save))
+            continue;
+        if (at < save)
+            return;
+        const struct array *array =
+            &bindings_find(bindings, at->name, OPTION_INOUT, OPTION_OUT)->array;
+        arrays[count++] = (struct keyed_array){binding_key(at), *array, array->type};
+        has_keys |= at->destination.key != NULL;
+    }
+    const struct destination *file = &save->destination;
+    tensor_file_write(file->path, file->format, arrays, count,
+                      has_keys ? tensor_file_to_update(file->path, file->format) : NULL);
+}
+
+static void keep_results(const struct bindings *bindings) {
+    const struct binding *end = bindings->all + bindings->count;
+    for (const struct binding *at = bindings->all; at < end; at++)
+        if (at->is_new)
+            check(chipd_resident_name(at->array.resident, at->value + 1));
+    for (const struct binding *at = bindings->all; at < end; at++) {
+        if (at->option != OPTION_SAVE)
+            continue;
+        const struct array *array =
+            &bindings_find(bindings, at->name, OPTION_INOUT, OPTION_OUT)->array;
+        if (at->destination.worker)
+            store_resident(&at->destination, array, array->type, bindings->cast);
+        else
+            save_to_file(bindings, at);
+    }
+}
+
 static void show_result(const struct binding *result, const struct binding *save,
                         json_object *json) {
     const struct array *array = &result->array;
+    const char *heading = format("%s: %s", result->name, array_describe(array));
     array_put_layout(json, array);
+    if (array->resident) {
+        put_text(json, "resident", chipd_resident_inspect(array->resident)->name);
+        heading = format("%s in %s", heading, result->value);
+    }
     if (save) {
-        npy_save(array, save->value);
         put_text(json, "saved", save->value);
-        say("%s: %s saved to %s\n", result->name, array_describe(array), save->value);
-    } else if (!outcome_is_json()) {
-        say("%s: %s\n%s\n", result->name, array_describe(array), array_format(array));
-    } else if (array->count <= SMALL_ARRAY) {
-        put(json, "values", array_to_json(array));
+        say("%s saved to %s\n", heading, save->value);
+    } else if (outcome_is_json()) {
+        array_put_values(json, array);
+    } else {
+        say("%s\n%s\n", heading, array_format(array));
     }
 }
 
@@ -110,5 +151,6 @@ void verb_submit(const struct command *command) {
     put_number(timings, "run_ms", 1e3 * (ran - submitted));
     say("ran %s on %s in %.3f ms\n", base_name(path), describe_device(worker),
         1e3 * (ran - submitted));
+    keep_results(&bindings);
     report_results(&bindings, rtol, atol);
 }

@@ -1,13 +1,10 @@
-/* Tensors as the command line names them, with NumPy's slices and .T. */
+/* NumPy's slices, fields and .T, as they follow a tensor's name. */
 #include "array.h"
-#include "files.h"
 #include "outcome.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct slicer {
     const struct array *from;
@@ -55,7 +52,7 @@ static void apply_item(struct slicer *slicer, char *item) {
         if (index < -size || index >= size)
             fail_usage("%s: index %s is outside axis %u, of size %" PRId64, slicer->what,
                        start_text, slicer->axis, size);
-        slicer->to.data += (index < 0 ? index + size : index) * stride;
+        array_shift(&slicer->to, (index < 0 ? index + size : index) * stride);
     } else {
         int64_t step = item && *item ? read_index(slicer, item) : 1;
         if (!step)
@@ -64,7 +61,7 @@ static void apply_item(struct slicer *slicer, char *item) {
         int64_t stop = read_bound(slicer, stop_text, size, step < 0, false);
         int64_t distance = step < 0 ? start - stop : stop - start;
         int64_t count = distance > 0 ? (distance - 1) / llabs(step) + 1 : 0;
-        slicer->to.data += count ? start * stride : 0;
+        array_shift(&slicer->to, count ? start * stride : 0);
         add_axis(slicer, count, count > 1 ? step * stride : stride);
     }
     slicer->axis++;
@@ -104,58 +101,44 @@ static struct array transpose(const struct array *array) {
     return turned;
 }
 
-static struct array apply_suffixes(struct array array, const char *suffixes, const char *what) {
-    char *at = format("%s", suffixes), *end = at;
-    for (const char *from = suffixes; (*end = *from); from++)
+/* The name in ['mass'], or in [mass] as a shell leaves it. NULL for a slice. */
+static const char *field_named(const struct array *array, const char *inside) {
+    size_t length = strlen(inside);
+    if (length >= 2 && strchr("'\"", *inside) && inside[length - 1] == *inside)
+        return format("%.*s", (int)length - 2, inside + 1);
+    bool is_slice =
+        strchr("0123456789+-:., ", *inside) || strncmp(inside, "None", strlen("None")) == 0;
+    return array->type.record && !is_slice ? inside : NULL;
+}
+
+static char *without_spaces(char *text) {
+    char *end = text;
+    for (const char *from = text; (*end = *from); from++)
         end += *from != ' ';
-    while (*at) {
-        if (*at == '[') {
-            char *list = strsep(&at, "]");
-            array = slice(&array, list + 1, what);
-        } else {
+    return text;
+}
+
+struct array array_view(struct array array, const char *suffixes, const char *what) {
+    for (char *at = format("%s", suffixes); at && *at;) {
+        if (*at != '[') {
             array = transpose(&array);
             at += strlen(".T");
+            continue;
         }
+        char *inside = strsep(&at, "]") + 1;
+        const char *field = field_named(&array, inside);
+        array =
+            field ? array_field(&array, field, what) : slice(&array, without_spaces(inside), what);
     }
     return array;
 }
 
-/* Takes slices and .T off the end until a file is left, or nothing more comes off. */
-static char *find_base(const char *text) {
-    char *base = format("%s", text);
-    for (size_t length = strlen(base); length > 2 && access(base, F_OK); length = strlen(base)) {
-        char *bracket = strrchr(base, '[');
-        if (strcmp(base + length - 2, ".T") == 0)
-            base[length - 2] = '\0';
-        else if (bracket && bracket != base && strchr(bracket, ']') == base + length - 1)
-            *bracket = '\0';
-        else
-            break;
-    }
-    return base;
-}
-
-static struct array read_base(const char *base, const char *what) {
-    struct array array;
-    if (access(base, F_OK) && errno == ENOENT) {
-        if (layout_parse(base, &array, what)) {
-            if (!array.dtype)
-                fail_usage(
-                    "%s: write f32:%s for zeros or [1,2,3] for a list; a scalar goes in --set",
-                    what, base);
-            array_allocate(&array, what);
-            return array;
-        }
-        if (*base == '@' || strchr(base, ':'))
-            fail_usage(
-                "%s: '%s' is not a .npy file, a list such as [1,2,3], or zeros such as f32:4x8",
-                what, base);
-    }
-    struct bytes content = file_read(base);
-    return npy_parse(content.data, content.size, base);
-}
-
-struct array array_named(const char *text, const char *what) {
-    const char *base = find_base(text);
-    return apply_suffixes(read_base(base, what), text + strlen(base), what);
+bool strip_suffix(char *text) {
+    size_t length = strlen(text);
+    char *bracket = strrchr(text, '[');
+    if (length > 2 && strcmp(text + length - 2, ".T") == 0)
+        text[length - 2] = '\0';
+    else if (bracket && bracket != text && strchr(bracket, ']') == text + length - 1)
+        *bracket = '\0';
+    return strlen(text) < length;
 }

@@ -8,6 +8,10 @@
 /* A pool holds at most twice its peak use, or this if that is more. */
 #define ALWAYS_KEPT_BYTES (128 * MIB)
 
+/* From here on, rounding a block up to its class would waste too much. */
+#define MIN_FITTED_BYTES (256 * MIB)
+#define FITTED_STEP_BYTES (2 * MIB)
+
 static unsigned classify(uint64_t size, uint64_t *rounded) {
     size = max_u64(size, 4 * KIB);
     unsigned bits = 64 - (unsigned)__builtin_clzll(size - 1);
@@ -84,6 +88,16 @@ static chipd_status create_block(struct pool *pool, uint64_t size, unsigned size
     return CHIPD_OK;
 }
 
+static struct block *take_idle(struct list *idle, uint64_t size) {
+    LIST_EACH(block, idle, struct block, link) {
+        if (block->size >= size) {
+            list_remove(&block->link);
+            return block;
+        }
+    }
+    return NULL;
+}
+
 chipd_status pool_take(struct pool *pool, uint64_t size, struct block **out) {
     uint64_t largest = min_u64(pool->device->info->max_buffer_bytes, INT64_MAX);
     if (size > largest)
@@ -92,7 +106,9 @@ chipd_status pool_take(struct pool *pool, uint64_t size, struct block **out) {
                     size, largest);
     uint64_t rounded;
     unsigned size_class = classify(size, &rounded);
-    *out = LIST_POP(&pool->idle[size_class], struct block, link);
+    if (size > MIN_FITTED_BYTES)
+        rounded = align_up(size, FITTED_STEP_BYTES);
+    *out = take_idle(&pool->idle[size_class], size);
     if (!*out)
         TRY(create_block(pool, min_u64(rounded, largest), size_class, out));
     pool->in_use += (*out)->size;

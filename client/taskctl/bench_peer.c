@@ -1,0 +1,95 @@
+/* Talking to the programs that do the other side's work: chipd-floor, which needs the driver, and
+ * Python. */
+#include "bench.h"
+#include "embed.h"
+#include "files.h"
+#include "outcome.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+EMBED(peers_script, "bench/peers.py");
+
+struct peer {
+    const char *name;
+    pid_t pid;
+    FILE *replies;
+    struct peer *earlier;
+};
+
+static struct peer *latest;
+
+static struct peer *find(const char *name) {
+    struct peer *peer = latest;
+    while (peer && strcmp(peer->name, name) != 0)
+        peer = peer->earlier;
+    return peer;
+}
+
+static void stop(void *data) {
+    struct peer *peer = data;
+    fclose(peer->replies);
+    waitpid(peer->pid, NULL, 0);
+}
+
+static struct peer *start(const char *name, const char *const *argv) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        fail(CHIPD_ERR_NO_MEMORY, "cannot make a socket");
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    struct peer *peer = allocate(sizeof *peer);
+    *peer = (struct peer){.name = name, .earlier = latest};
+    int code = posix_spawnp(&peer->pid, argv[0], &actions, NULL, (char *const *)argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    if (code || !(peer->replies = fdopen(ends[0], "r")))
+        fail(CHIPD_ERR_FILE, "cannot run %s: %s", argv[0], strerror(code));
+    at_end(stop, peer);
+    return latest = peer;
+}
+
+struct peer *python_peer(struct bench *bench, const char *library) {
+    const char *python = find(library) ? NULL : find_python(bench, library);
+    if (python)
+        start(library,
+              (const char *[]){python, scratch_text(format("with_%s.py", library), peers_script),
+                               library, format("%zu", bench->large_bytes),
+                               chipd_worker_inspect(bench->local)->device->name, NULL});
+    return find(library);
+}
+
+const double *peer_measure(struct peer *peer, const char *work, size_t count) {
+    const char *request = format("%s %zu\n", work, count);
+    send(fileno(peer->replies), request, strlen(request), MSG_NOSIGNAL);
+    double *seconds = allocate(count * sizeof *seconds);
+    for (size_t i = 0; i < count; i++) {
+        char line[256] = "it ended";
+        if (!fgets(line, sizeof line, peer->replies) || !((seconds[i] = strtod(line, NULL)) > 0))
+            fail(CHIPD_ERR_RUN, "%s failed at '%s': %.*s", peer->name, work,
+                 (int)strcspn(line, "\n"), line);
+    }
+    return seconds;
+}
+
+const double *floor_measure(struct bench *bench, const char *work, size_t count) {
+    static const char name[] = "the floor";
+    if (!find(name)) {
+        char own[PATH_MAX];
+        const chipd_device_info *device = chipd_worker_inspect(bench->local)->device;
+        start(name,
+              (const char *[]){
+                  format("%s/chipd-floor", realpath("/proc/self/exe", own) ? dirname(own) : "."),
+                  device->name, device->uuid, format("%zu", bench->large_bytes), NULL});
+    }
+    return peer_measure(find(name), work, count);
+}

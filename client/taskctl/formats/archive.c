@@ -1,0 +1,242 @@
+#include "archive.h"
+
+#include "../outcome.h"
+
+#include <errno.h>
+#include <minizip/unzip.h>
+#include <minizip/zip.h>
+#include <string.h>
+
+/* minizip counts in 32 bits. */
+#define MAX_CALL_BYTES ((size_t)1 << 30)
+#define MAX_NAME_BYTES 4096
+/* A deflated byte stands for no more than this many. */
+#define MAX_DEFLATE_RATIO 1032
+#define FLAG_ENCRYPTED 1U
+#define FLAG_UTF8 (1U << 11)
+
+struct zip_reader {
+    const char *path;
+    struct bytes content;
+    uint64_t at;
+    unzFile zip;
+    const struct zip_member *open;
+    uint64_t left; /* of that */
+};
+
+struct zip_writer {
+    struct draft *draft;
+    zipFile zip;
+};
+
+static unsigned one_call(size_t size) {
+    return (unsigned)(size < MAX_CALL_BYTES ? size : MAX_CALL_BYTES);
+}
+
+/* ---- What minizip calls ---- */
+
+static voidpf open_stream(voidpf stream, const void *name, int mode) {
+    (void)name, (void)mode;
+    return stream;
+}
+
+static int do_nothing(voidpf opaque, voidpf stream) {
+    (void)opaque, (void)stream;
+    return 0;
+}
+
+static uLong read_content(voidpf opaque, voidpf stream, void *bytes, uLong size) {
+    (void)opaque;
+    struct zip_reader *reader = stream;
+    size = size < reader->content.size - reader->at ? size : reader->content.size - reader->at;
+    memcpy(bytes, reader->content.data + reader->at, size);
+    reader->at += size;
+    return size;
+}
+
+static ZPOS64_T tell_content(voidpf opaque, voidpf stream) {
+    (void)opaque;
+    return ((struct zip_reader *)stream)->at;
+}
+
+static long seek_content(voidpf opaque, voidpf stream, ZPOS64_T offset, int origin) {
+    (void)opaque;
+    struct zip_reader *reader = stream;
+    offset += origin == ZLIB_FILEFUNC_SEEK_END   ? reader->content.size
+              : origin == ZLIB_FILEFUNC_SEEK_CUR ? reader->at
+                                                 : 0;
+    if (offset > reader->content.size)
+        return -1;
+    reader->at = offset;
+    return 0;
+}
+
+/* ---- Reading ---- */
+
+static _Noreturn void fail_damaged(const char *label, const char *problem) {
+    fail(CHIPD_ERR_FILE, "%s is damaged: %s", label, problem);
+}
+
+static void close_reader(void *reader) {
+    unzClose(((struct zip_reader *)reader)->zip);
+}
+
+static struct zip_member read_member(struct zip_reader *reader) {
+    unz_file_info64 info;
+    unz64_file_pos position;
+    char name[MAX_NAME_BYTES + 1] = "";
+    if (unzGetCurrentFileInfo64(reader->zip, &info, name, MAX_NAME_BYTES, NULL, 0, NULL, 0) ||
+        unzGetFilePos64(reader->zip, &position))
+        fail_damaged(reader->path, "its zip directory cannot be read");
+    if (info.size_filename > MAX_NAME_BYTES)
+        fail(CHIPD_ERR_LIMIT, "%s has a name of over %d bytes", reader->path, MAX_NAME_BYTES);
+    return (struct zip_member){format("%s", name),
+                               reader->path,
+                               info.uncompressed_size,
+                               info.compressed_size,
+                               {position.pos_in_zip_directory, position.num_of_file},
+                               (uint32_t)info.crc,
+                               (int)info.compression_method,
+                               info.flag & FLAG_ENCRYPTED};
+}
+
+struct zip_reader *zip_reader_open(const char *path, struct bytes content,
+                                   struct zip_member **members, size_t *count) {
+    struct zip_reader *reader = allocate(sizeof *reader);
+    *reader = (struct zip_reader){path, content};
+    zlib_filefunc64_def calls = {open_stream,  read_content, NULL,       tell_content,
+                                 seek_content, do_nothing,   do_nothing, reader};
+    /* minizip takes an archive of nothing for no archive. */
+    *count = 0;
+    *members = NULL;
+    if (content.data[2] == 5)
+        return reader;
+    unz_global_info64 info;
+    if (!(reader->zip = unzOpen2_64(path, &calls)))
+        fail(CHIPD_ERR_FILE, "%s is a truncated zip archive: the directory at its end is missing",
+             path);
+    at_end(close_reader, reader);
+    if (unzGetGlobalInfo64(reader->zip, &info) || info.number_entry > content.size / 32)
+        fail_damaged(path, "its zip directory cannot be read");
+    *members = allocate(info.number_entry * sizeof **members);
+    for (; *count < info.number_entry; ++*count) {
+        if (*count ? unzGoToNextFile(reader->zip) : unzGoToFirstFile(reader->zip))
+            fail_damaged(path, "its zip directory cannot be read");
+        (*members)[*count] = read_member(reader);
+    }
+    return reader;
+}
+
+/* Returns where its bytes are in the content. */
+static char *open_member(struct zip_reader *reader, const struct zip_member *member) {
+    if (member->is_encrypted || (member->method && member->method != Z_DEFLATED))
+        fail(CHIPD_ERR_UNSUPPORTED, "%s is %s", member->label,
+             member->is_encrypted ? "encrypted" : "compressed in another way than deflate");
+    if (unzGoToFilePos64(reader->zip,
+                         &(unz64_file_pos){member->position[0], member->position[1]}) ||
+        unzOpenCurrentFile(reader->zip))
+        fail_damaged(member->label, "its zip header cannot be read");
+    uint64_t start = unzGetCurrentFileZStreamPos64(reader->zip);
+    if (start > reader->content.size || member->packed_size > reader->content.size - start ||
+        (member->method ? member->size / MAX_DEFLATE_RATIO > member->packed_size
+                        : member->size != member->packed_size))
+        fail_damaged(member->label, "it is truncated");
+    reader->open = member;
+    reader->left = member->size;
+    return reader->content.data + start;
+}
+
+void zip_member_open(struct zip_reader *reader, const struct zip_member *member) {
+    open_member(reader, member);
+}
+
+void zip_member_read(struct zip_reader *reader, void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        int got = unzReadCurrentFile(reader->zip, (char *)bytes + done, one_call(size - done));
+        if (got <= 0)
+            fail_damaged(reader->open->label, got ? "it cannot be unpacked" : "it is truncated");
+        done += (size_t)got;
+    }
+    reader->left -= size;
+    if (size && !reader->left && unzCloseCurrentFile(reader->zip))
+        fail_damaged(reader->open->label, "its checksum is wrong");
+}
+
+char *zip_member_in_place(struct zip_reader *reader, const struct zip_member *member) {
+    if (member->method)
+        return NULL;
+    char *bytes = open_member(reader, member);
+    if (crc32_z(0, (const Bytef *)bytes, member->size) != member->checksum)
+        fail_damaged(member->label, "its checksum is wrong");
+    return bytes;
+}
+
+/* ---- Writing ---- */
+
+static void check_written(const struct zip_writer *writer, bool failed) {
+    if (failed)
+        fail(CHIPD_ERR_FILE, "cannot write %s: %s", writer->draft->path, strerror(errno));
+}
+
+static void abandon_writer(void *data) {
+    struct zip_writer *writer = data;
+    if (writer->zip)
+        zipClose(writer->zip, NULL);
+}
+
+struct zip_writer *zip_writer_open(struct draft *draft) {
+    struct zip_writer *writer = allocate(sizeof *writer);
+    writer->draft = draft;
+    zlib_filefunc64_def calls;
+    fill_fopen64_filefunc(&calls);
+    calls.zopen64_file = open_stream;
+    calls.zclose_file = do_nothing;
+    calls.opaque = draft->file;
+    check_written(
+        writer, ftello(draft->file) < 0 ||
+                    !(writer->zip = zipOpen2_64(draft->path, APPEND_STATUS_CREATE, NULL, &calls)));
+    at_end(abandon_writer, writer);
+    return writer;
+}
+
+/* With a fixed date, so that the same tensors give the same file. */
+static void begin_member(struct zip_writer *writer, const char *name, uint64_t size, int method,
+                         bool raw) {
+    if (strlen(name) > MAX_NAME_BYTES)
+        fail(CHIPD_ERR_LIMIT, "%s: a name has at most %d bytes", writer->draft->path,
+             MAX_NAME_BYTES);
+    zip_fileinfo info = {.tmz_date = {.tm_mday = 1, .tm_year = 1980}};
+    check_written(writer,
+                  zipOpenNewFileInZip4_64(writer->zip, name, &info, NULL, 0, NULL, 0, NULL, method,
+                                          0, raw, -MAX_WBITS, DEF_MEM_LEVEL, Z_DEFAULT_STRATEGY,
+                                          NULL, 0, 0, FLAG_UTF8, size >= INT32_MAX));
+}
+
+void zip_writer_begin(struct zip_writer *writer, const char *name, uint64_t size) {
+    begin_member(writer, name, size, 0, false);
+}
+
+void zip_writer_add(void *data, const void *bytes, size_t size) {
+    struct zip_writer *writer = data;
+    for (size_t done = 0; done < size; done += one_call(size - done))
+        check_written(writer, zipWriteInFileInZip(writer->zip, (const char *)bytes + done,
+                                                  one_call(size - done)));
+}
+
+void zip_writer_end(struct zip_writer *writer) {
+    check_written(writer, zipCloseFileInZip(writer->zip));
+}
+
+void zip_writer_copy(struct zip_writer *writer, struct zip_reader *reader,
+                     const struct zip_member *member) {
+    const char *bytes = open_member(reader, member);
+    begin_member(writer, member->name, member->size, member->method, true);
+    zip_writer_add(writer, bytes, member->packed_size);
+    check_written(writer, zipCloseFileInZipRaw64(writer->zip, member->size, member->checksum));
+}
+
+void zip_writer_close(struct zip_writer *writer) {
+    zipFile zip = writer->zip;
+    writer->zip = NULL;
+    check_written(writer, zipClose(zip, NULL));
+}

@@ -1,0 +1,112 @@
+/* NumPy's .npz files: a zip archive with a KEY.npy for each tensor. */
+#include "archive.h"
+#include "formats.h"
+
+#include <string.h>
+
+#define ENDING ".npy"
+
+struct npz {
+    struct tensor_file base;
+    struct zip_reader *reader;
+    struct zip_member *members, **tensors;
+    size_t member_count;
+};
+
+/* NULL for a member that is no tensor. macOS adds one beside each file when it packs a folder. */
+static const char *key_of(const struct zip_member *member) {
+    if (!ends_with(member->name, ENDING) ||
+        strncmp(member->name, "__MACOSX/", strlen("__MACOSX/")) == 0)
+        return NULL;
+    return format("%.*s", (int)(strlen(member->name) - strlen(ENDING)), member->name);
+}
+
+struct tensor_file *npz_open(const char *path, struct bytes content) {
+    struct npz *npz = allocate(sizeof *npz);
+    npz->reader = zip_reader_open(path, content, &npz->members, &npz->member_count);
+    npz->tensors = allocate(npz->member_count * sizeof(void *));
+    npz->base.keys = allocate(npz->member_count * sizeof(void *));
+    bool has_pickle = false;
+    for (size_t i = 0; i < npz->member_count; i++) {
+        const char *key = key_of(&npz->members[i]);
+        has_pickle |= ends_with(npz->members[i].name, ".pkl");
+        if (!key)
+            continue;
+        npz->members[i].label = format("%s:%s", path, key);
+        npz->tensors[npz->base.count] = &npz->members[i];
+        npz->base.keys[npz->base.count++] = key;
+    }
+    if (has_pickle && !npz->base.count)
+        fail(CHIPD_ERR_UNSUPPORTED,
+             "%s holds a Python pickle, as PyTorch saves one, which could run code when read; "
+             "save it as .safetensors",
+             path);
+    if (npz->member_count && !npz->base.count)
+        fail(CHIPD_ERR_FILE, "%s is a zip archive with no .npy file in it", path);
+    return &npz->base;
+}
+
+/* Leaves the member open at its first element. */
+static struct bytes read_header(struct zip_reader *reader, const struct zip_member *member) {
+    char prefix[NPY_PREFIX_BYTES] = "";
+    zip_member_open(reader, member);
+    zip_member_read(reader, prefix, member->size < sizeof prefix ? 0 : sizeof prefix);
+    size_t size = npy_header_size(prefix, member->size, member->label);
+    char *header = memcpy(allocate(size), prefix, sizeof prefix);
+    zip_member_read(reader, header + sizeof prefix, size - sizeof prefix);
+    return (struct bytes){header, size};
+}
+
+struct member_stream {
+    struct stream base;
+    struct zip_reader *reader;
+    const struct zip_member *member;
+    bool started;
+};
+
+static void read_stream(struct stream *base, void *bytes, size_t size) {
+    struct member_stream *stream = (struct member_stream *)base;
+    if (!stream->started)
+        read_header(stream->reader, stream->member);
+    stream->started = true;
+    zip_member_read(stream->reader, bytes, size);
+}
+
+struct array npz_read(struct tensor_file *file, size_t index, enum reading_depth depth) {
+    struct npz *npz = (struct npz *)file;
+    const struct zip_member *member = npz->tensors[index];
+    struct bytes header = read_header(npz->reader, member);
+    struct array array = npy_parse_header(header.data, member->size, member->label);
+    if (depth == READ_HEADER)
+        return array;
+    char *bytes = zip_member_in_place(npz->reader, member);
+    if (bytes || !array.count) {
+        array.data = (uint8_t *)(bytes ? bytes : header.data) + header.size;
+        return array;
+    }
+    struct member_stream *stream = allocate(sizeof *stream);
+    *stream = (struct member_stream){{read_stream}, npz->reader, member, false};
+    array.stream = &stream->base;
+    bool in_c_order = array.rank < 2 || array.strides[0] > array.strides[array.rank - 1];
+    return in_c_order ? array : array_load(array, member->label);
+}
+
+void npz_write(const struct writing *writing) {
+    struct zip_writer *writer = zip_writer_open(writing->draft);
+    const struct npz *kept = (const struct npz *)writing->kept;
+    for (size_t i = 0; kept && i < kept->member_count; i++) {
+        const char *key = key_of(&kept->members[i]);
+        if (!key || !writing_has_key(writing, key))
+            zip_writer_copy(writer, kept->reader, &kept->members[i]);
+    }
+    for (const struct keyed_array *at = writing->arrays; at < writing->arrays + writing->count;
+         at++) {
+        struct bytes header = npy_header_for(at, writing->draft->path);
+        zip_writer_begin(writer, format("%s" ENDING, at->key),
+                         header.size + at->array.count * type_bytes(at->type));
+        zip_writer_add(writer, header.data, header.size);
+        array_emit(&at->array, at->type, at->key, zip_writer_add, writer);
+        zip_writer_end(writer);
+    }
+    zip_writer_close(writer);
+}

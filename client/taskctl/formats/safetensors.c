@@ -1,0 +1,203 @@
+/* .safetensors files: the length of a JSON header, the header, and the tensors back to back. */
+#include "formats.h"
+
+#include <inttypes.h>
+#include <json-c/json.h>
+#include <string.h>
+
+#define METADATA "__metadata__"
+/* The format's own limit. */
+#define MAX_HEADER_BYTES 100000000
+
+static const char *const names[CHIPD_RECORD + 1] = {
+    [CHIPD_BOOL] = "BOOL",      [CHIPD_I8] = "I8",     [CHIPD_U8] = "U8",
+    [CHIPD_I16] = "I16",        [CHIPD_U16] = "U16",   [CHIPD_I32] = "I32",
+    [CHIPD_U32] = "U32",        [CHIPD_I64] = "I64",   [CHIPD_U64] = "U64",
+    [CHIPD_F16] = "F16",        [CHIPD_BF16] = "BF16", [CHIPD_F32] = "F32",
+    [CHIPD_F64] = "F64",        [CHIPD_C64] = "C64",   [CHIPD_F8E4M3] = "F8_E4M3",
+    [CHIPD_F8E5M2] = "F8_E5M2",
+};
+
+/* A tensor of a file, or one that is to be written. */
+struct entry {
+    const char *key;
+    json_object *json;
+    struct bytes bytes; /* only their size if there is an array */
+    const struct keyed_array *array;
+};
+
+struct safetensors {
+    struct tensor_file base;
+    json_object *metadata;
+    struct entry *entries;
+};
+
+static uint64_t header_size(struct bytes content) {
+    uint64_t size;
+    memcpy(&size, content.data, sizeof size);
+    return size;
+}
+
+bool safetensors_recognize(struct bytes content) {
+    return content.size > 8 && header_size(content) <= UINT32_MAX && content.data[8] == '{';
+}
+
+void safetensors_check_type(struct element_type type, const char *path) {
+    if (!names[type.dtype])
+        fail(CHIPD_ERR_UNSUPPORTED,
+             "cannot save %s: a .safetensors file cannot hold %s; use .npy or .npz", path,
+             type.record ? "records" : type_text(type));
+}
+
+/* ---- Reading ---- */
+
+static _Noreturn void fail_corrupt(const char *path, const char *problem) {
+    fail(CHIPD_ERR_FILE, "%s is not a sound .safetensors file: %s", path, problem);
+}
+
+static json_object *parse_header(const char *path, struct bytes content) {
+    uint64_t size = header_size(content);
+    if (size > content.size - 8)
+        fail_corrupt(path, "it is truncated within its header");
+    if (size > MAX_HEADER_BYTES)
+        fail_corrupt(path, format("its header has %" PRIu64 " bytes", size));
+    json_tokener *tokener = json_tokener_new();
+    if (!tokener)
+        fail(CHIPD_ERR_NO_MEMORY, "out of memory");
+    json_object *header =
+        json_for_command(json_tokener_parse_ex(tokener, content.data + 8, (int)size));
+    json_tokener_free(tokener);
+    if (!header)
+        fail_corrupt(path, "its header is not JSON");
+    return header;
+}
+
+/* Returns how many there are, or -1 unless it is a list of at most `most` sizes. */
+static int read_sizes(json_object *tensor, const char *key, int64_t *sizes, size_t most) {
+    json_object *list = json_object_object_get(tensor, key);
+    if (!json_object_is_type(list, json_type_array) || json_object_array_length(list) > most)
+        return -1;
+    for (size_t i = 0; i < json_object_array_length(list); i++) {
+        json_object *size = json_object_array_get_idx(list, i);
+        if (!json_object_is_type(size, json_type_int) ||
+            (sizes[i] = json_object_get_int64(size)) < 0)
+            return -1;
+    }
+    return (int)json_object_array_length(list);
+}
+
+static struct bytes locate(const char *path, const char *key, json_object *tensor,
+                           struct bytes data) {
+    int64_t offsets[2];
+    if (read_sizes(tensor, "data_offsets", offsets, 2) != 2 || offsets[0] > offsets[1])
+        fail_corrupt(path, format("the offsets of '%s' cannot be read", key));
+    if ((uint64_t)offsets[1] > data.size)
+        fail_corrupt(path, format("it is truncated: '%s' ends at byte %" PRId64
+                                  " of the data, and %zu are there",
+                                  key, offsets[1], data.size));
+    return (struct bytes){data.data + offsets[0], (size_t)(offsets[1] - offsets[0])};
+}
+
+struct tensor_file *safetensors_open(const char *path, struct bytes content) {
+    json_object *header = parse_header(path, content);
+    size_t start = 8 + header_size(content), room = (size_t)json_object_object_length(header);
+    struct safetensors *file = allocate(sizeof *file);
+    file->entries = allocate(room * sizeof *file->entries);
+    file->base.keys = allocate(room * sizeof(void *));
+    json_object_object_foreach(header, key, value) {
+        if (strcmp(key, METADATA) == 0) {
+            file->metadata = value;
+            continue;
+        }
+        struct bytes data = {content.data + start, content.size - start};
+        file->entries[file->base.count] =
+            (struct entry){key, value, locate(path, key, value, data)};
+        file->base.keys[file->base.count++] = key;
+    }
+    return &file->base;
+}
+
+struct array safetensors_read(struct tensor_file *file, size_t index, enum reading_depth depth) {
+    (void)depth;
+    const struct entry *entry = &((struct safetensors *)file)->entries[index];
+    const char *label = format("%s:%s", file->path, entry->key);
+    const char *name = json_object_get_string(json_object_object_get(entry->json, "dtype"));
+    struct array array = {.data = (uint8_t *)entry->bytes.data};
+    int rank = read_sizes(entry->json, "shape", array.shape, CHIPD_MAX_RANK);
+    if (!name || rank < 0)
+        fail_corrupt(file->path, format("'%s' has no type, or no shape of up to %d axes",
+                                        entry->key, CHIPD_MAX_RANK));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (names[i] && strcmp(names[i], name) == 0)
+            array.type.dtype = (chipd_dtype)i;
+    if (!array.type.dtype)
+        fail(CHIPD_ERR_UNSUPPORTED, "%s has the element type %s, which chipd lacks", label, name);
+    array.rank = (uint32_t)rank;
+    size_t needed = array_measure(&array, label);
+    if (needed != entry->bytes.size)
+        fail_corrupt(file->path,
+                     format("'%s' is %s, which takes %zu bytes, and it has %zu", entry->key,
+                            array_describe(&array), needed, entry->bytes.size));
+    array_set_strides(&array, false);
+    return array;
+}
+
+/* ---- Writing ---- */
+
+static struct entry entry_for(const struct keyed_array *keyed, const char *path) {
+    if (strcmp(keyed->key, METADATA) == 0)
+        fail_usage("%s: the key " METADATA " is the format's own", path);
+    json_object *json = json_for_command(json_object_new_object());
+    put_text(json, "dtype", names[keyed->type.dtype]);
+    json_object *shape = put(json, "shape", json_object_new_array());
+    for (uint32_t i = 0; i < keyed->array.rank; i++)
+        append(shape, json_object_new_int64(keyed->array.shape[i]));
+    return (struct entry){
+        keyed->key, json, {NULL, keyed->array.count * type_bytes(keyed->type)}, keyed};
+}
+
+/* Those whose sizes are multiples of the most come first, which leaves every one aligned. */
+static struct entry *arrange(const struct writing *writing, size_t *count) {
+    const struct safetensors *kept = (const struct safetensors *)writing->kept;
+    size_t room = writing->count + (kept ? kept->base.count : 0), total = 0;
+    struct entry *all = allocate(room * sizeof *all), *arranged = allocate(room * sizeof *all);
+    for (size_t i = 0; kept && i < kept->base.count; i++)
+        if (!writing_has_key(writing, kept->entries[i].key))
+            all[total++] = kept->entries[i];
+    for (size_t i = 0; i < writing->count; i++)
+        all[total++] = entry_for(&writing->arrays[i], writing->draft->path);
+    *count = 0;
+    for (int power = 3; power >= 0; power--)
+        for (size_t i = 0; i < total; i++)
+            if (__builtin_ctzll(all[i].bytes.size | 8) == power)
+                arranged[(*count)++] = all[i];
+    return arranged;
+}
+
+void safetensors_write(const struct writing *writing) {
+    const struct safetensors *kept = (const struct safetensors *)writing->kept;
+    size_t count;
+    const struct entry *entries = arrange(writing, &count);
+    json_object *header = json_for_command(json_object_new_object());
+    if (kept && kept->metadata)
+        put(header, METADATA, json_object_get(kept->metadata));
+    for (size_t i = 0, offset = 0; i < count; offset += entries[i++].bytes.size) {
+        if (json_object_object_get(header, entries[i].key))
+            fail(CHIPD_ERR_FILE, "cannot save %s: two tensors are named '%s'", writing->draft->path,
+                 entries[i].key);
+        json_object *json = put(header, entries[i].key, json_object_get(entries[i].json));
+        json_object *offsets = put(json, "data_offsets", json_object_new_array());
+        append(offsets, json_object_new_uint64(offset));
+        append(offsets, json_object_new_uint64(offset + entries[i].bytes.size));
+    }
+    const char *text = json_object_to_json_string_ext(header, JSON_C_TO_STRING_NOSLASHESCAPE);
+    uint64_t size = (strlen(text) + 7) / 8 * 8;
+    draft_write(writing->draft, &size, sizeof size);
+    draft_write(writing->draft, format("%-*s", (int)size, text), size);
+    for (const struct entry *at = entries; at < entries + count; at++) {
+        if (at->array)
+            array_emit(&at->array->array, at->array->type, at->key, write_to_draft, writing->draft);
+        else
+            draft_write(writing->draft, at->bytes.data, at->bytes.size);
+    }
+}

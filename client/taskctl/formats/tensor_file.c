@@ -1,0 +1,128 @@
+#include "formats.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static const struct {
+    const char *name;
+    struct tensor_file *(*open)(const char *path, struct bytes content);
+    struct array (*read)(struct tensor_file *, size_t index, enum reading_depth);
+    void (*write)(const struct writing *);
+} formats[] = {
+    [FORMAT_NPY] = {".npy", npy_open, npy_read, npy_write},
+    [FORMAT_NPZ] = {".npz", npz_open, npz_read, npz_write},
+    [FORMAT_SAFETENSORS] = {".safetensors", safetensors_open, safetensors_read, safetensors_write},
+};
+
+static bool starts_with(struct bytes content, const char *start) {
+    return content.size >= strlen(start) && memcmp(content.data, start, strlen(start)) == 0;
+}
+
+enum file_format format_of(struct bytes content) {
+    if (safetensors_recognize(content))
+        return FORMAT_SAFETENSORS;
+    if (starts_with(content, "PK\3\4") || starts_with(content, "PK\5\6"))
+        return FORMAT_NPZ;
+    return starts_with(content, NPY_MAGIC) ? FORMAT_NPY : FORMAT_UNKNOWN;
+}
+
+static const char *name_foreign_format(struct bytes content) {
+    static const char *const known[][2] = {
+        {"version https://git-lfs", "is a Git LFS pointer, not the file itself; run git lfs pull"},
+        {"\x1f\x8b", "is compressed with gzip; unpack it first"},
+        {"\x89HDF", "is an HDF5 file, which taskctl does not read"},
+        {"GGUF", "is a GGUF file, which taskctl does not read"},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (starts_with(content, known[i][0]))
+            return known[i][1];
+    if (starts_with(content, "\x80") && content.size > 1 && content.data[1] >= 2 &&
+        content.data[1] <= 5)
+        return "is a Python pickle, which could run code when read; save it with numpy.save";
+    return NULL;
+}
+
+bool format_is_foreign(struct bytes content) {
+    return name_foreign_format(content);
+}
+
+static bool is_text(struct bytes content) {
+    for (size_t i = 0; i < content.size && i < 256; i++)
+        if ((unsigned char)content.data[i] < ' ' && !memchr("\t\r\n", content.data[i], 3))
+            return false;
+    return true;
+}
+
+static _Noreturn void fail_unknown(const char *path, struct bytes content) {
+    const char *problem = name_foreign_format(content);
+    if (problem)
+        fail(CHIPD_ERR_UNSUPPORTED, "%s %s", path, problem);
+    fail(CHIPD_ERR_FILE, "%s is not a .npy, .npz or .safetensors file%s", path,
+         !content.size                                                   ? ": it is empty"
+         : content.size <= 8 && !(is_text(content) && *content.data > 0) ? ", or it is truncated"
+         : is_text(content) ? ": it is text; numpy.loadtxt and numpy.save convert a table"
+                            : "");
+}
+
+void format_check_type(enum file_format format, struct element_type type, const char *path) {
+    if (format == FORMAT_SAFETENSORS)
+        safetensors_check_type(type, path);
+    else
+        npy_type_text(type, path);
+}
+
+static struct tensor_file *opened_last;
+
+struct tensor_file *tensor_file_from(const char *path, struct bytes content) {
+    enum file_format format = format_of(content);
+    if (!format)
+        fail_unknown(path, content);
+    struct tensor_file *file = formats[format].open(path, content);
+    file->format = format;
+    file->path = path;
+    file->content = content;
+    file->opened_before = opened_last;
+    return opened_last = file;
+}
+
+struct tensor_file *tensor_file_open(const char *path) {
+    for (struct tensor_file *file = opened_last; file; file = file->opened_before)
+        if (strcmp(file->path, path) == 0)
+            return file;
+    return tensor_file_from(format("%s", path), file_map(path));
+}
+
+/* Opened afresh and not remembered, since it is about to change. */
+struct tensor_file *tensor_file_to_update(const char *path, enum file_format wanted) {
+    struct bytes content = access(path, F_OK) ? (struct bytes){NULL, 0} : file_map(path);
+    if (!content.size)
+        return NULL;
+    struct tensor_file *file = tensor_file_from(path, content);
+    opened_last = file->opened_before;
+    if (file->format != wanted)
+        fail(CHIPD_ERR_FILE, "cannot add to %s as a %s file: it is a %s file", path,
+             formats[wanted].name, formats[file->format].name);
+    return file;
+}
+
+struct array tensor_file_read(struct tensor_file *file, size_t index, enum reading_depth depth) {
+    return formats[file->format].read(file, index, depth);
+}
+
+bool writing_has_key(const struct writing *writing, const char *key) {
+    for (size_t i = 0; i < writing->count; i++)
+        if (strcmp(writing->arrays[i].key, key) == 0)
+            return true;
+    return false;
+}
+
+void write_to_draft(void *draft, const void *bytes, size_t size) {
+    draft_write(draft, bytes, size);
+}
+
+void tensor_file_write(const char *path, enum file_format format, const struct keyed_array *arrays,
+                       size_t count, struct tensor_file *kept) {
+    struct writing writing = {draft_open(path), arrays, count, kept};
+    formats[format].write(&writing);
+    draft_finish(writing.draft);
+}

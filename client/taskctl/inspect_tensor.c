@@ -1,0 +1,68 @@
+/* taskctl inspect, for tensors and for files of them. */
+#include "inspect_tensor.h"
+
+#include "outcome.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct reading {
+    struct tensor_file *file;
+    size_t index;
+    struct array array;
+};
+
+static void read_header(void *data) {
+    struct reading *reading = data;
+    reading->array = tensor_file_read(reading->file, reading->index, READ_HEADER);
+}
+
+static void list_archive(struct tensor_file *file) {
+    put_text(outcome_json(), "kind", "archive");
+    json_object *list = put(outcome_json(), "tensors", json_object_new_array());
+    for (struct reading reading = {file}; reading.index < file->count; reading.index++) {
+        json_object *json = append(list, json_object_new_object());
+        const char *key = file->keys[reading.index], *problem = attempt(read_header, &reading);
+        put_text(json, "name", key);
+        if (problem)
+            put_text(json, "unreadable", problem);
+        else
+            array_put_layout(json, &reading.array);
+        say("%-31s %s\n", key, problem ? problem : array_describe(&reading.array));
+    }
+}
+
+static void show_address(const struct array *array) {
+    uint64_t address;
+    chipd_status status = chipd_resident_address(array->resident, &address);
+    if (status == CHIPD_ERR_UNSUPPORTED)
+        return;
+    check(status);
+    put_count(outcome_json(), "address", address + array->offset);
+    say("at address 0x%" PRIx64 "\n", address + array->offset);
+}
+
+void inspect_tensor(const struct command *command, const char *text, struct tensor_file *file) {
+    if (file && file->count != 1) {
+        list_archive(file);
+        return;
+    }
+    json_object *json = outcome_json();
+    struct array array = array_named(command, text, text);
+    put_text(json, "kind", "array");
+    if (file && file->format != FORMAT_NPY) {
+        put_text(json, "name", file->keys[0]);
+        say("%s: ", file->keys[0]);
+    }
+    array_put_layout(json, &array);
+    array_put_values(json, &array);
+    if (!outcome_is_json())
+        say("%s\n%s\n", array_describe(&array), array_format(&array));
+    if (array.resident)
+        show_address(&array);
+    if (array.type.record) {
+        const char *definition = record_as_struct(array.type.record, "record");
+        put_text(json, "opencl_struct", definition);
+        say("\n%s", definition);
+    }
+}

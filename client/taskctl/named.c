@@ -1,0 +1,117 @@
+#include "named.h"
+
+#include "connection.h"
+#include "outcome.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define KEYS_IN_A_MESSAGE 8
+
+static const char *key_read_last;
+
+const char *latest_key(void) {
+    return key_read_last;
+}
+
+bool is_spelled_with(const char *text, char first) {
+    return *text == first && access(text, F_OK) != 0;
+}
+
+static const char *list_keys(const struct tensor_file *file) {
+    const char *list = "";
+    for (size_t i = 0; i < file->count && i < KEYS_IN_A_MESSAGE; i++)
+        list = format("%s%s%s", list, i ? ", " : "", file->keys[i]);
+    return file->count > KEYS_IN_A_MESSAGE ? format("%s, ... (taskctl inspect lists all)", list)
+                                           : list;
+}
+
+static struct array read_only_tensor(const char *path) {
+    struct tensor_file *file = tensor_file_open(path);
+    if (!file->count)
+        fail(CHIPD_ERR_FILE, "%s holds no tensors", path);
+    if (file->count > 1)
+        fail_usage("%s holds %zu tensors, so name one as in %s:KEY; it has: %s", path, file->count,
+                   path, list_keys(file));
+    key_read_last = file->format == FORMAT_NPY ? stem(path) : file->keys[0];
+    return tensor_file_read(file, 0, READ_ELEMENTS);
+}
+
+/* A key may hold colons, and so may a path. */
+static char *find_file_before_key(const char *text) {
+    char *path = format("%s", text);
+    for (char *colon; (colon = strrchr(path, ':'));) {
+        *colon = '\0';
+        if (access(path, F_OK) == 0)
+            return path;
+    }
+    return NULL;
+}
+
+static bool read_by_key(const char *text, bool must, struct array *out) {
+    const char *path = find_file_before_key(text);
+    if (!path)
+        return false;
+    const char *key = text + strlen(path) + 1;
+    struct tensor_file *file = tensor_file_open(path);
+    if (file->format == FORMAT_NPY)
+        fail_usage("%s is a .npy file, whose one tensor has no key", path);
+    for (size_t i = 0; i < file->count; i++) {
+        if (strcmp(file->keys[i], key) == 0) {
+            key_read_last = key;
+            *out = tensor_file_read(file, i, READ_ELEMENTS);
+            return true;
+        }
+    }
+    if (must)
+        fail(CHIPD_ERR_NOT_FOUND, "%s has no tensor '%s'; it has: %s", path, key, list_keys(file));
+    return false;
+}
+
+static struct array read_zeros(const char *base, const char *what) {
+    struct array array;
+    if (!layout_parse(base, &array, what))
+        fail(CHIPD_ERR_FILE, "cannot open %s: %s%s", base, strerror(ENOENT),
+             strchr(base, ':')
+                 ? "; nor is it FILE:KEY of a file that is there, or zeros such as f32:4x8"
+                 : "");
+    if (!array.type.dtype)
+        fail_usage("%s: write f32:%s for zeros or [1,2,3] for a list; a scalar goes in --set", what,
+                   base);
+    array_allocate(&array, what);
+    return array;
+}
+
+/* Takes views off the end until what is left is there, since a name may end as a view does. */
+static struct array read_base(char *base, const char *what) {
+    for (;;) {
+        if (access(base, F_OK) == 0 ||
+            (errno != ENOENT && errno != ENAMETOOLONG && errno != ENOTDIR))
+            return read_only_tensor(base);
+        char *shorter = format("%s", base);
+        bool is_last = !strip_suffix(shorter);
+        struct array array;
+        if (read_by_key(base, is_last, &array))
+            return array;
+        if (is_last)
+            return read_zeros(base, what);
+        base[strlen(shorter)] = '\0';
+    }
+}
+
+struct array array_named_lazily(const struct command *command, const char *text, const char *what) {
+    struct array array;
+    key_read_last = NULL;
+    if (is_spelled_with(text, '@')) {
+        if (!resident_find(connect_to_worker(command), text, &array))
+            fail(CHIPD_ERR_NOT_FOUND, "there is no resident tensor %s; taskctl ls lists them",
+                 text);
+        key_read_last = chipd_resident_inspect(array.resident)->name;
+        return array;
+    }
+    char *base = format("%s", text);
+    array = read_base(base, what);
+    const char *suffixes = text + strlen(base);
+    return *suffixes ? array_view(array_load(array, what), suffixes, what) : array;
+}

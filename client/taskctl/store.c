@@ -1,0 +1,83 @@
+/* Where a tensor is written to. */
+#include "named.h"
+#include "outcome.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static enum file_format format_by_name(const char *path) {
+    return ends_with(path, ".npz")           ? FORMAT_NPZ
+           : ends_with(path, ".safetensors") ? FORMAT_SAFETENSORS
+                                             : FORMAT_NPY;
+}
+
+/* The format of an archive that is there, whatever its name; else what the name says. */
+static enum file_format format_to_write(const char *path) {
+    struct stat facts;
+    if (format_by_name(path) != FORMAT_NPY || ends_with(path, ".npy") || stat(path, &facts) ||
+        !S_ISREG(facts.st_mode) || access(path, R_OK))
+        return format_by_name(path);
+    enum file_format format = format_of(file_map(path));
+    return format == FORMAT_UNKNOWN ? FORMAT_NPY : format;
+}
+
+struct destination destination_parse(const char *text, const struct command *command,
+                                     chipd_worker *(*worker)(const struct command *)) {
+    if (is_spelled_with(text, '@'))
+        return (struct destination){text, worker(command)};
+    for (const char *colon = text; access(text, F_OK) && (colon = strchr(colon, ':')); colon++) {
+        const char *path = format("%.*s", (int)(colon - text), text);
+        if (ends_with(path, ".npy") && !strchr(colon, '/'))
+            fail_usage("%s: a .npy file holds one tensor, with no key", text);
+        if (format_to_write(path) == FORMAT_NPY)
+            continue;
+        if (!colon[1])
+            fail_usage("%s: the key is empty", text);
+        return (struct destination){text, NULL, path, colon + 1, format_to_write(path)};
+    }
+    char *base = format("%s", text);
+    while (access(base, F_OK) && strip_suffix(base))
+        if (ends_with(base, ".npy") || format_by_name(base) != FORMAT_NPY)
+            fail_usage("%s: a file is written whole; only a resident tensor takes a view", text);
+    return (struct destination){text, NULL, text, NULL, format_to_write(text)};
+}
+
+void destination_check(const struct destination *destination, struct element_type type) {
+    struct array there;
+    if (destination->worker) {
+        if (!resident_find(destination->worker, destination->text, &there))
+            resident_check_new(destination->worker, destination->text);
+        return;
+    }
+    format_check_type(destination->format, type, destination->path);
+    file_check_writable(destination->path);
+    if (destination->key)
+        tensor_file_to_update(destination->path, destination->format);
+}
+
+struct array store_resident(const struct destination *destination, const struct array *from,
+                            struct element_type type, bool may_cast) {
+    const char *text = destination->text;
+    struct array to;
+    bool is_there = resident_find(destination->worker, text, &to);
+    bool is_view = is_there && strcmp(chipd_resident_inspect(to.resident)->name, text + 1) != 0;
+    bool takes_type = is_there && (may_cast || types_agree(to.type, type));
+    if (is_view && !takes_type)
+        fail_usage("%s is %s, not %s; give --cast to convert", text, type_text(to.type),
+                   type_text(type));
+    if (is_view || (takes_type && shapes_agree(&to, from))) {
+        /* A compressed file that turns out to be damaged must not leave it half written. */
+        struct array whole = array_load(*from, text);
+        array_copy(&to, &whole, text);
+        return to;
+    }
+    if (!is_there)
+        resident_check_new(destination->worker, text);
+    struct array model = *from;
+    model.type = takes_type ? to.type : type;
+    to = resident_like(destination->worker, &model);
+    array_copy(&to, from, text);
+    check(chipd_resident_name(to.resident, text + 1));
+    return to;
+}
