@@ -113,7 +113,8 @@ static chipd_status descend(struct descent *descent, const struct view *to,
                                     step_of(b, lanes)});
         if (lanes > 1)
             add_axis(descent, &inner_to, &inner_from,
-                     (struct copy_axis){lanes, (int64_t)chipd_dtype_size(a->dtype),
+                     (struct copy_axis){a->lanes == b->lanes ? lanes_room(lanes) : lanes,
+                                        (int64_t)chipd_dtype_size(a->dtype),
                                         (int64_t)chipd_dtype_size(b->dtype)});
         TRY(descend(descent, &inner_to, &inner_from));
     }

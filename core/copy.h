@@ -20,5 +20,9 @@ chipd_status copy_each_plan(const struct view *to, const struct view *from,
                             void *data);
 
 /* copy_threads.c: in host memory, on several threads if it is large. */
-void copy_plan_run(const struct copy_plan *plan);
-void copy_views(const struct view *to, const struct view *from);
+enum copy_outlook {
+    COPY_IS_LAST,
+    COPY_HAS_SEQUEL /* another follows at once, so threads with cores to spare stay awake for it */
+};
+void copy_plan_run(const struct copy_plan *plan, enum copy_outlook outlook);
+void copy_views(const struct view *to, const struct view *from, enum copy_outlook outlook);

@@ -8,12 +8,16 @@
 #include <signal.h>
 
 /* More do not make the memory any faster. */
-#define MAX_THREADS 8
+#define MAX_THREADS 12
+/* For the executor, its driver and the rest of the program, on a host that has them. */
+#define SPARE_CORES 4
+#define ALWAYS_USED_CORES 8
 /* Less is done before the other threads are awake. */
 #define MIN_THREADED_BYTES (2 * MIB)
 #define SHARES_PER_THREAD 4
 
 static pthreadpool_t pool;
+static bool has_spare_cores;
 
 static void forget_pool(void) {
     pool = NULL;
@@ -27,7 +31,10 @@ static void start_pool(void) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pool = pthreadpool_create(min_u64((uint64_t)CPU_COUNT(&allowed), MAX_THREADS));
+    uint64_t cores = (uint64_t)CPU_COUNT(&allowed);
+    has_spare_cores = cores >= ALWAYS_USED_CORES + SPARE_CORES;
+    pool = pthreadpool_create(has_spare_cores ? min_u64(cores - SPARE_CORES, MAX_THREADS)
+                                              : min_u64(cores, ALWAYS_USED_CORES));
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_atfork(NULL, NULL, forget_pool);
 }
@@ -36,7 +43,7 @@ static void copy_share(void *plan, size_t first, size_t count) {
     copy_tiles(plan, first, count);
 }
 
-void copy_plan_run(const struct copy_plan *plan) {
+void copy_plan_run(const struct copy_plan *plan, enum copy_outlook outlook) {
     uint64_t count = 1;
     for (uint32_t i = 0; i < plan->rank; i++)
         count *= (uint64_t)plan->axes[i].size;
@@ -47,17 +54,16 @@ void copy_plan_run(const struct copy_plan *plan) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_pool);
     size_t shares = SHARES_PER_THREAD * pthreadpool_get_threads_count(pool);
-    pthreadpool_parallelize_1d_tile_1d(pool, copy_share, (void *)plan, plan->tile_count,
-                                       (plan->tile_count + shares - 1) / shares,
-                                       PTHREADPOOL_FLAG_YIELD_WORKERS);
+    pthreadpool_parallelize_1d_tile_1d(
+        pool, copy_share, (void *)plan, plan->tile_count, (plan->tile_count + shares - 1) / shares,
+        outlook == COPY_HAS_SEQUEL && has_spare_cores ? 0 : PTHREADPOOL_FLAG_YIELD_WORKERS);
 }
 
-static chipd_status run_plan(const struct copy_plan *plan, void *data) {
-    (void)data;
-    copy_plan_run(plan);
+static chipd_status run_plan(const struct copy_plan *plan, void *outlook) {
+    copy_plan_run(plan, *(enum copy_outlook *)outlook);
     return CHIPD_OK;
 }
 
-void copy_views(const struct view *to, const struct view *from) {
-    copy_each_plan(to, from, run_plan, NULL);
+void copy_views(const struct view *to, const struct view *from, enum copy_outlook outlook) {
+    copy_each_plan(to, from, run_plan, &outlook);
 }

@@ -115,6 +115,26 @@ TEST(each_driver_call_may_fail_in_turn) {
     check_worker_serves();
 }
 
+TEST(a_driver_call_that_fails_in_a_converting_copy_fails_only_that_copy) {
+    int16_t numbers[3] = {1, 2, 3};
+    float got[3];
+    chipd_view reversed;
+    ok(chipd_view_slice(&reversed, all_of(resident_like(worker, CHIPD_TENSOR(got, CHIPD_F32, 3))),
+                        0, 2, 3, -1));
+    int nth = 0, failures = 0;
+    do {
+        memset(got, 0, sizeof got);
+        shim->calls_until_error = ++nth;
+        chipd_status status = chipd_copy(&reversed.tensor, CHIPD_TENSOR(numbers, CHIPD_I16, 3));
+        if (!status)
+            status = chipd_copy(CHIPD_TENSOR(got, CHIPD_F32, 3), &reversed.tensor);
+        failures += status != CHIPD_OK;
+        assert_true(status ? got[0] == 0 : got[0] == 1 && got[2] == 3);
+    } while (atomic_exchange(&shim->calls_until_error, 0) == 0);
+    assert_true(failures > 0 && got[2] == 3);
+    check_worker_serves();
+}
+
 TEST(a_death_at_the_doorbell_still_wakes_the_client) {
     float x[1] = {0};
     uint64_t restarts = stats().executor_restarts;
@@ -215,6 +235,7 @@ int main(void) {
         ON_WORKER(a_fault_that_the_device_reports_replaces_the_executor),
         ON_WORKER(runs_that_a_death_interrupts_are_applied_once_or_reported),
         ON_WORKER(each_driver_call_may_fail_in_turn),
+        ON_WORKER(a_driver_call_that_fails_in_a_converting_copy_fails_only_that_copy),
         ON_WORKER(a_death_at_the_doorbell_still_wakes_the_client),
         ON_WORKER(a_buffer_whose_pinning_kills_executors_is_given_up),
         ON_WORKER(a_build_that_fails_once_after_a_restart_is_tried_again),

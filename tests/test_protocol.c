@@ -2,6 +2,7 @@
 #include "core/error.h"
 #include "proto/caller.h"
 #include "proto/endpoint.h"
+#include "proto/layout.h"
 #include "proto/memfd.h"
 #include "tests/support/worker.h"
 
@@ -191,6 +192,56 @@ TEST(device_buffers_start_as_zeros_and_keep_their_bounds) {
     fails(CHIPD_ERR_LIMIT, "device's limit", SEND(CREATE_BUFFER, &made, NULL, 0));
 }
 
+TEST(the_worker_holds_layouts_to_their_buffers_itself) {
+    Chipd__Buffer create = CHIPD__BUFFER__INIT;
+    create.id = 7;
+    create.size = 24;
+    ok(SEND(CREATE_BUFFER, &create, NULL, 0));
+    Chipd__Place there = place_in(CHIPD__SPACE__SPACE_DEVICE, 7, 20);
+    Chipd__Layout to = layout_to_message(
+        &(struct view){.type = {CHIPD_I32}, .rank = 1, .strides = (int64_t[]){-8}});
+    Chipd__Layout from = layout_to_message(&(struct view){.type = {CHIPD_U8}});
+    Chipd__Copy copy = CHIPD__COPY__INIT;
+    copy.destination = &there;
+    copy.destination_layout = &to;
+    copy.size = 3;
+    copy.n_shape = 1;
+    copy.shape = (int64_t[]){3};
+    fails(CHIPD_ERR_PROTOCOL, "only one side", SEND(COPY, &copy, "abc", 3));
+    copy.source_layout = &from;
+    ok(SEND(COPY, &copy, "abc", 3));
+
+    there.offset = 12;
+    fails(CHIPD_ERR_ARGUMENT, "bytes -4 to 16 reach outside", SEND(COPY, &copy, "xyz", 3));
+    to.strides[0] = 2;
+    fails(CHIPD_ERR_ARGUMENT, "collide", SEND(COPY, &copy, "xyz", 3));
+    to.strides[0] = INT64_MIN;
+    fails(CHIPD_ERR_ARGUMENT, "reach outside", SEND(COPY, &copy, "xyz", 3));
+    to.strides[0] = 4;
+    from.dtype = CHIPD__DTYPE__DTYPE_I16;
+    fails(CHIPD_ERR_ARGUMENT, "the source: bytes 0 to 6", SEND(COPY, &copy, "xyz", 3));
+    from.dtype = CHIPD__DTYPE__DTYPE_RECORD;
+    fails(CHIPD_ERR_ARGUMENT, "go together", SEND(COPY, &copy, "xyz", 3));
+    from.record = "{a: u8}";
+    fails(CHIPD_ERR_ARGUMENT, "cannot be cast to i32", SEND(COPY, &copy, "xyz", 3));
+    to.n_strides = copy.n_shape = 0;
+    from.n_strides = 1;
+    from.strides = to.strides;
+    fails(CHIPD_ERR_PROTOCOL, "1 strides for a rank of 0", SEND(COPY, &copy, "xyz", 3));
+
+    Chipd__Resident name = CHIPD__RESIDENT__INIT;
+    name.id = 7;
+    name.name = "short";
+    name.dtype = CHIPD__DTYPE__DTYPE_I32;
+    fails(CHIPD_ERR_ARGUMENT, "has 4 bytes, and the buffer 24", SEND(NAME_BUFFER, &name, NULL, 0));
+    Chipd__Copy back = CHIPD__COPY__INIT;
+    there.offset = 0;
+    back.source = &there;
+    back.size = 24;
+    ok(SEND(COPY, &back, NULL, 0));
+    assert_memory_equal(reply->payload.data, ((int32_t[]){0, 'c', 0, 'b', 0, 'a'}), 24);
+}
+
 TEST(each_request_of_a_burst_is_answered_or_refused_as_busy) {
     enum {
         REQUESTS = 600
@@ -303,6 +354,7 @@ int main(void) {
         ON_WIRE(every_damaged_run_is_answered),
         ON_WIRE(corrupt_callables_are_refused),
         ON_WIRE(device_buffers_start_as_zeros_and_keep_their_bounds),
+        ON_WIRE(the_worker_holds_layouts_to_their_buffers_itself),
         ON_WIRE(each_request_of_a_burst_is_answered_or_refused_as_busy),
         ON_WIRE(a_client_that_never_reads_is_cut_off_and_stalls_nobody),
         ON_WIRE(a_token_gives_one_channel_and_a_scribbled_ring_ends_its_connection),

@@ -243,6 +243,16 @@ TEST(atomic_parameters_take_tensors_of_the_plain_type) {
     fails(CHIPD_ERR_ARGUMENT, "wanted tensor i32", chipd_run(worker, kernel, args, NULL));
 }
 
+/* Only NVIDIA's compiler needs help with this. */
+TEST(a_kernel_without_parameters_spoils_neither_itself_nor_its_file) {
+    static const char source[] = "int one(void) { return 1; } kernel void none(void) {}"
+                                 "__kernel void nothing() {}"
+                                 "typedef int word; kernel void k(global word *x) { *x = one(); }";
+    ok(chipd_run(worker, KERNEL(source, .entry = "none"), NULL, NULL));
+    assert_string_equal(signature_of(KERNEL(source, .entry = "nothing")), "");
+    assert_string_equal(signature_of(KERNEL(source, .entry = "k")), "tensor x: i32");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_WORKER(the_compiler_is_asked_what_structs_and_typedefs_are),
@@ -253,6 +263,7 @@ int main(void) {
         ON_WORKER(vector_members_take_sub_arrays_and_named_padding_takes_anything),
         ON_WORKER(a_struct_of_one_type_and_a_tensor_of_that_type_stand_for_each_other),
         ON_WORKER(an_orchestration_passes_records_and_structs_on),
+        ON_WORKER(a_kernel_without_parameters_spoils_neither_itself_nor_its_file),
         ON_WORKER(atomic_parameters_take_tensors_of_the_plain_type),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);

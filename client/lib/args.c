@@ -113,7 +113,7 @@ static chipd_status put_struct(chipd_args *args, const char *name, const chipd_t
     void *bytes = arena_alloc(&listed->arena, size);
     if (!bytes)
         return FAIL_NO_MEMORY();
-    host_pack(bytes, argument->type, &operand.view);
+    host_pack(bytes, argument->type, &operand.view, COPY_IS_LAST);
     argument->value = (struct scalar){CHIPD_RECORD, .borrowed = {bytes, size}};
     return CHIPD_OK;
 }

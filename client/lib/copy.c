@@ -18,7 +18,7 @@ static chipd_status read_both(const chipd_tensor *destination, const chipd_tenso
 
 static chipd_status copy_on_host(const struct view *to, const struct view *from) {
     if (!views_overlap(to, from)) {
-        copy_views(to, from);
+        copy_views(to, from, COPY_IS_LAST);
         return CHIPD_OK;
     }
     size_t size = view_count(from) * type_size(from->type);
@@ -30,8 +30,8 @@ static chipd_status copy_on_host(const struct view *to, const struct view *from)
     void *between = malloc(size);
     if (!between)
         return FAIL_NO_MEMORY();
-    host_pack(between, from->type, from);
-    host_unpack(to, between, from->type);
+    host_pack(between, from->type, from, COPY_IS_LAST);
+    host_unpack(to, between, from->type, COPY_IS_LAST);
     free(between);
     return CHIPD_OK;
 }
@@ -156,11 +156,11 @@ chipd_status chipd_fill(const chipd_tensor *destination, const chipd_tensor *val
     uint8_t *element = arena_alloc(&scratch, type_size(to.view.type));
     if (!element)
         return FAIL_NO_MEMORY();
-    host_pack(element, to.view.type, &from.view);
+    host_pack(element, to.view.type, &from.view, COPY_IS_LAST);
     from.view =
         (struct view){element, to.view.type, false, to.view.rank, to.view.shape, standing_still};
     if (to.worker)
         return job_perform(to.worker, job_plan_fill, &(struct copy_order){&to, &from, NULL});
-    copy_views(&to.view, &from.view);
+    copy_views(&to.view, &from.view, COPY_IS_LAST);
     return CHIPD_OK;
 }

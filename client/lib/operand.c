@@ -1,6 +1,5 @@
 #include "client/lib/operand.h"
 
-#include "core/copy.h"
 #include "core/record.h"
 #include "core/sized.h"
 
@@ -55,8 +54,8 @@ chipd_status view_keep(struct arena *arena, struct view *view) {
     return record_copy(arena, view->type.record, RECORD_AS_IT_IS, &view->type.record);
 }
 
-static void copy_with_dense(const struct view *view, uint8_t *bytes, struct type type,
-                            bool packing) {
+static void copy_with_dense(const struct view *view, uint8_t *bytes, struct type type, bool packing,
+                            enum copy_outlook outlook) {
     size_t size = view_count(view) * type_size(type);
     if (size < MAX_MEMCPY_BYTES && type_equal(view->type, type) && view_is_plain(view)) {
         memcpy(packing ? bytes : view->data, packing ? view->data : bytes, size);
@@ -66,13 +65,14 @@ static void copy_with_dense(const struct view *view, uint8_t *bytes, struct type
     /* The padding would show what was there last. */
     if (packing && type.record && !copy_keeps_bytes(&dense, view))
         memset(bytes, 0, size);
-    copy_views(packing ? &dense : view, packing ? view : &dense);
+    copy_views(packing ? &dense : view, packing ? view : &dense, outlook);
 }
 
-void host_pack(void *dense, struct type type, const struct view *from) {
-    copy_with_dense(from, dense, type, true);
+void host_pack(void *dense, struct type type, const struct view *from, enum copy_outlook outlook) {
+    copy_with_dense(from, dense, type, true, outlook);
 }
 
-void host_unpack(const struct view *to, const void *dense, struct type type) {
-    copy_with_dense(to, (uint8_t *)dense, type, false);
+void host_unpack(const struct view *to, const void *dense, struct type type,
+                 enum copy_outlook outlook) {
+    copy_with_dense(to, (uint8_t *)dense, type, false, outlook);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/arena.h"
+#include "core/copy.h"
 #include "core/list.h"
-#include "core/view.h"
 
 struct chipd_resident {
     chipd_resident_info info;
@@ -37,5 +37,6 @@ static inline uint64_t resident_offset(const struct view *view) {
 chipd_status view_keep(struct arena *arena, struct view *view);
 
 /* Between a view and its dense, C-ordered form in `type`. The cast is known to be allowed. */
-void host_pack(void *dense, struct type type, const struct view *from);
-void host_unpack(const struct view *to, const void *dense, struct type type);
+void host_pack(void *dense, struct type type, const struct view *from, enum copy_outlook outlook);
+void host_unpack(const struct view *to, const void *dense, struct type type,
+                 enum copy_outlook outlook);

@@ -49,6 +49,12 @@ static uint8_t *chunk_bytes(const chipd_worker *worker, int chunk) {
     return worker->window->start + (size_t)chunk * CHUNK_BYTES;
 }
 
+static enum copy_outlook outlook_after(const struct call *chunk) {
+    /* The very last may be too small to wake the threads, and so to send them to sleep. */
+    uint64_t left = view_count(&chunk->tensor->view) - chunk->first - chunk->count;
+    return left >= chunk->count ? COPY_HAS_SEQUEL : COPY_IS_LAST;
+}
+
 static chipd_status send_chunk(chipd_job *job, const struct job_tensor *tensor, bool up) {
     chipd_worker *worker = job->worker;
     bool in_window = worker->window && job->wants_window;
@@ -81,7 +87,8 @@ static chipd_status send_chunk(chipd_job *job, const struct job_tensor *tensor, 
     chipd__request__pack(&message.request, frame.head);
     if (up) {
         view_cut(&tensor->view, call.first, call.count, &box);
-        host_pack(in_window ? chunk_bytes(worker, call.chunk) : frame.payload, type, &box.view);
+        host_pack(in_window ? chunk_bytes(worker, call.chunk) : frame.payload, type, &box.view,
+                  outlook_after(&call));
     }
     worker->carrier->ops->commit(worker->carrier);
     job->next_element += call.count;
@@ -98,7 +105,7 @@ static chipd_status send_request(chipd_job *job) {
         const struct job_tensor *tensor = &job->tensors[i];
         if (tensor->route != ROUTE_INLINE || !is_read(tensor->tag))
             continue;
-        host_pack(frame.payload, tensor->remote.type, &tensor->view);
+        host_pack(frame.payload, tensor->remote.type, &tensor->view, COPY_IS_LAST);
         frame.payload += tensor->size;
     }
     worker->carrier->ops->commit(worker->carrier);
@@ -146,7 +153,7 @@ static void deliver_inline(chipd_job *job, const uint8_t *bytes) {
         const struct job_tensor *tensor = &job->tensors[i];
         if (tensor->route != ROUTE_INLINE || !is_written(tensor->tag))
             continue;
-        host_unpack(&tensor->view, bytes, tensor->remote.type);
+        host_unpack(&tensor->view, bytes, tensor->remote.type, COPY_IS_LAST);
         bytes += tensor->size;
         job->delivered = true;
     }
@@ -237,7 +244,7 @@ static chipd_status take_outputs(const struct call *call, const struct frame *fr
         view_cut(&call->tensor->view, call->first, call->count, &box);
         host_unpack(&box.view,
                     call->chunk < 0 ? frame->payload : chunk_bytes(job->worker, call->chunk),
-                    call->tensor->remote.type);
+                    call->tensor->remote.type, outlook_after(call));
         job->delivered = true;
     } else if (expected && job_must_wait_to_deliver(job)) {
         job->held_outputs = arena_copy(&job->arena, frame->payload, expected);

@@ -77,6 +77,10 @@ struct opencl_source {
 chipd_status opencl_read_signature(cl_kernel kernel, const struct opencl_source *source,
                                    struct arena *arena, const chipd_signature **out);
 
+/* opencl_padding.c: the source with this parameter in every kernel that has none, or NULL. */
+#define PADDING_PARAMETER "chipd_no_parameters"
+const char *opencl_pad_kernels(const char *source, struct arena *arena);
+
 /* opencl_probe.c: fills in the types that are open, as far as the compiler will tell. */
 void opencl_probe_types(const struct opencl_source *source, chipd_parameter *parameters,
                         size_t count, struct arena *arena);

@@ -70,7 +70,7 @@ struct host_job {
 static void CL_CALLBACK run_host_job(void *data) {
     struct host_job job;
     memcpy(&job, data, sizeof job);
-    copy_plan_run(&job.plan);
+    copy_plan_run(&job.plan, COPY_IS_LAST);
 }
 
 static cl_int find_on_host(cl_mem buffer, void *address) {

@@ -26,12 +26,19 @@ static chipd_status compile(struct opencl_source *source, const chipd_callable_i
         return FAIL(CHIPD_ERR_BUILD, "the source holds a zero byte; OpenCL C must be UTF-8 text");
     if (strncmp(source->text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         source->text += strlen(BYTE_ORDER_MARK);
-    chipd_status status = compile_as(source, callable, "", scratch, program);
+    const char *standard = "";
+    chipd_status status = compile_as(source, callable, standard, scratch, program);
     /* Drivers default to OpenCL C 1.2, which has no atomic types. */
-    if (status != CHIPD_ERR_BUILD || strstr(callable->options, "-cl-std") ||
-        !strstr(chipd_error(), "type name 'atomic_"))
+    if (status && !strstr(callable->options, "-cl-std") &&
+        strstr(chipd_error(), "type name 'atomic_")) {
+        standard = source->device->newest_standard;
+        status = compile_as(source, callable, standard, scratch, program);
+    }
+    if (!status || !strstr(chipd_error(), "Parsing error near '}'"))
         return status;
-    return compile_as(source, callable, source->device->newest_standard, scratch, program);
+    source->text = opencl_pad_kernels(source->text, scratch);
+    return source->text ? compile_as(source, callable, standard, scratch, program)
+                        : FAIL_NO_MEMORY();
 }
 
 static chipd_status create_kernel(cl_program program, const char *entry, struct arena *scratch,

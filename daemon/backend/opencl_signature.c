@@ -98,6 +98,12 @@ chipd_status opencl_read_signature(cl_kernel kernel, const struct opencl_source 
         return FAIL_NO_MEMORY();
     for (cl_uint i = 0; i < count; i++)
         TRY(read_parameter(kernel, i, &scratch, &parameters[i]));
+    if (count == 1 && strcmp(parameters->name, PADDING_PARAMETER) == 0) {
+        count = 0;
+        code = clSetKernelArg(kernel, 0, sizeof(cl_int), &(cl_int){0});
+        if (code)
+            return opencl_failure(CHIPD_ERR_BUILD, code, "cannot prepare the kernel");
+    }
     opencl_probe_types(source, parameters, count, &scratch);
     return signature_create(arena, parameters, count, out);
 }

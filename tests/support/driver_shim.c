@@ -54,6 +54,10 @@ FALLIBLE(clEnqueueNDRangeKernel,
          (cl_command_queue q, cl_kernel k, cl_uint rank, const size_t *offset, const size_t *grid,
           const size_t *block, EVENTS),
          (q, k, rank, offset, grid, block, count, waits, event))
+FALLIBLE(clEnqueueNativeKernel,
+         (cl_command_queue q, void (*work)(void *), void *data, size_t size, cl_uint buffers,
+          const cl_mem *list, const void **places, EVENTS),
+         (q, work, data, size, buffers, list, places, count, waits, event))
 FALLIBLE(clEnqueueMarkerWithWaitList, (cl_command_queue q, EVENTS), (q, count, waits, event))
 FALLIBLE(clBuildProgram,
          (cl_program p, cl_uint count, const cl_device_id *ids, const char *options,

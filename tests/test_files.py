@@ -1,0 +1,378 @@
+"""taskctl on files that NumPy writes and reads, and on resident tensors."""
+
+import io
+import json
+import os
+import pickle
+import pty
+import struct
+import subprocess
+import tempfile
+import time
+import unittest
+import warnings
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import format as npy
+
+BUILD = Path(os.environ["CHIPD_BUILD"])
+ROOT = Path(__file__).resolve().parent.parent
+RANDOM = np.random.default_rng(3)
+PLAIN = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]
+FLOAT3 = [(("x", "s0"), "f4"), (("y", "s1"), "f4"), (("z", "s2"), "f4"), ("padding0", "f4")]
+ITEM = np.dtype([("a", "i2"), ("b", "f4")], align=True)
+RECORDS = [
+    ITEM,
+    np.dtype([("a", "i2"), ("b", "f4")]),
+    np.dtype([("on", "?"), ("m", "f2", (2, 3)), ("inner", ITEM, (2,)), ("z", "c8")], align=True),
+    np.dtype([("at", FLOAT3), ("name", "S5"), ("address", "u8")], align=True),
+    np.dtype({"names": ["p", "n"], "formats": ["u8", "i4"], "offsets": [0, 16], "itemsize": 32}),
+    np.dtype([("größe", "u1"), ("it's a\\b", "f8"), ("float", "i4"), ("温度", "f4")]),
+]
+SCALE = """kernel void k(global const float *x, float by, global float *y, global int *n) {
+    y[get_global_id(0)] = by * x[get_global_id(0)]; n[get_global_id(0)] = get_global_id(0); }"""
+
+
+def start_worker(name):
+    socket = os.path.abspath(name)
+    device = os.environ.get("CHIPD_TEST_DEVICE", "cpu")
+    worker = subprocess.Popen([BUILD / "bin/chipd", "--listen", socket, "--device", device])
+    unittest.addModuleCleanup(worker.wait)
+    unittest.addModuleCleanup(worker.terminate)
+    while taskctl("status", "--worker", socket, status=None).returncode:
+        assert worker.poll() is None
+        time.sleep(0.02)
+    return socket
+
+
+def setUpModule():
+    folder = tempfile.TemporaryDirectory()
+    unittest.addModuleCleanup(folder.cleanup)
+    os.chdir(folder.name)
+    os.environ["CHIPD_RUNTIME_DIR"] = folder.name
+    os.environ["POCL_CACHE_DIR"] = str(BUILD / "tests/cache")
+    os.environ["CHIPD_WORKER"] = start_worker("worker.sock")
+    warnings.filterwarnings("ignore", "Stored array in format")
+    Path("scale.cl").write_text(SCALE)
+
+
+def taskctl(*words, status=0, **options):
+    done = subprocess.run([BUILD / "bin/taskctl", *words], capture_output=True, **options)
+    assert status is None or done.returncode == status, (words, done)
+    return done
+
+
+def as_json(*words):
+    return json.loads(taskctl(*words, "--json").stdout)
+
+
+def random_array(dtype, *shape):
+    dtype = np.dtype(dtype)
+    if dtype.names is None:
+        return RANDOM.integers(0, 100, shape).astype(dtype)
+    array = np.zeros(shape, dtype)
+    for name in dtype.names:
+        array[name] = random_array(dtype[name].base, *shape, *dtype[name].shape)
+    return array
+
+
+def write_safetensors(path, tensors, metadata=None):
+    header, data = {"__metadata__": metadata} if metadata else {}, b""
+    for key, (dtype, shape, raw) in tensors.items():
+        offsets = [len(data), len(data) + len(raw)]
+        header[key] = {"dtype": dtype, "shape": shape, "data_offsets": offsets}
+        data += raw
+    text = json.dumps(header).encode()
+    Path(path).write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+
+def read_safetensors(path):
+    content = Path(path).read_bytes()
+    start = 8 + struct.unpack_from("<Q", content)[0]
+    header, data = json.loads(content[8:start]), content[start:]
+    metadata = header.pop("__metadata__", None)
+    spans = sorted(entry["data_offsets"] for entry in header.values())
+    assert start % 8 == 0 and [0] + [end for _, end in spans] == [a for a, _ in spans] + [len(data)]
+    return metadata, {
+        key: (entry["dtype"], entry["shape"], data[slice(*entry["data_offsets"])])
+        for key, entry in header.items()
+    }
+
+
+class Case(unittest.TestCase):
+    def same(self, got, wanted):
+        self.assertEqual((got.dtype, got.shape), (wanted.dtype.newbyteorder("="), wanted.shape))
+        self.assertTrue(np.array_equal(got, wanted), (got, wanted))
+
+    def copied(self, source, *options):
+        taskctl("copy", source, "got.npy", *options)
+        return np.load("got.npy")
+
+    def refused(self, text, *words, status=2):
+        self.assertIn(text, taskctl(*words, status=status).stderr.decode())
+
+
+class Formats(Case):
+    def test_every_type_order_and_version_reads_as_numpy_reads_it(self):
+        for turn, dtype in enumerate(PLAIN + RECORDS):
+            for order in "<>":
+                array = random_array(np.dtype(dtype).newbyteorder(order), 2, 3, 4)
+                array = np.asfortranarray(array) if turn % 2 else array
+                version = (3 if dtype is RECORDS[-1] else 1 + turn % 3, 0)
+                with open("a.data", "wb") as file:
+                    npy.write_array(file, array, version)
+                self.same(self.copied("a.data"), array)
+
+    def test_what_is_written_is_what_numpy_writes(self):
+        for array in [random_array("f4", 5), random_array("c8", 3, 0, 2), np.array(7, "u8")]:
+            np.save("a.npy", array)
+            self.copied("a.npy")
+            self.assertEqual(Path("got.npy").read_bytes(), Path("a.npy").read_bytes())
+
+    def test_padding_is_no_field(self):
+        np.save("a.npy", np.array([(1, 2.5), (-3, 4)], ITEM))
+        described = as_json("inspect", "a.npy")
+        self.assertEqual(described["record"], "{a: i16, b: f32}")
+        self.assertEqual(described["values"], [{"a": 1, "b": 2.5}, {"a": -3, "b": 4}])
+
+    def test_records_print_as_numpy_prints_them(self):
+        for dtype in RECORDS[0], RECORDS[4], np.dtype([("m", "f4", (2, 2)), ("in", ITEM)]):
+            for shape in (3,), (2, 2), (1500,):
+                np.save("a.npy", array := random_array(dtype, *shape))
+                self.assertIn(f"\n{array}\n", taskctl("inspect", "a.npy").stdout.decode())
+
+    def test_archives_are_read_stored_deflated_and_as_zip64(self):
+        arrays = {"w": random_array(">f4", 3, 4), "a:b.T": random_array(RECORDS[2], 5)}
+        arrays |= {"f[0]": np.asfortranarray(random_array("i2", 3, 2)), "none": np.zeros((0, 2))}
+        for save in np.savez, np.savez_compressed:
+            save("a.npz", **arrays)
+            os.replace("a.npz", "A.NPY")
+            for key, array in arrays.items():
+                self.same(self.copied(f"A.NPY:{key}"), array)
+            self.same(self.copied("A.NPY:w[::-1,1:].T"), arrays["w"][::-1, 1:].T)
+            self.refused("holds 4 tensors, so name one", "copy", "A.NPY", "got.npy")
+            self.refused("no tensor 'v'; it has: w, a:b.T", "copy", "A.NPY:v", "got.npy")
+            listed = as_json("inspect", "A.NPY")["tensors"]
+            self.assertEqual([entry["name"] for entry in listed], list(arrays))
+        # More members than an old directory can count.
+        with zipfile.ZipFile("many.npz", "w") as archive:
+            for i in range(66000):
+                archive.writestr(f"note{i}", "")
+            with archive.open("only.npy", "w", force_zip64=True) as member:
+                np.save(member, arrays["w"])
+        self.same(self.copied("many.npz"), arrays["w"])
+
+    def test_writing_under_a_key_keeps_the_rest_of_an_archive(self):
+        kept, new = random_array("f8", 50), random_array(RECORDS[3], 2)
+        np.save("new.npy", new)
+        np.savez_compressed("a.npz", kept=kept, größe=kept)
+        taskctl("copy", "new.npy", "a.npz:größe")
+        with np.load("a.npz") as archive:
+            self.assertEqual(archive.files, ["kept", "größe"])
+            self.same(archive["kept"], kept)
+            self.same(archive["größe"], new)
+        taskctl("copy", "new.npy", "a.npz")
+        self.assertEqual(np.load("a.npz").files, ["new"])
+
+        odd = {"odd": ("F4", [6], b"abc"), "old": ("U8", [1], b"x")}
+        write_safetensors("a.safetensors", odd, {"format": "pt"})
+        taskctl("copy", "[1,2]", "a.safetensors:old", "--dtype", "i32")
+        tensors = {"odd": odd["odd"], "old": ("I32", [2], struct.pack("<2i", 1, 2))}
+        self.assertEqual(read_safetensors("a.safetensors"), ({"format": "pt"}, tensors))
+        self.refused("type F4, which chipd lacks", "copy", "a.safetensors:odd", "got.npy")
+        self.assertIn("unreadable", as_json("inspect", "a.safetensors")["tensors"][1])
+
+    def test_small_floats_survive_in_the_format_that_has_them(self):
+        every = {"BF16": np.arange(65536, dtype="u2"), "F8_E4M3": np.arange(256, dtype="u1")}
+        every |= {"F8_E5M2": every["F8_E4M3"], "F16": every["BF16"]}
+        tensors = {name: (name, [len(bits)], bits.tobytes()) for name, bits in every.items()}
+        write_safetensors("small.bin", tensors)
+        taskctl("copy", "small.bin", "again.SafeTensors")
+        self.assertEqual(read_safetensors("again.SafeTensors")[1], tensors)
+        wide = self.copied("small.bin:BF16", "--dtype", "f32")
+        self.same(wide.view("u4"), every["BF16"].astype("u4") << 16)
+        for path in "no.npy", "no.npz":
+            self.refused("cannot hold bf16; use .safetensors", "copy", "small.bin:BF16", path)
+        np.save("a.npy", random_array(ITEM, 2))
+        self.refused("cannot hold records", "copy", "a.npy", "no.safetensors")
+        self.refused("for its field 'b'", "copy", "a.npy", "no.npy", "--dtype", "{b: bf16}")
+        self.assertEqual(list(Path().glob("no.*")) + list(Path().glob(".taskctl*")), [])
+
+    def test_a_whole_archive_changes_its_format(self):
+        arrays = {code: random_array(code, 3) for code in PLAIN[:-1]}
+        np.savez_compressed("a.npz", **arrays)
+        taskctl("copy", "a.npz", "b.safetensors")
+        taskctl("copy", "b.safetensors", "c.npz")
+        with np.load("c.npz") as archive:
+            self.assertEqual(sorted(archive.files), sorted(arrays))
+            for key, array in arrays.items():
+                self.same(archive[key], array)
+
+    def test_what_is_no_tensor_is_named_for_what_it_is(self):
+        def saved(save, *values, **options):
+            save(buffer := io.BytesIO(), *values, **options)
+            return buffer.getvalue()
+
+        numbers = RANDOM.random(300)
+        write_safetensors("whole", {"w": ("F64", [300], numbers.tobytes())})
+        with zipfile.ZipFile(checkpoint := io.BytesIO(), "w") as archive:
+            archive.writestr("model/data.pkl", pickle.dumps({}))
+        stored, deflated = saved(np.savez, numbers), saved(np.savez_compressed, numbers)
+        cases = [
+            (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
+            (pickle.dumps(numbers), "Python pickle"),
+            (checkpoint.getvalue(), "as PyTorch saves"),
+            (saved(np.save, np.array([{}, None])), "pickled Python objects"),
+            (saved(np.savez, np.zeros(1, [("o", "O")])), "the field 'o' holds pickled"),
+            (saved(np.save, np.array(["one", "two"])), "holds text"),
+            (saved(np.savetxt, numbers), "it is text"),
+            (saved(np.save, np.zeros(2, "V2")), "raw bytes"),
+            (b"", "it is empty"),
+            (stored[:900] + b"?" + stored[901:], "checksum"),
+            (deflated[:900] + b"??" + deflated[902:], "damaged"),
+        ]
+        for whole in saved(np.save, numbers), stored, deflated, Path("whole").read_bytes():
+            cases += [(whole[:size], "truncated") for size in (5, 9, 30, 1000, len(whole) - 9)]
+        Path("kept.npy").write_bytes(b"as it was")
+        for content, cause in cases:
+            Path("bad.npy").write_bytes(content)
+            self.refused(cause, "copy", "bad.npy", "kept.npy")
+        self.assertEqual(Path("kept.npy").read_bytes(), b"as it was")
+
+    def test_damage_anywhere_is_an_error_and_never_a_crash(self):
+        np.save("a.npy", random_array(RECORDS[3], 2))
+        np.savez_compressed("a.npz", w=random_array(RECORDS[2], 2))
+        write_safetensors("a.safetensors", {"w": ("I16", [2, 2], bytes(8))})
+        for path in "a.npy", "a.npz", "a.safetensors":
+            whole = Path(path).read_bytes()
+            for _ in range(100):
+                damaged = bytearray(whole)
+                damaged[RANDOM.integers(len(whole))] = RANDOM.choice(list(b"\0\xff9-'\"([,"))
+                Path("bad").write_bytes(damaged)
+                done = taskctl("copy", "bad", "got.npz", status=None)
+                self.assertIn(done.returncode, (0, 2), (damaged, done.stderr))
+
+    def test_a_pipe_is_read(self):
+        np.savez(buffer := io.BytesIO(), array := random_array("i4", 4))
+        done = taskctl("copy", "/dev/stdin", "/dev/stdout", input=buffer.getvalue())
+        self.same(np.load(io.BytesIO(done.stdout)), array)
+
+    def test_a_large_file_goes_in_parts_with_a_bar_on_a_terminal(self):
+        array = (np.arange(3 * 2900 * 2000, dtype="i4") % 127).reshape(3, 2900, 2000)
+        np.savez_compressed("large.npz", array)
+        self.assertEqual(taskctl("copy", "large.npz", "@large").stderr, b"")
+        ours, theirs = pty.openpty()
+        command = [BUILD / "bin/taskctl", "copy", "@large.T", "large.npy", "--dtype", "i8"]
+        subprocess.run(command, stderr=theirs, check=True)
+        self.assertRegex(os.read(ours, 4096), rb"writing \[#+ +\] +4\d% of 66 MiB.*\r\x1b\[K$")
+        os.close(ours)
+        os.close(theirs)
+        self.same(self.copied("large.npy.T"), array.astype("i1"))
+        taskctl("rm", "@large")
+
+
+class Kernels(Case):
+    def test_the_struct_that_inspect_prints_is_the_one_that_the_file_needs(self):
+        for dtype in RECORDS:
+            np.save("a.npy", array := random_array(dtype, 5))
+            np.save("one.npy", array[3])
+            Path("k.cl").write_text(
+                as_json("inspect", "a.npy")["opencl_struct"]
+                + """kernel void k(global record *a, record one) {
+                         if (get_global_id(0) == 1) a[1] = one; }"""
+            )
+            taskctl("submit", "k.cl", "--inout=a=a.npy", "--set=one=one.npy", "--save=a=got.npy")
+            self.same(np.load("got.npy"), array[[0, 3, 2, 3, 4]])
+
+    def test_a_layout_that_differs_is_refused_unless_it_is_to_be_cast(self):
+        Path("k.cl").write_text(
+            """struct item { short a; char pad[2]; float b; };
+            kernel void k(global const struct item *x, global struct item *y) {
+                y[get_global_id(0)].b = x[get_global_id(0)].a * x[get_global_id(0)].b; }"""
+        )
+        np.save("x.npy", np.array([(2, 1.5), (3, 2)], RECORDS[1]))
+        np.save("y.npy", np.array([(3,), (6,)], [("b", "f8")]))
+        run = ["submit", "k.cl", "--in", "x=x.npy", "--out", "y", "--expect"]
+        self.refused("record has 6 bytes, and the kernel's struct has 8", *run, "y=y.npy")
+        taskctl(*run, "y=y.npy", "--cast")
+        self.refused("y: field 'a': 2 of 2 elements differ", *run, "y=x.npy", "--cast", status=1)
+
+    def test_a_field_is_a_tensor_in_a_file_and_on_the_device(self):
+        np.save("a.npy", array := random_array(RECORDS[2], 4))
+        self.same(self.copied("a.npy[1:]['inner'][b].T"), array[1:]["inner"]["b"].T)
+        taskctl("copy", "a.npy", "@a")
+        taskctl("copy", "-2.5", '@a["m"][:,1]')
+        array["m"][:, 1] = -2.5
+        self.same(self.copied("@a"), array)
+        self.refused("no field 'mass'", "copy", "@a[mass]", "got.npy")
+        taskctl("rm", "a")
+
+    def test_results_go_into_archives_and_stay_on_the_device(self):
+        write_safetensors("w.safetensors", {"x": ("F32", [2], struct.pack("<2f", 1, 2))})
+        run = ["submit", "scale.cl", "--set", "by=3", "--out", "n"]
+        first = as_json(*run, "--in", "x=w.safetensors", "--out", "y=@y")["results"]["y"]
+        self.assertEqual((first["resident"], first["values"]), ("y", [3, 6]))
+        saves = ["--save", "y=both.npz", "--save", "n=both.npz"]
+        taskctl(*run, "--in", "x=@y[::-1]", "--out", "y=@y", *saves, "--expect", "y=[18,9]")
+        self.assertEqual({k: list(v) for k, v in np.load("both.npz").items()}, {"y": [18, 9], "n": [0, 1]})
+        taskctl(*run, "--in", "x=@y", "--inout", "y=@y", "--expect", "y=@y", status=1)
+        self.refused("divide", *run, "--in", "x=@y", "--out", "y=@never", "--block", "7")
+        self.assertEqual([entry["name"] for entry in as_json("ls")["tensors"]], ["y"])
+        taskctl("rm", "@y")
+
+    def test_the_histogram_sample_adds_to_a_resident_tensor(self):
+        np.save("bytes.npy", data := RANDOM.integers(0, 256, 100003, dtype="u1"))
+        taskctl("copy", "u32:256", "@bins")
+        for launch in ["--grid", "4096", "--block", "64"], []:
+            sample = ["submit", ROOT / "kernels/histogram.cl", "--in", "bytes=bytes.npy"]
+            taskctl(*sample, "--set", "count=100003", "--inout", "bins=@bins", *launch)
+        self.same(self.copied("@bins"), 2 * np.bincount(data).astype("u4"))
+        taskctl("rm", "@bins")
+
+
+class Residents(Case):
+    def test_they_are_made_overwritten_viewed_listed_and_removed(self):
+        np.save("a.npy", array := random_array("f8", 3, 6))
+        taskctl("copy", "a.npy[::-1,:4]", "@x", "--dtype", "f16")
+        wanted = array[::-1, :4].astype("f2")
+        entry = {"name": "x", "dtype": "f16", "shape": [3, 4], "bytes": 24}
+        self.assertEqual(as_json("ls")["tensors"], [entry])
+        self.assertRegex(taskctl("ls").stdout, rb"^@x +24  f16\[3,4\]\n$")
+        address = as_json("inspect", "@x")["address"]
+        taskctl("copy", "@x[:2]", "@x[1:]")
+        taskctl("copy", "[7,8,9]", "@x.T[0]")
+        wanted[1:], wanted[:, 0] = wanted[:2].copy(), [7, 8, 9]
+        self.same(self.copied("@x"), wanted)
+
+        self.refused("is f16, not f64; give --cast", "copy", "a.npy[0,:4]", "@x[0]")
+        self.refused("the shapes differ", "copy", "a.npy[0]", "@x[0]", "--cast")
+        self.refused("does not fit", "copy", "1e9", "@x")
+        taskctl("copy", "a.npy[:,2:]", "@x", "--cast")
+        self.same(self.copied("@x"), array[:, 2:].astype("f2"))
+        self.assertEqual(as_json("inspect", "@x")["address"], address)
+        taskctl("copy", "@x.T", "@x", "--dtype", "i32")
+        self.same(self.copied("@x"), array[:, 2:].T.astype("i4"))
+
+        self.refused("cannot name a resident tensor", "copy", "a.npy", "@two words")
+        self.refused("no resident tensor @z", "copy", "a.npy", "@z[0]")
+        self.refused("no resident tensor @z", "rm", "@z", "@x")
+        self.refused("no resident tensor @x", "copy", "@x", "got.npy")
+
+    def test_a_private_worker_keeps_none(self):
+        environment = {k: v for k, v in os.environ.items() if k != "CHIPD_WORKER"}
+        done = taskctl("copy", "f32:4", "@x", status=6, env=environment)
+        self.assertIn(b"would go with the private worker", done.stderr)
+
+    def test_one_goes_from_worker_to_worker(self):
+        other = start_worker("other.sock")
+        np.save("a.npy", array := random_array(ITEM, 3, 2))
+        taskctl("copy", "a.npy", "@x")
+        taskctl("copy", "@x.T", "@y", "--to-worker", other)
+        self.same(self.copied("@y", "--worker", other), array.T)
+        self.refused("no resident tensor @y", "rm", "@x", "@y")
+
+
+if __name__ == "__main__":
+    unittest.main()
