@@ -118,11 +118,13 @@ TEST(each_driver_call_may_fail_in_turn) {
 TEST(a_driver_call_that_fails_in_a_converting_copy_fails_only_that_copy) {
     int16_t numbers[3] = {1, 2, 3};
     float got[3];
-    chipd_view reversed;
-    ok(chipd_view_slice(&reversed, all_of(resident_like(worker, CHIPD_TENSOR(got, CHIPD_F32, 3))),
-                        0, 2, 3, -1));
     int nth = 0, failures = 0;
     do {
+        /* A new one each time, since a fence that cannot be made ends the executor. */
+        check_worker_serves();
+        chipd_resident *resident = resident_like(worker, CHIPD_TENSOR(got, CHIPD_F32, 3));
+        chipd_view reversed;
+        ok(chipd_view_slice(&reversed, all_of(resident), 0, 2, 3, -1));
         memset(got, 0, sizeof got);
         shim->calls_until_error = ++nth;
         chipd_status status = chipd_copy(&reversed.tensor, CHIPD_TENSOR(numbers, CHIPD_I16, 3));

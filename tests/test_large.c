@@ -26,6 +26,7 @@ TEST(the_last_element_is_right_or_the_limit_is_named) {
         uint8_t *bytes = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         require(bytes != MAP_FAILED, "cannot map the tensor");
+        madvise(bytes, (size_t)size, MADV_HUGEPAGE);
         bytes[0] = 5;
         bytes[size - 1] = 42;
         chipd_resident *none;
