@@ -108,7 +108,7 @@ static chipd_status describe(chipd_job *job, const struct listed_argument *liste
     to->dtype = (Chipd__DType)from->type.dtype;
     to->n_shape = from->rank;
     to->shape = (int64_t *)listed->shape;
-    to->no_zero = listed->operand.flags & CHIPD_NO_ZERO;
+    to->no_zero = (listed->operand.flags & CHIPD_NO_ZERO) != 0;
     return from->bytes ? describe_place(job, listed, message) : CHIPD_OK;
 }
 

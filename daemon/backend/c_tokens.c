@@ -40,11 +40,12 @@ static const char *past_directive(const char *at) {
 }
 
 static const char *past_space(const char *at) {
-    for (const char *before = NULL; at != before;) {
-        before = at;
-        at = past_comment(past_splice(at + strspn(at, " \t\r\n\f\v")));
+    for (;;) {
+        const char *next = past_comment(past_splice(at + strspn(at, " \t\r\n\f\v")));
+        if (next == at)
+            return at;
+        at = next;
     }
-    return at;
 }
 
 static struct token word_at(const char *at, enum token_kind kind) {

@@ -63,7 +63,7 @@ static inline void release_program(cl_program *program) {
 }
 
 /* opencl_kernel.c */
-chipd_status opencl_kernel_build(struct device *base, const chipd_callable_info *source,
+chipd_status opencl_kernel_build(struct device *base, const chipd_callable_info *callable,
                                  struct arena *arena, struct device_kernel **out);
 void opencl_kernel_destroy(struct device *device, struct device_kernel *kernel);
 

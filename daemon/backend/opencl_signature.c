@@ -53,7 +53,7 @@ static cl_int read_text(cl_kernel kernel, cl_uint index, cl_kernel_arg_info what
 
 static chipd_status read_parameter(cl_kernel kernel, cl_uint index, struct arena *arena,
                                    chipd_parameter *parameter) {
-    *parameter = (chipd_parameter){.lanes = 1, .rank = -1};
+    *parameter = (chipd_parameter){.name = "", .lanes = 1, .rank = -1};
     cl_kernel_arg_address_qualifier space = 0;
     cl_kernel_arg_type_qualifier qualifiers = 0;
     cl_int code = read_text(kernel, index, CL_KERNEL_ARG_NAME, arena, &parameter->name);

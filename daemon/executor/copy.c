@@ -19,8 +19,9 @@ static bool can_bypass_device(const struct op *op, const struct side *to, const 
     const struct executor *executor = op->session->executor;
     if (!executor->device->uses_host_memory || executor->ops_in_use > 1 || size > MAX_BYPASS_BYTES)
         return false;
-    return on_device(from) ? !on_device(to) && side_offset(from) + size <= from->buffer->settled
-                           : side_offset(to) <= to->buffer->settled;
+    if (on_device(to))
+        return !on_device(from) && side_offset(to) <= to->buffer->settled;
+    return on_device(from) && side_offset(from) + size <= from->buffer->settled;
 }
 
 static chipd_status bypass_device(struct op *op, const struct side *to, const struct side *from,

@@ -89,7 +89,8 @@ bool list_names_start(struct op *op) {
     const struct names *names = &op->session->executor->names;
     size_t first = names_after(names, op->request->list_names->name);
     return op_end_unless_pending(
-        op, reply_listing(op, names->sorted ? &names->sorted[first] : NULL, names->count - first));
+        op, names->sorted ? reply_listing(op, &names->sorted[first], names->count - first)
+                          : reply_listing(op, NULL, 0));
 }
 
 static chipd_status enqueue_locating(struct op *op, struct buffer *buffer) {

@@ -30,7 +30,8 @@ char *zip_member_in_place(struct zip_reader *reader, const struct zip_member *me
 struct zip_writer *zip_writer_open(struct draft *draft);
 /* Not compressed. Exactly `size` bytes must follow. */
 void zip_writer_begin(struct zip_writer *writer, const char *name, uint64_t size);
-void zip_writer_add(void *writer, const void *bytes, size_t size);
+/* `data` is the writer, so that this can be a sink. */
+void zip_writer_add(void *data, const void *bytes, size_t size);
 void zip_writer_end(struct zip_writer *writer);
 /* As it is, without unpacking it. */
 void zip_writer_copy(struct zip_writer *writer, struct zip_reader *reader,

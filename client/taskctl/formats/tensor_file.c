@@ -1,5 +1,6 @@
 #include "formats.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -48,7 +49,7 @@ bool format_is_foreign(struct bytes content) {
 
 static bool is_text(struct bytes content) {
     for (size_t i = 0; i < content.size && i < 256; i++)
-        if ((unsigned char)content.data[i] < ' ' && !memchr("\t\r\n", content.data[i], 3))
+        if ((unsigned char)content.data[i] < ' ' && !isspace(content.data[i]))
             return false;
     return true;
 }
