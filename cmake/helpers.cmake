@@ -13,6 +13,5 @@ endfunction()
 function(embeds source)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
   set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${ARGN}"
-                              INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/cmake
                               COMPILE_DEFINITIONS SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
 endfunction()

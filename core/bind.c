@@ -109,7 +109,16 @@ static chipd_status check_tensor(const chipd_parameter *parameter, const struct 
                                  struct shape_match *sizes) {
     if (parameter_check_type(parameter, argument->type))
         return report_mismatch(parameter, argument, chipd_error());
-    size_t element = parameter_element_bytes(parameter);
+    if (parameter->lanes == 3 && !argument->type.record && argument->rank &&
+        argument->shape[argument->rank - 1] == 3) {
+        struct text why = TEXT_ON_STACK(256);
+        text_add(&why,
+                 "a row of 3 has %zu bytes, and a vector of 3 has %" PRIu64
+                 "; pad the rows to 4, or use vload3",
+                 3 * type_size(argument->type), parameter->element_bytes);
+        return report_mismatch(parameter, argument, why.buffer);
+    }
+    size_t element = parameter->element_bytes;
     if (element && argument->bytes % element) {
         chipd_status status = report_mismatch(parameter, argument, "");
         return FAIL(status, "%s, in a multiple of %zu elements", chipd_error(),
@@ -126,9 +135,9 @@ static chipd_status check_struct(const chipd_parameter *parameter,
                    : CHIPD_OK;
     if (argument->value.dtype != CHIPD_RECORD)
         return report_mismatch(parameter, argument, "a struct cannot be filled with a number");
-    if (scalar_size(&argument->value) != parameter_element_bytes(parameter))
+    if (scalar_size(&argument->value) != parameter->element_bytes)
         return FAIL(CHIPD_ERR_ARGUMENT, "got %zu bytes, and the kernel's struct has %zu",
-                    scalar_size(&argument->value), parameter_element_bytes(parameter));
+                    scalar_size(&argument->value), parameter->element_bytes);
     return CHIPD_OK;
 }
 

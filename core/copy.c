@@ -8,14 +8,21 @@
 
 // NOLINTBEGIN(misc-no-recursion): as deep as records nest
 
+/* With its lanes as a last axis. */
+static const char *spell_shape(struct text text, const chipd_field *field) {
+    for (uint32_t i = 0; i < field->rank + (field->lanes > 1); i++)
+        text_add(&text, "%s%" PRId64, i ? "," : "",
+                 i < field->rank ? field->shape[i] : field->lanes);
+    return text.buffer;
+}
+
 static chipd_status check_field(const chipd_field *to, const chipd_field *from) {
     if (!from)
         return FAIL(CHIPD_ERR_ARGUMENT, "the source has none of that name");
-    uint64_t to_count = field_items(to) * to->lanes, from_count = field_items(from) * from->lanes;
-    if (to_count != from_count || (to->lanes > 1 && from->lanes > 1 && to->lanes != from->lanes))
-        return FAIL(CHIPD_ERR_ARGUMENT,
-                    "its shape differs: %" PRIu64 " of %u elements cannot become %" PRIu64 " of %u",
-                    field_items(from), from->lanes, field_items(to), to->lanes);
+    const char *own = spell_shape(TEXT_ON_STACK(256), from),
+               *wanted = spell_shape(TEXT_ON_STACK(256), to);
+    if (strcmp(own, wanted) != 0)
+        return FAIL(CHIPD_ERR_ARGUMENT, "its shape differs: [%s] cannot become [%s]", own, wanted);
     return copy_check_types(field_type(to), field_type(from));
 }
 

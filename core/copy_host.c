@@ -3,6 +3,7 @@
 #include "core/base.h"
 #include "core/copy_plan.h"
 
+#include <fenv.h>
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
@@ -159,7 +160,7 @@ static void copy_tile(const struct copy_plan *plan, struct grid to, struct grid 
     move(to, dense, rows, columns, plan->cast.to_size);
 }
 
-void copy_tiles(const struct copy_plan *plan, uint64_t first, uint64_t count) {
+static void walk_tiles(const struct copy_plan *plan, uint64_t first, uint64_t count) {
     for (uint64_t tile = first; tile < first + count; tile++) {
         const struct copy_axis *rows = &plan->axes[plan->rank - 2], *columns = rows + 1;
         struct grid to = {plan->to, rows->to, columns->to};
@@ -180,4 +181,18 @@ void copy_tiles(const struct copy_plan *plan, uint64_t first, uint64_t count) {
         }
         copy_tile(plan, to, from, sizes[plan->rank - 2], sizes[plan->rank - 1]);
     }
+}
+
+void copy_tiles(const struct copy_plan *plan, uint64_t first, uint64_t count) {
+    /* A kernel or the caller may have left the thread flushing subnormals, or rounding otherwise.
+     */
+    fenv_t found;
+    bool casts = plan->cast.step_count;
+    if (casts) {
+        fegetenv(&found);
+        fesetenv(FE_DFL_ENV);
+    }
+    walk_tiles(plan, first, count);
+    if (casts)
+        fesetenv(&found);
 }

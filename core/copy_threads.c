@@ -30,6 +30,8 @@ static void start_pool(void) {
     /* The program's signals are not for our threads, and the child of a fork has none of them. */
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* a mapped file that has shrunk */
+    sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     uint64_t cores = (uint64_t)CPU_COUNT(&allowed);
     has_spare_cores = cores >= ALWAYS_USED_CORES + SPARE_CORES;

@@ -27,6 +27,8 @@ chipd_status field_check(const chipd_field *field) {
     uint64_t bytes;
     uint32_t lanes = field->lanes;
     TRY(type_tensor_bytes(field_type(field), field->rank, field->shape, &bytes));
+    if (field->reserved[0] || field->reserved[1])
+        return FAIL(CHIPD_ERR_UNSUPPORTED, "it sets what libchipd " CHIPD_VERSION " reserves");
     if (lanes > 1 && (field->record || dtype_of(field->dtype)->part))
         return FAIL(CHIPD_ERR_ARGUMENT, "only a real type can have lanes");
     if (lanes > 4 && lanes != 8 && lanes != 16)

@@ -54,7 +54,8 @@ static bool is_filler(const chipd_field *field) {
     const char *name = field->name + strspn(field->name, "_");
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         size_t length = strlen(names[i]);
-        if (strncmp(name, names[i], length) == 0 && (name[length] < 'a' || name[length] > 'z'))
+        if (strncmp(name, names[i], length) == 0 &&
+            !name[length + strspn(name + length, "_0123456789")])
             return true;
     }
     return false;
@@ -88,6 +89,18 @@ static chipd_status check_elements(const chipd_record *given, const struct path 
     return CHIPD_OK;
 }
 
+/* Whether the record has a sub-array of records just there, so that one item speaks for all. */
+static bool repeats(const chipd_record *record, uint64_t start, const chipd_field *wanted) {
+    for (const chipd_field *field; (field = field_at(record, start)) && field->record;) {
+        record = field->record;
+        if (field->offset == start && field_bytes(field) == field_bytes(wanted) &&
+            record->info.bytes == wanted->record->info.bytes)
+            return true;
+        start = (start - field->offset) % record->info.bytes;
+    }
+    return false;
+}
+
 static chipd_status check_members(const chipd_record *given, const chipd_record *wanted,
                                   uint64_t base, struct path *member) {
     for (size_t i = 0; i < wanted->info.field_count; i++) {
@@ -98,6 +111,8 @@ static chipd_status check_members(const chipd_record *given, const chipd_record 
         bool unbroken = !field->record && field->lanes != 3;
         uint64_t step = unbroken ? field_bytes(field) : field_item_bytes(field);
         uint64_t start = base + field->offset, end = start + field_bytes(field);
+        if (field->record && repeats(given, start, field))
+            end = start + step;
         for (uint64_t at = start; at < end; at += step)
             TRY(field->record
                     ? check_members(given, field->record, at, member)
@@ -129,8 +144,12 @@ static chipd_status check_names(const chipd_record *given, const chipd_record *w
 chipd_status record_check_layout(const chipd_record *given, const chipd_record *wanted) {
     if (given->info.bytes != wanted->info.bytes)
         return FAIL(CHIPD_ERR_ARGUMENT,
-                    "the record has %" PRIu64 " bytes, and the kernel's struct has %" PRIu64,
-                    given->info.bytes, wanted->info.bytes);
+                    "the record has %" PRIu64 " bytes, and the kernel's struct has %" PRIu64 "%s",
+                    given->info.bytes, wanted->info.bytes,
+                    given->alignment < wanted->alignment &&
+                            strncmp(given->info.text, "packed", strlen("packed")) == 0
+                        ? " (cast it, or in NumPy give align=True)"
+                        : "");
     if (chipd_record_equal(given, wanted))
         return CHIPD_OK;
     TRY(check_names(given, wanted, &(struct path){.depth = 0}));

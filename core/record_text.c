@@ -136,7 +136,7 @@ static chipd_status parse_field_type(struct draft *draft, chipd_field *field) {
     if (parser_accept(parser, "["))
         TRY(parse_sub_array(parser, field));
     TRY(field_check(field));
-    alignment = draft->packed ? 1 : max_u64(alignment, field_alignment(field));
+    alignment = draft->packed ? 1 : field->record ? alignment : field_alignment(field);
     int64_t offset = (int64_t)align_up(draft->end, alignment);
     if (parser_accept(parser, "@"))
         TRY(parser_number(parser, &offset));
@@ -185,6 +185,7 @@ static chipd_status parse_record(struct draft outer, const chipd_record **out,
     size_t count = 0;
     TRY(parse_fields(&draft, &fields, &count));
     int64_t number = 0;
+    *alignment = draft.alignment;
     if (parser_accept(parser, "size")) {
         TRY(parser_number(parser, &number));
         return record_make(parser->arena, fields, count, (uint64_t)number, out);

@@ -104,6 +104,9 @@ static bool own_parameter(struct arena *arena, chipd_parameter *parameter) {
     chipd_dimension *shape = arena_copy(arena, parameter->shape, rank * sizeof *shape);
     parameter->shape = shape;
     parameter->lanes = parameter->lanes ? parameter->lanes : 1;
+    if (!parameter->element_bytes && (parameter->type_name || parameter->record))
+        parameter->element_bytes =
+            type_size(parameter_type(parameter)) * lanes_room(parameter->lanes);
     bool ok = shape && own_string(arena, &parameter->name) &&
               own_string(arena, &parameter->type_name) &&
               !record_copy(arena, parameter->record, RECORD_AS_IT_IS, &parameter->record);
@@ -141,7 +144,7 @@ static bool takes_other_kind(const chipd_parameter *parameter, struct type type)
         return is_bytes(type.dtype) || record_is_made_of(parameter->record, type.dtype);
     return is_bytes(parameter->dtype) ||
            (record_is_made_of(type.record, parameter->dtype) &&
-            (parameter->lanes == 1 || type_size(type) == parameter_element_bytes(parameter)));
+            (parameter->lanes == 1 || type_size(type) == parameter->element_bytes));
 }
 
 chipd_status parameter_check_type(const chipd_parameter *parameter, struct type type) {
@@ -156,8 +159,10 @@ chipd_status parameter_check_type(const chipd_parameter *parameter, struct type 
     return taken && parameter->type_name ? CHIPD_OK : FAIL(CHIPD_ERR_ARGUMENT, "%s", "");
 }
 
-size_t parameter_element_bytes(const chipd_parameter *parameter) {
-    return type_size(parameter_type(parameter)) * lanes_room(parameter->lanes);
+bool chipd_parameter_takes(const chipd_parameter *parameter, chipd_dtype dtype,
+                           const chipd_record *record) {
+    struct type type = {dtype, record};
+    return parameter && !type_check(type) && !parameter_check_type(parameter, type);
 }
 
 static chipd_status merge_parameter(chipd_parameter *compiled, const chipd_parameter *declared) {
@@ -174,10 +179,9 @@ static chipd_status merge_parameter(chipd_parameter *compiled, const chipd_param
     if (declared->direction != CHIPD_ANY_TAG)
         compiled->direction = declared->direction;
     if (declared->dtype) {
-        size_t lanes = parameter_element_bytes(compiled) / type_size(parameter_type(declared));
-        /* Three would take the room of four. */
-        if (declared->dtype != compiled->dtype || declared->record)
-            compiled->lanes = lanes == 3 ? 1 : (uint32_t)lanes;
+        if (declared->record || dtype_of(declared->dtype)->part)
+            compiled->lanes =
+                (uint32_t)(compiled->element_bytes / type_size(parameter_type(declared)));
         compiled->dtype = declared->dtype;
         compiled->record = declared->record;
     }

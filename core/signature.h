@@ -47,7 +47,5 @@ int signature_find(const chipd_signature *signature, const char *name);
 /* Whether the kernel can make sense of this type at this parameter. If not, the message is what
  * there is to say besides the two types, and may be empty. */
 chipd_status parameter_check_type(const chipd_parameter *parameter, struct type type);
-/* The size of the kernel's type, 16 for a float4; 0 if it is not known. */
-size_t parameter_element_bytes(const chipd_parameter *parameter);
 /* Adds "f32[M,K]". */
 void text_add_parameter_type(struct text *text, const chipd_parameter *parameter);

@@ -52,3 +52,9 @@ enum chipd_enum { chipd_constant };
      chipd_family(t, a, long, 8) chipd_family(t, a, ulong, 9) chipd_halves(t, a)                 \
      chipd_doubles(t, a) chipd_family(t, a, float, 12) chipd_atomics(t, a)                       \
      chipd_long_atomics(t, a) chipd_struct_codes(t, a) 0)
+
+/* A pointer is its address. An array is of the same class, but the comma changes its type. */
+#define chipd_member_code(t)                                                       \
+    (__builtin_classify_type(*(t *)0) == 5 && chipd_is(t, __typeof__((0, *(t *)0))) \
+         ? 32 * 9 + 1                                                              \
+         : chipd_code(t, ))

@@ -9,7 +9,8 @@
 
 #define PROTOCOL_VERSION 1
 #define MAX_PAYLOAD_BYTES MIB
-/* A message without its payload. A run at every limit at once takes about 300 KiB. */
+/* A message without its payload. A run of plain types at every limit at once takes about 400 KiB;
+ * the texts of records and structs by value count too. */
 #define MAX_HEAD_BYTES (512 * KIB)
 /* A reply that lists resident tensors, which gets the room of a payload. The largest of them fits.
  */

@@ -24,6 +24,7 @@ static Chipd__Parameter *parameter_to_message(struct arena *arena, const chipd_p
     to.record = type_record_text(parameter_type(from));
     to.type_name = or_empty(from->type_name);
     to.lanes = from->type_name ? from->lanes : 0;
+    to.element_bytes = from->type_name ? from->element_bytes : 0;
     to.has_shape = from->rank >= 0;
     to.n_shape = to.has_shape ? (size_t)from->rank : 0;
     to.shape = arena_array(arena, to.n_shape, sizeof(void *));
@@ -79,6 +80,7 @@ chipd_status signature_from_message(struct arena *arena, const Chipd__Signature 
             .dtype = (chipd_dtype)from->dtype,
             .type_name = or_null(from->type_name),
             .lanes = from->lanes,
+            .element_bytes = from->element_bytes,
             .rank = from->has_shape ? (int32_t)min_u64(from->n_shape, INT32_MAX) : -1,
             .shape = shape,
         };

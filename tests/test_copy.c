@@ -2,6 +2,7 @@
 #include "tests/support/check.h"
 #include "tests/support/layouts.h"
 
+#include <fenv.h>
 #include <math.h>
 
 TEST(values_that_other_systems_got_wrong_are_right) {
@@ -12,6 +13,16 @@ TEST(values_that_other_systems_got_wrong_are_right) {
     uint16_t half;
     ok(chipd_copy(CHIPD_TENSOR(&half, CHIPD_BF16, 1), CHIPD_TENSOR(&(float){3.14F}, CHIPD_F32, 1)));
     assert_int_equal(half, 0x4049);
+}
+
+TEST(the_callers_rounding_mode_neither_changes_a_cast_nor_is_changed) {
+    float got;
+    fesetround(FE_UPWARD);
+    ok(chipd_copy(CHIPD_TENSOR(&got, CHIPD_F32, 1),
+                  CHIPD_TENSOR(&(int32_t){16777217}, CHIPD_I32, 1)));
+    assert_int_equal(fegetround(), FE_UPWARD);
+    fesetround(FE_TONEAREST);
+    assert_true(got == 16777216);
 }
 
 TEST(complex_numbers_are_cast_by_their_parts_and_never_to_real) {
@@ -108,6 +119,7 @@ TEST(views_slice_and_turn_without_moving_data) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_that_other_systems_got_wrong_are_right),
+        cmocka_unit_test(the_callers_rounding_mode_neither_changes_a_cast_nor_is_changed),
         cmocka_unit_test(complex_numbers_are_cast_by_their_parts_and_never_to_real),
         cmocka_unit_test(random_layouts_and_types_copy_as_they_do_one_by_one),
         cmocka_unit_test(copies_that_cannot_be_right_are_refused_before_a_byte_moves),

@@ -13,6 +13,7 @@ import unittest
 import warnings
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from numpy.lib import format as npy
@@ -164,6 +165,21 @@ class Formats(Case):
                 np.save(member, arrays["w"])
         self.same(self.copied("many.npz"), arrays["w"])
 
+    def test_sizes_and_places_of_64_bits_are_read(self):
+        arrays = {"a": random_array("f8", 1000), "b": random_array("i2", 50)}
+        for save in np.savez, np.savez_compressed:
+            with mock.patch("zipfile.ZIP64_LIMIT", 10):
+                save("wide.npz", **arrays)
+            self.same(self.copied("wide.npz:b"), arrays["b"])
+            taskctl("copy", "wide.npz:b", "wide.npz:c")
+            self.same(np.load("wide.npz")["a"], arrays["a"])
+
+    def test_commands_that_add_keys_at_once_lose_none(self):
+        words = [BUILD / "bin/taskctl", "copy", "f32:500000"]
+        for running in [subprocess.Popen([*words, f"race.safetensors:{i}"]) for i in range(8)]:
+            self.assertEqual(running.wait(), 0)
+        self.assertEqual(sorted(read_safetensors("race.safetensors")[1]), list("01234567"))
+
     def test_writing_under_a_key_keeps_the_rest_of_an_archive(self):
         kept, new = random_array("f8", 50), random_array(RECORDS[3], 2)
         np.save("new.npy", new)
@@ -188,9 +204,9 @@ class Formats(Case):
         every = {"BF16": np.arange(65536, dtype="u2"), "F8_E4M3": np.arange(256, dtype="u1")}
         every |= {"F8_E5M2": every["F8_E4M3"], "F16": every["BF16"]}
         tensors = {name: (name, [len(bits)], bits.tobytes()) for name, bits in every.items()}
-        write_safetensors("small.bin", tensors)
+        write_safetensors("small.bin", tensors, {"format": "pt"})
         taskctl("copy", "small.bin", "again.SafeTensors")
-        self.assertEqual(read_safetensors("again.SafeTensors")[1], tensors)
+        self.assertEqual(read_safetensors("again.SafeTensors"), ({"format": "pt"}, tensors))
         wide = self.copied("small.bin:BF16", "--dtype", "f32")
         self.same(wide.view("u4"), every["BF16"].astype("u4") << 16)
         for path in "no.npy", "no.npz":
@@ -298,6 +314,22 @@ class Kernels(Case):
         self.refused("record has 6 bytes, and the kernel's struct has 8", *run, "y=y.npy")
         taskctl(*run, "y=y.npy", "--cast")
         self.refused("y: field 'a': 2 of 2 elements differ", *run, "y=x.npy", "--cast", status=1)
+
+    def test_nothing_is_dropped_that_a_kernel_cannot_describe_or_does_not_have(self):
+        Path("k.cl").write_text(
+            """typedef struct { union { int a; float c; }; ushort h; } T;
+            kernel void k(global T *x, global T *y) { y[get_global_id(0)] = x[get_global_id(0)]; }
+            kernel void v(global float3 *x, global float3 *y) { y[get_global_id(0)] = x[get_global_id(0)]; }
+            struct s { float b; }; kernel void twice(global struct s *x) { x->b *= 2; }"""
+        )
+        for kernel, dtype in ("k", np.dtype([("a", "i4"), ("h", "f2")], align=True)), ("v", FLOAT3):
+            np.save("x.npy", array := random_array(dtype, 4))
+            run = ["submit", "k.cl", "--kernel", kernel, "--in", "x=x.npy", "--out", "y", "--cast"]
+            taskctl(*run, "--save", "y=got.npy")
+            self.assertEqual([row[:2] for row in np.load("got.npy").tolist()], [row[:2] for row in array.tolist()])
+        np.save("x.npy", np.array([(7, 1.5)], [("extra", "u1"), ("b", "f8")]))
+        got = as_json("submit", "k.cl", "--kernel", "twice", "--inout", "x=x.npy", "--cast")
+        self.assertEqual(got["results"]["x"]["values"], [{"extra": 7, "b": 3}])
 
     def test_a_field_is_a_tensor_in_a_file_and_on_the_device(self):
         np.save("a.npy", array := random_array(RECORDS[2], 4))

@@ -22,6 +22,7 @@ TEST(text_is_laid_out_as_a_kernel_would_and_reads_back) {
         {"{p: u64, n: i32, m: i32, k: i32} align 16", "{p: u64, n: i32, m: i32, k: i32} size 32",
          32, 16},
         {"{a: u8, h: {x: i32} align 16[2]}", "{a: u8, h: {x: i32} size 16[2] @16}", 48, 16},
+        {"{a: u8, p: packed {x: u32}}", "packed {a: u8, p: {x: u32}}", 5, 1},
         {"{b: f32 @4, a: i16 @0}", "{a: i16, b: f32}", 8, 4},
         {"{a: u8, b: f64 @1} size 9", "packed {a: u8, b: f64}", 9, 1},
         {"{\"my \\\"x\\\"\": c64, \"größe\": text[3]}", NULL, 16, 8},
@@ -113,6 +114,9 @@ TEST(records_that_differ_are_cast_field_by_field) {
     struct body back[2];
     fails(CHIPD_ERR_ARGUMENT, "field 'parts': field 'tag': the source has none",
           chipd_copy(CHIPD_RECORDS(back, body_record(), 2), CHIPD_RECORDS(got, small, 2)));
+    fails(CHIPD_ERR_ARGUMENT, "[2,3] cannot become [3,2]",
+          chipd_copy(CHIPD_RECORDS(back, record("{m: u8[3,2]}"), 1),
+                     CHIPD_RECORDS(got, record("{m: u8[2,3]}"), 1)));
     fails(CHIPD_ERR_ARGUMENT, "field 'at': its shape differs",
           chipd_copy(CHIPD_RECORDS(got, record("{at: i8[4]}"), 2), CHIPD_RECORDS(got, small, 2)));
 }

@@ -293,6 +293,24 @@ TEST(a_kernel_follows_an_address_that_is_stored_in_a_record) {
     assert_memory_equal(got, ((float[]){15, 21, 0}), sizeof got);
 }
 
+TEST(a_tensor_whose_address_is_known_outlasts_the_runs_before_its_end) {
+    chipd_resident *known = floats_on(worker, 3000000, 1);
+    ok(chipd_resident_address(known, &(uint64_t){0}));
+    chipd_job *job = submit_gated((float[1]){0}, 1);
+    int gate = hold_gate();
+    chipd_resident_close(known);
+    uint64_t first, second, third;
+    chipd_tensor *like = CHIPD_TENSOR(NULL, CHIPD_F32, 3000000);
+    first = stats().device_allocations;
+    resident_like(worker, like);
+    second = stats().device_allocations;
+    close(gate);
+    ok(finish_job(job));
+    resident_like(worker, like);
+    third = stats().device_allocations;
+    assert_true(second > first && third == second);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_WORKER(a_new_tensor_is_zeros_whatever_was_there_and_can_be_filled_in_part),
@@ -305,6 +323,7 @@ int main(void) {
         ON_WORKER(two_outputs_may_interleave_but_not_overlap_even_under_two_handles),
         ON_WORKER(a_copy_goes_from_one_worker_to_another),
         ON_WORKER(a_kernel_follows_an_address_that_is_stored_in_a_record),
+        ON_WORKER(a_tensor_whose_address_is_known_outlasts_the_runs_before_its_end),
         ON_WORKER(a_tensor_whose_executor_died_is_reported_lost),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);

@@ -173,6 +173,17 @@ TEST(a_large_shared_buffer_is_converted_through_little_device_memory) {
         require(grid[i] == i % 251, "element %d", i);
 }
 
+TEST(a_source_that_overlaps_itself_crosses_once) {
+    int64_t shape[9] = {2, 2, 2, 2, 2, 2, 2, 2, 100000}, strides[9] = {[8] = 1};
+    for (int i = 0; i < 8; i++)
+        strides[i] = 8 * (int64_t)MIB;
+    chipd_tensor windows = {sizeof windows, memory_for_test(65 * MIB, true), CHIPD_U8, 9, shape,
+                            strides};
+    uint64_t before = stats().bytes_uploaded;
+    ok(chipd_copy(all_of(resident_like(worker, &windows)), &windows));
+    assert_true(stats().bytes_uploaded - before <= 65 * MIB);
+}
+
 TEST(many_small_axes_are_all_turned) {
     enum {
         RANK = 16,
@@ -239,6 +250,7 @@ int main(void) {
         ON_WORKER(a_copy_within_one_buffer_reads_its_source_first),
         ON_WORKER(the_device_casts_to_the_same_bits_as_the_host),
         ON_WORKER(a_large_shared_buffer_is_converted_through_little_device_memory),
+        ON_WORKER(a_source_that_overlaps_itself_crosses_once),
         ON_WORKER(many_small_axes_are_all_turned),
         ON_WORKER(a_kernel_sees_any_view_of_a_resident_tensor_as_dense),
     };

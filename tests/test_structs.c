@@ -42,8 +42,45 @@ TEST(the_compiler_is_asked_what_structs_and_typedefs_are) {
     assert_string_equal(
         signature_of(kernel),
         "tensor b: {id: i16, ids: i16[2,3], count: i64, at: f32x3, t: f32[3], on: bool, kind: i32, "
-        "parts: packed {tag: u8, address: u64}[2], range: {low: f32, high: f32}, next: u64 @104}, "
+        "parts: packed {tag: u8, address: u64}[2], range: {low: f32, high: f32}, either: {} size "
+        "4, next: u64}, "
         "h: {a: i64, b: i32, c: i32, d: i32} size 32, in r: f32, s: f32");
+}
+
+TEST(a_member_of_unknown_type_is_shown_as_such_and_not_as_padding) {
+    assert_string_equal(
+        signature_of(KERNEL(
+            "typedef float matrix[2][2]; typedef global float *pointer; struct a { int x; };"
+            "struct unrelated { int y wrong; }; typedef struct a alias;\n#define INNER alias\n"
+            "struct s { matrix m; pointer p; union { char c; long l; }; INNER in; };"
+            "kernel void k(global struct s *s) {}",
+            .options = "-Dwrong=")),
+        "tensor s: {m: {} size 16, p: u64, c: {} size 8, in: {x: i32}}");
+}
+
+TEST(only_plain_names_of_padding_escape_the_check) {
+    int32_t sizes[3];
+    chipd_args_tensor(args, "s", CHIPD_OUT,
+                      CHIPD_RECORDS(sizes, record("{pad_w: i32, pad_h: i32, x: f32}"), 1));
+    fails(CHIPD_ERR_ARGUMENT, "'pad_h' is at offset 4",
+          chipd_run(
+              worker,
+              KERNEL("struct s { int pad_h, pad_w, pad_1; }; kernel void k(global struct s *s) {}"),
+              args, NULL));
+}
+
+TEST(a_declared_type_leaves_the_grid_at_one_item_for_each_struct) {
+    float rows[2][3];
+    chipd_args_tensor(args, "p", CHIPD_OUT, CHIPD_TENSOR(rows, CHIPD_F32, 2, 3));
+    ok(chipd_run(worker,
+                 KERNEL("struct p { float x, y, z; }; kernel void k(global struct p *p) { p->x = "
+                        "get_global_size(0); }",
+                        .signature = "out p: f32[N,3]"),
+                 args, NULL));
+    assert_true(rows[0][0] == 2);
+    chipd_args_tensor(args, "p", CHIPD_OUT, CHIPD_TENSOR((float[12]){0}, CHIPD_F32, 4, 3));
+    fails(CHIPD_ERR_ARGUMENT, "a row of 3 has 12 bytes, and a vector of 3 has 16",
+          chipd_run(worker, KERNEL("kernel void k(global float3 *p) {}"), args, NULL));
 }
 
 TEST(a_struct_that_macros_hide_is_still_checked_for_its_size) {
@@ -256,6 +293,9 @@ TEST(a_kernel_without_parameters_spoils_neither_itself_nor_its_file) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_WORKER(the_compiler_is_asked_what_structs_and_typedefs_are),
+        ON_WORKER(a_member_of_unknown_type_is_shown_as_such_and_not_as_padding),
+        ON_WORKER(only_plain_names_of_padding_escape_the_check),
+        ON_WORKER(a_declared_type_leaves_the_grid_at_one_item_for_each_struct),
         ON_WORKER(a_struct_that_macros_hide_is_still_checked_for_its_size),
         ON_WORKER(records_pass_as_tensors_and_by_value_from_any_place),
         ON_WORKER(a_record_that_differs_from_the_struct_is_refused_by_size_or_by_field),

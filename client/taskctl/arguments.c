@@ -27,31 +27,31 @@ static struct element_type declared_type(const chipd_signature *signature,
                      : (struct element_type){0};
 }
 
-/* The kernel's struct with the members that the record has too. The run names any that it misses.
- */
-static struct element_type common_fields(const chipd_record *wanted,
-                                         const struct binding *binding) {
-    const chipd_record_info *info = chipd_record_inspect(wanted);
+/* The record with only those fields that the other has too, and the rest as padding. */
+static const chipd_record *common_fields(const chipd_record *record, const chipd_record *other,
+                                         const char *what) {
+    const chipd_record_info *info = chipd_record_inspect(record);
     chipd_field *fields = allocate(info->field_count * sizeof *fields);
     size_t count = 0;
     for (size_t i = 0; i < info->field_count; i++)
-        if (field_of(binding->array.type.record, info->fields[i].name))
+        if (field_of(other, info->fields[i].name))
             fields[count++] = info->fields[i];
-    if (!count)
-        return (struct element_type){0};
-    return (struct element_type){CHIPD_RECORD,
-                                 record_from(fields, count, info->bytes, binding->label)};
+    return count ? record_from(fields, count, info->bytes, what) : NULL;
 }
 
 static struct element_type type_to_cast_to(const chipd_signature *signature,
                                            const struct binding *binding) {
+    const chipd_parameter *parameter = parameter_of(signature, binding);
     struct element_type type = declared_type(signature, binding), own = binding->array.type;
-    if (type.record || own.record)
-        return type.record && own.record ? common_fields(type.record, binding)
-                                         : (struct element_type){0};
+    /* The run names any member of the kernel's struct that is missing. */
+    if (type.record || own.record) {
+        bool differs =
+            type.record && own.record && !chipd_parameter_takes(parameter, own.dtype, own.record);
+        type.record = differs ? common_fields(type.record, own.record, binding->label) : NULL;
+        return type.record ? type : (struct element_type){0};
+    }
     /* To a kernel, a complex number is a pair. */
-    if (type.dtype && dtype_is_complex(own.dtype) &&
-        parameter_of(signature, binding)->lanes % 2 == 0)
+    if (type.dtype && dtype_is_complex(own.dtype) && parameter->lanes % 2 == 0)
         type.dtype = type.dtype == CHIPD_F32   ? CHIPD_C64
                      : type.dtype == CHIPD_F64 ? CHIPD_C128
                                                : type.dtype;
@@ -75,6 +75,9 @@ static chipd_tensor tensor_of(const struct binding *binding) {
     chipd_tensor tensor = array_as_tensor(&binding->array);
     tensor.cast_to = binding->cast_to.dtype;
     tensor.cast_to_record = binding->cast_to.record;
+    /* A field that the kernel does not have is left alone. */
+    if (tensor.cast_to_record)
+        tensor.record = common_fields(tensor.record, tensor.cast_to_record, binding->label);
     return tensor;
 }
 
@@ -95,13 +98,16 @@ static void resolve_list(struct binding *binding, struct element_type type) {
     binding->array = literal_parse(binding->value, type.dtype, binding->label);
 }
 
-/* Of a struct whose members are not known, an input of the same size says more. */
-static struct element_type output_type(struct element_type declared, const struct array *model) {
-    bool is_opaque = declared.record && !chipd_record_inspect(declared.record)->field_count;
-    return model && (!declared.dtype ||
-                     (is_opaque && type_bytes(declared) == type_bytes(model->type)))
-               ? model->type
-               : declared;
+/* An input's record that fits says more than the kernel can: names, halves, and what a union holds.
+ */
+static struct element_type output_type(const chipd_parameter *parameter,
+                                       const struct array *model) {
+    if (!parameter || !parameter->dtype)
+        return model ? model->type : (struct element_type){0};
+    bool fits = model && model->type.record &&
+                type_bytes(model->type) == parameter->element_bytes &&
+                chipd_parameter_takes(parameter, CHIPD_RECORD, model->type.record);
+    return fits ? model->type : (struct element_type){parameter->dtype, parameter->record};
 }
 
 static bool needs_shape(const struct binding *binding) {
@@ -112,11 +118,11 @@ static void resolve_output(const struct bindings *bindings, struct binding *bind
                            const chipd_signature *signature, const chipd_args *known) {
     struct array *array = &binding->array;
     const struct array *model = first_input(bindings, signature);
-    struct element_type declared = declared_type(signature, binding);
+    const chipd_parameter *parameter = parameter_of(signature, binding);
     if (array->resident)
         return;
     if (!array->type.dtype)
-        array->type = output_type(declared, model);
+        array->type = output_type(parameter, model);
     chipd_status status =
         needs_shape(binding)
             ? chipd_signature_shape(signature, known, binding->name, &array->rank, array->shape)
@@ -124,6 +130,11 @@ static void resolve_output(const struct bindings *bindings, struct binding *bind
     if (status == CHIPD_ERR_NOT_FOUND && model) {
         array->rank = model->rank;
         memcpy(array->shape, model->shape, sizeof array->shape);
+        /* A vector for each record. */
+        if (model->type.record && !array->type.record && parameter && parameter->lanes > 1 &&
+            array->rank < CHIPD_MAX_RANK)
+            array->shape[array->rank++] =
+                (int64_t)(parameter->element_bytes / type_bytes(array->type));
     } else if (status == CHIPD_ERR_NOT_FOUND || !array->type.dtype) {
         fail_usage("%s: nothing says what it is, so %s", binding->label,
                    binding->is_new

@@ -37,24 +37,36 @@ static void convert_archive(const struct command *command, struct tensor_file *f
         put_text(json, "name", file->keys[i]);
         array_put_layout(json, &written);
     }
-    tensor_file_write(destination->path, destination->format, all, file->count, NULL);
+    tensor_file_write(destination->path, destination->format, all, file->count,
+                      file->format == destination->format ? file : NULL);
     put_text(outcome_json(), "saved", destination->text);
 }
 
-static void fill(const struct command *command, const struct destination *destination) {
-    const char *text = command->operands[0];
+// NOLINTNEXTLINE(misc-no-recursion): as deep as records nest
+static void fill_fields(const struct array *to, const char *text, bool checking, const char *what) {
+    const chipd_record_info *info = chipd_record_inspect(to->type.record);
+    for (size_t i = 0; info && i < info->field_count; i++) {
+        struct array field = array_field(to, info->fields[i].name, what);
+        fill_fields(&field, text, checking, what);
+    }
+    if (info)
+        return;
+    struct number number = number_parse(text, to->type.dtype, what);
+    chipd_tensor tensor = array_as_tensor(to);
+    if (!checking)
+        check(chipd_fill(&tensor, CHIPD_TENSOR(number.bytes, number.dtype, 1)));
+}
+
+/* False if there is no such tensor to fill. */
+static bool fill(const struct command *command, const struct destination *destination) {
     struct array to;
-    if (!destination->worker || !resident_find(destination->worker, destination->text, &to))
-        fail_usage(
-            "a number fills a resident tensor that is there; to make one, copy zeros such as "
-            "f32:4x8 first");
-    if (to.type.record || command->values[OPTION_DTYPE])
-        fail_usage("a number fills %s", to.type.record ? "one field of a record at a time"
-                                                       : "a tensor as it is, without --dtype");
-    struct number number = number_parse(text, to.type.dtype, destination->text);
-    chipd_tensor tensor = array_as_tensor(&to);
-    check(chipd_fill(&tensor, CHIPD_TENSOR(number.bytes, number.dtype, 1)));
+    if (command->values[OPTION_DTYPE] || !destination->worker ||
+        !resident_find(destination->worker, destination->text, &to))
+        return false;
+    fill_fields(&to, command->operands[0], true, destination->text);
+    fill_fields(&to, command->operands[0], false, destination->text);
     report(destination, &to);
+    return true;
 }
 
 static struct array read_list(const struct command *command,
@@ -65,28 +77,33 @@ static struct array read_list(const struct command *command,
     else if (destination->worker)
         resident_find(destination->worker, destination->text, &there);
     if (!there.type.dtype || there.type.record)
-        fail_usage("a list has no type of its own; give a plain one, as in --dtype f32");
-    return literal_parse(command->operands[0], there.type.dtype, "the list");
+        fail_usage("numbers have no type of their own; give a plain one, as in --dtype f32");
+    const char *text = command->operands[0];
+    struct array array =
+        literal_parse(*text == '[' ? text : format("[%s]", text), there.type.dtype, text);
+    array.rank -= *text != '[';
+    return array;
 }
 
 void verb_copy(const struct command *command) {
-    const char *source = command->operands[0];
+    const char *source =
+        strcmp(command->operands[0], "-") == 0 ? "/dev/stdin" : command->operands[0];
     struct destination destination =
         destination_parse(command->operands[1], command, receiving_worker);
     if (command->values[OPTION_TO_WORKER] && !destination.worker)
         fail_usage("--to-worker needs a destination such as @NAME");
     bool is_file = access(source, F_OK) == 0;
-    if (!is_file && number_recognize(source)) {
-        fill(command, &destination);
+    bool is_number = !is_file && number_recognize(source);
+    if (is_number && fill(command, &destination))
         return;
-    }
     if (is_file && !destination.worker && !destination.key && destination.format != FORMAT_NPY &&
         tensor_file_open(source)->count != 1) {
         convert_archive(command, tensor_file_open(source), &destination);
         return;
     }
-    struct array from = is_spelled_with(source, '[') ? read_list(command, &destination)
-                                                     : array_named_lazily(command, source, source);
+    struct array from = is_number || is_spelled_with(source, '[')
+                            ? read_list(command, &destination)
+                            : array_named_lazily(command, source, source);
     struct array written = from;
     written.type = type_to_write(command, from.type);
     destination_check(&destination, written.type);

@@ -1,19 +1,21 @@
 #include "files.h"
 
+#include "leftovers.h"
 #include "outcome.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MIN_MAPPED_BYTES (1 << 20)
@@ -78,48 +80,10 @@ void file_check_writable(const char *path) {
         fail_on("write", path);
 }
 
-struct leftover {
-    const char *path;
-    struct leftover *earlier;
-};
-
-static struct leftover *volatile leftovers;
-
-static void remove_latest(void *unused) {
-    (void)unused;
-    if (unlink(leftovers->path))
-        rmdir(leftovers->path);
-    leftovers = leftovers->earlier;
-}
-
-static void on_signal(int number) {
-    while (leftovers)
-        remove_latest(NULL);
-    raise(number);
-}
-
-/* When the command ends, by a signal too. */
-static void remove_at_end(const char *path) {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
-    struct sigaction before, action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
-    for (size_t i = 0; !leftovers && i < sizeof numbers / sizeof *numbers; i++)
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(numbers[i], &action, NULL);
-    struct leftover *leftover = allocate(sizeof *leftover);
-    *leftover = (struct leftover){path, leftovers};
-    leftovers = leftover;
-    at_end(remove_latest, NULL);
-}
-
-static void on_file_gone(int number) {
-    static const char message[] =
-        "taskctl: a file was cut short, or could not be read, while in use\n";
-    (void)number;
-    while (leftovers)
-        remove_latest(NULL);
-    (void)!write(STDERR_FILENO, message, sizeof message - 1);
-    _exit(EXIT_BAD_INPUT);
-}
+static const struct mapping {
+    struct bytes bytes;
+    const struct mapping *earlier;
+} * mappings;
 
 struct bytes file_map(const char *path) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -132,8 +96,29 @@ struct bytes file_map(const char *path) {
     if (start == MAP_FAILED)
         return read_to_end(fd, path);
     close(fd);
-    signal(SIGBUS, on_file_gone);
-    return (struct bytes){start, (size_t)facts.st_size};
+    expect_bus_errors();
+    struct mapping *mapping = allocate(sizeof *mapping);
+    *mapping = (struct mapping){{start, (size_t)facts.st_size}, mappings};
+    mappings = mapping;
+    return mapping->bytes;
+}
+
+void file_let_go(const void *bytes, size_t size) {
+    for (const struct mapping *at = mappings; at; at = at->earlier) {
+        size_t offset = (uintptr_t)bytes - (uintptr_t)at->bytes.data, page = (size_t)getpagesize();
+        if (offset < at->bytes.size && size >= page)
+            madvise(at->bytes.data + offset / page * page, size / page * page, MADV_DONTNEED);
+    }
+}
+
+/* The file itself is replaced, so it cannot hold the lock. Where folders cannot, there is none. */
+void file_lock_for_update(const char *path) {
+    static int held = -1;
+    if (held >= 0)
+        close(held);
+    held = open(dirname(format("%s", final_path(path))), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (held >= 0)
+        flock(held, LOCK_EX);
 }
 
 static void abandon_draft(void *data) {
@@ -144,11 +129,16 @@ static void abandon_draft(void *data) {
 
 static int open_temporary(struct draft *draft, const struct stat *replaced) {
     draft->target = final_path(draft->path);
-    char *name = format("%s/.taskctl-XXXXXX", dirname(format("%s", draft->target)));
-    int fd = mkostemp(name, O_CLOEXEC);
-    if (fd < 0)
-        return fd;
-    remove_at_end(draft->temporary = name);
+    const char *folder = dirname(format("%s", draft->target));
+    /* With no name, it goes even if the command is killed. Giving it one takes /proc. */
+    int fd =
+        access("/proc/self/fd", X_OK) ? -1 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    if (fd < 0) {
+        char *name = format("%s/.taskctl-XXXXXX", folder);
+        if ((fd = mkostemp(name, O_CLOEXEC)) < 0)
+            return fd;
+        remove_at_end(draft->temporary = name);
+    }
     mode_t mask = umask(0);
     umask(mask);
     fchmod(fd, replaced ? replaced->st_mode & 0777 : 0666 & ~mask);
@@ -173,7 +163,18 @@ void draft_write(struct draft *draft, const void *bytes, size_t size) {
         fail_on("write", draft->path);
 }
 
+static void give_name(struct draft *draft) {
+    char *name = format("%s/.taskctl-%lx%lx", dirname(format("%s", draft->target)), (long)getpid(),
+                        (long)time(NULL));
+    if (fflush(draft->file) || linkat(AT_FDCWD, format("/proc/self/fd/%d", fileno(draft->file)),
+                                      AT_FDCWD, name, AT_SYMLINK_FOLLOW))
+        fail_on("write", draft->path);
+    remove_at_end(draft->temporary = name);
+}
+
 void draft_finish(struct draft *draft) {
+    if (draft->target && !draft->temporary)
+        give_name(draft);
     FILE *file = draft->file;
     draft->file = NULL;
     if (fclose(file) || (draft->temporary && rename(draft->temporary, draft->target)))

@@ -15,6 +15,11 @@ struct bytes file_read(const char *path);
 /* The same without that byte, and a large file is mapped rather than read. It is not to be changed.
  */
 struct bytes file_map(const char *path);
+/* These bytes have been read. If they are a mapped file's, they need not count as our memory. */
+void file_let_go(const void *bytes, size_t size);
+/* Waits for other commands that update files in its folder, and keeps them out until this one ends.
+ */
+void file_lock_for_update(const char *path);
 /* Whether writing to one would replace the other. They need not exist. */
 bool files_are_one(const char *a, const char *b);
 /* So that no work is done whose result could not be saved. */
@@ -24,7 +29,8 @@ void file_check_writable(const char *path);
 struct draft {
     FILE *file;
     const char *path;
-    const char *temporary, *target; /* NULL unless it is regular */
+    const char *target;    /* NULL unless it is regular */
+    const char *temporary; /* NULL while it has no name */
 };
 struct draft *draft_open(const char *path);
 void draft_write(struct draft *draft, const void *bytes, size_t size);

@@ -26,12 +26,13 @@ static const char *direction_text(chipd_direction direction) {
 /* What a run cannot be checked for at this parameter. */
 static const char *unchecked_in(const chipd_parameter *parameter) {
     bool tensor = parameter->direction != CHIPD_SCALAR && parameter->direction != CHIPD_LOCAL;
-    const char *list = format(
-        "%s%s%s%s", parameter->direction == CHIPD_ANY_TAG ? ", direction" : "",
-        !parameter->dtype && parameter->direction != CHIPD_LOCAL ? ", type" : "",
-        parameter->record && !chipd_record_inspect(parameter->record)->field_count ? ", fields"
-                                                                                   : "",
-        tensor && parameter->rank < 0 ? ", shape" : "");
+    const char *list =
+        format("%s%s%s%s", parameter->direction == CHIPD_ANY_TAG ? ", direction" : "",
+               !parameter->dtype && parameter->direction != CHIPD_LOCAL ? ", type" : "",
+               parameter->record && strstr(chipd_record_inspect(parameter->record)->text, "{}")
+                   ? ", fields"
+                   : "",
+               tensor && parameter->rank < 0 ? ", shape" : "");
     return *list ? list + 2 : list;
 }
 

@@ -164,10 +164,13 @@ struct array literal_parse(const char *text, chipd_dtype dtype, const char *what
 }
 
 bool layout_parse(const char *text, struct array *array, const char *what) {
-    const char *colon = strchr(text, ':');
+    const char *colon = strrchr(text, ':');
     const char *at = colon ? colon + 1 : text;
     *array = (struct array){0};
-    if (colon)
+    if (colon && (*text == '{' || strncmp(text, "packed", strlen("packed")) == 0) &&
+        strchr(text, '}') && !at[strspn(at, DIGITS "x")])
+        array->type = type_parse(format("%.*s", (int)(colon - text), text), what);
+    else if (colon)
         array->type.dtype = chipd_dtype_parse(format("%.*s", (int)(colon - text), text));
     if ((colon ? !array->type.dtype : !*at) || at[strspn(at, DIGITS "x")])
         return false;

@@ -105,8 +105,7 @@ struct array array_named_lazily(const struct command *command, const char *text,
     key_read_last = NULL;
     if (is_spelled_with(text, '@')) {
         if (!resident_find(connect_to_worker(command), text, &array))
-            fail(CHIPD_ERR_NOT_FOUND, "there is no resident tensor %s; taskctl ls lists them",
-                 text);
+            fail_no_resident(connect_to_worker(command), text);
         key_read_last = chipd_resident_inspect(array.resident)->name;
         return array;
     }

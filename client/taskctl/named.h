@@ -18,6 +18,7 @@ const char *latest_key(void);
 /* residents.c. Of "@NAME" and any view after it. False if there is none and the text is a name
  * alone. */
 bool resident_find(chipd_worker *worker, const char *text, struct array *out);
+_Noreturn void fail_no_resident(chipd_worker *worker, const char *text);
 /* Refuses a name that is not allowed, or that would go with a private worker. */
 void resident_check_new(chipd_worker *worker, const char *text);
 /* Of zeros, with that type and shape, and no name yet. */

@@ -1,5 +1,6 @@
 /* Moving an array part by part in C order, so that no more than one part is held besides it. */
 #include "array.h"
+#include "files.h"
 #include "outcome.h"
 #include "progress.h"
 
@@ -63,6 +64,11 @@ static struct array part_of(const struct walk *walk, const struct array *whole) 
     return part;
 }
 
+static void let_go(const struct array *part) {
+    if (array_is_plain(part))
+        file_let_go(part->data, part->count * type_bytes(part->type));
+}
+
 static void copy_whole(const struct array *to, const struct array *from, const char *what) {
     chipd_tensor destination = array_as_tensor(to), source = array_as_tensor(from);
     check_in(what, chipd_copy(&destination, &source));
@@ -77,6 +83,7 @@ void array_copy(const struct array *to, const struct array *from, const char *wh
     for (struct walk walk = walk_over(from, to->type, "copying"); walk_on(&walk);) {
         struct array to_part = part_of(&walk, to), from_part = part_of(&walk, from);
         copy_whole(&to_part, &from_part, what);
+        let_go(&from_part);
     }
 }
 
@@ -109,5 +116,6 @@ void array_emit(const struct array *array, struct element_type type, const char 
             copy_whole(&dense, &part, what);
         }
         write(sink, dense.data, size);
+        let_go(&part);
     }
 }

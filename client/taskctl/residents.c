@@ -8,6 +8,14 @@
 
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-/"
 
+void fail_no_resident(chipd_worker *worker, const char *text) {
+    chipd_worker_stats stats;
+    bool has_died = !chipd_worker_status(worker, &stats, sizeof stats) && stats.executor_restarts;
+    fail(CHIPD_ERR_NOT_FOUND, "there is no resident tensor %s; taskctl ls lists them%s", text,
+         has_died ? ". The worker has replaced its executor, and any from before that are lost"
+                  : "");
+}
+
 bool resident_find(chipd_worker *worker, const char *text, struct array *out) {
     char *base = format("%s", text);
     do {
@@ -23,7 +31,7 @@ bool resident_find(chipd_worker *worker, const char *text, struct array *out) {
             check(status);
     } while (strip_suffix(base));
     if (strcmp(base, text) != 0)
-        fail(CHIPD_ERR_NOT_FOUND, "there is no resident tensor %s; taskctl ls lists them", base);
+        fail_no_resident(worker, base);
     return false;
 }
 

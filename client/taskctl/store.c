@@ -1,4 +1,5 @@
 /* Where a tensor is written to. */
+#include "leftovers.h"
 #include "named.h"
 #include "outcome.h"
 
@@ -24,6 +25,8 @@ static enum file_format format_to_write(const char *path) {
 
 struct destination destination_parse(const char *text, const struct command *command,
                                      chipd_worker *(*worker)(const struct command *)) {
+    if (strcmp(text, "-") == 0)
+        text = "/dev/stdout";
     if (is_spelled_with(text, '@'))
         return (struct destination){text, worker(command)};
     for (const char *colon = text; access(text, F_OK) && (colon = strchr(colon, ':')); colon++) {
@@ -53,7 +56,7 @@ void destination_check(const struct destination *destination, struct element_typ
     format_check_type(destination->format, type, destination->path);
     file_check_writable(destination->path);
     if (destination->key)
-        tensor_file_to_update(destination->path, destination->format);
+        tensor_file_there(destination->path, destination->format);
 }
 
 struct array store_resident(const struct destination *destination, const struct array *from,
@@ -69,7 +72,9 @@ struct array store_resident(const struct destination *destination, const struct 
     if (is_view || (takes_type && shapes_agree(&to, from))) {
         /* A compressed file that turns out to be damaged must not leave it half written. */
         struct array whole = array_load(*from, text);
+        defer_signals(true);
         array_copy(&to, &whole, text);
+        defer_signals(false);
         return to;
     }
     if (!is_there)

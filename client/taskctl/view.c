@@ -136,6 +136,8 @@ struct array array_view(struct array array, const char *suffixes, const char *wh
 bool strip_suffix(char *text) {
     size_t length = strlen(text);
     char *bracket = strrchr(text, '[');
+    if (bracket && bracket > text + 1 && bracket[-1] == '[' && strstr(bracket, "]]"))
+        fail_usage("%s: an index cannot be a list; take a slice, or one field", text);
     if (length > 2 && strcmp(text + length - 2, ".T") == 0)
         text[length - 2] = '\0';
     else if (bracket && bracket != text && strchr(bracket, ']') == text + length - 1)

@@ -1,10 +1,11 @@
 /* What a typedef or a struct really is. A driver gives only its name, so the source is compiled a
  * second time, with a kernel after it that writes down sizes, offsets and codes of types. */
+#include "core/c_tokens.h"
 #include "core/error.h"
 #include "core/record.h"
-#include "daemon/backend/c_tokens.h"
 #include "daemon/backend/opencl.h"
 #include "daemon/backend/struct_scan.h"
+#include "daemon/backend/type_reach.h"
 #include "embed.h"
 
 #include <string.h>
@@ -119,7 +120,7 @@ static void add_member_questions(struct text *text, const struct scanned_member 
     text_add(text, "typedef __typeof__");
     add_member_value(text, member, member->rank);
     text_add(text,
-             " chipd_type_%zu;\nchipd_out[%zu] = chipd_code(chipd_type_%zu, );\n"
+             " chipd_type_%zu;\nchipd_out[%zu] = chipd_member_code(chipd_type_%zu);\n"
              "chipd_out[%zu] = chipd_code(chipd_type_%zu, []);\n#endif\n",
              index, WORD_OF(index, code), index, WORD_OF(index, array_code), index);
 }
@@ -207,14 +208,15 @@ static bool read_code(struct probe *probe, uint64_t code, unsigned depth, chipd_
     return field->record;
 }
 
-/* False for a member that stays unchecked, such as a union. */
+/* False if its type is not known. */
 static bool read_member(struct probe *probe, size_t index, unsigned depth, chipd_field *field) {
     const struct scanned_member *member = &probe->scan.members[index];
     const struct answer *answer = &probe->answers[member_answer(probe, index)];
     int64_t *shape = arena_array(probe->arena, MAX_MEMBER_RANK + 1, sizeof *shape);
     *field = (chipd_field){.name = member->name, .offset = answer->offset, .shape = shape};
-    uint64_t code = member->is_pointer ? 32 * CHIPD_U64 + 1 : answer->code, bytes = answer->bytes;
-    if (!shape || !bytes || !read_code(probe, code ? code : answer->array_code, depth + 1, field))
+    uint64_t code = answer->code, bytes = answer->bytes;
+    if (!shape || member->in_union ||
+        !read_code(probe, code ? code : answer->array_code, depth + 1, field))
         return false;
     for (; field->rank < member->rank && answer->inner_bytes[field->rank]; field->rank++) {
         shape[field->rank] = (int64_t)(bytes / answer->inner_bytes[field->rank]);
@@ -223,6 +225,29 @@ static bool read_member(struct probe *probe, size_t index, unsigned depth, chipd
     if (!code)
         shape[field->rank++] = (int64_t)(bytes / field_item_bytes(field));
     return !field_check(field) && field_bytes(field) == answer->bytes;
+}
+
+/* One whose type is not known becomes a record without fields, and so do the members of a union
+ * together. Returns the new count. */
+static size_t add_member(struct probe *probe, size_t index, unsigned depth, chipd_field *fields,
+                         size_t count) {
+    const struct answer *answer = &probe->answers[member_answer(probe, index)];
+    if (!answer->bytes)
+        return count;
+    if (read_member(probe, index, depth, &fields[count]))
+        return count + 1;
+    chipd_field opaque = {fields[count].name, answer->offset, CHIPD_RECORD};
+    uint64_t end = answer->offset + answer->bytes;
+    while (count && fields[count - 1].offset + field_bytes(&fields[count - 1]) > opaque.offset) {
+        count--;
+        end = max_u64(end, fields[count].offset + field_bytes(&fields[count]));
+        opaque.name = fields[count].name;
+        opaque.offset = min_u64(opaque.offset, fields[count].offset);
+    }
+    if (record_make(probe->arena, NULL, 0, end - opaque.offset, &opaque.record))
+        return count;
+    fields[count] = opaque;
+    return count + 1;
 }
 
 static const chipd_record *record_of(struct probe *probe, size_t index, unsigned depth) {
@@ -234,7 +259,7 @@ static const chipd_record *record_of(struct probe *probe, size_t index, unsigned
     chipd_field *fields = arena_array(probe->arena, room, sizeof *fields);
     for (size_t i = 0; fields && i < probe->scan.member_count; i++)
         if (probe->scan.members[i].owner == index)
-            count += read_member(probe, i, depth, &fields[count]);
+            count = add_member(probe, i, depth, fields, count);
     uint64_t bytes = probe->answers[struct_answer(probe, index)].bytes;
     if (record_make(probe->arena, fields, count, bytes, &probe->records[index]))
         record_make(probe->arena, NULL, 0, bytes, &probe->records[index]);
@@ -260,10 +285,16 @@ void opencl_probe_types(const struct opencl_source *source, chipd_parameter *par
                         size_t count, struct arena *arena) {
     struct probe probe = {
         .source = source, .parameters = parameters, .count = count, .arena = arena};
-    bool any_open = false;
+    CLEANUP(map_release) struct map wanted = {0};
     for (size_t i = 0; i < count; i++)
-        any_open |= open_type_length(&parameters[i]) != 0;
-    if (!any_open || struct_scan(source->text, arena, &probe.scan))
+        if (open_type_length(&parameters[i]))
+            words_add_all(&wanted, parameters[i].type_name);
+    if (!wanted.count)
+        return;
+    /* A macro among the options may name a struct. */
+    words_add_all(&wanted, source->options);
+    words_follow(&wanted, source->text);
+    if (struct_scan(source->text, &wanted, arena, &probe.scan))
         return;
     if (!ask(&probe)) {
         /* The scan may have been wrong. Without it, a struct's size is still to be had. */

@@ -1,9 +1,8 @@
 #include "daemon/backend/struct_scan.h"
 
 #include "core/error.h"
-#include "core/map.h"
 #include "core/text.h"
-#include "daemon/backend/c_tokens.h"
+#include "daemon/backend/type_reach.h"
 
 #include <string.h>
 
@@ -14,7 +13,8 @@ struct scanner {
     const char *at;
     struct token token;
     size_t region;
-    struct map macros; /* by the hash of their names */
+    struct map macros;
+    const struct map *wanted;
     struct arena *arena;
     struct struct_scan *found;
 };
@@ -27,20 +27,13 @@ struct declarator {
     bool is_pointer;
 };
 
-static uint64_t hash_of(struct token token) {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (size_t i = 0; i < token.length; i++)
-        hash = (hash ^ (uint8_t)token.start[i]) * 0x100000001b3;
-    return hash;
-}
-
 static void advance(struct scanner *scanner) {
     for (;;) {
         scanner->token = token_next(&scanner->at);
         if (scanner->token.kind == TOKEN_CONDITIONAL)
             scanner->region++;
         else if (scanner->token.kind == TOKEN_DEFINE)
-            map_put(&scanner->macros, hash_of(scanner->token), scanner);
+            words_add(&scanner->macros, scanner->token);
         else
             return;
     }
@@ -70,7 +63,7 @@ static struct declarator read_declarator(struct scanner *scanner, const char *st
         skip(scanner);
         if (token.kind != TOKEN_WORD || at_any(scanner, "("))
             continue;
-        if (!map_get(&scanner->macros, hash_of(token))) {
+        if (!words_have(&scanner->macros, token)) {
             found.name = token;
             found.region = region;
         }
@@ -101,31 +94,35 @@ static const struct scanned_member *add_member(struct scanner *scanner, size_t o
 
 static size_t read_body(struct scanner *scanner, unsigned depth);
 
-/* The members of a struct without a name belong to the one around it. */
-static void adopt_members(struct struct_scan *found, size_t owner, size_t inner) {
-    for (size_t i = 0; inner != NO_STRUCT && owner != NO_STRUCT && i < found->member_count; i++)
-        if (found->members[i].owner == inner)
+/* The members of a struct or union without a name belong to the one around it. */
+static void adopt_members(struct struct_scan *found, size_t owner, size_t inner, bool is_union) {
+    for (size_t i = 0; inner != NO_STRUCT && owner != NO_STRUCT && i < found->member_count; i++) {
+        if (found->members[i].owner == inner) {
             found->members[i].owner = owner;
+            found->members[i].in_union |= is_union;
+        }
+    }
 }
 
 static void read_declaration(struct scanner *scanner, size_t owner, unsigned depth) {
-    bool is_struct = token_is(scanner->token, "struct");
+    bool is_struct = token_is(scanner->token, "struct"),
+         is_union = token_is(scanner->token, "union");
     struct declarator declarator = read_declarator(scanner, "{,;}");
     size_t inner = NO_STRUCT;
     if (at_any(scanner, "{")) {
-        if (is_struct && depth < MAX_NESTING)
+        if ((is_struct || is_union) && depth < MAX_NESTING)
             inner = read_body(scanner, depth + 1);
         else
             skip(scanner);
         declarator = read_declarator(scanner, ",;}");
         if (!declarator.name.length)
-            adopt_members(scanner->found, owner, inner);
+            adopt_members(scanner->found, owner, inner, is_union);
     } else if (declarator.words < 2) {
         declarator.name.length = 0;
     }
     for (;; declarator = read_declarator(scanner, ",;}")) {
         const struct scanned_member *member = add_member(scanner, owner, declarator);
-        if (member && !member->is_pointer && inner != NO_STRUCT)
+        if (member && !member->is_pointer && is_struct && inner != NO_STRUCT)
             scanner->found->structs[inner].holder = member;
         bool more = at_any(scanner, ",");
         if (!at_any(scanner, "}"))
@@ -139,6 +136,8 @@ static void read_declaration(struct scanner *scanner, size_t owner, unsigned dep
 static size_t read_body(struct scanner *scanner, unsigned depth) {
     struct struct_scan *found = scanner->found;
     size_t index = found->struct_count < MAX_SCANNED_STRUCTS ? found->struct_count++ : NO_STRUCT;
+    if (index != NO_STRUCT)
+        found->structs[index] = (struct scanned_struct){NULL};
     for (advance(scanner); scanner->token.kind && !at_any(scanner, "}");)
         read_declaration(scanner, index, depth);
     advance(scanner);
@@ -156,6 +155,7 @@ static void read_struct(struct scanner *scanner, bool in_typedef) {
          memchr(name.name.start, '(', (size_t)(scanner->token.start - name.name.start))))
         return;
     const char *prefix = "struct ";
+    struct struct_scan before = *scanner->found;
     size_t index = read_body(scanner, 0);
     if (!name.name.length && in_typedef) {
         prefix = "";
@@ -165,18 +165,21 @@ static void read_struct(struct scanner *scanner, bool in_typedef) {
             name = read_declarator(scanner, ",;");
         } while ((name.is_pointer || name.rank) && at_any(scanner, ","));
     }
-    if (index != NO_STRUCT && !name.is_pointer && !name.rank)
+    if (!words_have(scanner->wanted, name.name))
+        *scanner->found = before;
+    else if (index != NO_STRUCT && !name.is_pointer && !name.rank)
         scanner->found->structs[index] =
             (struct scanned_struct){spell(scanner, prefix, name.name), name.region, NULL};
 }
 
-chipd_status struct_scan(const char *source, struct arena *arena, struct struct_scan *out) {
+chipd_status struct_scan(const char *source, const struct map *wanted, struct arena *arena,
+                         struct struct_scan *out) {
     *out = (struct struct_scan){
         .structs = arena_array(arena, MAX_SCANNED_STRUCTS, sizeof *out->structs),
         .members = arena_array(arena, MAX_SCANNED_MEMBERS, sizeof *out->members)};
     if (!out->structs || !out->members)
         return FAIL_NO_MEMORY();
-    struct scanner scanner = {.at = source, .arena = arena, .found = out};
+    struct scanner scanner = {.at = source, .wanted = wanted, .arena = arena, .found = out};
     bool in_typedef = false;
     for (advance(&scanner); scanner.token.kind;) {
         in_typedef = token_is(scanner.token, "typedef") || (in_typedef && !at_any(&scanner, ";"));

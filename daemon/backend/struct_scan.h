@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/arena.h"
+#include "core/map.h"
 
 #include <chipd/types.h>
 
@@ -17,7 +18,7 @@ struct scanned_member {
     size_t owner; /* among the structs */
     size_t region;
     unsigned rank; /* as many as it is declared with brackets */
-    bool is_pointer;
+    bool is_pointer, in_union;
 };
 
 struct scanned_struct {
@@ -32,5 +33,6 @@ struct struct_scan {
     size_t struct_count, member_count;
 };
 
-/* What is past the limits is left out. */
-chipd_status struct_scan(const char *source, struct arena *arena, struct struct_scan *out);
+/* Those that one of the wanted words (type_reach.h) names. What is past the limits is left out. */
+chipd_status struct_scan(const char *source, const struct map *wanted, struct arena *arena,
+                         struct struct_scan *out);

@@ -66,8 +66,11 @@ chipd_status buffer_create_shared(struct executor *executor, int fd, uint64_t si
 }
 
 void buffer_release(struct buffer *buffer) {
-    if (!buffer || --buffer->references)
-        return;
+    if (buffer && !--buffer->references)
+        (buffer->is_located ? buffer_retire : buffer_destroy)(buffer);
+}
+
+void buffer_destroy(struct buffer *buffer) {
     struct executor *executor = buffer->executor;
     pthread_mutex_lock(&executor->device_lock);
     pool_give(&executor->device_pool, buffer->block);

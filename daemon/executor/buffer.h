@@ -13,6 +13,8 @@ struct buffer {
     uint64_t settled;
     /* Something whose commands are not all queued yet is using it, so later requests must wait. */
     unsigned reservations;
+    bool is_located;
+    uint64_t retired_at;
     uint64_t serial; /* 0 until it gets a name */
 
     struct executor *executor;
@@ -31,7 +33,12 @@ chipd_status buffer_create_shared(struct executor *executor, int fd, uint64_t si
                                   struct buffer **out);
 /* Accepts NULL. */
 void buffer_release(struct buffer *buffer);
+void buffer_destroy(struct buffer *buffer);
 void buffers_free_spares(struct executor *executor);
+
+/* retired.c */
+void buffer_retire(struct buffer *buffer);
+void buffers_free_retired(struct executor *executor);
 
 /* Under the device lock: call one of these before commands read the range, or overwrite it. */
 chipd_status buffer_will_read(struct buffer *buffer, uint64_t offset, uint64_t size);

@@ -26,7 +26,10 @@ struct executor {
 
     struct op *ops; /* one for each entry of the journal */
     struct list free_ops;
-    struct list queued_ops; /* waiting for the device, the oldest first */
+    struct list queued_ops;   /* waiting for the device, the oldest first */
+    struct list admitted_ops; /* all that are in use, likewise */
+    uint64_t admissions;
+    struct list retired_buffers;
     size_t ops_in_use;
     size_t ops_since_fence;
     bool must_flush;

@@ -12,6 +12,7 @@ chipd_status ops_init(struct executor *executor) {
         return FAIL_NO_MEMORY();
     list_init(&executor->free_ops);
     list_init(&executor->queued_ops);
+    list_init(&executor->admitted_ops);
     for (size_t i = 0; i < JOURNAL_ENTRIES; i++) {
         executor->ops[i].entry = &executor->journal->entries[i];
         list_append(&executor->free_ops, &executor->ops[i].link);
@@ -24,6 +25,8 @@ struct op *op_admit(struct session *session, const struct record *record) {
     op->session = session;
     op->id = record->id;
     op->frame = record->frame;
+    op->admission = ++session->executor->admissions;
+    list_append(&session->executor->admitted_ops, &op->age);
     session->ops++;
     session->executor->ops_in_use++;
     op->entry->channel = session->id;
@@ -107,6 +110,8 @@ static void recycle(struct op *op) {
     pthread_mutex_unlock(&executor->device_lock);
     for (size_t i = 0; i < op->buffer_count; i++)
         buffer_release(op->buffers[i]);
+    list_remove(&op->age);
+    buffers_free_retired(executor);
     program_release(op->program);
     decoded_release(&executor->spare_decoded, op->decoded);
     error_clear(&op->error);

@@ -35,7 +35,8 @@ struct op {
 
     struct saved_error error;
     struct journal_entry *entry;
-    struct list link;
+    uint64_t admission; /* its number among all */
+    struct list link, age;
 };
 
 chipd_status ops_init(struct executor *executor);

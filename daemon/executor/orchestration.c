@@ -13,7 +13,6 @@
 
 struct tensor {
     chipd_orch_tensor public;
-    const chipd_record *record;
     const struct orchestration *owner;
     struct device_argument on_device;
     bool is_input; /* of the run, so not to be written */
@@ -134,9 +133,13 @@ static chipd_status create_tensor(struct orchestration *self, struct type type, 
     if (flags & ~CHIPD_NO_ZERO)
         return FAIL(CHIPD_ERR_ARGUMENT, "unknown flags 0x%x", flags);
     struct arena *arena = &self->run->op->arena;
-    chipd_orch_tensor wanted = {type.dtype, rank, arena_copy(arena, shape, rank * sizeof *shape),
-                                bytes / type_size(type), type_size(type)};
-    *out = arena_copy(arena, &(struct tensor){wanted, type.record, .owner = self}, sizeof **out);
+    chipd_orch_tensor wanted = {type.dtype,
+                                rank,
+                                arena_copy(arena, shape, rank * sizeof *shape),
+                                bytes / type_size(type),
+                                type_size(type),
+                                type.record};
+    *out = arena_copy(arena, &(struct tensor){wanted, .owner = self}, sizeof **out);
     if (!wanted.shape || !*out)
         return FAIL_NO_MEMORY();
     if (!bytes)
@@ -168,9 +171,7 @@ static const chipd_orch_tensor *allocate(chipd_orch *public, chipd_dtype dtype, 
 
 static const chipd_orch_tensor *allocate_like(chipd_orch *public, const chipd_orch_tensor *model,
                                               uint32_t flags) {
-    struct type type = {model->dtype};
-    if (model->dtype == CHIPD_RECORD)
-        type.record = ((const struct tensor *)model)->record;
+    struct type type = {model->dtype, model->record};
     return allocate_typed(orchestration_of(public), type, model->rank, model->shape, flags);
 }
 
@@ -197,7 +198,7 @@ static chipd_status read_task_argument(const struct orchestration *self,
         return FAIL(CHIPD_ERR_ARGUMENT, "it is not a tensor of this run");
     if (tensor->is_input && is_written(given->tag))
         return FAIL(CHIPD_ERR_ARGUMENT, "it is an input of the run, so no task may write it");
-    argument->type = (struct type){tensor->public.dtype, tensor->record};
+    argument->type = (struct type){tensor->public.dtype, tensor->public.record};
     argument->rank = tensor->public.rank;
     argument->shape = tensor->public.shape;
     argument->bytes = tensor->on_device.size;
@@ -351,8 +352,8 @@ chipd_status orchestration_start(struct run *run, void (*done)(struct run *, chi
         self->public.tensor_count++;
         tensors[i] = (struct tensor){
             .public = {argument->type.dtype, argument->rank, argument->shape,
-                       argument->bytes / type_size(argument->type), type_size(argument->type)},
-            .record = argument->type.record,
+                       argument->bytes / type_size(argument->type), type_size(argument->type),
+                       argument->type.record},
             .owner = self,
             .on_device = run->placed[i].on_device,
             .is_input = argument->tag == CHIPD_IN,

@@ -99,6 +99,7 @@ static chipd_status enqueue_locating(struct op *op, struct buffer *buffer) {
     TRY(op_reply_with(op, op->slab->host, sizeof(uint64_t)));
     op->queued = true;
     /* From now on kernels may read it without naming it. */
+    buffer->is_located = true;
     TRY(buffer_will_read(buffer, 0, buffer->size));
     return executor->device->ops->locate(executor->device, op->slab->host, buffer->memory);
 }

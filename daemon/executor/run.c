@@ -10,7 +10,7 @@ static void choose_default_grid(struct run *run, const chipd_signature *signatur
         const struct argument *argument = &run->arguments[run->order[at]];
         if (!is_written(argument->tag))
             continue;
-        size_t element = parameter_element_bytes(&signature->parameters[at]);
+        size_t element = signature->parameters[at].element_bytes;
         run->launch.rank = 1;
         run->launch.grid[0] = argument->bytes / (element ? element : type_size(argument->type));
         return;

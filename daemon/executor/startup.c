@@ -50,6 +50,7 @@ static chipd_status start(struct executor *executor, const char *selector,
     list_init(&executor->hot);
     list_init(&executor->spare_decoded);
     list_init(&executor->spare_buffers);
+    list_init(&executor->retired_buffers);
     TRY(ops_init(executor));
     executor->epoll = epoll_create1(EPOLL_CLOEXEC);
     TRY(start_threads(executor, &executor->orchestrators));

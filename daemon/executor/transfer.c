@@ -92,12 +92,26 @@ static uint32_t farthest_axis(const struct view *view) {
     return farthest;
 }
 
+/* Where the halves of a view reach over each other, the same bytes would cross again and again. */
+static uint64_t piece_size_for(const struct view *host) {
+    struct box piece;
+    view_cut(host, 0, UINT64_MAX, &piece);
+    uint64_t whole = reach_of(host).size, count = 1;
+    for (; reach_of(&piece.view).size > PIECE_BYTES; count *= 2) {
+        if (count * reach_of(&piece.view).size > 2 * whole)
+            return whole;
+        uint32_t axis = farthest_axis(&piece.view);
+        piece.shape[axis] /= 2;
+    }
+    return min_u64(whole, PIECE_BYTES);
+}
+
 /* Both views have strides, and `shape` is theirs. */
 // NOLINTNEXTLINE(misc-no-recursion): each level halves an axis
 static chipd_status convert_in_halves(struct executor *executor, struct side to, struct side from,
                                       int64_t *shape, const struct block *scratch) {
     const struct view *host = to.host ? &to.view : &from.view;
-    if (reach_of(host).size <= PIECE_BYTES)
+    if (reach_of(host).size <= scratch->size)
         return convert_piece(executor, &to, &from, scratch);
     uint32_t axis = farthest_axis(host);
     int64_t whole = shape[axis], half = whole / 2;
@@ -155,9 +169,8 @@ chipd_status transfer(struct executor *executor, const struct side *to, const st
     struct block *scratch = NULL;
     if (overlapping || across)
         TRY(pool_take(&executor->device_pool,
-                      across
-                          ? min_u64(reach_of(to->host ? &to->view : &from->view).size, PIECE_BYTES)
-                          : bytes_of(&from->view),
+                      across ? piece_size_for(to->host ? &to->view : &from->view)
+                             : bytes_of(&from->view),
                       &scratch));
     chipd_status status = settle(to, from);
     if (!status)

@@ -59,6 +59,7 @@ typedef struct chipd_field {
     uint32_t flags;
     uint32_t rank; /* of a sub-array, which is dense and in C order */
     const int64_t *shape;
+    uint64_t reserved[2]; /* zeros */
 } chipd_field;
 /* CHIPD_FIELD(struct particle, mass, CHIPD_F32), then any of .lanes = 3 and so on. */
 #define CHIPD_FIELD(type, member, ...) \
@@ -100,12 +101,16 @@ typedef struct chipd_parameter {
     int32_t rank;          /* entries in `shape`; -1 if the shape is not checked */
     const chipd_dimension *shape;
     const chipd_record *record; /* of a struct; it has no fields if only its size is known */
+    uint64_t element_bytes;     /* of the kernel's type: 16 for float3; 0 if it is not known */
 } chipd_parameter;
 
 CHIPD_API size_t chipd_signature_count(const chipd_signature *signature);
 /* NULL past the end. */
 CHIPD_API const chipd_parameter *chipd_signature_parameter(const chipd_signature *signature,
                                                            size_t index);
+/* Whether a tensor of this type, or a struct, may go to the parameter as it is. */
+CHIPD_API bool chipd_parameter_takes(const chipd_parameter *parameter, chipd_dtype dtype,
+                                     const chipd_record *record);
 /* Such as "in a: f32[M,K], out c: f32[M], alpha: f32". */
 CHIPD_API const char *chipd_signature_text(const chipd_signature *signature);
 /* The shape that the parameter `name` must have, given the tensors so far in `args`.

@@ -47,8 +47,9 @@ typedef struct chipd_orch_tensor {
     chipd_dtype dtype;
     uint32_t rank;
     const int64_t *shape;
-    uint64_t count;        /* of elements */
-    uint64_t element_size; /* in bytes */
+    uint64_t count;                    /* of elements */
+    uint64_t element_size;             /* in bytes */
+    const struct chipd_record *record; /* the worker's own description, if it is of records */
 } chipd_orch_tensor;
 
 /* A task's argument. Make one with chipd_in() and its siblings. */
@@ -130,6 +131,7 @@ static inline const chipd_orch_tensor *chipd_orch_alloc(chipd_orch *orch, chipd_
     return orch->api->alloc(orch, dtype, rank, shape, flags);
 }
 
+/* The model may be a copy of a tensor's description with another shape. */
 static inline const chipd_orch_tensor *
 chipd_orch_alloc_like(chipd_orch *orch, const chipd_orch_tensor *model, uint32_t flags) {
     return orch->api->alloc_like(orch, model, flags);

@@ -12,6 +12,8 @@
 #define MAX_NAME_BYTES 4096
 /* A deflated byte stands for no more than this many. */
 #define MAX_DEFLATE_RATIO 1032
+#define ZIP64_FIELD 1
+#define CHECKED_AT_ONCE_BYTES ((size_t)32 << 20)
 #define FLAG_ENCRYPTED 1U
 #define FLAG_UTF8 (1U << 11)
 
@@ -21,7 +23,9 @@ struct zip_reader {
     uint64_t at;
     unzFile zip;
     const struct zip_member *open;
-    uint64_t left; /* of that */
+    uint64_t taken, left; /* of its packed and its unpacked bytes */
+    uint32_t checksum;
+    z_stream inflater;
 };
 
 struct zip_writer {
@@ -77,8 +81,46 @@ static _Noreturn void fail_damaged(const char *label, const char *problem) {
     fail(CHIPD_ERR_FILE, "%s is damaged: %s", label, problem);
 }
 
-static void close_reader(void *reader) {
-    unzClose(((struct zip_reader *)reader)->zip);
+static void close_reader(void *data) {
+    struct zip_reader *reader = data;
+    unzClose(reader->zip);
+    inflateEnd(&reader->inflater);
+}
+
+static uint64_t number_at(const struct zip_reader *reader, uint64_t at, size_t size) {
+    uint64_t number = 0;
+    if (at > reader->content.size || size > reader->content.size - at)
+        fail_damaged(reader->path, "its zip directory points outside it");
+    memcpy(&number, reader->content.data + at, size);
+    return number;
+}
+
+/* minizip 1.1 ignores a member's 64-bit sizes and place, so those are read here, and it is not
+ * asked to unpack. They stand in an extra field, for each of the three that is all ones. */
+static void read_wide_numbers(const struct zip_reader *reader, uint64_t entry,
+                              struct zip_member *member) {
+    enum {
+        SIZE_AT = 24,
+        PACKED_SIZE_AT = 20,
+        HEADER_AT = 42,
+        NAME_LENGTH_AT = 28,
+        EXTRA_LENGTH_AT = 30,
+        NAME_AT = 46
+    };
+    uint64_t at = entry + NAME_AT + number_at(reader, entry + NAME_LENGTH_AT, 2);
+    uint64_t end = at + number_at(reader, entry + EXTRA_LENGTH_AT, 2);
+    while (at + 4 <= end && number_at(reader, at, 2) != ZIP64_FIELD)
+        at += 4 + number_at(reader, at + 2, 2);
+    at += 4;
+    uint64_t *numbers[] = {&member->size, &member->packed_size, &member->header};
+    for (size_t i = 0; i < 3; i++) {
+        *numbers[i] =
+            number_at(reader, entry + (size_t[]){SIZE_AT, PACKED_SIZE_AT, HEADER_AT}[i], 4);
+        if (*numbers[i] == UINT32_MAX && at + 8 <= end) {
+            *numbers[i] = number_at(reader, at, 8);
+            at += 8;
+        }
+    }
 }
 
 static struct zip_member read_member(struct zip_reader *reader) {
@@ -90,14 +132,11 @@ static struct zip_member read_member(struct zip_reader *reader) {
         fail_damaged(reader->path, "its zip directory cannot be read");
     if (info.size_filename > MAX_NAME_BYTES)
         fail(CHIPD_ERR_LIMIT, "%s has a name of over %d bytes", reader->path, MAX_NAME_BYTES);
-    return (struct zip_member){format("%s", name),
-                               reader->path,
-                               info.uncompressed_size,
-                               info.compressed_size,
-                               {position.pos_in_zip_directory, position.num_of_file},
-                               (uint32_t)info.crc,
-                               (int)info.compression_method,
-                               info.flag & FLAG_ENCRYPTED};
+    struct zip_member member = {format("%s", name), reader->path, .checksum = (uint32_t)info.crc,
+                                .method = (int)info.compression_method,
+                                .is_encrypted = info.flag & FLAG_ENCRYPTED};
+    read_wide_numbers(reader, position.pos_in_zip_directory, &member);
+    return member;
 }
 
 struct zip_reader *zip_reader_open(const char *path, struct bytes content,
@@ -127,46 +166,77 @@ struct zip_reader *zip_reader_open(const char *path, struct bytes content,
     return reader;
 }
 
-/* Returns where its bytes are in the content. */
-static char *open_member(struct zip_reader *reader, const struct zip_member *member) {
+static char *packed_bytes_of(const struct zip_reader *reader, const struct zip_member *member) {
+    enum {
+        NAME_LENGTH_AT = 26,
+        EXTRA_LENGTH_AT = 28,
+        NAME_AT = 30
+    };
     if (member->is_encrypted || (member->method && member->method != Z_DEFLATED))
         fail(CHIPD_ERR_UNSUPPORTED, "%s is %s", member->label,
              member->is_encrypted ? "encrypted" : "compressed in another way than deflate");
-    if (unzGoToFilePos64(reader->zip,
-                         &(unz64_file_pos){member->position[0], member->position[1]}) ||
-        unzOpenCurrentFile(reader->zip))
+    if (number_at(reader, member->header, 4) != 0x04034b50)
         fail_damaged(member->label, "its zip header cannot be read");
-    uint64_t start = unzGetCurrentFileZStreamPos64(reader->zip);
+    uint64_t start = member->header + NAME_AT +
+                     number_at(reader, member->header + NAME_LENGTH_AT, 2) +
+                     number_at(reader, member->header + EXTRA_LENGTH_AT, 2);
     if (start > reader->content.size || member->packed_size > reader->content.size - start ||
         (member->method ? member->size / MAX_DEFLATE_RATIO > member->packed_size
                         : member->size != member->packed_size))
         fail_damaged(member->label, "it is truncated");
-    reader->open = member;
-    reader->left = member->size;
     return reader->content.data + start;
 }
 
 void zip_member_open(struct zip_reader *reader, const struct zip_member *member) {
-    open_member(reader, member);
+    reader->open = member;
+    reader->taken = reader->checksum = 0;
+    reader->left = member->size;
+    inflateEnd(&reader->inflater);
+    if (inflateInit2(&reader->inflater, -MAX_WBITS))
+        fail(CHIPD_ERR_NO_MEMORY, "out of memory");
+}
+
+static void unpack(struct zip_reader *reader, const char *packed, char *bytes, size_t size) {
+    z_stream *inflater = &reader->inflater;
+    for (char *end = bytes + size; bytes < end; bytes = (char *)inflater->next_out) {
+        inflater->next_in = (Bytef *)packed + reader->taken;
+        inflater->avail_in = one_call(reader->open->packed_size - reader->taken);
+        inflater->next_out = (Bytef *)bytes;
+        inflater->avail_out = one_call((size_t)(end - bytes));
+        int code = inflate(inflater, Z_NO_FLUSH);
+        file_let_go(packed + reader->taken,
+                    (size_t)((char *)inflater->next_in - packed) - reader->taken);
+        reader->taken = (uint64_t)((char *)inflater->next_in - packed);
+        if (code && (code != Z_STREAM_END || (char *)inflater->next_out < end))
+            fail_damaged(reader->open->label, "it cannot be unpacked");
+    }
 }
 
 void zip_member_read(struct zip_reader *reader, void *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        int got = unzReadCurrentFile(reader->zip, (char *)bytes + done, one_call(size - done));
-        if (got <= 0)
-            fail_damaged(reader->open->label, got ? "it cannot be unpacked" : "it is truncated");
-        done += (size_t)got;
-    }
+    const struct zip_member *member = reader->open;
+    const char *packed = packed_bytes_of(reader, member);
+    if (member->method)
+        unpack(reader, packed, bytes, size);
+    else
+        memcpy(bytes, packed + member->size - reader->left, size);
+    reader->checksum = (uint32_t)crc32_z(reader->checksum, bytes, size);
     reader->left -= size;
-    if (size && !reader->left && unzCloseCurrentFile(reader->zip))
-        fail_damaged(reader->open->label, "its checksum is wrong");
+    if (!reader->left && reader->checksum != member->checksum)
+        fail_damaged(member->label, "its checksum is wrong");
 }
 
 char *zip_member_in_place(struct zip_reader *reader, const struct zip_member *member) {
     if (member->method)
         return NULL;
-    char *bytes = open_member(reader, member);
-    if (crc32_z(0, (const Bytef *)bytes, member->size) != member->checksum)
+    char *bytes = packed_bytes_of(reader, member);
+    uLong checksum = 0;
+    for (size_t done = 0, part; done < member->size; done += part) {
+        part = member->size - done < CHECKED_AT_ONCE_BYTES ? member->size - done
+                                                           : CHECKED_AT_ONCE_BYTES;
+        checksum = crc32_z(checksum, (const Bytef *)bytes + done, part);
+        file_let_go(bytes + done, part);
+    }
+    if (checksum != member->checksum)
         fail_damaged(member->label, "its checksum is wrong");
     return bytes;
 }
@@ -229,7 +299,7 @@ void zip_writer_end(struct zip_writer *writer) {
 
 void zip_writer_copy(struct zip_writer *writer, struct zip_reader *reader,
                      const struct zip_member *member) {
-    const char *bytes = open_member(reader, member);
+    const char *bytes = packed_bytes_of(reader, member);
     begin_member(writer, member->name, member->size, member->method, true);
     zip_writer_add(writer, bytes, member->packed_size);
     check_written(writer, zipCloseFileInZipRaw64(writer->zip, member->size, member->checksum));

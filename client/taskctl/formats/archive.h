@@ -12,7 +12,7 @@ struct zip_member {
     const char *name;
     const char *label; /* for messages; the reader's owner sets it */
     uint64_t size, packed_size;
-    uint64_t position[2];
+    uint64_t header; /* where it begins */
     uint32_t checksum;
     int method;
     bool is_encrypted;
@@ -22,7 +22,7 @@ struct zip_reader *zip_reader_open(const char *path, struct bytes content,
                                    struct zip_member **members, size_t *count);
 /* One member is open at a time. */
 void zip_member_open(struct zip_reader *reader, const struct zip_member *member);
-/* Holds it to its checksum once its last byte has been read. */
+/* No more than it has. Holds it to its checksum once its last byte has been read. */
 void zip_member_read(struct zip_reader *reader, void *bytes, size_t size);
 /* Its bytes in the content, held to their checksum; NULL if it is compressed. */
 char *zip_member_in_place(struct zip_reader *reader, const struct zip_member *member);

@@ -10,6 +10,7 @@ struct writing {
     const struct keyed_array *arrays;
     size_t count;
     struct tensor_file *kept; /* or NULL */
+    json_object *keys;        /* of the arrays, as a set */
 };
 
 bool writing_has_key(const struct writing *writing, const char *key);

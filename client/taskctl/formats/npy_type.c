@@ -156,12 +156,14 @@ static const char *vector_text(const char *type, uint32_t lanes) {
     return format("[%s]", list);
 }
 
+static const char *describe(struct element_type type, bool is_field, const char *path);
+
 static const char *field_text(const chipd_field *field, const char *path) {
     uint32_t rank = field->rank;
     const char *type = field->flags & CHIPD_TEXT
                            ? format("'|S%lld'", (long long)field->shape[--rank])
-                           : npy_type_text((struct element_type){field->dtype, field->record},
-                                           format("%s, for its field '%s'", path, field->name));
+                           : describe((struct element_type){field->dtype, field->record}, true,
+                                      format("%s, for its field '%s'", path, field->name));
     const char *shape = "";
     for (uint32_t i = 0; i < rank; i++)
         shape = add_entry(shape, format("%lld", (long long)field->shape[i]));
@@ -170,7 +172,7 @@ static const char *field_text(const chipd_field *field, const char *path) {
                   rank ? format(", (%s%s)", shape, rank == 1 ? "," : "") : "");
 }
 
-const char *npy_type_text(struct element_type type, const char *path) {
+static const char *describe(struct element_type type, bool is_field, const char *path) {
     const chipd_record_info *info = chipd_record_inspect(type.record);
     if (!info && !codes[type.dtype])
         fail(CHIPD_ERR_UNSUPPORTED,
@@ -178,6 +180,8 @@ const char *npy_type_text(struct element_type type, const char *path) {
              path, type_text(type));
     if (!info)
         return format("'%c%s'", type_bytes(type) > 1 ? '<' : '|', codes[type.dtype]);
+    if (!info->field_count && is_field)
+        return format("'|V%zu'", type_bytes(type));
     const char *list = "";
     for (size_t i = 0, end = 0; i <= info->field_count; i++) {
         size_t next = i < info->field_count ? info->fields[i].offset : info->bytes;
@@ -192,3 +196,7 @@ const char *npy_type_text(struct element_type type, const char *path) {
 }
 
 // NOLINTEND(misc-no-recursion)
+
+const char *npy_type_text(struct element_type type, const char *path) {
+    return describe(type, false, path);
+}

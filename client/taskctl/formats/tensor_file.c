@@ -32,6 +32,10 @@ static const char *name_foreign_format(struct bytes content) {
         {"version https://git-lfs", "is a Git LFS pointer, not the file itself; run git lfs pull"},
         {"\x1f\x8b", "is compressed with gzip; unpack it first"},
         {"\x89HDF", "is an HDF5 file, which taskctl does not read"},
+        {"<!DOCTYPE", "is a web page; the download may have failed"},
+        {"<!doctype", "is a web page; the download may have failed"},
+        {"<html", "is a web page; the download may have failed"},
+        {"cnumpy.", "is a Python pickle, which could run code when read; save it with numpy.save"},
         {"GGUF", "is a GGUF file, which taskctl does not read"},
     };
     for (size_t i = 0; i < COUNT_OF(known); i++)
@@ -94,7 +98,7 @@ struct tensor_file *tensor_file_open(const char *path) {
 }
 
 /* Opened afresh and not remembered, since it is about to change. */
-struct tensor_file *tensor_file_to_update(const char *path, enum file_format wanted) {
+struct tensor_file *tensor_file_there(const char *path, enum file_format wanted) {
     struct bytes content = access(path, F_OK) ? (struct bytes){NULL, 0} : file_map(path);
     if (!content.size)
         return NULL;
@@ -106,15 +110,17 @@ struct tensor_file *tensor_file_to_update(const char *path, enum file_format wan
     return file;
 }
 
+struct tensor_file *tensor_file_to_update(const char *path, enum file_format wanted) {
+    file_lock_for_update(path);
+    return tensor_file_there(path, wanted);
+}
+
 struct array tensor_file_read(struct tensor_file *file, size_t index, enum reading_depth depth) {
     return formats[file->format].read(file, index, depth);
 }
 
 bool writing_has_key(const struct writing *writing, const char *key) {
-    for (size_t i = 0; i < writing->count; i++)
-        if (strcmp(writing->arrays[i].key, key) == 0)
-            return true;
-    return false;
+    return json_object_object_get_ex(writing->keys, key, NULL);
 }
 
 void write_to_draft(void *draft, const void *bytes, size_t size) {
@@ -123,7 +129,10 @@ void write_to_draft(void *draft, const void *bytes, size_t size) {
 
 void tensor_file_write(const char *path, enum file_format format, const struct keyed_array *arrays,
                        size_t count, struct tensor_file *kept) {
-    struct writing writing = {draft_open(path), arrays, count, kept};
+    struct writing writing = {draft_open(path), arrays, count, kept,
+                              json_for_command(json_object_new_object())};
+    for (size_t i = 0; i < count; i++)
+        put(writing.keys, arrays[i].key, NULL);
     formats[format].write(&writing);
     draft_finish(writing.draft);
 }

@@ -44,6 +44,8 @@ struct tensor_file *tensor_file_open(const char *path);
 /* The same, for content that has been read. */
 struct tensor_file *tensor_file_from(const char *path, struct bytes content);
 /* NULL if there is no such file. It must have that format. */
+struct tensor_file *tensor_file_there(const char *path, enum file_format wanted);
+/* The same, once no other command is updating it. */
 struct tensor_file *tensor_file_to_update(const char *path, enum file_format wanted);
 /* The array lies in the file's content, or is a stream. Streams of one file are read one by one. */
 struct array tensor_file_read(struct tensor_file *file, size_t index, enum reading_depth depth);

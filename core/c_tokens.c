@@ -1,4 +1,4 @@
-#include "daemon/backend/c_tokens.h"
+#include "core/c_tokens.h"
 
 #include "core/parser.h"
 

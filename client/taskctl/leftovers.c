@@ -1,0 +1,68 @@
+#include "leftovers.h"
+
+#include "outcome.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+struct leftover {
+    const char *path;
+    struct leftover *earlier;
+};
+
+static struct leftover *volatile leftovers;
+
+static void remove_latest(void *unused) {
+    (void)unused;
+    if (unlink(leftovers->path))
+        rmdir(leftovers->path);
+    leftovers = leftovers->earlier;
+}
+
+static void on_signal(int number) {
+    while (leftovers)
+        remove_latest(NULL);
+    raise(number);
+}
+
+void remove_at_end(const char *path) {
+    static const int numbers[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
+    struct sigaction before, action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
+    for (size_t i = 0; !leftovers && i < sizeof numbers / sizeof *numbers; i++)
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+    struct leftover *leftover = allocate(sizeof *leftover);
+    *leftover = (struct leftover){path, leftovers};
+    leftovers = leftover;
+    at_end(remove_latest, NULL);
+}
+
+static void on_file_gone(int number) {
+    static const char message[] =
+        "taskctl: a file was cut short, or could not be read, while in use\n";
+    (void)number;
+    while (leftovers)
+        remove_latest(NULL);
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(EXIT_BAD_INPUT);
+}
+
+void expect_bus_errors(void) {
+    signal(SIGBUS, on_file_gone);
+}
+
+static volatile sig_atomic_t deferred;
+
+static void defer(int number) {
+    deferred = number;
+}
+
+void defer_signals(bool on) {
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    static struct sigaction before[sizeof numbers / sizeof *numbers];
+    struct sigaction deferring = {.sa_handler = defer, .sa_flags = SA_RESTART | SA_RESETHAND};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        sigaction(numbers[i], on ? &deferring : &before[i], on ? &before[i] : NULL);
+    if (!on && deferred)
+        raise(deferred);
+}
