@@ -13,9 +13,16 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/chipd TYPE INCLUDE)
 
 c_files_of(sources taskctl taskctl/formats)
 add_executable(taskctl ${sources})
-target_link_libraries(taskctl PRIVATE libchipd PkgConfig::json PkgConfig::minizip PkgConfig::zlib m)
+target_link_libraries(taskctl PRIVATE libchipd PkgConfig::json PkgConfig::minizip PkgConfig::zlib Threads::Threads m)
 embeds(taskctl/pack.c include/chipd/types.h include/chipd/orchestration.h)
 embeds(taskctl/bench_peer.c bench/peers.py)
 embeds(taskctl/bench_runs.c bench/kernels.cl)
 embeds(taskctl/bench_process.c bench/kernels.cl bench/submit_with_pyopencl.py)
 install(TARGETS taskctl)
+
+# Manual pages and completion, as taskctl itself prints them.
+set(share ${PROJECT_BINARY_DIR}/share)
+add_custom_command(TARGET taskctl POST_BUILD
+                   COMMAND ${CMAKE_COMMAND} -DTASKCTL=$<TARGET_FILE:taskctl> -DSHARE=${share}
+                           -P ${PROJECT_SOURCE_DIR}/cmake/write_share.cmake)
+install(DIRECTORY ${share}/ TYPE DATA)

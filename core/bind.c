@@ -1,9 +1,9 @@
 #include "core/bind.h"
 
 #include "core/error.h"
+#include "core/parameter.h"
 #include "core/shape_match.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define UNBOUND UINT16_MAX
@@ -41,8 +41,7 @@ static chipd_status assign_named(const chipd_signature *signature, const struct 
         bool in_place = i < signature->count && strcmp(signature->parameters[i].name, name) == 0;
         int at = in_place ? (int)i : signature_find(signature, name);
         if (at < 0)
-            return FAIL(CHIPD_ERR_ARGUMENT, "there is no parameter '%s' in (%s)", name,
-                        signature->text);
+            return signature_report_unknown(signature, name);
         if (order[at] != UNBOUND)
             return FAIL(CHIPD_ERR_ARGUMENT, "argument '%s' is given twice", name);
         order[at] = (uint16_t)i;
@@ -82,87 +81,11 @@ static chipd_status report_missing(const chipd_signature *signature, const uint1
         text_add(&missing, "%s'%s' (%s ", missing.length ? ", " : "", parameter->name,
                  direction_name(parameter->direction));
         text_add_parameter_type(&missing, parameter);
+        if (parameter->kind || (parameter->lanes > 1 && parameter->type_name))
+            text_add(&missing, ", a %s", parameter->type_name ? parameter->type_name : "handle");
         text_add(&missing, ")");
     }
     return FAIL(CHIPD_ERR_ARGUMENT, "no argument for %s", missing.buffer);
-}
-
-static chipd_status report_mismatch(const chipd_parameter *parameter,
-                                    const struct argument *argument, const char *detail) {
-    struct text got = TEXT_ON_STACK(512), wanted = TEXT_ON_STACK(512);
-    text_add(&got, "%s", direction_name(argument->tag));
-    if (is_tensor(argument->tag)) {
-        text_add(&got, " ");
-        text_add_tensor(&got, argument->type, argument->rank, argument->shape);
-    } else if (argument->type.record) {
-        text_add(&got, " %s", type_label(argument->type));
-    }
-    text_add(&wanted, "%s ", direction_name(parameter->direction));
-    text_add_parameter_type(&wanted, parameter);
-    if (parameter->type_name)
-        text_add(&wanted, " (the kernel takes %s)", parameter->type_name);
-    return FAIL(CHIPD_ERR_ARGUMENT, "%s%sgot %s, wanted %s", detail, *detail ? "; " : "",
-                got.buffer, wanted.buffer);
-}
-
-static chipd_status check_tensor(const chipd_parameter *parameter, const struct argument *argument,
-                                 struct shape_match *sizes) {
-    if (parameter_check_type(parameter, argument->type))
-        return report_mismatch(parameter, argument, chipd_error());
-    if (parameter->lanes == 3 && !argument->type.record && argument->rank &&
-        argument->shape[argument->rank - 1] == 3) {
-        struct text why = TEXT_ON_STACK(256);
-        text_add(&why,
-                 "a row of 3 has %zu bytes, and a vector of 3 has %" PRIu64
-                 "; pad the rows to 4, or use vload3",
-                 3 * type_size(argument->type), parameter->element_bytes);
-        return report_mismatch(parameter, argument, why.buffer);
-    }
-    size_t element = parameter->element_bytes;
-    if (element && argument->bytes % element) {
-        chipd_status status = report_mismatch(parameter, argument, "");
-        return FAIL(status, "%s, in a multiple of %zu elements", chipd_error(),
-                    element / type_size(argument->type));
-    }
-    return shape_match_add(sizes, parameter, argument->type, argument->rank, argument->shape);
-}
-
-static chipd_status check_struct(const chipd_parameter *parameter,
-                                 const struct argument *argument) {
-    if (argument->type.record)
-        return parameter_check_type(parameter, argument->type)
-                   ? report_mismatch(parameter, argument, chipd_error())
-                   : CHIPD_OK;
-    if (argument->value.dtype != CHIPD_RECORD)
-        return report_mismatch(parameter, argument, "a struct cannot be filled with a number");
-    if (scalar_size(&argument->value) != parameter->element_bytes)
-        return FAIL(CHIPD_ERR_ARGUMENT, "got %zu bytes, and the kernel's struct has %zu",
-                    scalar_size(&argument->value), parameter->element_bytes);
-    return CHIPD_OK;
-}
-
-static chipd_status check_argument(const chipd_parameter *parameter, struct argument *argument,
-                                   struct shape_match *sizes) {
-    if (parameter->direction == CHIPD_ANY_TAG ? !is_tensor(argument->tag)
-                                              : parameter->direction != argument->tag)
-        return report_mismatch(parameter, argument, "");
-    if (is_tensor(argument->tag))
-        return check_tensor(parameter, argument, sizes);
-    if (argument->tag == CHIPD_LOCAL)
-        return argument->value.word ? CHIPD_OK
-                                    : FAIL(CHIPD_ERR_ARGUMENT, "local memory cannot have 0 bytes");
-    if (parameter->record)
-        return check_struct(parameter, argument);
-    if (parameter->type_name && parameter->lanes > 1)
-        return FAIL(CHIPD_ERR_UNSUPPORTED, "a %s cannot be passed by value", parameter->type_name);
-    /* Drivers take any size for a type that they do not name, so a guess would go unnoticed. */
-    if (parameter->type_name && !parameter->dtype)
-        return FAIL(
-            CHIPD_ERR_UNSUPPORTED,
-            "the driver does not say what %s is; declare it in a signature, as in '%s: f32'",
-            parameter->type_name, parameter->name);
-    return parameter->dtype ? scalar_convert(&argument->value, parameter->dtype, &argument->value)
-                            : CHIPD_OK;
 }
 
 static chipd_status bind_unchecked(const struct argument *arguments, size_t count,
@@ -176,6 +99,29 @@ static chipd_status bind_unchecked(const struct argument *arguments, size_t coun
     return CHIPD_OK;
 }
 
+/* The tensors first, so that a scalar which disagrees with one is the one that is named. */
+static chipd_status match_sizes(const chipd_signature *signature, const struct argument *arguments,
+                                const uint16_t *order, struct shape_match *sizes) {
+    for (int scalars = 0; scalars <= (signature->names_sizes ? 1 : 0); scalars++) {
+        for (size_t at = 0; at < signature->count; at++) {
+            const chipd_parameter *parameter = &signature->parameters[at];
+            const struct argument *given = order[at] == UNBOUND ? NULL : &arguments[order[at]];
+            struct scalar size;
+            if (!given || given->is_null)
+                continue;
+            if (!scalars && is_tensor(given->tag))
+                TRY_IN(shape_match_add(sizes, parameter, given->type, given->rank, given->shape),
+                       "argument '%s'", parameter->name);
+            if (scalars && given->tag == CHIPD_SCALAR &&
+                signature_names_size(signature, parameter) &&
+                !scalar_convert(&size, CHIPD_I64, &given->value))
+                TRY_IN(shape_match_add_size(sizes, parameter->name, (int64_t)size.word),
+                       "argument '%s'", parameter->name);
+        }
+    }
+    return CHIPD_OK;
+}
+
 chipd_status bind_arguments(const chipd_signature *signature, struct argument *arguments,
                             size_t count, uint16_t *order, struct arena *scratch) {
     if (!signature)
@@ -184,12 +130,59 @@ chipd_status bind_arguments(const chipd_signature *signature, struct argument *a
     TRY(assign(signature, arguments, count, assigned));
     if (count < signature->count)
         return report_missing(signature, assigned);
-    struct shape_match sizes = {.scratch = scratch};
     for (size_t at = 0; at < signature->count; at++) {
         const chipd_parameter *parameter = &signature->parameters[at];
         order[at] = assigned[at];
-        TRY_IN(check_argument(parameter, &arguments[order[at]], &sizes), "argument '%s'",
+        TRY_IN(parameter_check(parameter, &arguments[order[at]], scratch), "argument '%s'",
                parameter->name);
+    }
+    return match_sizes(signature, arguments, order, &(struct shape_match){.scratch = scratch});
+}
+
+static bool is_named(const struct argument *arguments, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (arguments[i].name && strcmp(arguments[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+chipd_status bind_supply_sizes(const chipd_signature *signature, struct argument *arguments,
+                               size_t *count, struct arena *scratch) {
+    size_t given = *count;
+    /* They take their places first, so that scalars by position go to the others. */
+    for (size_t at = 0; at < signature->count && *count < signature->count; at++) {
+        const chipd_parameter *parameter = &signature->parameters[at];
+        if (signature_names_size(signature, parameter) &&
+            !is_named(arguments, given, parameter->name))
+            arguments[(*count)++] =
+                (struct argument){parameter->name, CHIPD_SCALAR, .is_null = true};
+    }
+    uint16_t order[MAX_PARAMETERS];
+    struct shape_match sizes = {.scratch = scratch};
+    TRY(assign(signature, arguments, *count, order));
+    TRY(match_sizes(signature, arguments, order, &sizes));
+    size_t end = *count;
+    for (size_t i = *count = given; i < end; i++) {
+        int64_t size;
+        if (shape_match_find_size(&sizes, arguments[i].name, &size))
+            arguments[(*count)++] = (struct argument){arguments[i].name, CHIPD_SCALAR,
+                                                      .value = {CHIPD_I64, .word = (uint64_t)size}};
+    }
+    return CHIPD_OK;
+}
+
+chipd_status bind_resolve_same(struct argument *arguments, size_t count) {
+    for (struct argument *at = arguments; at < arguments + count; at++) {
+        if (!at->same_as)
+            continue;
+        struct argument same = at->same_as <= count ? arguments[at->same_as - 1] : *at;
+        if (same.same_as || !is_tensor(same.tag))
+            return FAIL(CHIPD_ERR_ARGUMENT,
+                        "argument %s can be the same only as a tensor that is given itself",
+                        ARGUMENT_LABEL(at->name, (size_t)(at - arguments)));
+        same.name = at->name;
+        same.same_as = at->same_as;
+        *at = same;
     }
     return CHIPD_OK;
 }
@@ -198,19 +191,11 @@ chipd_status bind_infer_shape(const chipd_signature *signature, const struct arg
                               size_t count, const char *name, uint32_t *rank, int64_t *shape) {
     int wanted = signature_find(signature, name);
     if (wanted < 0)
-        return FAIL(CHIPD_ERR_ARGUMENT, "there is no parameter '%s' in (%s)", name,
-                    signature->text);
+        return signature_report_unknown(signature, name);
     uint16_t order[MAX_PARAMETERS];
     TRY(assign(signature, arguments, count, order));
     CLEANUP(arena_release) struct arena scratch = {0};
     struct shape_match sizes = {.scratch = &scratch};
-    for (size_t at = 0; at < signature->count; at++) {
-        if (order[at] == UNBOUND || !is_tensor(arguments[order[at]].tag))
-            continue;
-        const struct argument *given = &arguments[order[at]];
-        TRY_IN(shape_match_add(&sizes, &signature->parameters[at], given->type, given->rank,
-                               given->shape),
-               "argument '%s'", signature->parameters[at].name);
-    }
+    TRY(match_sizes(signature, arguments, order, &sizes));
     return shape_match_resolve(&sizes, &signature->parameters[wanted], rank, shape);
 }

@@ -13,7 +13,11 @@ struct argument {
     uint32_t rank;
     const int64_t *shape;
     uint64_t bytes;
-    /* A scalar, or the bytes of local memory as a word: */
+    bool is_null;
+    uint16_t
+        same_as; /* the position, from 1, of the argument whose description and memory it has */
+    /* A scalar, or the bytes of local memory as a word. A vector has rank 1 and a type too, and
+     * borrows its lanes as a struct does its bytes. */
     struct scalar value;
 };
 
@@ -30,6 +34,13 @@ chipd_status bind_check_counts(size_t tensors, size_t scalars);
  * parameter's type. With no signature the order is the given one. `order` has room for `count`. */
 chipd_status bind_arguments(const chipd_signature *signature, struct argument *arguments,
                             size_t count, uint16_t *order, struct arena *scratch);
+
+/* Adds the scalars that were left out and are named like an axis, each with that axis's size.
+ * `arguments` has room for all parameters. */
+chipd_status bind_supply_sizes(const chipd_signature *signature, struct argument *arguments,
+                               size_t *count, struct arena *scratch);
+/* Gives each argument that has `same_as` the description of that other one. */
+chipd_status bind_resolve_same(struct argument *arguments, size_t count);
 
 /* The shape that follows for one parameter from the arguments that are there. */
 chipd_status bind_infer_shape(const chipd_signature *signature, const struct argument *arguments,

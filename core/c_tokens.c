@@ -54,15 +54,16 @@ static struct token word_at(const char *at, enum token_kind kind) {
 }
 
 struct token token_next(const char **at) {
-    const char *start;
-    while (*(start = past_space(*at)) == '#') {
+    const char *start = past_space(*at);
+    if (*start == '#') {
         *at = past_directive(start);
         struct token word = word_at(start + 1, TOKEN_WORD);
         if (token_is(word, "define"))
             return word_at(word.start + word.length, TOKEN_DEFINE);
-        if (strncmp(word.start, "if", 2) == 0 || strncmp(word.start, "el", 2) == 0 ||
-            token_is(word, "endif"))
-            return (struct token){TOKEN_CONDITIONAL, start, (size_t)(*at - start)};
+        bool branches = strncmp(word.start, "if", 2) == 0 || strncmp(word.start, "el", 2) == 0 ||
+                        token_is(word, "endif");
+        return (struct token){branches ? TOKEN_CONDITIONAL : TOKEN_DIRECTIVE, start,
+                              (size_t)(*at - start)};
     }
     struct token token = word_at(start, TOKEN_WORD);
     if (!token.length) {
@@ -77,4 +78,28 @@ struct token token_next(const char **at) {
 
 bool token_is(struct token token, const char *text) {
     return token.length == strlen(text) && memcmp(token.start, text, token.length) == 0;
+}
+
+struct token directive_word(struct token directive) {
+    return word_at(directive.start + 1, TOKEN_WORD);
+}
+
+const char *directive_rest(struct token directive) {
+    struct token word = directive_word(directive);
+    const char *rest = past_space(word.start + word.length),
+               *end = directive.start + directive.length;
+    return rest < end ? rest : end;
+}
+
+const char *past_byte_order_mark(const char *text) {
+    return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+}
+
+bool source_has_word(const char *source, const char *word) {
+    for (struct token token; (token = token_next(&source)).kind;)
+        if (token.kind == TOKEN_DEFINE
+                ? memmem(token.start, (size_t)(source - token.start), word, strlen(word)) != NULL
+                : token_is(token, word))
+            return true;
+    return false;
 }

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "nearest.h"
 
 const char *callable_label(const chipd_callable *callable) {
     const chipd_callable_info *info = &callable->info;
@@ -44,4 +45,23 @@ void chipd_callable_destroy(chipd_callable *callable) {
     for (size_t i = 0; i < callable->info.child_count; i++)
         destroy_one((chipd_callable *)callable->info.children[i].kernel);
     destroy_one(callable);
+}
+
+chipd_status callable_choose_entry(const char *const *names, size_t count, const char *entry,
+                                   size_t *index) {
+    struct text all = TEXT_ON_STACK(2048);
+    struct nearest nearest = {entry};
+    for (*index = 0; *index < count; ++*index) {
+        if (*entry ? strcmp(names[*index], entry) == 0 : count == 1)
+            return CHIPD_OK;
+        text_add(&all, " %s", names[*index]);
+        nearest_consider(&nearest, names[*index]);
+    }
+    if (!count)
+        return FAIL(CHIPD_ERR_BUILD, "the source has no kernel");
+    if (!*entry)
+        return FAIL(CHIPD_ERR_ARGUMENT, "the source has several kernels, so name one:%s",
+                    all.buffer);
+    return FAIL(CHIPD_ERR_ARGUMENT, "the source has no kernel '%s'; it has:%s%s%s%s", entry,
+                all.buffer, NEAREST_HINT(nearest));
 }

@@ -10,6 +10,8 @@
 
 struct chipd_callable {
     chipd_callable_info info;
+    const chipd_signature *compiled; /* of a device binary whose source is known; else NULL */
+    bool prints;                     /* likewise */
     struct arena arena; /* holds all that `info` points to, except the children's kernels */
 };
 
@@ -21,6 +23,10 @@ static inline bool callable_is_composite(const chipd_callable *callable) {
 const char *callable_label(const chipd_callable *callable);
 /* The index of the child in `info.children`, or an error that lists the ids. */
 chipd_status callable_find_child(const chipd_callable *callable, int32_t id, size_t *index);
+
+/* The index of the kernel that `entry` names, or of the only one if that is "". */
+chipd_status callable_choose_entry(const char *const *names, size_t count, const char *entry,
+                                   size_t *index);
 
 /* A key for tables of callables. Two hashes may share one, so compare the whole hash too. */
 static inline uint64_t hash_key(const uint8_t hash[CHIPD_HASH_BYTES]) {

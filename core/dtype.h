@@ -35,6 +35,7 @@ const char *dtype_label(chipd_dtype dtype);
 /* Whether elements of `given` can pass for a kernel's, which has `lanes` of `wanted`. Kernel
  * languages lack some types, and take them as bare bits or as pairs. */
 bool dtype_passes_for(chipd_dtype given, chipd_dtype wanted, uint32_t lanes);
+#define MAX_LANES 16
 /* The elements that a vector has room for: four if it has three. */
 static inline uint32_t lanes_room(uint32_t lanes) {
     return lanes == 3 ? 4 : lanes;

@@ -28,6 +28,8 @@ static const char *const status_names[] = {
     [CHIPD_ERR_PROTOCOL] = "protocol",
     [CHIPD_ERR_NO_MEMORY] = "no_memory",
     [CHIPD_ERR_NO_DEVICE] = "no_device",
+    [CHIPD_ERR_CANCELLED] = "cancelled",
+    [CHIPD_ERR_DEADLINE] = "deadline",
 };
 
 const char *chipd_status_name(chipd_status status) {

@@ -70,6 +70,32 @@ chipd_status shape_match_add(struct shape_match *match, const chipd_parameter *p
     return CHIPD_OK;
 }
 
+bool shape_match_find_size(const struct shape_match *match, const char *name, int64_t *size) {
+    const struct named_size *known = find(match, name);
+    if (known && known->count == 1)
+        *size = *known->sizes;
+    return known && known->count == 1;
+}
+
+chipd_status shape_match_add_size(struct shape_match *match, const char *name, int64_t size) {
+    int64_t known;
+    if (shape_match_find_size(match, name, &known))
+        return known == size
+                   ? CHIPD_OK
+                   : FAIL(CHIPD_ERR_ARGUMENT, "got %" PRId64 ", but %s = %" PRId64 " in '%s'", size,
+                          name, known, find(match, name)->first_use);
+    if (size < 0)
+        return FAIL(CHIPD_ERR_ARGUMENT, "it is the size of an axis, and %" PRId64 " is negative",
+                    size);
+    struct named_size first = {
+        match->known,
+        arena_copy(match->scratch, &(chipd_dimension){name, -1, false}, sizeof *first.axis), name,
+        1, arena_copy(match->scratch, &size, sizeof size)};
+    match->known =
+        first.axis && first.sizes ? arena_copy(match->scratch, &first, sizeof first) : NULL;
+    return match->known ? CHIPD_OK : FAIL_NO_MEMORY();
+}
+
 chipd_status shape_match_resolve(const struct shape_match *match, const chipd_parameter *parameter,
                                  uint32_t *rank, int64_t *shape) {
     if (parameter->rank < 0)

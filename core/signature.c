@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/record.h"
+#include "nearest.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,6 +13,25 @@ const char *direction_name(chipd_direction direction) {
         [CHIPD_INOUT] = "inout",   [CHIPD_LOCAL] = "local", [CHIPD_ANY_TAG] = "tensor",
     };
     return (size_t)direction < COUNT_OF(names) ? names[direction] : NULL;
+}
+
+void parameter_make_image(chipd_parameter *parameter, uint32_t rank, bool read_only) {
+    parameter->kind = rank == 2 ? CHIPD_IMAGE_2D : CHIPD_IMAGE_3D;
+    parameter->type_name = rank == 2 ? "image2d_t" : "image3d_t";
+    parameter->direction = read_only ? CHIPD_IN : CHIPD_ANY_TAG;
+}
+
+void parameter_make_sampler(chipd_parameter *parameter) {
+    parameter->kind = CHIPD_SAMPLER;
+    parameter->type_name = "sampler_t";
+    parameter->direction = CHIPD_SCALAR;
+    parameter->dtype = CHIPD_U32;
+}
+
+const char *parameter_default_name(struct arena *arena, size_t index) {
+    struct text name = TEXT_ON_STACK(32);
+    text_add(&name, "arg%zu", index);
+    return arena_string(arena, name.buffer);
 }
 
 void text_add_parameter_type(struct text *text, const chipd_parameter *parameter) {
@@ -71,6 +91,9 @@ static chipd_status check_parameter(const chipd_parameter *parameter) {
         return FAIL(CHIPD_ERR_ARGUMENT, "%d is not a direction", (int)parameter->direction);
     if (parameter->dtype || parameter->record)
         TRY(type_check(parameter_type(parameter)));
+    if (parameter->kind > CHIPD_SAMPLER || parameter->lanes > CHIPD_MAX_RECORD_BYTES ||
+        (parameter->kind && is_image(parameter) != is_tensor(parameter->direction)))
+        return FAIL(CHIPD_ERR_ARGUMENT, "it is of no kind that chipd " CHIPD_VERSION " knows");
     if (parameter->record && parameter->record->has_big_endian)
         return FAIL(CHIPD_ERR_ARGUMENT, "a kernel sees no big-endian fields");
     if (parameter->type_name)
@@ -129,40 +152,11 @@ chipd_status signature_create(struct arena *arena, const chipd_parameter *parame
         if (!own_parameter(arena, &copies[i]))
             return FAIL_NO_MEMORY();
     text_add_parameters(&text, parameters, count);
-    *signature = (chipd_signature){count, copies, text.buffer};
+    *signature = (chipd_signature){count, copies, text.buffer, false};
+    for (size_t i = 0; i < count; i++)
+        signature->names_sizes |= signature_names_size(signature, &copies[i]);
     *out = signature;
     return CHIPD_OK;
-}
-
-static bool is_bytes(chipd_dtype dtype) {
-    return dtype == CHIPD_U8 || dtype == CHIPD_I8;
-}
-
-/* A pointer to a struct takes raw bytes or the type of all its members, and the other way round. */
-static bool takes_other_kind(const chipd_parameter *parameter, struct type type) {
-    if (parameter->record)
-        return is_bytes(type.dtype) || record_is_made_of(parameter->record, type.dtype);
-    return is_bytes(parameter->dtype) ||
-           (record_is_made_of(type.record, parameter->dtype) &&
-            (parameter->lanes == 1 || type_size(type) == parameter->element_bytes));
-}
-
-chipd_status parameter_check_type(const chipd_parameter *parameter, struct type type) {
-    if (parameter->record && type.record)
-        return record_check_layout(type.record, parameter->record);
-    if (!parameter->dtype || parameter->dtype == type.dtype)
-        return CHIPD_OK;
-    bool taken = parameter->record || type.record
-                     ? is_tensor(parameter->direction) && takes_other_kind(parameter, type)
-                     : dtype_passes_for(type.dtype, parameter->dtype, parameter->lanes);
-    /* What was declared is meant exactly. */
-    return taken && parameter->type_name ? CHIPD_OK : FAIL(CHIPD_ERR_ARGUMENT, "%s", "");
-}
-
-bool chipd_parameter_takes(const chipd_parameter *parameter, chipd_dtype dtype,
-                           const chipd_record *record) {
-    struct type type = {dtype, record};
-    return parameter && !type_check(type) && !parameter_check_type(parameter, type);
 }
 
 static chipd_status merge_parameter(chipd_parameter *compiled, const chipd_parameter *declared) {
@@ -178,7 +172,8 @@ static chipd_status merge_parameter(chipd_parameter *compiled, const chipd_param
                     *chipd_error() ? ": " : "", chipd_error());
     if (declared->direction != CHIPD_ANY_TAG)
         compiled->direction = declared->direction;
-    if (declared->dtype) {
+    if (declared->dtype && !compiled->kind) {
+        compiled->any_sign = false;
         if (declared->record || dtype_of(declared->dtype)->part)
             compiled->lanes =
                 (uint32_t)(compiled->element_bytes / type_size(parameter_type(declared)));
@@ -199,6 +194,10 @@ chipd_status signature_merge(struct arena *arena, const chipd_signature *compile
     for (size_t i = 0; i < declared->count; i++) {
         const chipd_parameter *parameter = &declared->parameters[i];
         int at = signature_find(compiled, parameter->name);
+        const char *unnamed =
+            at < 0 && declared->count == compiled->count ? parameter_default_name(arena, i) : NULL;
+        if (unnamed && strcmp(merged[i].name, unnamed) == 0)
+            merged[at = (int)i].name = parameter->name;
         if (at < 0)
             return FAIL(CHIPD_ERR_ARGUMENT,
                         "the signature declares '%s', but the kernel takes (%s)", parameter->name,
@@ -213,6 +212,36 @@ int signature_find(const chipd_signature *signature, const char *name) {
         if (strcmp(signature->parameters[i].name, name) == 0)
             return (int)i;
     return -1;
+}
+
+bool signature_names_size(const chipd_signature *signature, const chipd_parameter *parameter) {
+    if (parameter->direction != CHIPD_SCALAR || parameter->record || parameter->kind ||
+        parameter->lanes > 1)
+        return false;
+    for (const chipd_parameter *at = signature->parameters;
+         at < signature->parameters + signature->count; at++)
+        for (int32_t i = 0; i < at->rank; i++)
+            if (at->shape[i].name && !at->shape[i].variadic &&
+                strcmp(at->shape[i].name, parameter->name) == 0)
+                return true;
+    return false;
+}
+
+chipd_status signature_report_unknown(const chipd_signature *signature, const char *name) {
+    struct nearest nearest = {name};
+    for (size_t i = 0; i < chipd_signature_count(signature); i++)
+        nearest_consider(&nearest, signature->parameters[i].name);
+    return FAIL(CHIPD_ERR_ARGUMENT, "there is no parameter '%s' in (%s)%s%s%s", name,
+                chipd_signature_text(signature), NEAREST_HINT(nearest));
+}
+
+chipd_status chipd_signature_find(const chipd_signature *signature, const char *name,
+                                  const chipd_parameter **out) {
+    if (!name || !out)
+        return FAIL(CHIPD_ERR_ARGUMENT, "finding a parameter needs a name and a place for it");
+    int at = signature ? signature_find(signature, name) : -1;
+    *out = at < 0 ? NULL : &signature->parameters[at];
+    return at < 0 ? signature_report_unknown(signature, name) : CHIPD_OK;
 }
 
 size_t chipd_signature_count(const chipd_signature *signature) {

@@ -12,6 +12,7 @@ struct chipd_signature {
     size_t count;
     const chipd_parameter *parameters;
     const char *text;
+    bool names_sizes; /* a scalar of it is named like an axis */
 };
 
 static inline bool is_tensor(chipd_direction direction) {
@@ -30,6 +31,16 @@ static inline struct type parameter_type(const chipd_parameter *parameter) {
     return (struct type){parameter->dtype, parameter->record};
 }
 
+static inline bool is_image(const chipd_parameter *parameter) {
+    return parameter->kind == CHIPD_IMAGE_2D || parameter->kind == CHIPD_IMAGE_3D;
+}
+
+void parameter_make_image(chipd_parameter *parameter, uint32_t rank, bool read_only);
+void parameter_make_sampler(chipd_parameter *parameter);
+/* For one that a binary does not name. A declared signature may then name it. NULL without memory.
+ */
+const char *parameter_default_name(struct arena *arena, size_t index);
+
 /* "in", "scalar" and so on; NULL for what is not a direction. */
 const char *direction_name(chipd_direction direction);
 
@@ -44,6 +55,10 @@ chipd_status signature_merge(struct arena *arena, const chipd_signature *compile
 
 /* The index of the parameter, or -1. */
 int signature_find(const chipd_signature *signature, const char *name);
+/* Whether the parameter is a number that is named like an axis. */
+bool signature_names_size(const chipd_signature *signature, const chipd_parameter *parameter);
+/* The error for a name that it lacks. */
+chipd_status signature_report_unknown(const chipd_signature *signature, const char *name);
 /* Whether the kernel can make sense of this type at this parameter. If not, the message is what
  * there is to say besides the two types, and may be empty. */
 chipd_status parameter_check_type(const chipd_parameter *parameter, struct type type);

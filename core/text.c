@@ -26,6 +26,13 @@ void text_add_tensor(struct text *text, struct type type, uint32_t rank, const i
     text_add(text, "]");
 }
 
+void text_add_line_directive(struct text *text, size_t line, const char *name) {
+    text_add(text, "#line %zu \"", line);
+    for (const char *at = name; *at; at++)
+        text_add(text, "%s%c", strchr("\"\\?", *at) ? "\\" : "", *at);
+    text_add(text, "\"\n");
+}
+
 /* The bytes in the printable character that starts here, or 0 if none does. */
 static size_t printable_length(const char *string) {
     const unsigned char *bytes = (const unsigned char *)string;

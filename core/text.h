@@ -20,6 +20,10 @@ PRINTF_LIKE(2) void text_add(struct text *text, const char *format, ...);
 /* Adds "f32[2,3]". */
 void text_add_tensor(struct text *text, struct type type, uint32_t rank, const int64_t *shape);
 
+#define LINE_DIRECTIVE_BYTES (2 * CHIPD_MAX_NAME + 40)
+/* Makes a compiler count the next line as this one of that file. */
+void text_add_line_directive(struct text *text, size_t line, const char *name);
+
 /* Replaces with '?' each byte that is not UTF-8, or is a control other than newline and tab. */
 void text_sanitize(char *string);
 /* Refuses a name that is too long, or is not printable UTF-8 on one line. */

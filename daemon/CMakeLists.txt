@@ -6,5 +6,5 @@ embeds(backend/opencl_probe.c kernels/probe.cl)
 
 c_files_of(sources . executor supervisor)
 add_executable(chipd ${sources})
-target_link_libraries(chipd PRIVATE backend nng PkgConfig::uv Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(chipd PRIVATE backend nng PkgConfig::sodium PkgConfig::uv Threads::Threads ${CMAKE_DL_LIBS})
 install(TARGETS chipd)

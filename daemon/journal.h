@@ -26,6 +26,7 @@ struct journal_entry {
     _Atomic uint32_t state;
     uint64_t channel;
     uint64_t request;
+    uint64_t admission; /* its number among all that this executor has taken up */
     uint8_t callable[CHIPD_HASH_BYTES];
 };
 
@@ -33,7 +34,7 @@ struct journal_entry {
 // clang-format off
 #define EACH_JOURNAL_TOTAL(X) \
     X(compilations) X(runs_done) X(runs_failed) X(tasks) X(bytes_uploaded) X(bytes_downloaded) \
-    X(device_allocations)
+    X(device_allocations) X(cache_hits)
 // clang-format on
 
 struct journal {

@@ -1,13 +1,12 @@
 /* chipd's command line. */
 #include "core/error.h"
 #include "core/selector.h"
+#include "daemon/cache_settings.h"
 #include "daemon/executor/executor.h"
 #include "daemon/log.h"
 #include "daemon/supervisor/supervisor.h"
 
-#include <errno.h>
 #include <getopt.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,7 +14,7 @@
 #define EXIT_USAGE 2
 
 static const char usage[] =
-    "Usage: chipd [--listen URL]... [--device SELECTOR] [--cache-dir DIR]\n"
+    "Usage: chipd [--listen URL]... [--device SELECTOR] [--cache-dir DIR] [--cache-mib N]\n"
     "\n"
     "Owns one accelerator and runs clients' callables on it.\n"
     "\n"
@@ -23,49 +22,21 @@ static const char usage[] =
     "                     $CHIPD_RUNTIME_DIR, else in /run/chipd\n"
     "  --device SELECTOR  backend:type:index with any part left out, such as gpu or\n"
     "                     opencl:cpu:0, or a UUID; default: the best, GPUs first\n"
-    "  --cache-dir DIR    where drivers keep compiled kernels; default: their own choice\n"
+    "  --cache-dir DIR    where compiled kernels are kept; default: $CHIPD_CACHE_DIR,\n"
+    "                     else chipd in $XDG_CACHE_HOME or ~/.cache\n"
+    "  --cache-mib N      how much of them; 0 for none; default: $CHIPD_CACHE_MIB, else 256\n"
     "  --help, --version\n";
 
 static const struct option flags[] = {
     {"listen", required_argument, NULL, 'l'},
     {"device", required_argument, NULL, 'd'},
     {"cache-dir", required_argument, NULL, 'c'},
+    {"cache-mib", required_argument, NULL, 'm'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'v'},
     {&PRIVATE_FLAG[2], no_argument, NULL, 'p'},
     {0},
 };
-
-/* Executors inherit the environment. */
-static const char *const driver_caches[][2] = {{"POCL_CACHE_DIR", "pocl"},
-                                               {"CUDA_CACHE_PATH", "nvidia"}};
-
-static chipd_status use_cache_folder(const char *folder) {
-    if (mkdir(folder, 0700) && errno != EEXIST)
-        return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot make the cache folder %s", folder);
-    for (size_t i = 0; i < COUNT_OF(driver_caches); i++) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/%s", folder, driver_caches[i][1]);
-        if ((mkdir(path, 0700) && errno != EEXIST) || access(path, W_OK) ||
-            setenv(driver_caches[i][0], path, true))
-            return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot use the cache folder %s", folder);
-    }
-    return CHIPD_OK;
-}
-
-static void prepare_environment(void) {
-    /* Without one, PoCL aborts when it looks for the linker. */
-    setenv("PATH", "/usr/local/bin:/usr/bin:/bin", false);
-    /* An executor works in another folder than ours. */
-    for (size_t i = 0; i < COUNT_OF(driver_caches); i++) {
-        const char *cache = getenv(driver_caches[i][0]);
-        char here[PATH_MAX], path[2 * PATH_MAX];
-        if (cache && *cache && *cache != '/' && getcwd(here, sizeof here)) {
-            snprintf(path, sizeof path, "%s/%s", here, cache);
-            setenv(driver_caches[i][0], path, true);
-        }
-    }
-}
 
 static chipd_status add_endpoint(struct settings *settings, const char *url) {
     if (settings->endpoint_count == MAX_ENDPOINTS)
@@ -81,7 +52,9 @@ static chipd_status apply_flag(struct settings *settings, int flag, const char *
         settings->device = optarg;
         return selector_check(optarg);
     case 'c':
-        return use_cache_folder(optarg);
+        return cache_use_folder(optarg);
+    case 'm':
+        return cache_use_size(optarg);
     case 'p':
         settings->is_private = true;
         return CHIPD_OK;
@@ -102,6 +75,7 @@ static chipd_status read_flags(int argc, char **argv, struct settings *settings)
         TRY(apply_flag(settings, flag, argv[at]));
     if (optind < argc)
         return FAIL(CHIPD_ERR_ARGUMENT, "unexpected argument '%s'; see chipd --help", argv[optind]);
+    TRY(cache_settle());
     if (settings->endpoint_count)
         return CHIPD_OK;
     /* If this fails, listening says why. */
@@ -117,6 +91,7 @@ int main(int argc, char **argv) {
         log_line("%s", chipd_error());
         return EXIT_USAGE;
     }
-    prepare_environment();
+    /* Without one, PoCL aborts when it looks for the linker. */
+    setenv("PATH", "/usr/local/bin:/usr/bin:/bin", false);
     return supervisor_run(&settings) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -73,7 +73,7 @@ static chipd_status check_envelope(const uint8_t *bytes, size_t size, struct fil
 
 static chipd_status check_message(const Chipd__Callable *message) {
     bool composite = message->format == CHIPD__FORMAT__FORMAT_SHARED_OBJECT;
-    if (!composite && message->format != CHIPD__FORMAT__FORMAT_OPENCL_C)
+    if (!message->format || message->format > CHIPD__FORMAT__FORMAT_DEVICE_BINARY)
         return FAIL(CHIPD_ERR_UNSUPPORTED, "chipd " CHIPD_VERSION " knows no binary format %d",
                     (int)message->format);
     /* Running it without a field that a later version added could give a wrong result. */
@@ -103,6 +103,27 @@ static chipd_status check_message(const Chipd__Callable *message) {
     return CHIPD_OK;
 }
 
+static chipd_status parse_origin(chipd_callable *callable, const Chipd__Callable *from) {
+    struct arena *arena = &callable->arena;
+    const char **headers = arena_array(arena, from->n_headers, sizeof(void *));
+    char *device = arena_string(arena, from->compiled ? from->compiled->device : "");
+    if (!headers || !device)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < from->n_headers; i++) {
+        TRY(text_check_name(from->headers[i]));
+        if (!(headers[i] = arena_string(arena, from->headers[i])))
+            return FAIL_NO_MEMORY();
+    }
+    text_sanitize(device);
+    callable->info.headers = headers;
+    callable->info.header_count = from->n_headers;
+    callable->info.device = device;
+    if (!from->compiled)
+        return CHIPD_OK;
+    callable->prints = from->compiled->prints;
+    return signature_from_message(arena, from->compiled->signature, &callable->compiled);
+}
+
 /* Fills all but the children, which are left in `*message`. */
 static chipd_status parse_own(chipd_callable *callable, const void *bytes, size_t size,
                               struct arena *scratch, Chipd__Callable **message) {
@@ -130,6 +151,7 @@ static chipd_status parse_own(chipd_callable *callable, const void *bytes, size_
     memcpy(info->hash, header.hash, sizeof info->hash);
     if (!info->name || !info->entry || !info->options || !info->binary || !info->bytes)
         return FAIL_NO_MEMORY();
+    TRY(parse_origin(callable, from));
     return signature_from_message(arena, from->signature, &info->signature);
 }
 

@@ -122,13 +122,21 @@ void channel_trim(struct channel *channel) {
     madvise(channel->replies.bytes, channel->replies.size, MADV_REMOVE);
 }
 
+Chipd__Reply channel_reply_message(chipd_status code, Chipd__Error *error,
+                                   char room[CHANNEL_ERROR_BYTES]) {
+    Chipd__Reply reply = codec_reply(code, error);
+    if (code) {
+        text_add(&(struct text){room, CHANNEL_ERROR_BYTES, 0}, "%s", chipd_error());
+        text_sanitize(room);
+        error->message = room;
+    }
+    return reply;
+}
+
 void channel_reply_error(struct channel *channel, uint64_t id, chipd_status code) {
-    struct text message = TEXT_ON_STACK(CHANNEL_REPLY_HEAD_BYTES - 16);
-    text_add(&message, "%s", chipd_error());
-    text_sanitize(message.buffer);
+    char message[CHANNEL_ERROR_BYTES];
     Chipd__Error error;
-    Chipd__Reply reply = codec_reply(code, &error);
-    error.message = message.buffer;
+    Chipd__Reply reply = channel_reply_message(code, &error, message);
     uint8_t head[CHANNEL_REPLY_HEAD_BYTES];
     ring_rewind(&channel->replies);
     struct record record = ring_begin(&channel->replies, id, chipd__reply__pack(&reply, head), 0);

@@ -19,6 +19,7 @@
 #define CHANNEL_DEPTH 256
 /* A reply's head at most. A longer error message is cut. */
 #define CHANNEL_REPLY_HEAD_BYTES (2 * KIB)
+#define CHANNEL_ERROR_BYTES (CHANNEL_REPLY_HEAD_BYTES - 48)
 
 /* A ring's words in shared memory, on cache lines of their own. */
 struct ring_state {
@@ -64,6 +65,9 @@ void channel_trim(struct channel *channel);
 
 /* Answers a request with the thread's error. */
 void channel_reply_error(struct channel *channel, uint64_t id, chipd_status code);
+/* As codec_reply(), with the thread's error cut to fit. */
+Chipd__Reply channel_reply_message(chipd_status code, Chipd__Error *error,
+                                   char room[CHANNEL_ERROR_BYTES]);
 
 size_t ring_record_span(size_t head_size, size_t payload_size);
 /* Goes back to the ring's start, if all has been read and nothing in it is still in use. A client

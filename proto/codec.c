@@ -170,7 +170,8 @@ static chipd_status add_outputs(const Chipd__Run *run, uint64_t *total) {
     CLEANUP(arena_release) struct arena scratch = {0};
     for (size_t i = 0; i < run->n_arguments && *total <= MAX_PAYLOAD_BYTES; i++) {
         const Chipd__Argument *argument = run->arguments[i];
-        if (!is_written((chipd_direction)argument->tag) || !in_payload(argument->place))
+        if (!is_written((chipd_direction)argument->tag) || !in_payload(argument->place) ||
+            argument->is_null || argument->same_as)
             continue;
         struct type type;
         uint64_t bytes = 0;
@@ -189,6 +190,7 @@ chipd_status codec_reply_payload(const Chipd__Request *request, size_t *size) {
     switch (request->body_case) {
     case CHIPD__REQUEST__BODY_RUN:
         TRY(add_outputs(request->run, &total));
+        total += request->run->wants_printed ? PRINTED_ROOM_BYTES : 0;
         break;
     case CHIPD__REQUEST__BODY_COPY:
         total = in_payload(request->copy->destination) ? request->copy->size : 0;
@@ -197,6 +199,9 @@ chipd_status codec_reply_payload(const Chipd__Request *request, size_t *size) {
     case CHIPD__REQUEST__BODY_OPEN_BUFFER:
     case CHIPD__REQUEST__BODY_LIST_NAMES:
         total = MAX_LISTING_BYTES;
+        break;
+    case CHIPD__REQUEST__BODY_EXPORT_KERNEL:
+        total = MAX_PAYLOAD_BYTES;
         break;
     case CHIPD__REQUEST__BODY_LOCATE_BUFFER:
         total = sizeof(uint64_t);

@@ -15,6 +15,8 @@
 /* A reply that lists resident tensors, which gets the room of a payload. The largest of them fits.
  */
 #define MAX_LISTING_BYTES (128 * KIB)
+/* Likewise, for what a run's kernels print. */
+#define PRINTED_ROOM_BYTES (CHIPD_MAX_PRINTED_BYTES + 256)
 /* What a request may unpack to. A few bytes of empty messages unpack to a great many. */
 #define MAX_DECODED_BYTES (4 * MIB)
 

@@ -25,6 +25,8 @@ static Chipd__Parameter *parameter_to_message(struct arena *arena, const chipd_p
     to.type_name = or_empty(from->type_name);
     to.lanes = from->type_name ? from->lanes : 0;
     to.element_bytes = from->type_name ? from->element_bytes : 0;
+    to.kind = (Chipd__Kind)from->kind;
+    to.any_sign = from->any_sign;
     to.has_shape = from->rank >= 0;
     to.n_shape = to.has_shape ? (size_t)from->rank : 0;
     to.shape = arena_array(arena, to.n_shape, sizeof(void *));
@@ -80,6 +82,8 @@ chipd_status signature_from_message(struct arena *arena, const Chipd__Signature 
             .dtype = (chipd_dtype)from->dtype,
             .type_name = or_null(from->type_name),
             .lanes = from->lanes,
+            .kind = (chipd_kind)from->kind,
+            .any_sign = from->any_sign,
             .element_bytes = from->element_bytes,
             .rank = from->has_shape ? (int32_t)min_u64(from->n_shape, INT32_MAX) : -1,
             .shape = shape,

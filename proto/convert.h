@@ -33,5 +33,6 @@ chipd_status launch_from_message(const Chipd__Launch *message, chipd_launch *out
 #define EACH_STAT(X) \
     X(uptime_ms) X(supervisor_pid) X(executor_pid) X(executor_restarts) X(connections) \
     X(callables) X(compilations) X(runs_done) X(runs_failed) X(tasks) X(requests_in_flight) \
-    X(bytes_uploaded) X(bytes_downloaded) X(device_bytes) X(device_allocations) X(shared_bytes)
+    X(bytes_uploaded) X(bytes_downloaded) X(device_bytes) X(device_allocations) X(shared_bytes) \
+    X(cache_hits)
 // clang-format on

@@ -230,6 +230,8 @@ TEST(a_killed_supervisor_ends_every_wait_and_leaves_no_process) {
 }
 
 int main(void) {
+    /* A build that is made to fail would only fall back from the cache to the source. */
+    setenv("CHIPD_CACHE_MIB", "0", true);
     const struct CMUnitTest tests[] = {
         ON_WORKER(a_killed_executor_fails_its_runs_and_the_next_run_works),
         ON_WORKER(a_kernel_that_writes_far_out_of_bounds_fails_alone),

@@ -7,8 +7,6 @@ import pickle
 import pty
 import struct
 import subprocess
-import tempfile
-import time
 import unittest
 import warnings
 import zipfile
@@ -17,10 +15,8 @@ from unittest import mock
 
 import numpy as np
 from numpy.lib import format as npy
+from support.shell import RANDOM, ROOT, TASKCTL, Case, as_json, enter_scratch_folder, start_worker, taskctl
 
-BUILD = Path(os.environ["CHIPD_BUILD"])
-ROOT = Path(__file__).resolve().parent.parent
-RANDOM = np.random.default_rng(3)
 PLAIN = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]
 FLOAT3 = [(("x", "s0"), "f4"), (("y", "s1"), "f4"), (("z", "s2"), "f4"), ("padding0", "f4")]
 ITEM = np.dtype([("a", "i2"), ("b", "f4")], align=True)
@@ -36,37 +32,10 @@ SCALE = """kernel void k(global const float *x, float by, global float *y, globa
     y[get_global_id(0)] = by * x[get_global_id(0)]; n[get_global_id(0)] = get_global_id(0); }"""
 
 
-def start_worker(name):
-    socket = os.path.abspath(name)
-    device = os.environ.get("CHIPD_TEST_DEVICE", "cpu")
-    worker = subprocess.Popen([BUILD / "bin/chipd", "--listen", socket, "--device", device])
-    unittest.addModuleCleanup(worker.wait)
-    unittest.addModuleCleanup(worker.terminate)
-    while taskctl("status", "--worker", socket, status=None).returncode:
-        assert worker.poll() is None
-        time.sleep(0.02)
-    return socket
-
-
 def setUpModule():
-    folder = tempfile.TemporaryDirectory()
-    unittest.addModuleCleanup(folder.cleanup)
-    os.chdir(folder.name)
-    os.environ["CHIPD_RUNTIME_DIR"] = folder.name
-    os.environ["POCL_CACHE_DIR"] = str(BUILD / "tests/cache")
-    os.environ["CHIPD_WORKER"] = start_worker("worker.sock")
+    enter_scratch_folder()
     warnings.filterwarnings("ignore", "Stored array in format")
     Path("scale.cl").write_text(SCALE)
-
-
-def taskctl(*words, status=0, **options):
-    done = subprocess.run([BUILD / "bin/taskctl", *words], capture_output=True, **options)
-    assert status is None or done.returncode == status, (words, done)
-    return done
-
-
-def as_json(*words):
-    return json.loads(taskctl(*words, "--json").stdout)
 
 
 def random_array(dtype, *shape):
@@ -100,19 +69,6 @@ def read_safetensors(path):
         key: (entry["dtype"], entry["shape"], data[slice(*entry["data_offsets"])])
         for key, entry in header.items()
     }
-
-
-class Case(unittest.TestCase):
-    def same(self, got, wanted):
-        self.assertEqual((got.dtype, got.shape), (wanted.dtype.newbyteorder("="), wanted.shape))
-        self.assertTrue(np.array_equal(got, wanted), (got, wanted))
-
-    def copied(self, source, *options):
-        taskctl("copy", source, "got.npy", *options)
-        return np.load("got.npy")
-
-    def refused(self, text, *words, status=2):
-        self.assertIn(text, taskctl(*words, status=status).stderr.decode())
 
 
 class Formats(Case):
@@ -175,7 +131,7 @@ class Formats(Case):
             self.same(np.load("wide.npz")["a"], arrays["a"])
 
     def test_commands_that_add_keys_at_once_lose_none(self):
-        words = [BUILD / "bin/taskctl", "copy", "f32:500000"]
+        words = [TASKCTL, "copy", "f32:500000"]
         for running in [subprocess.Popen([*words, f"race.safetensors:{i}"]) for i in range(8)]:
             self.assertEqual(running.wait(), 0)
         self.assertEqual(sorted(read_safetensors("race.safetensors")[1]), list("01234567"))
@@ -280,7 +236,7 @@ class Formats(Case):
         np.savez_compressed("large.npz", array)
         self.assertEqual(taskctl("copy", "large.npz", "@large").stderr, b"")
         ours, theirs = pty.openpty()
-        command = [BUILD / "bin/taskctl", "copy", "@large.T", "large.npy", "--dtype", "i8"]
+        command = [TASKCTL, "copy", "@large.T", "large.npy", "--dtype", "i8"]
         subprocess.run(command, stderr=theirs, check=True)
         self.assertRegex(os.read(ours, 4096), rb"writing \[#+ +\] +4\d% of 66 MiB.*\r\x1b\[K$")
         os.close(ours)

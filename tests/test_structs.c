@@ -54,7 +54,7 @@ TEST(a_member_of_unknown_type_is_shown_as_such_and_not_as_padding) {
             "struct unrelated { int y wrong; }; typedef struct a alias;\n#define INNER alias\n"
             "struct s { matrix m; pointer p; union { char c; long l; }; INNER in; };"
             "kernel void k(global struct s *s) {}",
-            .options = "-Dwrong=")),
+            .options = "-Dwrong=,b")),
         "tensor s: {m: {} size 16, p: u64, c: {} size 8, in: {x: i32}}");
 }
 
@@ -94,8 +94,8 @@ TEST(a_struct_that_macros_hide_is_still_checked_for_its_size) {
           chipd_run(worker, kernel, args, NULL));
     /* The scan takes `wrong` for a member. */
     kernel = KERNEL("struct s { int a wrong; }; kernel void k(global struct s *p) {}",
-                    .options = "-Dwrong=");
-    assert_string_equal(signature_of(kernel), "tensor p: {} size 4");
+                    .options = "-Dwrong=,b");
+    assert_string_equal(signature_of(kernel), "tensor p: {} size 8");
 }
 
 struct item {

@@ -205,12 +205,6 @@ TEST(build_and_run_failures_have_their_own_statuses) {
             "how=5");
 }
 
-TEST(a_header_is_never_taken_from_the_workers_folder) {
-    write_text("local.h", "#define VALUE 7\n");
-    write_text("includes.cl", "#include \"local.h\"\nkernel void k(global int *x) { *x = VALUE; }");
-    refused(3, "local.h", "submit", "includes.cl", "--out", "x=1", "--private");
-}
-
 TEST(a_save_that_a_signal_ends_leaves_no_file) {
     struct rlimit usual;
     assert_int_equal(mkdir("folder", 0700), 0);
@@ -295,7 +289,6 @@ int main(void) {
         IN_SHELL(arrays_print_as_numpy_prints_them),
         IN_SHELL(mistakes_exit_with_2_and_say_what_is_wrong),
         IN_SHELL(build_and_run_failures_have_their_own_statuses),
-        IN_SHELL(a_header_is_never_taken_from_the_workers_folder),
         IN_SHELL(a_save_that_a_signal_ends_leaves_no_file),
         IN_SHELL(packing_is_repeatable_and_inspect_describes_the_result),
         IN_SHELL(status_and_devices_name_the_device),

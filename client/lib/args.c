@@ -61,6 +61,8 @@ static chipd_status put(chipd_args *args, const char *name, const struct argumen
     args->tensor_count = tensors;
     *out = &args->listed[at];
     (*out)->argument = *argument;
+    (*out)->operand = (struct operand){.flags = 0};
+    (*out)->same_as = NULL;
     arena_reset(&(*out)->arena);
     memcpy((*out)->name, name, strlen(name) + 1);
     return CHIPD_OK;
@@ -93,23 +95,28 @@ static chipd_status put_tensor(chipd_args *args, const char *name, chipd_directi
     return CHIPD_OK;
 }
 
-static chipd_status put_struct(chipd_args *args, const char *name, const chipd_tensor *given) {
+static chipd_status put_borrowed(chipd_args *args, const char *name, const chipd_tensor *given) {
     struct operand operand;
     TRY(operand_read(given, false, &operand));
-    if (operand.worker || !operand.cast_to.record || view_count(&operand.view) != 1) {
+    uint64_t count = view_count(&operand.view);
+    if (operand.worker || !count || count > (operand.cast_to.record ? 1 : MAX_LANES)) {
         struct text got = TEXT_ON_STACK(512);
         text_add_tensor(&got, operand.view.type, operand.view.rank, operand.view.shape);
         return FAIL(CHIPD_ERR_ARGUMENT,
-                    "a struct by value is one record in the caller's memory, not %s%s",
-                    operand.worker ? "a resident " : "", got.buffer);
+                    "a value is one record, or up to %d lanes, in the caller's memory, not %s%s",
+                    MAX_LANES, operand.worker ? "a resident " : "", got.buffer);
     }
     TRY(copy_check_types(operand.cast_to, operand.view.type));
     struct listed_argument *listed = NULL;
-    TRY(put(args, name, &(struct argument){.tag = CHIPD_SCALAR, .type.dtype = CHIPD_RECORD},
+    TRY(put(args, name,
+            &(struct argument){.tag = CHIPD_SCALAR,
+                               .type.dtype = operand.cast_to.dtype,
+                               .rank = !operand.cast_to.record},
             &listed));
     struct argument *argument = &listed->argument;
     TRY(record_copy(&listed->arena, operand.cast_to.record, RECORD_NATIVE, &argument->type.record));
-    size_t size = type_size(argument->type);
+    listed->shape[0] = (int64_t)count;
+    size_t size = count * type_size(argument->type);
     void *bytes = arena_alloc(&listed->arena, size);
     if (!bytes)
         return FAIL_NO_MEMORY();
@@ -152,7 +159,26 @@ chipd_status chipd_args_scalar(chipd_args *args, const char *name, chipd_dtype d
 }
 
 chipd_status chipd_args_value(chipd_args *args, const char *name, const chipd_tensor *value) {
-    return remember(args, name, args ? put_struct(args, name, value) : CHIPD_OK);
+    return remember(args, name, args ? put_borrowed(args, name, value) : CHIPD_OK);
+}
+
+chipd_status chipd_args_null(chipd_args *args, const char *name) {
+    struct argument null = {.tag = CHIPD_IN, .is_null = true};
+    return remember(args, name,
+                    args ? put(args, name, &null, &(struct listed_argument *){NULL}) : CHIPD_OK);
+}
+
+static chipd_status put_same(chipd_args *args, const char *name, const char *other) {
+    if (!other || !*other)
+        return FAIL(CHIPD_ERR_ARGUMENT, "the other one needs a name");
+    struct listed_argument *listed = NULL;
+    TRY(put(args, name, &(struct argument){.tag = CHIPD_IN}, &listed));
+    listed->same_as = arena_string(&listed->arena, other);
+    return listed->same_as ? CHIPD_OK : FAIL_NO_MEMORY();
+}
+
+chipd_status chipd_args_same(chipd_args *args, const char *name, const char *other) {
+    return remember(args, name, args ? put_same(args, name, other) : CHIPD_OK);
 }
 
 chipd_status chipd_args_int(chipd_args *args, const char *name, int64_t value) {
@@ -178,9 +204,10 @@ chipd_status chipd_args_local(chipd_args *args, const char *name, uint64_t bytes
     return add_word(args, name, CHIPD_LOCAL, bytes);
 }
 
-chipd_status args_view(const chipd_args *args, struct arena *arena, struct argument **out) {
+chipd_status args_view(const chipd_args *args, size_t room, struct arena *arena,
+                       struct argument **out) {
     TRY(error_restore(&args->error));
-    struct argument *view = arena_alloc(arena, args->count * sizeof *view);
+    struct argument *view = arena_alloc(arena, max_u64(args->count, room) * sizeof *view);
     if (!view)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < args->count; i++) {
@@ -188,9 +215,16 @@ chipd_status args_view(const chipd_args *args, struct arena *arena, struct argum
         view[i] = listed->argument;
         view[i].name = *listed->name ? listed->name : NULL;
         view[i].shape = listed->shape;
+        for (size_t j = 0; listed->same_as && j < args->count; j++)
+            if (strcmp(args->listed[j].name, listed->same_as) == 0)
+                view[i].same_as = (uint16_t)(j + 1);
+        if (listed->same_as && !view[i].same_as)
+            return FAIL(CHIPD_ERR_ARGUMENT,
+                        "argument %s is to be the same as '%s', which is not given",
+                        ARGUMENT_LABEL(view[i].name, i), listed->same_as);
     }
     *out = view;
-    return CHIPD_OK;
+    return bind_resolve_same(view, args->count);
 }
 
 chipd_status chipd_signature_shape(const chipd_signature *signature, const chipd_args *args,
@@ -202,6 +236,6 @@ chipd_status chipd_signature_shape(const chipd_signature *signature, const chipd
         return FAIL(CHIPD_ERR_NOT_FOUND, "no shape is declared for '%s'", name);
     CLEANUP(arena_release) struct arena scratch = {0};
     struct argument *view = NULL;
-    TRY(args_view(args, &scratch, &view));
+    TRY(args_view(args, 0, &scratch, &view));
     return bind_infer_shape(signature, view, args->count, name, rank, shape);
 }

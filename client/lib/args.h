@@ -11,7 +11,8 @@ struct listed_argument {
     bool plain;               /* its bytes are already those that the kernel sees */
     char name[CHIPD_MAX_NAME + 1];
     int64_t shape[CHIPD_MAX_RANK], strides[CHIPD_MAX_RANK];
-    struct arena arena; /* for its records and a struct's value; kept for the slot's next use */
+    const char *same_as; /* the other's name, in the arena */
+    struct arena arena;  /* for its records and a struct's value; kept for the slot's next use */
 };
 
 /* Good until the list changes. */
@@ -29,5 +30,7 @@ struct chipd_args {
     struct saved_error error;
 };
 
-/* The list as bind.h takes it, borrowing names and shapes. Fails if the list has failed. */
-chipd_status args_view(const chipd_args *args, struct arena *arena, struct argument **out);
+/* The list as bind.h takes it, borrowing names and shapes, with room for `room` if that is more.
+ * Fails if the list has failed. */
+chipd_status args_view(const chipd_args *args, size_t room, struct arena *arena,
+                       struct argument **out);

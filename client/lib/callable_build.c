@@ -1,7 +1,9 @@
 /* Making callables from their parts. */
+#include "client/lib/source.h"
 #include "core/callable.h"
 #include "core/signature.h"
 #include "core/sized.h"
+#include "core/spirv.h"
 #include "proto/callable_file.h"
 #include "proto/convert.h"
 
@@ -27,20 +29,45 @@ static chipd_status check_out(chipd_callable **out) {
     return CHIPD_OK;
 }
 
+static chipd_status add_source(struct arena *arena, const chipd_kernel_spec *spec,
+                               const struct build_options *options, Chipd__Callable *message) {
+    const char *text = arena_substring(arena, spec->binary, spec->binary_size);
+    if (!text)
+        return FAIL_NO_MEMORY();
+    if (strlen(text) != spec->binary_size)
+        return FAIL(CHIPD_ERR_CALLABLE, "it is neither SPIR-V nor UTF-8 text%s",
+                    memchr("\xff\xfe", *text, 2) ? "; save it as UTF-8 rather than UTF-16" : "");
+    struct whole_source whole;
+    TRY(source_make_whole(arena, spec, or_default(message->name, "kernel"), text, options, &whole));
+    message->binary = (ProtobufCBinaryData){strlen(whole.text), (uint8_t *)whole.text};
+    message->headers = (char **)whole.headers;
+    message->n_headers = whole.header_count;
+    return CHIPD_OK;
+}
+
 chipd_status chipd_kernel_create(const chipd_kernel_spec *given, chipd_callable **out) {
     chipd_kernel_spec spec;
     TRY(check_out(out));
     TRY(SIZED_READ(chipd_kernel_spec, &spec, given));
-    if (!spec.binary || spec.format == CHIPD_SHARED_OBJECT)
+    if ((!spec.binary && !spec.path) || spec.format == CHIPD_SHARED_OBJECT)
         return FAIL(CHIPD_ERR_ARGUMENT, "a kernel needs its source");
     CLEANUP(arena_release) struct arena arena = {0};
+    if (!spec.binary)
+        TRY(file_read_whole(&arena, spec.path, (char **)&spec.binary, &spec.binary_size));
+    else if (!spec.binary_size)
+        spec.binary_size = strlen(spec.binary);
+    if (!spec.format)
+        spec.format = spirv_recognize(spec.binary, spec.binary_size) ? CHIPD_SPIRV : CHIPD_OPENCL_C;
+    struct build_options options;
+    TRY(build_options_parse(&arena, or_default(spec.options, ""), &options));
     Chipd__Callable message = CHIPD__CALLABLE__INIT;
-    message.format = (Chipd__Format)(spec.format ? spec.format : CHIPD_OPENCL_C);
-    message.name = or_default(spec.name, "");
+    message.format = (Chipd__Format)spec.format;
+    message.name = or_default(spec.name, spec.path ? basename(spec.path) : "");
     message.entry = or_default(spec.entry, "");
-    message.options = or_default(spec.options, "");
-    message.binary.data = (uint8_t *)spec.binary;
-    message.binary.len = spec.binary_size ? spec.binary_size : strlen(spec.binary);
+    message.options = (char *)options.for_compiler;
+    message.binary = (ProtobufCBinaryData){spec.binary_size, (uint8_t *)spec.binary};
+    if (spec.format == CHIPD_OPENCL_C)
+        TRY(add_source(&arena, &spec, &options, &message));
     TRY(declare(&arena, spec.signature, &message));
     return callable_from_message(&message, out);
 }

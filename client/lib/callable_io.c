@@ -1,4 +1,5 @@
 /* Callables in files. */
+#include "client/lib/source.h"
 #include "core/callable.h"
 #include "core/error.h"
 #include "proto/callable_file.h"
@@ -12,7 +13,7 @@
 #include <sys/stat.h>
 
 /* Reads to the end, since a pipe has no size. */
-static chipd_status read_all(int fd, uint8_t **bytes, size_t *size) {
+static chipd_status read_all(int fd, bool only_callable, uint8_t **bytes, size_t *size) {
     for (size_t capacity = 0;;) {
         if (*size == capacity) {
             TRY(callable_check_size(*size));
@@ -26,9 +27,24 @@ static chipd_status read_all(int fd, uint8_t **bytes, size_t *size) {
         if (got < 0)
             return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot read it");
         *size += (size_t)got;
-        if (!got || !chipd_is_callable(*bytes, *size))
+        if (!got || (only_callable && !chipd_is_callable(*bytes, *size)))
             return CHIPD_OK;
     }
+}
+
+chipd_status file_read_whole(struct arena *arena, const char *path, char **bytes, size_t *size) {
+    CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot open %s", path);
+    uint8_t *read = NULL;
+    *size = 0;
+    chipd_status status = read_all(fd, false, &read, size);
+    if (status)
+        error_prepend("%s", path);
+    else if (!(*bytes = arena_substring(arena, (char *)read, *size)))
+        status = FAIL_NO_MEMORY();
+    free(read);
+    return status;
 }
 
 chipd_status chipd_callable_load(const char *path, chipd_callable **out) {
@@ -40,7 +56,7 @@ chipd_status chipd_callable_load(const char *path, chipd_callable **out) {
         return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot open %s", path);
     uint8_t *bytes = NULL;
     size_t size = 0;
-    chipd_status status = read_all(fd, &bytes, &size);
+    chipd_status status = read_all(fd, true, &bytes, &size);
     if (!status)
         status = chipd_callable_parse(bytes, size, out);
     free(bytes);

@@ -39,7 +39,7 @@ static chipd_job *take_job(chipd_worker *worker) {
         worker->spare_count--;
     else if (!(job = calloc(1, sizeof *job)))
         return NULL;
-    *job = (chipd_job){.worker = worker, .arena = job->arena};
+    *job = (chipd_job){.worker = worker, .arena = job->arena, .report.printed = ""};
     list_init(&job->member);
     list_init(&job->queue);
     return job;
@@ -177,6 +177,10 @@ chipd_status chipd_job_wait(chipd_job *job, int64_t timeout_ms) {
 
 chipd_status chipd_job_poll(chipd_job *job) {
     return chipd_job_wait(job, 0);
+}
+
+const chipd_run_report *chipd_job_report(const chipd_job *job) {
+    return job ? &job->report : NULL;
 }
 
 void *chipd_job_user_data(const chipd_job *job) {

@@ -83,6 +83,7 @@ struct chipd_job {
     uint8_t *held_outputs;
     bool delivered; /* some of the caller's memory has changed */
     struct saved_error error;
+    chipd_run_report report;
 };
 
 /* Checks what is asked, and fills in a fresh job. */
@@ -111,6 +112,13 @@ chipd_status job_add_tensor(chipd_job *job, const struct operand *operand, chipd
                             const struct view *remote, struct job_tensor **out,
                             Chipd__Place *place);
 chipd_status job_set_request(chipd_job *job, const Chipd__Request *request);
+
+/* Without the lock: sends any request that a channel carries, in its turn, and waits. `answer` may
+ * be NULL. */
+chipd_status job_ask(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body,
+                     struct answer *answer);
+/* The same without waiting. */
+void job_tell(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body);
 
 /* copy_job.c. The two tensors have passed copy_check(). For a fill, the source is one element of
  * the destination's type with strides of 0, which stays until the job ends. */

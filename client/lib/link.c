@@ -80,6 +80,12 @@ chipd_status link_open(struct link *link, const struct endpoint *endpoint) {
     return CHIPD_OK;
 }
 
+void link_lose(struct link *link) {
+    pthread_mutex_lock(&link->lock);
+    lose(link);
+    pthread_mutex_unlock(&link->lock);
+}
+
 void link_close(struct link *link) {
     if (nng_socket_id(link->socket) <= 0)
         return;

@@ -39,6 +39,8 @@ struct exchange {
 
 /* CHIPD_ERR_NOT_FOUND if nothing listens there. Close it after a failure too. */
 chipd_status link_open(struct link *link, const struct endpoint *endpoint);
+/* Ends all exchanges, and fails later ones. */
+void link_lose(struct link *link);
 /* Ends all exchanges. Harmless on a zeroed link. */
 void link_close(struct link *link);
 #define LINK_LOST() FAIL(CHIPD_ERR_UNREACHABLE, "the connection to the worker is lost")

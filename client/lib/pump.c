@@ -97,9 +97,11 @@ static chipd_status send_chunk(chipd_job *job, const struct job_tensor *tensor, 
 
 static chipd_status send_request(chipd_job *job) {
     chipd_worker *worker = job->worker;
+    bool prints = job->registration && job->registration->prints;
     struct frame frame;
     TRY(begin_call(worker, (struct call){.job = job, .kind = CALL_MAIN, .chunk = -1},
-                   job->head_size, job->inline_up, job->inline_down, &frame));
+                   job->head_size, job->inline_up,
+                   job->inline_down + (prints ? PRINTED_ROOM_BYTES : 0), &frame));
     memcpy(frame.head, job->head, job->head_size);
     for (size_t i = 0; i < job->tensor_count; i++) {
         const struct job_tensor *tensor = &job->tensors[i];
@@ -209,16 +211,30 @@ static chipd_status step(chipd_job *job) {
 
 /* ---- Receiving ---- */
 
-static chipd_status read_status(chipd_worker *worker, const struct frame *frame) {
+static chipd_status keep_report(chipd_job *job, const Chipd__RunReport *report) {
+    const char *printed =
+        report->printed.len
+            ? arena_substring(&job->arena, (const char *)report->printed.data, report->printed.len)
+            : "";
+    if (!printed)
+        return FAIL_NO_MEMORY();
+    job->report =
+        (chipd_run_report){printed, report->printed.len, report->printed_more, report->device_ns};
+    return CHIPD_OK;
+}
+
+static chipd_status read_status(chipd_job *job, const struct frame *frame) {
     if (!frame->head_size)
         return CHIPD_OK;
-    struct arena *scratch = &worker->scratch;
+    struct arena *scratch = &job->worker->scratch;
     arena_reset(scratch);
     void *head = arena_copy(scratch, frame->head, frame->head_size);
     if (!head)
         return FAIL_NO_MEMORY();
     Chipd__Reply *reply = NULL;
     TRY(codec_decode(scratch, &chipd__reply__descriptor, head, frame->head_size, &reply));
+    if (reply->report)
+        TRY(keep_report(job, reply->report));
     return codec_reply_status(reply);
 }
 
@@ -277,7 +293,7 @@ static void take_reply(chipd_worker *worker, const struct call *call, const stru
     if (!job)
         return;
     job->calls--;
-    chipd_status status = read_status(worker, frame);
+    chipd_status status = read_status(job, frame);
     if (!status && !job->error.code)
         status = take_outputs(call, frame);
     /* The copies into a buffer that was refused fail too, and their replies may come first. */
@@ -339,7 +355,9 @@ void jobs_lose_connection(chipd_worker *worker, chipd_status status) {
     error_save(&worker->loss, status);
     LIST_EACH(job, &worker->active, chipd_job, member) {
         error_restore(&worker->loss);
-        if (job->stage < (job->head ? JOB_RUNNING : JOB_UPLOADING))
+        if (status == CHIPD_ERR_CANCELLED && job->stage != JOB_FREEING)
+            fail_job(job, status, false);
+        else if (job->stage < (job->head ? JOB_RUNNING : JOB_UPLOADING))
             fail_job(job, FAIL(CHIPD_ERR_UNREACHABLE, "%s, and it did not run", chipd_error()),
                      false);
         else if (job->stage != JOB_FREEING)

@@ -35,9 +35,11 @@ static chipd_status send_callable(chipd_worker *worker, const chipd_callable_inf
         request.payload = (ProtobufCBinaryData){size, (uint8_t *)info->bytes + part.offset};
         Chipd__Reply *reply = NULL;
         TRY(link_call(&worker->link, &request, CHIPD_FOREVER, &scratch, &reply));
-        if (reply->body_case == CHIPD__REPLY__BODY_REGISTERED)
+        if (reply->body_case == CHIPD__REPLY__BODY_REGISTERED) {
+            registration->prints = reply->registered->prints;
             return signature_from_message(&registration->arena, reply->registered->signature,
                                           &registration->signature);
+        }
         part.offset += size;
         size = min_u64(info->size - part.offset, MAX_PAYLOAD_BYTES);
     } while (size);

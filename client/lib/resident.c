@@ -6,31 +6,11 @@
 
 #include <string.h>
 
-/* A request, and where its reply goes. */
-struct question {
-    Chipd__Request request;
-    struct answer *answer;
-};
-
-static chipd_status plan_question(chipd_job *job, const void *data) {
-    const struct question *question = data;
-    job->uses_residents = true;
-    job->answer = question->answer;
-    TRY(codec_reply_payload(&question->request, &job->inline_down));
-    return job_set_request(job, &question->request);
-}
-
-static chipd_status ask(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body,
-                        struct answer *answer) {
-    return job_perform(worker, plan_question,
-                       &(struct question){codec_request(kind, body), answer});
-}
-
 static chipd_status ask_for_listing(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body,
                                     struct arena *arena, const Chipd__Residents **out) {
     struct answer answer = {.arena = arena};
     Chipd__Reply *reply = NULL;
-    TRY(ask(worker, kind, body, &answer));
+    TRY(job_ask(worker, kind, body, &answer));
     TRY(codec_decode(arena, &chipd__reply__descriptor, answer.frame.head, answer.frame.head_size,
                      &reply));
     if (reply->body_case != CHIPD__REPLY__BODY_RESIDENTS ||
@@ -96,9 +76,7 @@ void chipd_resident_close(chipd_resident *resident) {
     chipd_worker *worker = resident->worker;
     Chipd__Buffer body = CHIPD__BUFFER__INIT;
     body.id = resident->buffer;
-    job_submit(worker, plan_question,
-               &(struct question){codec_request(CHIPD__REQUEST__BODY_FREE_BUFFER, &body)},
-               JOB_DETACHED, &(chipd_job *){NULL});
+    job_tell(worker, CHIPD__REQUEST__BODY_FREE_BUFFER, &body);
     pthread_mutex_lock(&worker->lock);
     list_remove(&resident->link);
     pthread_mutex_unlock(&worker->lock);
@@ -125,7 +103,7 @@ static chipd_status create(chipd_resident *resident, const chipd_tensor *like) {
     Chipd__Buffer body = CHIPD__BUFFER__INIT;
     body.id = resident->buffer;
     body.size = resident->info.bytes;
-    return ask(resident->worker, CHIPD__REQUEST__BODY_CREATE_BUFFER, &body, NULL);
+    return job_ask(resident->worker, CHIPD__REQUEST__BODY_CREATE_BUFFER, &body, NULL);
 }
 
 chipd_status chipd_resident_create(chipd_worker *worker, const chipd_tensor *like,
@@ -193,7 +171,7 @@ chipd_status chipd_resident_address(chipd_resident *resident, uint64_t *address)
     body.id = resident->buffer;
     CLEANUP(arena_release) struct arena scratch = {0};
     struct answer answer = {.arena = &scratch};
-    TRY(ask(resident->worker, CHIPD__REQUEST__BODY_LOCATE_BUFFER, &body, &answer));
+    TRY(job_ask(resident->worker, CHIPD__REQUEST__BODY_LOCATE_BUFFER, &body, &answer));
     if (answer.frame.payload_size != sizeof *address)
         return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: the reply has no address");
     memcpy(address, answer.frame.payload, sizeof *address);
@@ -204,7 +182,7 @@ chipd_status chipd_resident_remove(chipd_worker *worker, const char *name) {
     TRY(check_name(name));
     Chipd__Name body = CHIPD__NAME__INIT;
     body.name = (char *)name;
-    return ask(worker, CHIPD__REQUEST__BODY_REMOVE_NAME, &body, NULL);
+    return job_ask(worker, CHIPD__REQUEST__BODY_REMOVE_NAME, &body, NULL);
 }
 
 chipd_status chipd_resident_list(chipd_worker *worker,

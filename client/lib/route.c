@@ -55,3 +55,28 @@ chipd_status job_set_request(chipd_job *job, const Chipd__Request *request) {
     chipd__request__pack(request, job->head);
     return CHIPD_OK;
 }
+
+/* A request, and where its reply goes. */
+struct question {
+    Chipd__Request request;
+    struct answer *answer;
+};
+
+static chipd_status plan_question(chipd_job *job, const void *data) {
+    const struct question *question = data;
+    job->uses_residents = true;
+    job->answer = question->answer;
+    TRY(codec_reply_payload(&question->request, &job->inline_down));
+    return job_set_request(job, &question->request);
+}
+
+chipd_status job_ask(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body,
+                     struct answer *answer) {
+    return job_perform(worker, plan_question,
+                       &(struct question){codec_request(kind, body), answer});
+}
+
+void job_tell(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body) {
+    job_submit(worker, plan_question, &(struct question){codec_request(kind, body)}, JOB_DETACHED,
+               &(chipd_job *){NULL});
+}

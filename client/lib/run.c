@@ -24,13 +24,18 @@ static chipd_status check_overlaps(const chipd_args *args, const struct argument
     return CHIPD_OK;
 }
 
-/* The executor checks again. This is so that nothing is uploaded for a run that must fail. */
-static chipd_status check(const chipd_job *job, const chipd_args *args, struct arena *scratch) {
-    struct argument *view = NULL;
-    TRY(args_view(args, scratch, &view));
+/* The executor checks again. This is so that nothing is uploaded for a run that must fail. Past the
+ * list's own arguments come the sizes that the signature supplies. */
+static chipd_status check(const chipd_job *job, const chipd_args *args, struct arena *scratch,
+                          struct argument **view, size_t *count) {
+    const chipd_signature *signature = job->registration->signature;
+    *count = args->count;
+    TRY(args_view(args, chipd_signature_count(signature), scratch, view));
+    if (signature && signature->names_sizes)
+        TRY(bind_supply_sizes(signature, *view, count, scratch));
     uint16_t order[MAX_PARAMETERS];
-    TRY(bind_arguments(job->registration->signature, view, args->count, order, scratch));
-    return check_overlaps(args, view);
+    TRY(bind_arguments(signature, *view, *count, order, scratch));
+    return check_overlaps(args, *view);
 }
 
 struct argument_message {
@@ -90,48 +95,51 @@ static chipd_status describe_place(chipd_job *job, const struct listed_argument 
     return CHIPD_OK;
 }
 
+/* `listed` is NULL for a size that was supplied. Scalars go as they were given. */
 static chipd_status describe(chipd_job *job, const struct listed_argument *listed,
-                             struct argument_message *message) {
-    const struct argument *from = &listed->argument;
+                             const struct argument *bound, struct argument_message *message) {
+    const struct argument *from = listed ? &listed->argument : bound;
     message->argument = (Chipd__Argument)CHIPD__ARGUMENT__INIT;
     message->place = (Chipd__Place)CHIPD__PLACE__INIT;
     Chipd__Argument *to = &message->argument;
-    to->name = (char *)listed->name;
+    to->name = (char *)(bound->name ? bound->name : "");
     to->tag = (Chipd__Direction)from->tag;
+    to->is_null = from->is_null;
+    to->same_as = bound->same_as;
+    to->dtype = (Chipd__DType)(from->type.dtype ? from->type.dtype : from->value.dtype);
     to->record = type_record_text(from->type);
-    if (!is_tensor(from->tag)) {
-        to->dtype = (Chipd__DType)from->value.dtype;
+    to->n_shape = from->rank;
+    to->shape = (int64_t *)bound->shape;
+    if (!listed || !is_tensor(from->tag)) {
         to->value.data = (uint8_t *)scalar_bytes(&from->value);
         to->value.len = scalar_size(&from->value);
         return CHIPD_OK;
     }
-    to->dtype = (Chipd__DType)from->type.dtype;
-    to->n_shape = from->rank;
-    to->shape = (int64_t *)listed->shape;
     to->no_zero = (listed->operand.flags & CHIPD_NO_ZERO) != 0;
     return from->bytes ? describe_place(job, listed, message) : CHIPD_OK;
 }
 
 static chipd_status plan_request(chipd_job *job, const chipd_args *args,
-                                 const chipd_launch *launch) {
+                                 const chipd_run_config *config) {
     struct arena *scratch = &job->worker->scratch;
     arena_reset(scratch);
-    TRY(check(job, args, scratch));
-
+    struct argument *bound = NULL;
     Chipd__Run run = CHIPD__RUN__INIT;
-    Chipd__Launch launch_message = launch_to_message(launch);
+    TRY(check(job, args, scratch, &bound, &run.n_arguments));
+
+    Chipd__Launch launch = launch_to_message(&config->launch);
     run.callable = (ProtobufCBinaryData){CHIPD_HASH_BYTES, job->registration->hash};
-    run.launch = &launch_message;
-    run.n_arguments = args->count;
-    run.arguments = arena_alloc(scratch, args->count * sizeof(void *));
-    struct argument_message *messages = arena_alloc(scratch, args->count * sizeof *messages);
+    run.launch = &launch;
+    run.profile = config->profile;
+    run.wants_printed = job->registration->prints;
+    run.arguments = arena_alloc(scratch, run.n_arguments * sizeof(void *));
+    struct argument_message *messages = arena_alloc(scratch, run.n_arguments * sizeof *messages);
     job->tensors = arena_alloc(&job->arena, args->tensor_count * sizeof *job->tensors);
     if (!run.arguments || !messages || !job->tensors)
         return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < args->count; i++) {
-        const struct listed_argument *listed = &args->listed[i];
-        TRY_IN(describe(job, listed, &messages[i]), "argument %s",
-               ARGUMENT_LABEL(*listed->name ? listed->name : NULL, i));
+    for (size_t i = 0; i < run.n_arguments; i++) {
+        TRY_IN(describe(job, i < args->count ? &args->listed[i] : NULL, &bound[i], &messages[i]),
+               "argument %s", ARGUMENT_LABEL(bound[i].name, i));
         run.arguments[i] = &messages[i].argument;
     }
     Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_RUN, &run);
@@ -152,9 +160,22 @@ static chipd_status plan_run(chipd_job *job, const void *data) {
     if (!job->registration)
         return CHIPD_PENDING;
     job->user_data = order->config.user_data;
-    TRY_IN(plan_request(job, order->args ? order->args : &no_args, &order->config.launch),
-           "run of %s", job->registration->label);
+    TRY_IN(plan_request(job, order->args ? order->args : &no_args, &order->config), "run of %s",
+           job->registration->label);
     return CHIPD_OK;
+}
+
+static chipd_status perform(chipd_worker *worker, const struct run_order *order) {
+    if (!order->config.on_report)
+        return job_perform(worker, plan_run, order);
+    chipd_job *job = NULL;
+    TRY(job_submit(worker, plan_run, order, JOB_HIDDEN, &job));
+    chipd_job_wait(job, CHIPD_FOREVER);
+    order->config.on_report(chipd_job_report(job), order->config.user_data);
+    /* Again, for its message. */
+    chipd_status status = chipd_job_poll(job);
+    chipd_job_destroy(job);
+    return status;
 }
 
 chipd_status chipd_run(chipd_worker *worker, const chipd_callable *callable, const chipd_args *args,
@@ -162,7 +183,7 @@ chipd_status chipd_run(chipd_worker *worker, const chipd_callable *callable, con
     struct run_order order = {callable, args};
     TRY(SIZED_READ(chipd_run_config, &order.config, config));
     chipd_status status;
-    while ((status = job_perform(worker, plan_run, &order)) == CHIPD_PENDING)
+    while ((status = perform(worker, &order)) == CHIPD_PENDING)
         TRY(chipd_register(worker, callable, NULL));
     return status;
 }

@@ -20,6 +20,7 @@ struct registration {
     uint8_t hash[CHIPD_HASH_BYTES];
     const char *label;
     const chipd_signature *signature;
+    bool prints;
     size_t jobs; /* that have not ended */
     struct arena arena;
 };

@@ -9,20 +9,14 @@
 /* NULL if there is no signature. */
 static const chipd_parameter *parameter_of(const chipd_signature *signature,
                                            const struct binding *binding) {
-    const chipd_parameter *parameter;
-    for (size_t i = 0; (parameter = chipd_signature_parameter(signature, i)); i++)
-        if (strcmp(parameter->name, binding->name) == 0)
-            return parameter;
+    const chipd_parameter *parameter = NULL;
     if (signature)
-        fail_usage("%s: there is no parameter '%s' in (%s)", binding->label, binding->name,
-                   chipd_signature_text(signature));
-    return NULL;
+        check_in(binding->label, chipd_signature_find(signature, binding->name, &parameter));
+    return parameter;
 }
 
 /* CHIPD_NO_DTYPE if it is open. */
-static struct element_type declared_type(const chipd_signature *signature,
-                                         const struct binding *binding) {
-    const chipd_parameter *parameter = parameter_of(signature, binding);
+static struct element_type declared_type(const chipd_parameter *parameter) {
     return parameter ? (struct element_type){parameter->dtype, parameter->record}
                      : (struct element_type){0};
 }
@@ -39,10 +33,11 @@ static const chipd_record *common_fields(const chipd_record *record, const chipd
     return count ? record_from(fields, count, info->bytes, what) : NULL;
 }
 
-static struct element_type type_to_cast_to(const chipd_signature *signature,
-                                           const struct binding *binding) {
-    const chipd_parameter *parameter = parameter_of(signature, binding);
-    struct element_type type = declared_type(signature, binding), own = binding->array.type;
+struct element_type type_to_cast_to(const chipd_parameter *parameter,
+                                    const struct binding *binding) {
+    struct element_type type = declared_type(parameter), own = binding->array.type;
+    if (!parameter || (parameter->kind && chipd_parameter_takes(parameter, own.dtype, own.record)))
+        return (struct element_type){0};
     /* The run names any member of the kernel's struct that is missing. */
     if (type.record || own.record) {
         bool differs =
@@ -65,13 +60,13 @@ static const struct array *first_input(const struct bindings *bindings,
         const char *name =
             signature ? chipd_signature_parameter(signature, i)->name : bindings->all[i].name;
         const struct binding *input = bindings_find(bindings, name, OPTION_IN, OPTION_INOUT);
-        if (input)
+        if (input && !input->is_null)
             return &input->array;
     }
     return NULL;
 }
 
-static chipd_tensor tensor_of(const struct binding *binding) {
+chipd_tensor binding_tensor(const struct binding *binding) {
     chipd_tensor tensor = array_as_tensor(&binding->array);
     tensor.cast_to = binding->cast_to.dtype;
     tensor.cast_to_record = binding->cast_to.record;
@@ -79,13 +74,6 @@ static chipd_tensor tensor_of(const struct binding *binding) {
     if (tensor.cast_to_record)
         tensor.record = common_fields(tensor.record, tensor.cast_to_record, binding->label);
     return tensor;
-}
-
-static void add_tensor(chipd_args *args, const struct binding *binding) {
-    static const chipd_direction tags[] = {
-        [OPTION_IN] = CHIPD_IN, [OPTION_INOUT] = CHIPD_INOUT, [OPTION_OUT] = CHIPD_OUT};
-    chipd_tensor tensor = tensor_of(binding);
-    check(chipd_args_tensor(args, binding->name, tags[binding->option], &tensor));
 }
 
 static void resolve_list(struct binding *binding, struct element_type type) {
@@ -104,6 +92,12 @@ static struct element_type output_type(const chipd_parameter *parameter,
                                        const struct array *model) {
     if (!parameter || !parameter->dtype)
         return model ? model->type : (struct element_type){0};
+    /* An image, and integers of either sign, are as the input is if they can be. */
+    if (model &&
+        (parameter->kind ||
+         (parameter->any_sign && type_bytes(model->type) == chipd_dtype_size(parameter->dtype))) &&
+        chipd_parameter_takes(parameter, model->type.dtype, model->type.record))
+        return model->type;
     bool fits = model && model->type.record &&
                 type_bytes(model->type) == parameter->element_bytes &&
                 chipd_parameter_takes(parameter, CHIPD_RECORD, model->type.record);
@@ -114,12 +108,21 @@ static bool needs_shape(const struct binding *binding) {
     return !binding->value || binding->is_new;
 }
 
+static bool lacks_a_tensor(const struct bindings *bindings, const chipd_signature *signature) {
+    const chipd_parameter *parameter;
+    for (size_t i = 0; (parameter = chipd_signature_parameter(signature, i)); i++)
+        if (parameter->direction != CHIPD_SCALAR &&
+            !bindings_find(bindings, parameter->name, OPTION_IN, OPTION_LOCAL))
+            return true;
+    return false;
+}
+
 static void resolve_output(const struct bindings *bindings, struct binding *binding,
                            const chipd_signature *signature, const chipd_args *known) {
     struct array *array = &binding->array;
     const struct array *model = first_input(bindings, signature);
     const chipd_parameter *parameter = parameter_of(signature, binding);
-    if (array->resident)
+    if (array->resident || array->data)
         return;
     if (!array->type.dtype)
         array->type = output_type(parameter, model);
@@ -135,6 +138,9 @@ static void resolve_output(const struct bindings *bindings, struct binding *bind
             array->rank < CHIPD_MAX_RANK)
             array->shape[array->rank++] =
                 (int64_t)(parameter->element_bytes / type_bytes(array->type));
+    } else if (status == CHIPD_ERR_NOT_FOUND && lacks_a_tensor(bindings, signature)) {
+        /* The run lists all that is missing. */
+        *array = (struct array){{CHIPD_U8}, 1};
     } else if (status == CHIPD_ERR_NOT_FOUND || !array->type.dtype) {
         fail_usage("%s: nothing says what it is, so %s", binding->label,
                    binding->is_new
@@ -149,73 +155,65 @@ static void resolve_output(const struct bindings *bindings, struct binding *bind
         array_allocate(array, binding->label);
 }
 
-static void add_struct(const struct bindings *bindings, chipd_args *args, struct binding *binding,
-                       const chipd_signature *signature) {
-    struct array array = array_named(bindings->command, binding->value, binding->label);
-    binding->array = array.count == 1 ? array_plain(&array, binding->label) : array;
-    if (bindings->cast)
-        binding->cast_to = type_to_cast_to(signature, binding);
-    chipd_tensor tensor = tensor_of(binding);
-    check(chipd_args_value(args, binding->name, &tensor));
-}
-
-static void add_scalar(const struct bindings *bindings, chipd_args *args, struct binding *binding,
-                       const chipd_signature *signature) {
-    struct element_type type = declared_type(signature, binding);
-    bool raw = strncmp(binding->value, "word:", 5) == 0;
-    if (type.record && (raw || number_recognize(binding->value)))
-        fail_usage("%s: it is the struct %s; give a .npy file that holds one", binding->label,
-                   type_text(type));
-    if (type.record || (!type.dtype && !raw && !number_recognize(binding->value))) {
-        add_struct(bindings, args, binding, signature);
-        return;
+static void add_argument(const struct bindings *bindings, chipd_args *args, struct binding *binding,
+                         const chipd_signature *signature) {
+    static const chipd_direction tags[] = {
+        [OPTION_IN] = CHIPD_IN, [OPTION_INOUT] = CHIPD_INOUT, [OPTION_OUT] = CHIPD_OUT};
+    const chipd_parameter *parameter = parameter_of(signature, binding);
+    if (binding->is_null) {
+        check(chipd_args_null(args, binding->name));
+    } else if (binding->option <= OPTION_OUT) {
+        chipd_tensor tensor = binding_tensor(binding);
+        check(chipd_args_tensor(args, binding->name, tags[binding->option], &tensor));
+    } else if (binding->option == OPTION_SET) {
+        binding_add_scalar(bindings, args, binding, parameter);
+    } else if (binding->option == OPTION_SAME) {
+        check(chipd_args_same(args, binding->name, binding->value));
+    } else {
+        check(chipd_args_local(args, binding->name,
+                               parse_count(binding->option, binding->value, 1, INT64_MAX)));
     }
-    struct number number = raw ? number_parse(binding->value + 5, CHIPD_U64, binding->label)
-                               : number_parse(binding->value, type.dtype, binding->label);
-    uint64_t word;
-    memcpy(&word, number.bytes, sizeof word);
-    check(raw ? chipd_args_word(args, binding->name, word)
-              : chipd_args_scalar(args, binding->name, number.dtype, number.bytes));
 }
 
 static void resolve_arrays(struct bindings *bindings, const chipd_signature *signature) {
     struct binding *end = bindings->all + bindings->count;
     chipd_args *known = new_args();
     for (struct binding *at = bindings->all; at < end; at++) {
-        if (at->option <= OPTION_INOUT) {
-            resolve_list(at, declared_type(signature, at));
-            add_tensor(known, at);
-        }
+        if (at->option > OPTION_LOCAL)
+            continue;
+        resolve_list(at, declared_type(parameter_of(signature, at)));
+        if (at->option <= OPTION_INOUT || at->option == OPTION_SET)
+            add_argument(bindings, known, at, signature);
     }
     /* An output with a shape may settle a bare one's. */
     for (int bare = 0; bare <= 1; bare++) {
         for (struct binding *at = bindings->all; at < end; at++) {
-            if (at->option == OPTION_OUT && needs_shape(at) == bare) {
+            if (at->option == OPTION_OUT && !at->is_null && needs_shape(at) == bare) {
                 resolve_output(bindings, at, signature, known);
-                add_tensor(known, at);
+                add_argument(bindings, known, at, signature);
             }
         }
     }
 }
 
+chipd_args *bindings_to_args(struct bindings *bindings, const chipd_signature *signature) {
+    chipd_args *args = new_args();
+    for (struct binding *at = bindings->all; at < bindings->all + bindings->count; at++)
+        if (at->option <= OPTION_LOCAL)
+            add_argument(bindings, args, at, signature);
+    return args;
+}
+
 chipd_args *bindings_resolve(struct bindings *bindings, const chipd_signature *signature) {
     resolve_arrays(bindings, signature);
-    chipd_args *args = new_args();
     for (struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
         const struct binding *result = bindings_find(bindings, at->name, OPTION_INOUT, OPTION_OUT);
-        if (bindings->cast && at->option <= OPTION_OUT)
-            at->cast_to = type_to_cast_to(signature, at);
-        if (at->option <= OPTION_OUT)
-            add_tensor(args, at);
-        else if (at->option == OPTION_SET)
-            add_scalar(bindings, args, at, signature);
-        else if (at->option == OPTION_LOCAL)
-            check(
-                chipd_args_local(args, at->name, parse_count(at->option, at->value, 1, INT64_MAX)));
+        if (bindings->cast && at->option <= OPTION_OUT && !at->is_null)
+            at->cast_to = type_to_cast_to(parameter_of(signature, at), at);
         else if (at->option == OPTION_SAVE)
             destination_check(&at->destination, result->array.type);
-        else
+        else if (at->option == OPTION_EXPECT)
             resolve_list(at, result->array.type);
     }
-    return args;
+    return bindings_to_args(bindings, signature);
 }

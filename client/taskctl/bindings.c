@@ -1,6 +1,7 @@
 #include "bindings.h"
 
 #include "connection.h"
+#include "nearest.h"
 #include "outcome.h"
 
 #include <string.h>
@@ -18,7 +19,8 @@ static bool holds_tensor(const struct binding *binding) {
 }
 
 bool binding_is_literal(const struct binding *binding) {
-    return holds_tensor(binding) && is_spelled_with(binding->value, '[');
+    return holds_tensor(binding) && !binding->array.type.dtype &&
+           is_spelled_with(binding->value, '[');
 }
 
 static void read_tensor(const struct command *command, struct binding *binding) {
@@ -78,32 +80,74 @@ static struct binding split(const struct given *given) {
     return binding;
 }
 
-struct bindings bindings_read(const struct command *command) {
-    struct bindings bindings = {.command = command,
-                                .all = allocate(command->given_count * sizeof *bindings.all),
-                                .cast = command->values[OPTION_CAST]};
-    for (size_t i = 0; i < command->given_count; i++) {
-        if (command->given[i].option > OPTION_EXPECT)
-            continue;
-        struct binding binding = split(&command->given[i]);
-        bool argument = binding.option <= OPTION_LOCAL;
-        const struct binding *earlier =
-            bindings_find(&bindings, binding.name, argument ? OPTION_IN : binding.option,
-                          argument ? OPTION_LOCAL : binding.option);
-        if (earlier)
-            fail_usage("%s: '%s' is given already, by %s", binding.label, binding.name,
-                       option_name(earlier->option));
-        if (holds_tensor(&binding))
-            read_tensor(command, &binding);
-        else if (binding.option == OPTION_OUT && binding.value)
-            read_output(command, &binding);
-        else if (binding.option == OPTION_SAVE)
-            read_save(&bindings, &binding);
-        bindings.all[bindings.count++] = binding;
+/* What the command line expects takes the place of what was recorded. */
+static void take_recorded(struct bindings *bindings, const struct bindings *recorded) {
+    const struct command *command = bindings->command;
+    for (const struct binding *at = recorded->all; at < recorded->all + recorded->count; at++) {
+        bool is_replaced = false;
+        for (size_t i = 0; at->option == OPTION_EXPECT && i < command->given_count; i++)
+            is_replaced |= command->given[i].option == OPTION_EXPECT &&
+                           strcmp(split(&command->given[i]).name, at->name) == 0;
+        if (!is_replaced)
+            bindings->all[bindings->count++] = *at;
     }
+    bindings->cast = recorded->cast;
+}
+
+static void add_given(struct bindings *bindings, const struct given *given) {
+    struct binding binding = split(given);
+    bool argument = binding.option <= OPTION_LOCAL;
+    const struct binding *earlier =
+        bindings_find(bindings, binding.name, argument ? OPTION_IN : binding.option,
+                      argument ? OPTION_LOCAL : binding.option);
+    if (earlier)
+        fail_usage("%s: '%s' is given already, by %s", binding.label, binding.name,
+                   option_name(earlier->option));
+    if (binding.option <= OPTION_OUT && binding.value && strcasecmp(binding.value, "null") == 0 &&
+        is_spelled_with(binding.value, *binding.value))
+        binding.is_null = true;
+    else if (holds_tensor(&binding))
+        read_tensor(bindings->command, &binding);
+    else if (binding.option == OPTION_OUT && binding.value)
+        read_output(bindings->command, &binding);
+    else if (binding.option == OPTION_SAVE)
+        read_save(bindings, &binding);
+    bindings->all[bindings->count++] = binding;
+}
+
+static void check_names_a_result(const struct bindings *bindings, const struct binding *binding) {
+    struct nearest nearest = {binding->name};
+    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
+        if (!binding_is_result(at))
+            continue;
+        if (strcmp(at->name, binding->name) == 0)
+            return;
+        nearest_consider(&nearest, at->name);
+    }
+    fail_usage("%s: no --out or --inout has that name%s%s%s", binding->label,
+               NEAREST_HINT(nearest));
+}
+
+struct bindings bindings_read(const struct command *command, const struct bindings *recorded) {
+    struct bindings bindings = {
+        .command = command,
+        .all = allocate((command->given_count + (recorded ? recorded->count : 0)) *
+                        sizeof *bindings.all),
+        .cast = command->values[OPTION_CAST]};
+    if (recorded)
+        take_recorded(&bindings, recorded);
+    for (size_t i = 0; i < command->given_count; i++)
+        if (command->given[i].option <= OPTION_EXPECT)
+            add_given(&bindings, &command->given[i]);
     for (const struct binding *at = bindings.all; at < bindings.all + bindings.count; at++)
-        if (at->option >= OPTION_SAVE &&
-            !bindings_find(&bindings, at->name, OPTION_INOUT, OPTION_OUT))
-            fail_usage("%s: no --out or --inout has that name", at->label);
+        if (at->option >= OPTION_SAVE)
+            check_names_a_result(&bindings, at);
     return bindings;
+}
+
+bool bindings_have(const struct bindings *bindings, enum option option) {
+    for (size_t i = 0; i < bindings->count; i++)
+        if (bindings->all[i].option == option)
+            return true;
+    return false;
 }

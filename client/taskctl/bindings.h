@@ -10,6 +10,8 @@ struct binding {
     const char *label; /* such as "--in a" */
     struct array array;
     struct element_type cast_to;
+    struct array original; /* what it held before the first of several runs */
+    bool is_null, is_recorded;
     bool is_new;                    /* an --out that becomes resident under its name */
     struct destination destination; /* of a --save */
 };
@@ -21,15 +23,26 @@ struct bindings {
     bool cast; /* a tensor of another type than its parameter's is cast, not refused */
 };
 
-/* Reads the files, and checks all that can be checked without the signature. */
-struct bindings bindings_read(const struct command *command);
-/* arguments.c: completes every array. The signature may be NULL. */
+/* Reads the files, and checks all that can be checked without the signature. `recorded` come first,
+ * and may be NULL. */
+struct bindings bindings_read(const struct command *command, const struct bindings *recorded);
+/* arguments.c: the signature may be NULL. The first completes every array that is not yet. */
 chipd_args *bindings_resolve(struct bindings *bindings, const chipd_signature *signature);
+chipd_args *bindings_to_args(struct bindings *bindings, const chipd_signature *signature);
+chipd_tensor binding_tensor(const struct binding *binding);
+/* No type if it is to go as it is. `parameter` may be NULL, here and below. */
+struct element_type type_to_cast_to(const chipd_parameter *parameter,
+                                    const struct binding *binding);
+
+/* scalars.c */
+void binding_add_scalar(const struct bindings *bindings, chipd_args *args, struct binding *binding,
+                        const chipd_parameter *parameter);
 
 static inline bool binding_is_result(const struct binding *binding) {
-    return binding->option == OPTION_OUT || binding->option == OPTION_INOUT;
+    return (binding->option == OPTION_OUT || binding->option == OPTION_INOUT) && !binding->is_null;
 }
 
+bool bindings_have(const struct bindings *bindings, enum option option);
 bool binding_is_literal(const struct binding *binding);
 /* These two are about --save. */
 const char *binding_key(const struct binding *save);

@@ -12,20 +12,30 @@ enum option {
     OPTION_INOUT,
     OPTION_OUT,
     OPTION_SET,
+    OPTION_SAME,
     OPTION_LOCAL,
     OPTION_SAVE,
     OPTION_EXPECT,
-    OPTION_CAST,
     OPTION_RTOL,
     OPTION_ATOL,
+    OPTION_CHECK,
+    OPTION_REPEAT,
+    OPTION_TIMEOUT,
+    OPTION_SWEEP,
+    OPTION_RECORD,
+    OPTION_CAST,
     OPTION_GRID,
     OPTION_BLOCK,
+    OPTION_OFFSET,
     OPTION_BLOCK_DIM,
     OPTION_OUTPUT,
     OPTION_ENTRY,
+    OPTION_FOR_DEVICE,
     OPTION_KERNEL,
     OPTION_SIGNATURE,
     OPTION_DEFINE,
+    OPTION_INCLUDE,
+    OPTION_OPTIONS,
     OPTION_ONLY,
     OPTION_ROUNDS,
     OPTION_MEBIBYTES,
@@ -58,7 +68,7 @@ struct verb {
     const char *name;
     const char *operands; /* for the help */
     size_t min_operands, max_operands;
-    const char *summary;
+    const char *summary, *example;
     uint64_t options; /* a bit for each that it takes */
     /* Returns only if it has succeeded. */
     void (*run)(const struct command *);
@@ -72,6 +82,7 @@ const char *option_name(enum option option);
 uint64_t parse_count(enum option option, const char *text, uint64_t least, uint64_t most);
 
 void verb_submit(const struct command *command);
+void verb_replay(const struct command *command);
 void verb_pack(const struct command *command);
 void verb_copy(const struct command *command);
 void verb_ls(const struct command *command);
@@ -79,4 +90,8 @@ void verb_rm(const struct command *command);
 void verb_inspect(const struct command *command);
 void verb_devices(const struct command *command);
 void verb_status(const struct command *command);
+void verb_cancel(const struct command *command);
+void verb_reset(const struct command *command);
 void verb_bench(const struct command *command);
+void verb_manual(const struct command *command);
+void verb_completion(const struct command *command);

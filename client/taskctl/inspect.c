@@ -44,7 +44,7 @@ static void show_signature(json_object *json, const char *indent,
     }
     field(json, indent, "signature", chipd_signature_text(signature));
     json_object *parameters = put(json, "parameters", json_object_new_array());
-    const char *unchecked = "";
+    const char *unchecked = "", *spelled = "";
     const chipd_parameter *parameter;
     for (size_t i = 0; (parameter = chipd_signature_parameter(signature, i)); i++) {
         json_object *item = append(parameters, json_object_new_object());
@@ -56,12 +56,17 @@ static void show_signature(json_object *json, const char *indent,
                                     : "any");
         if (parameter->record)
             put_text(item, "record", chipd_record_inspect(parameter->record)->text);
-        if (parameter->type_name)
+        if (parameter->type_name) {
             put_text(item, "kernel_type", parameter->type_name);
+            spelled =
+                format("%s%s%s %s", spelled, i ? ", " : "", parameter->type_name, parameter->name);
+        }
         if (*unchecked_in(parameter))
             unchecked = format("%s%s%s (%s)", unchecked, *unchecked ? ", " : "", parameter->name,
                                unchecked_in(parameter));
     }
+    if (*spelled)
+        say("%s%-11s%s\n", indent, "takes", spelled);
     field(json, indent, "unchecked", unchecked);
 }
 
@@ -76,6 +81,14 @@ static void show_callable(json_object *json, const char *indent, chipd_worker *w
     say("%s%-11s%zu\n", indent, "bytes", info->size);
     field(json, indent, "entry", info->entry);
     field(json, indent, "options", info->options);
+    field(
+        json, indent, "format",
+        (const char *[]){"", "OpenCL C", "shared object", "SPIR-V", "device binary"}[info->format]);
+    field(json, indent, "for", info->device);
+    const char *headers = "";
+    for (size_t i = 0; i < info->header_count; i++)
+        headers = format("%s%s%s", headers, i ? ", " : "", info->headers[i]);
+    field(json, indent, "headers", headers);
     const chipd_signature *signature = info->signature;
     if (!composite && worker)
         check(chipd_register(worker, callable, &signature));
@@ -98,7 +111,7 @@ void verb_inspect(const struct command *command) {
     }
     /* A source needs a zero byte after it. */
     content.data = memcpy(allocate(content.size + 1), content.data, content.size);
-    const chipd_callable *callable = only_callable_from(command, path, content);
+    const chipd_callable *callable = only_callable_from(command, path, content, NULL);
     chipd_worker *worker = NULL;
     chipd_status status = try_to_connect(command, &worker);
     if (status && (command->values[OPTION_WORKER] || command->values[OPTION_DEVICE]))

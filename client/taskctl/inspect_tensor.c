@@ -22,7 +22,8 @@ static void list_archive(struct tensor_file *file) {
     json_object *list = put(outcome_json(), "tensors", json_object_new_array());
     for (struct reading reading = {file}; reading.index < file->count; reading.index++) {
         json_object *json = append(list, json_object_new_object());
-        const char *key = file->keys[reading.index], *problem = attempt(read_header, &reading);
+        const char *key = file->keys[reading.index],
+                   *problem = attempt(read_header, &reading).message;
         put_text(json, "name", key);
         if (problem)
             put_text(json, "unreadable", problem);

@@ -28,8 +28,8 @@ static void on_signal(int number) {
 void remove_at_end(const char *path) {
     static const int numbers[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
     struct sigaction before, action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
-    for (size_t i = 0; !leftovers && i < sizeof numbers / sizeof *numbers; i++)
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
             sigaction(numbers[i], &action, NULL);
     struct leftover *leftover = allocate(sizeof *leftover);
     *leftover = (struct leftover){path, leftovers};

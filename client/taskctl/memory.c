@@ -40,6 +40,15 @@ void *allocate(size_t size) {
     return bytes;
 }
 
+void release(void *bytes) {
+    for (struct holding *holding = latest; bytes && holding; holding = holding->earlier) {
+        if (holding->object == bytes) {
+            free(bytes);
+            holding->object = bytes = NULL;
+        }
+    }
+}
+
 char *format_list(const char *pattern, va_list values) {
     char *text;
     if (vasprintf(&text, pattern, values) < 0)

@@ -20,5 +20,7 @@ struct growing_text {
 };
 void text_begin(struct growing_text *text);
 const char *text_end(struct growing_text *text);
+/* Frees early what allocate() has given. Accepts NULL. */
+void release(void *bytes);
 /* Has `destroy` called when the command ends, however it ends, the latest first. */
 void at_end(void (*destroy)(void *), void *object);

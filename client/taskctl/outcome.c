@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -95,21 +96,43 @@ void put_number(json_object *object, const char *key, double number) {
         isfinite(number) ? json_object_new_double_s(number, format("%.6g", number)) : NULL);
 }
 
+/* With no colour, it is plain. */
+static void write_text(FILE *out, enum colour colour, char *text) {
+    const char *off = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    if (colour && !(off && *off) && !(terminal && strcmp(terminal, "dumb") == 0) &&
+        isatty(fileno(out)))
+        fprintf(out, "\033[%dm%s\033[0m", (int)colour, make_printable(text));
+    else
+        fputs(make_printable(text), out);
+}
+
 void say(const char *pattern, ...) {
-    if (use_json)
-        return;
     va_list values;
     va_start(values, pattern);
-    fputs(make_printable(format_list(pattern, values)), stdout_is_taken ? stderr : stdout);
+    if (!use_json)
+        write_text(stdout_is_taken ? stderr : stdout, 0, format_list(pattern, values));
     va_end(values);
+}
+
+void say_in(enum colour colour, const char *pattern, ...) {
+    va_list values;
+    va_start(values, pattern);
+    if (!use_json)
+        write_text(stdout_is_taken ? stderr : stdout, colour, format_list(pattern, values));
+    va_end(values);
+}
+
+static void write_note(enum colour colour, const char *text) {
+    progress_hide();
+    fflush(stdout);
+    write_text(stderr, colour, format("taskctl:"));
+    write_text(stderr, 0, format(" %s\n", text));
 }
 
 void note(const char *pattern, ...) {
     va_list values;
     va_start(values, pattern);
-    progress_hide();
-    fflush(stdout);
-    fprintf(stderr, "taskctl: %s\n", make_printable(format_list(pattern, values)));
+    write_note(0, format_list(pattern, values));
     va_end(values);
 }
 
@@ -124,6 +147,9 @@ int exit_status_of(chipd_status status) {
         return EXIT_BAD_INPUT;
     case CHIPD_ERR_BUILD:
         return 3;
+    case CHIPD_ERR_CANCELLED:
+    case CHIPD_ERR_DEADLINE:
+        return 5;
     case CHIPD_ERR_OUTCOME_UNKNOWN:
     case CHIPD_ERR_UNREACHABLE:
     case CHIPD_ERR_BUSY:
@@ -152,7 +178,7 @@ static _Noreturn void leave_with_error(int status, const char *code, const char 
     put_text(error, "code", code);
     put_text(error, "message", message);
     if (!use_json)
-        note("%s", message);
+        write_note(RED, message);
     leave(status);
 }
 
@@ -165,16 +191,29 @@ void finish_with_difference(const char *message) {
 }
 
 static jmp_buf *rescue;
-static const char *rescued_message;
+static struct failure rescued;
+static const char *overruling_message;
+static _Atomic chipd_status overruling;
 
-const char *attempt(void (*work)(void *), void *data) {
+struct failure attempt(void (*work)(void *), void *data) {
     jmp_buf here;
-    rescued_message = NULL;
+    rescued = (struct failure){CHIPD_OK, NULL};
     rescue = &here;
     if (!setjmp(here))
         work(data);
     rescue = NULL;
-    return rescued_message;
+    return rescued;
+}
+
+void outcome_overrule(chipd_status status, const char *message) {
+    overruling_message = message;
+    overruling = status;
+}
+
+void outcome_check_overruled(void) {
+    if (overruling)
+        leave_with_error(exit_status_of(overruling), chipd_status_name(overruling),
+                         overruling_message);
 }
 
 void fail(chipd_status status, const char *pattern, ...) {
@@ -182,8 +221,9 @@ void fail(chipd_status status, const char *pattern, ...) {
     va_start(values, pattern);
     const char *message = format_list(pattern, values);
     va_end(values);
+    outcome_check_overruled();
     if (rescue) {
-        rescued_message = message;
+        rescued = (struct failure){status, message};
         longjmp(*rescue, 1);
     }
     leave_with_error(exit_status_of(status), chipd_status_name(status), message);

@@ -28,6 +28,12 @@ void put_number(json_object *object, const char *key, double number);
 
 /* To stdout, unless --json. Control characters and broken UTF-8 become '?', here and below. */
 PRINTF_LIKE(1) void say(const char *pattern, ...);
+/* The same in colour, if that goes to a terminal. */
+enum colour {
+    RED = 31,
+    GREEN = 32
+};
+PRINTF_LIKE(2) void say_in(enum colour colour, const char *pattern, ...);
 /* A line on stderr. */
 PRINTF_LIKE(1) void note(const char *pattern, ...);
 
@@ -38,8 +44,17 @@ _Noreturn void finish_with_difference(const char *message);
 _Noreturn PRINTF_LIKE(2) void fail(chipd_status status, const char *pattern, ...);
 #define fail_usage(...) fail(CHIPD_ERR_ARGUMENT, __VA_ARGS__)
 
-/* Returns the message with which the work would have ended the command, or NULL. */
-const char *attempt(void (*work)(void *), void *data);
+struct failure {
+    chipd_status status;
+    const char *message;
+};
+/* Returns what the work would have ended the command with, or CHIPD_OK. */
+struct failure attempt(void (*work)(void *), void *data);
+
+/* Any thread: the command is to fail with this, whatever it fails on next. */
+void outcome_overrule(chipd_status status, const char *message);
+/* Fails now if it is to. */
+void outcome_check_overruled(void);
 
 /* Ends the command with the library's error, if there is one. */
 static inline void check(chipd_status status) {

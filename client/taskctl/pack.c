@@ -1,5 +1,6 @@
 /* taskctl pack */
 #include "array.h"
+#include "connection.h"
 #include "embed.h"
 #include "outcome.h"
 #include "source.h"
@@ -44,8 +45,9 @@ static struct bytes compile(const struct command *command, const char *path) {
         if (*word)
             argv[count++] = word;
     for (size_t i = 0; i < command->given_count; i++)
-        if (command->given[i].option == OPTION_DEFINE)
-            argv[count++] = format("-D%s", command->given[i].value);
+        if (command->given[i].option == OPTION_DEFINE || command->given[i].option == OPTION_INCLUDE)
+            argv[count++] =
+                format("%s%s", option_name(command->given[i].option), command->given[i].value);
     memcpy(&argv[count], fixed, sizeof fixed);
     const char *output;
     if (!program_run(argv, &output))
@@ -89,8 +91,8 @@ static chipd_child *read_children(const struct command *command) {
         memcpy(&child->id, id.bytes, sizeof child->id);
         next_id = (int64_t)child->id + 1;
         child->name = operand.kernel ? operand.kernel : stem(operand.path);
-        child->kernel =
-            callable_from(command, operand.path, file_read(operand.path), operand.kernel, NULL);
+        child->kernel = callable_from(command, operand.path, file_read(operand.path),
+                                      operand.kernel, NULL, NULL);
     }
     return children;
 }
@@ -121,9 +123,9 @@ static chipd_callable *pack(const struct command *command) {
         fail_usage("children and --entry need an orchestration to come first: a .c file, or a "
                    "shared object compiled from any language");
     if (!first.kernel)
-        return only_callable_from(command, first.path, content);
+        return only_callable_from(command, first.path, content, NULL);
     return callable_from(command, first.path, content, first.kernel,
-                         command->values[OPTION_SIGNATURE]);
+                         command->values[OPTION_SIGNATURE], NULL);
 }
 
 static void refuse_to_overwrite_input(const struct command *command, const char *output) {
@@ -144,6 +146,13 @@ void verb_pack(const struct command *command) {
     refuse_to_overwrite_input(command, output);
     file_check_writable(output);
     chipd_callable *callable = pack(command);
+    if (command->values[OPTION_FOR_DEVICE]) {
+        check(chipd_compile_for_device(connect_to_worker(command), callable, &callable));
+        keep_callable(callable);
+    } else if (command->values[OPTION_WORKER] || command->values[OPTION_DEVICE] ||
+               command->values[OPTION_PRIVATE]) {
+        fail_usage("pack needs a worker only with --for-device");
+    }
     check(chipd_callable_save(callable, output));
     put_text(outcome_json(), "path", output);
     put_text(outcome_json(), "hash", hash_text(callable));

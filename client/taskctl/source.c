@@ -15,19 +15,36 @@ chipd_callable *keep_callable(chipd_callable *callable) {
     return callable;
 }
 
-static const char *build_options(const struct command *command) {
-    const char *options = "";
-    for (size_t i = 0; i < command->given_count; i++) {
-        const char *macro = command->given[i].value;
-        if (command->given[i].option != OPTION_DEFINE)
-            continue;
-        /* Drivers split their options at spaces, and each has its own idea of quotes. */
-        if (!*macro || strpbrk(macro, " \t\r\n\"'\\"))
-            fail_usage("-D '%s': give NAME or NAME=VALUE without spaces, quotes or backslashes",
-                       macro);
-        options = format("%s%s-D%s", options, *options ? " " : "", macro);
+static void add_quoted(FILE *out, const char *option, const char *value) {
+    fprintf(out, " %s \"", option);
+    for (; *value; value++)
+        fprintf(out, "%s%c", strchr("\"\\", *value) ? "\\" : "", *value);
+    fputc('"', out);
+}
+
+static bool is_swept(const struct variant *variant, const char *macro) {
+    for (size_t i = 0; variant && i < variant->macro_count; i++) {
+        size_t length = strcspn(macro, "=");
+        if (strncmp(variant->macros[i], macro, length) == 0 && variant->macros[i][length] == '=')
+            return true;
     }
-    return options;
+    return false;
+}
+
+static const char *build_options(const struct command *command, const struct variant *variant) {
+    struct growing_text options;
+    text_begin(&options);
+    for (const struct given *at = command->given; at < command->given + command->given_count;
+         at++) {
+        if (at->option == OPTION_INCLUDE ||
+            (at->option == OPTION_DEFINE && !is_swept(variant, at->value)))
+            add_quoted(options.out, option_name(at->option), at->value);
+        else if (at->option == OPTION_OPTIONS)
+            fprintf(options.out, " %s", at->value);
+    }
+    for (size_t i = 0; variant && i < variant->macro_count; i++)
+        add_quoted(options.out, "-D", variant->macros[i]);
+    return text_end(&options);
 }
 
 static bool is_packed(const char *path, struct bytes content) {
@@ -37,16 +54,17 @@ static bool is_packed(const char *path, struct bytes content) {
 static void check_is_source(const char *path, struct bytes content) {
     if (format_of(content))
         fail_usage("%s is an array, not a kernel or a callable", path);
-    if (ends_with(path, ".c") || strncmp(content.data, ELFMAG, SELFMAG) == 0)
+    bool has_kernel =
+        strstr(content.data, "kernel") && !strstr(content.data, "chipd/orchestration.h");
+    if ((ends_with(path, ".c") && !has_kernel) || strncmp(content.data, ELFMAG, SELFMAG) == 0)
         fail_usage("%s is not a kernel; an orchestration comes first in taskctl pack", path);
-    if (ends_with(path, ".cu") || ends_with(path, ".ptx") || ends_with(path, ".spv"))
-        fail(CHIPD_ERR_UNSUPPORTED, "%s: chipd takes kernels in OpenCL C only", path);
-    if (strlen(content.data) != content.size)
-        fail(CHIPD_ERR_FILE, "%s is neither a callable nor UTF-8 text", path);
+    if (ends_with(path, ".cu") || ends_with(path, ".ptx"))
+        fail(CHIPD_ERR_UNSUPPORTED, "%s: chipd takes kernels in OpenCL C and SPIR-V only", path);
 }
 
 chipd_callable *callable_from(const struct command *command, const char *path, struct bytes content,
-                              const char *kernel, const char *signature) {
+                              const char *kernel, const char *signature,
+                              const struct variant *variant) {
     chipd_callable *callable;
     chipd_status status;
     if (is_packed(path, content)) {
@@ -56,8 +74,9 @@ chipd_callable *callable_from(const struct command *command, const char *path, s
     } else {
         check_is_source(path, content);
         status = chipd_kernel_create(
-            CHIPD_KERNEL_SPEC(.binary = content.data, .name = base_name(path), .entry = kernel,
-                              .options = build_options(command), .signature = signature),
+            CHIPD_KERNEL_SPEC(.binary = content.data, .binary_size = content.size, .path = path,
+                              .entry = kernel, .options = build_options(command, variant),
+                              .signature = signature),
             &callable);
     }
     if (status)
@@ -66,11 +85,11 @@ chipd_callable *callable_from(const struct command *command, const char *path, s
 }
 
 chipd_callable *only_callable_from(const struct command *command, const char *path,
-                                   struct bytes content) {
-    if (command->values[OPTION_DEFINE] && is_packed(path, content))
-        fail_usage("%s is packed already; give -D to taskctl pack", path);
+                                   struct bytes content, const struct variant *variant) {
+    if (*build_options(command, variant) && is_packed(path, content))
+        fail_usage("%s is packed already; give -D and other build options to taskctl pack", path);
     return callable_from(command, path, content, command->values[OPTION_KERNEL],
-                         command->values[OPTION_SIGNATURE]);
+                         command->values[OPTION_SIGNATURE], variant);
 }
 
 const char *hash_text(const chipd_callable *callable) {

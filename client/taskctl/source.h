@@ -6,13 +6,21 @@
 
 #include <chipd/chipd.h>
 
-/* From a callable file, or from a kernel's source with the command's -D options. `kernel` and
- * `signature` may be NULL. */
+/* What one turn of --sweep adds to the command line. */
+struct variant {
+    const char **macros; /* each NAME=VALUE */
+    size_t macro_count;
+    const char *block;
+};
+
+/* From a callable file, or from a kernel with the command's build options. The last three may be
+ * NULL. */
 chipd_callable *callable_from(const struct command *command, const char *path, struct bytes content,
-                              const char *kernel, const char *signature);
+                              const char *kernel, const char *signature,
+                              const struct variant *variant);
 /* With the command's own --kernel and --signature, and no option that would go unused. */
 chipd_callable *only_callable_from(const struct command *command, const char *path,
-                                   struct bytes content);
+                                   struct bytes content, const struct variant *variant);
 chipd_callable *keep_callable(chipd_callable *callable);
 const char *hash_text(const chipd_callable *callable);
 chipd_args *new_args(void);

@@ -1,4 +1,4 @@
-/* taskctl status and taskctl devices */
+/* taskctl status, devices, cancel and reset */
 #include "connection.h"
 #include "outcome.h"
 
@@ -20,6 +20,7 @@ static const struct {
     COUNTER(requests_in_flight), COUNTER(bytes_uploaded),
     COUNTER(bytes_downloaded),   COUNTER(device_bytes),
     COUNTER(device_allocations), COUNTER(shared_bytes),
+    COUNTER(cache_hits),
 };
 
 void verb_status(const struct command *command) {
@@ -60,4 +61,18 @@ void verb_devices(const struct command *command) {
             device->compute_units, (double)device->memory_bytes / (1 << 30), device->platform,
             device->driver, *device->uuid ? ", " : "", device->uuid);
     }
+}
+
+void verb_cancel(const struct command *command) {
+    chipd_worker *worker = connect_to_worker(command);
+    chipd_worker_stats stats;
+    check(chipd_worker_status(worker, &stats, sizeof stats));
+    check(chipd_worker_cancel(worker));
+    put_count(outcome_json(), "cancelled", stats.requests_in_flight);
+    say("cancelled %" PRIu64 " request%s\n", stats.requests_in_flight,
+        stats.requests_in_flight == 1 ? "" : "s");
+}
+
+void verb_reset(const struct command *command) {
+    check(chipd_worker_reset(connect_to_worker(command)));
 }

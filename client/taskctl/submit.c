@@ -1,36 +1,15 @@
 /* taskctl submit */
-#include "bindings.h"
 #include "connection.h"
 #include "outcome.h"
-#include "source.h"
+#include "submission.h"
+#include "watchdog.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-static uint32_t read_axes(const struct command *command, enum option option, uint64_t least,
-                          uint64_t sizes[3]) {
-    uint32_t rank = 0;
-    char *rest = command->values[option] ? format("%s", command->values[option]) : NULL;
-    for (const char *size; (size = strsep(&rest, ",x")); rank++) {
-        if (rank == 3)
-            fail_usage("%s has at most 3 axes", option_name(option));
-        sizes[rank] = parse_count(option, size, least, INT64_MAX);
-    }
-    return rank;
-}
-
-static chipd_launch read_launch(const struct command *command) {
-    chipd_launch launch = {0};
-    launch.rank = read_axes(command, OPTION_GRID, 0, launch.grid);
-    read_axes(command, OPTION_BLOCK, 1, launch.block);
-    const char *groups = command->values[OPTION_BLOCK_DIM];
-    if (groups && launch.rank)
-        fail_usage("give --grid or --block-dim, not both");
-    if (groups)
-        launch.block_dim = (uint32_t)parse_count(OPTION_BLOCK_DIM, groups, 1, UINT32_MAX);
-    return launch;
-}
+#define MAX_REPEATS 10000000
 
 static double read_tolerance(const struct command *command, enum option option, double usual) {
     const char *text = command->values[option];
@@ -43,114 +22,108 @@ static double read_tolerance(const struct command *command, enum option option, 
     return value;
 }
 
-/* Writes, at the first --save that names a file, all that go into it. */
-static void save_to_file(const struct bindings *bindings, const struct binding *save) {
-    struct keyed_array *arrays = allocate(bindings->count * sizeof *arrays);
-    size_t count = 0;
-    bool has_keys = false;
-    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
-        if (at != save && !bindings_share_file(at, save))
-            continue;
-        if (at < save)
-            return;
-        const struct array *array =
-            &bindings_find(bindings, at->name, OPTION_INOUT, OPTION_OUT)->array;
-        arrays[count++] = (struct keyed_array){binding_key(at), *array, array->type};
-        has_keys |= at->destination.key != NULL;
-    }
-    const struct destination *file = &save->destination;
-    tensor_file_write(file->path, file->format, arrays, count,
-                      has_keys ? tensor_file_to_update(file->path, file->format) : NULL);
+/* In seconds; 0 for none. */
+static double read_timeout(const struct command *command) {
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+    const char *text = command->values[OPTION_TIMEOUT];
+    if (!text)
+        return 0;
+    char *unit;
+    double number = strtod(text, &unit);
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (number > 0 && number < 1e9 && strcmp(unit, units[i].name) == 0)
+            return number * units[i].seconds;
+    fail_usage("--timeout: '%s' is not a time such as 500ms, 5s or 2m", text);
 }
 
-static void keep_results(const struct bindings *bindings) {
-    const struct binding *end = bindings->all + bindings->count;
-    for (const struct binding *at = bindings->all; at < end; at++)
-        if (at->is_new)
-            check(chipd_resident_name(at->array.resident, at->value + 1));
-    for (const struct binding *at = bindings->all; at < end; at++) {
-        if (at->option != OPTION_SAVE)
-            continue;
-        const struct array *array =
-            &bindings_find(bindings, at->name, OPTION_INOUT, OPTION_OUT)->array;
-        if (at->destination.worker)
-            store_resident(&at->destination, array, array->type, bindings->cast);
-        else
-            save_to_file(bindings, at);
-    }
+struct submission submission_from(const struct command *command, const char *name) {
+    const char *repeats = command->values[OPTION_REPEAT];
+    return (struct submission){
+        .command = command,
+        .name = name,
+        .rtol = read_tolerance(command, OPTION_RTOL, 1e-5),
+        .atol = read_tolerance(command, OPTION_ATOL, 1e-8),
+        .check = command->values[OPTION_CHECK],
+        .repeats = repeats ? parse_count(OPTION_REPEAT, repeats, 1, MAX_REPEATS) : 0,
+        .runs_again = repeats || command->values[OPTION_SWEEP]};
 }
 
-static void show_result(const struct binding *result, const struct binding *save,
-                        json_object *json) {
-    const struct array *array = &result->array;
-    const char *heading = format("%s: %s", result->name, array_describe(array));
-    array_put_layout(json, array);
-    if (array->resident) {
-        put_text(json, "resident", chipd_resident_inspect(array->resident)->name);
-        heading = format("%s in %s", heading, result->value);
-    }
-    if (save) {
-        put_text(json, "saved", save->value);
-        say("%s saved to %s\n", heading, save->value);
-    } else if (outcome_is_json()) {
-        array_put_values(json, array);
-    } else {
-        say("%s\n%s\n", heading, array_format(array));
-    }
+void submission_connect(struct submission *submission) {
+    double timeout = read_timeout(submission->command), started = seconds_now();
+    submission->worker = connect_to_worker(submission->command);
+    double connected = seconds_now();
+    put_number(put(outcome_json(), "timings", json_object_new_object()), "connect_ms",
+               1e3 * (connected - started));
+    watchdog_start(submission->worker, timeout ? connected + timeout : 0,
+                   submission->command->values[OPTION_TIMEOUT]);
 }
 
-static void report_results(const struct bindings *bindings, double rtol, double atol) {
-    json_object *results = put(outcome_json(), "results", json_object_new_object());
-    const char *differences = NULL;
-    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
-        if (!binding_is_result(at))
-            continue;
-        json_object *json = put(results, at->name, json_object_new_object());
-        show_result(at, bindings_find(bindings, at->name, OPTION_SAVE, OPTION_SAVE), json);
-        const struct binding *expect =
-            bindings_find(bindings, at->name, OPTION_EXPECT, OPTION_EXPECT);
-        if (!expect)
-            continue;
-        const char *difference = array_compare(&at->array, &expect->array, rtol, atol);
-        put_flag(json, "as_expected", !difference);
-        if (!difference)
-            say("%s is as expected\n", at->name);
-        else if (differences)
-            differences = format("%s\n%s: %s", differences, at->name, difference);
-        else
-            differences = format("%s: %s", at->name, difference);
-    }
-    if (!json_object_object_length(results) && bindings->count)
-        note("no tensor is --out or --inout, so there is no result");
-    if (differences)
-        finish_with_difference(differences);
+static void show_spread(const char *name, struct spread spread) {
+    say("  %-8s %10.4f ms  (%.4f to %.4f)\n", name, spread.median, spread.least, spread.most);
+}
+
+void submission_run(struct submission *submission, struct trial *trial) {
+    json_object *timings = json_object_object_get(outcome_json(), "timings");
+    put_number(timings, "register_ms", trial->register_ms);
+    trial_run(submission, trial);
+    put_number(timings, "run_ms", trial->run_ms);
+    say("ran %s on %s in %.3f ms\n", submission->name, describe_device(submission->worker),
+        trial->run_ms);
+    if (submission->check)
+        say_in(GREEN, "the check found no write out of bounds or to an input\n");
+    if (!submission->repeats)
+        return;
+    trial_time(submission, trial, submission->repeats);
+    put_count(timings, "repeats", submission->repeats);
+    trial_put_timings(timings, trial);
+    say("the median and the range of %zu more:\n", submission->repeats);
+    show_spread("device", trial->device);
+    show_spread("staging", trial->staging);
+    show_spread("total", trial->total);
+}
+
+static void check_record(const struct submission *submission, const char *path) {
+    const struct bindings *bindings = &submission->bindings;
+    if (submission->command->values[OPTION_SWEEP])
+        fail_usage("--record takes one run, not a --sweep");
+    bool is_taken =
+        files_are_one(path, submission->command->operands[0]) || tensor_file_is_open(path);
+    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++)
+        is_taken |= at->destination.path && files_are_one(path, at->destination.path);
+    if (is_taken)
+        fail_usage("--record %s would overwrite an input or a result", path);
+    file_check_writable(path);
+    struct stat facts;
+    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
+        fail_usage("--record needs a regular file, and %s is not one", path);
 }
 
 void verb_submit(const struct command *command) {
-    const char *path = command->operands[0];
-    chipd_launch launch = read_launch(command);
-    double rtol = read_tolerance(command, OPTION_RTOL, 1e-5);
-    double atol = read_tolerance(command, OPTION_ATOL, 1e-8);
-    chipd_callable *callable = only_callable_from(command, path, file_read(path));
-    struct bindings bindings = bindings_read(command);
+    const char *path = command->operands[0], *record = command->values[OPTION_RECORD],
+               *differs = NULL;
+    struct submission submission = submission_from(command, base_name(path));
+    struct bytes content = file_read(path);
+    struct trial trial = {NULL};
+    if (!command->values[OPTION_SWEEP])
+        trial = (struct trial){only_callable_from(command, path, content, NULL),
+                               launch_from(command, NULL)};
+    submission.bindings = bindings_read(command, NULL);
+    if (record)
+        check_record(&submission, record);
 
-    double started = seconds_now();
-    chipd_worker *worker = connect_to_worker(command);
-    double connected = seconds_now();
-    const chipd_signature *signature;
-    check(chipd_register(worker, callable, &signature));
-    double registered = seconds_now();
-    chipd_args *args = bindings_resolve(&bindings, signature);
-    double submitted = seconds_now();
-    check(chipd_run(worker, callable, args, CHIPD_RUN_CONFIG(.launch = launch)));
-    double ran = seconds_now();
-
-    json_object *timings = put(outcome_json(), "timings", json_object_new_object());
-    put_number(timings, "connect_ms", 1e3 * (connected - started));
-    put_number(timings, "register_ms", 1e3 * (registered - connected));
-    put_number(timings, "run_ms", 1e3 * (ran - submitted));
-    say("ran %s on %s in %.3f ms\n", base_name(path), describe_device(worker),
-        1e3 * (ran - submitted));
-    keep_results(&bindings);
-    report_results(&bindings, rtol, atol);
+    submission_connect(&submission);
+    if (trial.callable)
+        trial_prepare(&submission, &trial);
+    else
+        differs = sweep(&submission, path, content, &trial);
+    if (record)
+        recording_begin(&submission, &trial, record);
+    submission_run(&submission, &trial);
+    watchdog_stop();
+    if (record)
+        recording_add_results(&submission, record);
+    results_report(&submission, differs);
 }

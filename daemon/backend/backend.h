@@ -5,9 +5,9 @@
  * except where it says "any thread". */
 #pragma once
 
+#include "core/bind.h"
 #include "core/copy_plan.h"
 #include "core/launch.h"
-#include "core/scalar.h"
 #include "proto/convert.h"
 
 #include <chipd/chipd.h>
@@ -19,6 +19,7 @@ struct fence;
 struct device {
     const struct device_ops *ops;
     const chipd_device_info *info;
+    const char *identity;  /* what its binaries are for */
     uint64_t alignment;    /* of the offsets that a kernel can be given */
     bool uses_host_memory; /* kernels run on pinned memory where it lies, at full speed */
 };
@@ -26,6 +27,9 @@ struct device {
 struct device_kernel {
     const chipd_signature *signature; /* as compiled; it lives in the arena of kernel_build */
     struct launch_limits limits;
+    const char *entry;
+    bool prints;
+    bool is_slow_to_export; /* so that caching it would cost more than it saves */
 };
 
 /* In the order of the kernel's parameters. */
@@ -33,6 +37,14 @@ struct device_argument {
     struct device_memory *memory; /* NULL for an empty tensor */
     uint64_t offset, size;
     struct scalar value;
+    const struct argument *given; /* for an image's type, shape and tag */
+};
+
+struct device_launch {
+    const chipd_launch *shape; /* resolved */
+    const struct device_argument *arguments;
+    struct fence **done;
+    struct fence **timer; /* if not NULL, it gets a fence for timer_read() */
 };
 
 struct device_ops {
@@ -46,9 +58,11 @@ struct device_ops {
     /* Safe while commands use created memory, but not pinned memory. */
     void (*memory_destroy)(struct device *, struct device_memory *);
 
-    /* Any thread, for both. */
-    chipd_status (*kernel_build)(struct device *, const chipd_callable_info *, struct arena *,
+    /* Any thread, for these three. */
+    chipd_status (*kernel_build)(struct device *, const chipd_callable *, struct arena *,
                                  struct device_kernel **out);
+    chipd_status (*kernel_export)(struct device *, struct device_kernel *, struct arena *,
+                                  const void **binary, size_t *size);
     void (*kernel_destroy)(struct device *, struct device_kernel *);
 
     /* If `done` is not NULL, a command that is accepted sets it to a fence after itself. That is
@@ -61,8 +75,7 @@ struct device_ops {
                          struct device_memory *from, uint64_t from_offset, uint64_t size,
                          struct fence **done);
     chipd_status (*zero)(struct device *, struct device_memory *, uint64_t offset, uint64_t size);
-    chipd_status (*launch)(struct device *, struct device_kernel *, const chipd_launch *resolved,
-                           const struct device_argument *, struct fence **done);
+    chipd_status (*launch)(struct device *, struct device_kernel *, const struct device_launch *);
     /* Any thread, until it has succeeded once. The next two need it first. */
     chipd_status (*load_builtins)(struct device *);
     /* The plan's addresses count from VIEW_ORIGIN in each memory. */
@@ -77,6 +90,10 @@ struct device_ops {
     /* Any thread. CHIPD_PENDING, CHIPD_OK, or an error after which the device is of no more use to
      * this process. */
     chipd_status (*fence_poll)(struct device *, struct fence *);
+    /* Any thread, for these too, once the fence has passed. The first gives nanoseconds. The second
+     * has all that kernels before the fence have printed written to stdout. */
+    uint64_t (*timer_read)(struct device *, struct fence *);
+    void (*drain_prints)(struct device *, struct fence *);
     void (*fence_destroy)(struct device *, struct fence *);
 };
 

@@ -19,11 +19,14 @@ struct opencl_device {
     cl_device_id id;
     cl_context context;
     cl_command_queue queue;
-    cl_command_queue pin_queue; /* so that pinning does not wait for kernels */
+    cl_command_queue pin_queue;    /* so that pinning does not wait for kernels */
+    cl_command_queue timing_queue; /* made when it is first needed */
+    const char *extensions, *spirv_versions;
+    cl_sampler samplers[2 * CHIPD_SAMPLER_LINEAR];
     uint64_t local_memory_bytes;
     uint64_t max_block[3];
     const char *newest_standard; /* as an option and a space */
-    bool memory_stays_put;
+    bool is_cpu, memory_stays_put;
     struct {
         cl_kernel copy_rows, copy_transposed, locate;
         size_t block;
@@ -57,20 +60,41 @@ chipd_status opencl_locate(struct device *base, void *to, struct device_memory *
  * after a failure too. */
 chipd_status opencl_compile(struct opencl_device *device, const char *name, const char *text,
                             const char *options, cl_program *out);
+/* Of SPIR-V or a device binary. */
+chipd_status opencl_load_binary(struct opencl_device *device, const chipd_callable_info *callable,
+                                const char *options, cl_program *out);
+chipd_status opencl_kernel_export(struct device *device, struct device_kernel *kernel,
+                                  struct arena *arena, const void **bytes, size_t *size);
+bool opencl_has_extension(const struct opencl_device *device, const char *name, size_t length);
 static inline void release_program(cl_program *program) {
     if (*program)
         clReleaseProgram(*program);
 }
 
 /* opencl_kernel.c */
-chipd_status opencl_kernel_build(struct device *base, const chipd_callable_info *callable,
+chipd_status opencl_kernel_build(struct device *base, const chipd_callable *callable,
                                  struct arena *arena, struct device_kernel **out);
 void opencl_kernel_destroy(struct device *device, struct device_kernel *kernel);
+
+/* opencl_launch.c */
+chipd_status opencl_launch(struct device *base, struct device_kernel *compiled,
+                           const struct device_launch *launch);
+uint64_t opencl_timer_read(struct device *device, struct fence *timer);
+
+/* opencl_image.c. The first is the type that the kernel's calls on an image deal in, if its source
+ * shows that. The image is to be released after a failure too. */
+chipd_dtype opencl_image_type(const char *source, const char *entry, const char *name);
+chipd_status opencl_image_create(struct opencl_device *device, const chipd_parameter *parameter,
+                                 const struct device_argument *argument, cl_mem *out);
+chipd_status opencl_image_store(struct opencl_device *device, const chipd_parameter *parameter,
+                                const struct device_argument *argument, cl_mem image);
+chipd_status opencl_sampler_get(struct opencl_device *device, uint64_t bits, cl_sampler *out);
 
 /* What a kernel was built from. */
 struct opencl_source {
     struct opencl_device *device;
-    const char *text, *options;
+    const char *text; /* NULL for a binary */
+    const char *options, *entry;
 };
 
 /* opencl_signature.c */

@@ -1,12 +1,12 @@
 /* Opening an OpenCL device, and its queue of commands. A fence is a cl_event. */
 #include "core/error.h"
-#include "core/signature.h"
+#include "core/text.h"
 #include "daemon/backend/opencl.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define NVIDIA_VENDOR_ID 0x10de
+#define DEVICE_IL_VERSION 0x105b /* since OpenCL 2.1 */
 
 static cl_command_queue queue_of(struct device *device) {
     return opencl_device_of(device)->queue;
@@ -51,50 +51,6 @@ static chipd_status zero_memory(struct device *device, struct device_memory *mem
                     "cannot clear memory");
 }
 
-static chipd_status set_argument(cl_kernel kernel, cl_uint index, chipd_direction direction,
-                                 const struct device_argument *argument) {
-    cl_int code;
-    if (direction == CHIPD_SCALAR) {
-        code = clSetKernelArg(kernel, index, scalar_size(&argument->value),
-                              scalar_bytes(&argument->value));
-    } else if (direction == CHIPD_LOCAL) {
-        code = clSetKernelArg(kernel, index, argument->value.word, NULL);
-    } else {
-        cl_mem buffer = NULL;
-        if (argument->memory)
-            TRY(opencl_memory_view(argument->memory, argument->offset, argument->size, &buffer));
-        code = clSetKernelArg(kernel, index, sizeof(cl_mem), &buffer);
-    }
-    return code ? opencl_failure(CHIPD_ERR_ARGUMENT, code, "cannot pass it") : CHIPD_OK;
-}
-
-static chipd_status launch_kernel(struct device *device, struct device_kernel *base,
-                                  const chipd_launch *launch,
-                                  const struct device_argument *arguments, struct fence **done) {
-    struct opencl_kernel *kernel = (struct opencl_kernel *)base;
-    const chipd_signature *signature = base->signature;
-    uint64_t local_bytes = kernel->own_local_bytes;
-    for (size_t i = 0; i < signature->count; i++) {
-        if (arguments[i].memory)
-            opencl_memory_trim(arguments[i].memory);
-        if (signature->parameters[i].direction == CHIPD_LOCAL)
-            local_bytes += min_u64(arguments[i].value.word, UINT64_MAX / 2 / MAX_PARAMETERS);
-    }
-    /* PoCL would abort rather than refuse. */
-    if (local_bytes > opencl_device_of(device)->local_memory_bytes)
-        return FAIL(CHIPD_ERR_LIMIT,
-                    "%" PRIu64 " bytes of local memory are over the device's limit of %" PRIu64,
-                    local_bytes, opencl_device_of(device)->local_memory_bytes);
-    for (cl_uint i = 0; i < signature->count; i++)
-        TRY_IN(set_argument(kernel->kernel, i, signature->parameters[i].direction, &arguments[i]),
-               "argument '%s'", signature->parameters[i].name);
-    return enqueued(clEnqueueNDRangeKernel(queue_of(device), kernel->kernel, launch->rank,
-                                           launch_axes(launch->offset) ? launch->offset : NULL,
-                                           launch->grid, launch->block[0] ? launch->block : NULL, 0,
-                                           NULL, (cl_event *)done),
-                    "cannot launch");
-}
-
 static chipd_status mark(struct device *device, struct fence **done) {
     return enqueued(clEnqueueMarkerWithWaitList(queue_of(device), 0, NULL, (cl_event *)done),
                     "the device takes no more work");
@@ -116,6 +72,12 @@ static chipd_status poll_fence(struct device *device, struct fence *fence) {
     return state == CL_COMPLETE ? CHIPD_OK : CHIPD_PENDING;
 }
 
+/* A driver may keep what was printed until somebody waits. */
+static void drain_prints(struct device *device, struct fence *fence) {
+    (void)device;
+    clWaitForEvents(1, (cl_event *)&fence);
+}
+
 static void destroy_fence(struct device *device, struct fence *fence) {
     (void)device;
     if (fence)
@@ -127,18 +89,21 @@ static const struct device_ops ops = {
     .memory_pin = opencl_memory_pin,
     .memory_destroy = opencl_memory_destroy,
     .kernel_build = opencl_kernel_build,
+    .kernel_export = opencl_kernel_export,
     .kernel_destroy = opencl_kernel_destroy,
     .write = write_memory,
     .read = read_memory,
     .copy = copy_memory,
     .zero = zero_memory,
-    .launch = launch_kernel,
+    .launch = opencl_launch,
     .load_builtins = opencl_load_builtins,
     .convert = opencl_convert,
     .locate = opencl_locate,
     .mark = mark,
     .flush = flush,
     .fence_poll = poll_fence,
+    .timer_read = opencl_timer_read,
+    .drain_prints = drain_prints,
     .fence_destroy = destroy_fence,
 };
 
@@ -155,6 +120,28 @@ static bool writes_through_to_host(struct opencl_device *device) {
     bool written = page[0] == 0;
     clReleaseMemObject(buffer);
     return written;
+}
+
+/* "" if the driver does not know it. */
+static const char *read_text(struct arena *arena, cl_device_id id, cl_device_info what) {
+    size_t size = 0;
+    char *text = clGetDeviceInfo(id, what, 0, NULL, &size) ? NULL : arena_array(arena, size + 1, 1);
+    return text && !clGetDeviceInfo(id, what, size, text, NULL) ? text : "";
+}
+
+static void read_languages(struct opencl_device *device) {
+    static struct arena arena;
+    static char identity[512];
+    const char *version = read_text(&arena, device->id, CL_DEVICE_VERSION);
+    device->newest_standard = strstr(version, "OpenCL 3.")   ? "-cl-std=CL3.0 "
+                              : strstr(version, "OpenCL 2.") ? "-cl-std=CL2.0 "
+                                                             : "";
+    device->extensions = read_text(&arena, device->id, CL_DEVICE_EXTENSIONS);
+    device->spirv_versions = read_text(&arena, device->id, DEVICE_IL_VERSION);
+    text_add(&(struct text){identity, sizeof identity, 0}, "%s with OpenCL driver %s",
+             device->base.info->name, device->base.info->driver);
+    text_sanitize(identity);
+    device->base.identity = identity;
 }
 
 static chipd_status open_device(const chipd_device_info *info, struct device **out) {
@@ -176,11 +163,7 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
     clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof max_block, max_block, NULL);
     clGetDeviceInfo(id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), &device.local_memory_bytes,
                     NULL);
-    char version[256] = "";
-    clGetDeviceInfo(id, CL_DEVICE_VERSION, sizeof version - 1, version, NULL);
-    device.newest_standard = strstr(version, "OpenCL 3.")   ? "-cl-std=CL3.0 "
-                             : strstr(version, "OpenCL 2.") ? "-cl-std=CL2.0 "
-                                                            : "";
+    read_languages(&device);
     device.base.alignment = max_u64(alignment_bits / 8, 128);
     for (size_t i = 0; i < 3; i++)
         device.max_block[i] = max_block[i];
@@ -195,11 +178,11 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
         device.pin_queue = clCreateCommandQueue(device.context, id, 0, &code);
     if (code)
         return opencl_failure(CHIPD_ERR_NO_DEVICE, code, "cannot open the device");
-    bool is_cpu = listing->type & CL_DEVICE_TYPE_CPU;
+    device.is_cpu = listing->type & CL_DEVICE_TYPE_CPU;
     device.base.uses_host_memory =
-        unified && is_cpu && runs & CL_EXEC_NATIVE_KERNEL && writes_through_to_host(&device);
+        unified && device.is_cpu && runs & CL_EXEC_NATIVE_KERNEL && writes_through_to_host(&device);
     /* OpenCL lets a driver move a buffer between kernels. These do not while memory lasts. */
-    device.memory_stays_put = is_cpu || vendor == NVIDIA_VENDOR_ID;
+    device.memory_stays_put = device.is_cpu || vendor == NVIDIA_VENDOR_ID;
     *out = &device.base;
     return CHIPD_OK;
 }

@@ -1,11 +1,15 @@
 /* From a callable to a kernel. */
+#include "core/c_tokens.h"
+#include "core/callable.h"
 #include "core/error.h"
+#include "core/spirv.h"
 #include "core/text.h"
 #include "daemon/backend/opencl.h"
 
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* A CPU's driver compiles every kernel of a file to give its binary. */
+#define MAX_KERNELS_WORTH_EXPORTING 8
 
 static chipd_status compile_as(struct opencl_source *source, const chipd_callable_info *callable,
                                const char *standard, struct arena *scratch, cl_program *program) {
@@ -15,6 +19,8 @@ static chipd_status compile_as(struct opencl_source *source, const chipd_callabl
         return FAIL_NO_MEMORY();
     text_add(&options, "-cl-kernel-arg-info %s%s", standard, callable->options);
     source->options = options.buffer;
+    if (!source->text)
+        return opencl_load_binary(source->device, callable, source->options, program);
     return opencl_compile(source->device, *callable->name ? callable->name : "kernel", source->text,
                           source->options, program);
 }
@@ -24,8 +30,7 @@ static chipd_status compile(struct opencl_source *source, const chipd_callable_i
     source->text = callable->binary;
     if (strlen(source->text) != callable->binary_size)
         return FAIL(CHIPD_ERR_BUILD, "the source holds a zero byte; OpenCL C must be UTF-8 text");
-    if (strncmp(source->text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        source->text += strlen(BYTE_ORDER_MARK);
+    source->text = past_byte_order_mark(source->text);
     const char *standard = "";
     chipd_status status = compile_as(source, callable, standard, scratch, program);
     /* Drivers default to OpenCL C 1.2, which has no atomic types. */
@@ -41,26 +46,92 @@ static chipd_status compile(struct opencl_source *source, const chipd_callable_i
                         : FAIL_NO_MEMORY();
 }
 
-static chipd_status create_kernel(cl_program program, const char *entry, struct arena *scratch,
-                                  cl_kernel *out) {
-    size_t size = 0;
+static chipd_status require_extension(const struct opencl_device *device, bool needed,
+                                      const char *name) {
+    if (needed && !opencl_has_extension(device, name, strlen(name)))
+        return FAIL(CHIPD_ERR_UNSUPPORTED, "the kernel needs %s, which %s lacks", name,
+                    device->base.info->name);
+    return CHIPD_OK;
+}
+
+static chipd_status read_spirv(const struct opencl_device *device,
+                               const chipd_callable_info *callable, struct arena *arena,
+                               struct device_kernel *out) {
+    if (!strstr(device->spirv_versions, "SPIR-V"))
+        return FAIL(CHIPD_ERR_UNSUPPORTED, "%s takes no SPIR-V; give it OpenCL C",
+                    device->base.identity);
+    struct spirv_kernel found;
+    TRY(spirv_read(callable->binary, callable->binary_size, callable->entry, arena, &found));
+    struct text version = TEXT_ON_STACK(32);
+    text_add(&version, "SPIR-V_%u.%u", found.version >> 16 & 0xff, found.version >> 8 & 0xff);
+    if (!strstr(device->spirv_versions, version.buffer))
+        return FAIL(CHIPD_ERR_UNSUPPORTED, "the module is %s, and %s takes %s", version.buffer,
+                    device->base.info->name, device->spirv_versions);
+    TRY(require_extension(device, found.needs_f16, "cl_khr_fp16"));
+    TRY(require_extension(device, found.needs_f64, "cl_khr_fp64"));
+    TRY(require_extension(device, found.needs_atomics_of_64_bits, "cl_khr_int64_base_atomics"));
+    *out = (struct device_kernel){found.signature, .entry = found.entry, .prints = found.prints};
+    return CHIPD_OK;
+}
+
+/* Fills in what is known without the driver. */
+static chipd_status make_program(struct opencl_source *source, const chipd_callable *callable,
+                                 struct arena *arena, struct arena *scratch,
+                                 struct device_kernel *kernel, cl_program *program) {
+    const chipd_callable_info *info = &callable->info;
+    const char *identity = source->device->base.identity;
+    *kernel = (struct device_kernel){.entry = info->entry};
+    if (info->format == CHIPD_OPENCL_C) {
+        kernel->prints = source_has_word(info->binary, "printf");
+        return compile(source, info, scratch, program);
+    }
+    if (info->format == CHIPD_SPIRV) {
+        TRY(read_spirv(source->device, info, arena, kernel));
+    } else if (*info->device && strcmp(info->device, identity) != 0) {
+        return FAIL(CHIPD_ERR_UNSUPPORTED,
+                    "it was compiled for %s, and this worker has %s; pack it again from its source",
+                    info->device, identity);
+    } else if (callable->compiled) {
+        kernel->prints = callable->prints;
+        TRY(signature_create(arena, callable->compiled->parameters, callable->compiled->count,
+                             &kernel->signature));
+    } else {
+        kernel->prints = memmem(info->binary, info->binary_size, "printf", strlen("printf"));
+    }
+    return compile_as(source, info, "", scratch, program);
+}
+
+static chipd_status create_kernel(const struct opencl_device *device, cl_program program,
+                                  struct arena *arena, struct opencl_kernel *kernel) {
+    size_t size = 0, count = 0, index = 0;
     clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size);
-    char *names = arena_array(scratch, size + 1, 1);
-    if (!names)
+    char *list = arena_array(arena, size + 1, 1);
+    const char **names = arena_array(arena, size / 2 + 1, sizeof(void *));
+    if (!list || !names)
         return FAIL_NO_MEMORY();
-    clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, size, names, NULL);
-    bool several = strchr(names, ';');
-    for (char *at = strchr(names, ';'); at; at = strchr(at, ';'))
-        *at = ' ';
-    if (!*names)
-        return FAIL(CHIPD_ERR_BUILD, "the source has no kernel");
-    if (!*entry && several)
-        return FAIL(CHIPD_ERR_ARGUMENT, "the source has several kernels, so name one: %s", names);
+    clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, size, list, NULL);
+    for (char *name; (name = strsep(&list, ";"));)
+        if (*name)
+            names[count++] = name;
+    TRY(callable_choose_entry(names, count, kernel->base.entry, &index));
+    kernel->base.entry = names[index];
+    kernel->base.is_slow_to_export = device->is_cpu && count > MAX_KERNELS_WORTH_EXPORTING;
     cl_int code;
-    *out = clCreateKernel(program, *entry ? entry : names, &code);
-    if (code == CL_INVALID_KERNEL_NAME)
-        return FAIL(CHIPD_ERR_ARGUMENT, "the source has no kernel '%s'; it has: %s", entry, names);
+    kernel->kernel = clCreateKernel(program, names[index], &code);
     return code ? opencl_failure(CHIPD_ERR_BUILD, code, "cannot make the kernel") : CHIPD_OK;
+}
+
+static chipd_status check_parameter_count(const struct opencl_kernel *kernel) {
+    cl_uint count = 0;
+    size_t known = kernel->base.signature->count;
+    cl_int code = clGetKernelInfo(kernel->kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+    /* That is the one which opencl_pad_kernels() has added. */
+    if (!code && count == 1 && !known)
+        code = clSetKernelArg(kernel->kernel, 0, sizeof(cl_int), &(cl_int){0});
+    else if (!code && count != known)
+        return FAIL(CHIPD_ERR_BUILD, "the kernel has %u parameters, and its description has %zu",
+                    count, known);
+    return code ? opencl_failure(CHIPD_ERR_BUILD, code, "cannot prepare the kernel") : CHIPD_OK;
 }
 
 static chipd_status read_limits(struct opencl_device *device, struct opencl_kernel *kernel) {
@@ -80,7 +151,7 @@ static chipd_status read_limits(struct opencl_device *device, struct opencl_kern
                 : CHIPD_OK;
 }
 
-chipd_status opencl_kernel_build(struct device *base, const chipd_callable_info *callable,
+chipd_status opencl_kernel_build(struct device *base, const chipd_callable *callable,
                                  struct arena *arena, struct device_kernel **out) {
     struct opencl_device *device = opencl_device_of(base);
     struct opencl_kernel *kernel = arena_array(arena, 1, sizeof *kernel);
@@ -89,10 +160,15 @@ chipd_status opencl_kernel_build(struct device *base, const chipd_callable_info 
     CLEANUP(arena_release) struct arena scratch = {0};
     CLEANUP(release_program) cl_program program = NULL;
     struct opencl_source source = {.device = device};
-    TRY(compile(&source, callable, &scratch, &program));
-    TRY(create_kernel(program, callable->entry, &scratch, &kernel->kernel));
+    TRY(make_program(&source, callable, arena, &scratch, &kernel->base, &program));
+    TRY(create_kernel(device, program, arena, kernel));
+    source.entry = kernel->base.entry;
     chipd_status status =
-        opencl_read_signature(kernel->kernel, &source, arena, &kernel->base.signature);
+        kernel->base.signature
+            ? CHIPD_OK
+            : opencl_read_signature(kernel->kernel, &source, arena, &kernel->base.signature);
+    if (!status)
+        status = check_parameter_count(kernel);
     if (!status)
         status = read_limits(device, kernel);
     if (status)

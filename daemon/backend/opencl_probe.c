@@ -3,6 +3,7 @@
 #include "core/c_tokens.h"
 #include "core/error.h"
 #include "core/record.h"
+#include "core/signature.h"
 #include "daemon/backend/opencl.h"
 #include "daemon/backend/struct_scan.h"
 #include "daemon/backend/type_reach.h"
@@ -12,6 +13,8 @@
 
 EMBED(probe_source, "kernels/probe.cl");
 
+/* As a parameter's `array_code`. */
+#define SAMPLER_MARK 1
 #define FIRST_STRUCT_CODE 1024
 #define MAX_MEMBER_RANK 4
 
@@ -47,7 +50,7 @@ static size_t member_answer(const struct probe *probe, size_t index) {
 static int open_type_length(const chipd_parameter *parameter) {
     const char *name = parameter->type_name;
     size_t length = strcspn(name, "*([<");
-    if (parameter->dtype || parameter->direction == CHIPD_LOCAL ||
+    if (parameter->dtype || parameter->kind || parameter->direction == CHIPD_LOCAL ||
         (name[length] && strcmp(name + length, "*") != 0) ||
         (word_length(name) == strlen("void") && strncmp(name, "void", strlen("void")) == 0))
         return 0;
@@ -134,8 +137,11 @@ static void add_probe(struct text *text, const struct probe *probe) {
         int length = open_type_length(&probe->parameters[i]);
         const char *name = probe->parameters[i].type_name;
         if (length)
-            text_add(text, "chipd_out[%zu] = sizeof(%.*s);\nchipd_out[%zu] = chipd_code(%.*s, );\n",
-                     WORD_OF(i, bytes), length, name, WORD_OF(i, code), length, name);
+            text_add(text,
+                     "chipd_out[%zu] = sizeof(%.*s);\nchipd_out[%zu] = chipd_code(%.*s, );\n"
+                     "chipd_out[%zu] = chipd_is(%.*s, sampler_t);\n",
+                     WORD_OF(i, bytes), length, name, WORD_OF(i, code), length, name,
+                     WORD_OF(i, array_code), length, name);
     }
     for (size_t i = 0; i < probe->scan.struct_count; i++)
         text_add(text, "#ifdef chipd_has_%zu\nchipd_out[%zu] = sizeof(chipd_struct_%zu);\n#endif\n",
@@ -271,6 +277,10 @@ static const chipd_record *record_of(struct probe *probe, size_t index, unsigned
 static void read_parameter(struct probe *probe, size_t index) {
     const struct answer *answer = &probe->answers[index];
     chipd_field type = {.lanes = 1};
+    if (answer->array_code == SAMPLER_MARK) {
+        parameter_make_sampler(&probe->parameters[index]);
+        return;
+    }
     if (!read_code(probe, answer->code, 0, &type) || field_item_bytes(&type) != answer->bytes) {
         type = (chipd_field){.dtype = CHIPD_RECORD, .lanes = 1};
         if (record_make(probe->arena, NULL, 0, answer->bytes, &type.record))

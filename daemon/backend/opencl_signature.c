@@ -51,6 +51,23 @@ static cl_int read_text(cl_kernel kernel, cl_uint index, cl_kernel_arg_info what
     return text ? clGetKernelArgInfo(kernel, index, what, size, text, NULL) : CL_OUT_OF_HOST_MEMORY;
 }
 
+/* The driver would follow whatever was passed for a handle of another kind. */
+static chipd_status read_handle(cl_kernel kernel, cl_uint index, chipd_parameter *parameter) {
+    cl_kernel_arg_access_qualifier access = 0;
+    clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access, NULL);
+    const char *space = strrchr(parameter->type_name, ' '),
+               *name = space ? space + 1 : parameter->type_name;
+    if (strcmp(name, "sampler_t") == 0)
+        parameter_make_sampler(parameter);
+    else if (strcmp(name, "image2d_t") == 0 || strcmp(name, "image3d_t") == 0)
+        parameter_make_image(parameter, strchr(name, '2') ? 2 : 3,
+                             access == CL_KERNEL_ARG_ACCESS_READ_ONLY);
+    else
+        return FAIL(CHIPD_ERR_UNSUPPORTED, "parameter '%s': chipd cannot pass a %s",
+                    parameter->name, parameter->type_name);
+    return CHIPD_OK;
+}
+
 static chipd_status read_parameter(cl_kernel kernel, cl_uint index, struct arena *arena,
                                    chipd_parameter *parameter) {
     *parameter = (chipd_parameter){.name = "", .lanes = 1, .rank = -1};
@@ -68,12 +85,10 @@ static chipd_status read_parameter(cl_kernel kernel, cl_uint index, struct arena
     if (code)
         return opencl_failure(CHIPD_ERR_BUILD, code, "cannot read the kernel's parameters");
 
-    /* Images, samplers and pipes are handles: the driver would follow whatever we passed. */
     bool pointer = strchr(parameter->type_name, '*');
     if (!pointer &&
-        (space != CL_KERNEL_ARG_ADDRESS_PRIVATE || strcmp(parameter->type_name, "sampler_t") == 0))
-        return FAIL(CHIPD_ERR_UNSUPPORTED, "parameter '%s': chipd cannot pass a %s",
-                    parameter->name, parameter->type_name);
+        (space != CL_KERNEL_ARG_ADDRESS_PRIVATE || strstr(parameter->type_name, "sampler_t")))
+        return read_handle(kernel, index, parameter);
     read_type(parameter);
     if (!pointer)
         parameter->direction = CHIPD_SCALAR;
@@ -98,12 +113,13 @@ chipd_status opencl_read_signature(cl_kernel kernel, const struct opencl_source 
         return FAIL_NO_MEMORY();
     for (cl_uint i = 0; i < count; i++)
         TRY(read_parameter(kernel, i, &scratch, &parameters[i]));
-    if (count == 1 && strcmp(parameters->name, PADDING_PARAMETER) == 0) {
+    if (count == 1 && strcmp(parameters->name, PADDING_PARAMETER) == 0)
         count = 0;
-        code = clSetKernelArg(kernel, 0, sizeof(cl_int), &(cl_int){0});
-        if (code)
-            return opencl_failure(CHIPD_ERR_BUILD, code, "cannot prepare the kernel");
-    }
-    opencl_probe_types(source, parameters, count, &scratch);
+    for (cl_uint i = 0; source->text && i < count; i++)
+        if (is_image(&parameters[i]))
+            parameters[i].dtype =
+                opencl_image_type(source->text, source->entry, parameters[i].name);
+    if (source->text)
+        opencl_probe_types(source, parameters, count, &scratch);
     return signature_create(arena, parameters, count, out);
 }

@@ -34,7 +34,7 @@ static void advance(struct scanner *scanner) {
             scanner->region++;
         else if (scanner->token.kind == TOKEN_DEFINE)
             words_add(&scanner->macros, scanner->token);
-        else
+        else if (scanner->token.kind != TOKEN_DIRECTIVE)
             return;
     }
 }

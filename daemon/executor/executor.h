@@ -9,6 +9,7 @@
 #include "daemon/executor/builtins.h"
 #include "daemon/executor/kernel_cache.h"
 #include "daemon/executor/names.h"
+#include "daemon/executor/observe.h"
 #include "daemon/executor/pool.h"
 #include "daemon/executor/threads.h"
 
@@ -20,6 +21,7 @@ struct executor {
     struct kernel_cache kernels;
     struct builtins builtins;
     struct names names;
+    struct printing printing;
     struct map programs; /* by hash_key() */
     struct map sessions; /* by the id of their channel */
     struct list hot;     /* the sessions whose rings are polled */

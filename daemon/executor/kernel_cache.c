@@ -3,6 +3,7 @@
 #include "core/callable.h"
 #include "core/error.h"
 #include "core/signature.h"
+#include "proto/callable_file.h"
 
 static struct kernel *find_or_add(struct kernel_cache *cache, const uint8_t *hash) {
     struct kernel *known = map_get(&cache->kernels, hash_key(hash));
@@ -19,15 +20,68 @@ static struct kernel *find_or_add(struct kernel_cache *cache, const uint8_t *has
     return kernel;
 }
 
+static chipd_status make_export(struct kernel_cache *cache, const struct kernel *kernel,
+                                const chipd_callable_info *source, chipd_callable **out) {
+    CLEANUP(arena_release) struct arena scratch = {0};
+    Chipd__Callable message = CHIPD__CALLABLE__INIT;
+    Chipd__Compiled compiled = CHIPD__COMPILED__INIT;
+    TRY(cache->device->ops->kernel_export(cache->device, kernel->compiled, &scratch,
+                                          (const void **)&message.binary.data,
+                                          &message.binary.len));
+    TRY(signature_to_message(&scratch, source->signature, &message.signature));
+    TRY(signature_to_message(&scratch, kernel->compiled->signature, &compiled.signature));
+    compiled.device = (char *)cache->device->identity;
+    compiled.prints = kernel->compiled->prints;
+    message.format = CHIPD__FORMAT__FORMAT_DEVICE_BINARY;
+    message.name = (char *)source->name;
+    message.entry = (char *)kernel->compiled->entry;
+    message.options = (char *)source->options;
+    message.compiled = &compiled;
+    return callable_from_message(&message, out);
+}
+
+chipd_status kernel_export(struct kernel_cache *cache, struct kernel *kernel,
+                           const chipd_callable *source, const chipd_callable **out) {
+    pthread_mutex_lock(&kernel->build_lock);
+    chipd_status status =
+        kernel->exported ? CHIPD_OK : make_export(cache, kernel, &source->info, &kernel->exported);
+    *out = kernel->exported;
+    pthread_mutex_unlock(&kernel->build_lock);
+    return status;
+}
+
+/* An entry that the driver refuses is as good as none. */
+static bool load_from_disk(struct kernel_cache *cache, struct kernel *kernel,
+                           const chipd_callable *source) {
+    chipd_callable *entry = disk_cache_load(&cache->disk, source);
+    if (entry && entry->compiled &&
+        !cache->device->ops->kernel_build(cache->device, entry, &kernel->arena, &kernel->compiled))
+        journal_count(&cache->journal->cache_hits, 1);
+    chipd_callable_destroy(entry);
+    return kernel->compiled;
+}
+
+static chipd_status compile(struct kernel_cache *cache, struct kernel *kernel,
+                            const chipd_callable *source) {
+    bool may_cache = cache->disk.folder >= 0 && source->info.format != CHIPD_DEVICE_BINARY;
+    if (may_cache && load_from_disk(cache, kernel, source))
+        return CHIPD_OK;
+    journal_count(&cache->journal->compilations, 1);
+    TRY(cache->device->ops->kernel_build(cache->device, source, &kernel->arena, &kernel->compiled));
+    chipd_callable *entry = NULL;
+    if (may_cache && !kernel->compiled->is_slow_to_export &&
+        !make_export(cache, kernel, &source->info, &entry))
+        disk_cache_store(&cache->disk, source, entry);
+    chipd_callable_destroy(entry);
+    return CHIPD_OK;
+}
+
 static chipd_status build(struct kernel_cache *cache, struct kernel *kernel,
-                          const chipd_callable_info *source) {
-    if (!kernel->compiled) {
-        journal_count(&cache->journal->compilations, 1);
-        TRY(cache->device->ops->kernel_build(cache->device, source, &kernel->arena,
-                                             &kernel->compiled));
-    }
-    if (source->signature)
-        return signature_merge(&kernel->arena, kernel->compiled->signature, source->signature,
+                          const chipd_callable *source) {
+    if (!kernel->compiled)
+        TRY(compile(cache, kernel, source));
+    if (source->info.signature)
+        return signature_merge(&kernel->arena, kernel->compiled->signature, source->info.signature,
                                &kernel->signature);
     kernel->signature = kernel->compiled->signature;
     return CHIPD_OK;
@@ -44,7 +98,7 @@ chipd_status kernel_acquire(struct kernel_cache *cache, const chipd_callable *so
         return FAIL_NO_MEMORY();
 
     pthread_mutex_lock(&kernel->build_lock);
-    chipd_status status = kernel->signature ? CHIPD_OK : build(cache, kernel, &source->info);
+    chipd_status status = kernel->signature ? CHIPD_OK : build(cache, kernel, source);
     pthread_mutex_unlock(&kernel->build_lock);
     if (status)
         kernel_release(cache, kernel);
@@ -64,6 +118,7 @@ void kernel_release(struct kernel_cache *cache, struct kernel *kernel) {
     if (!last)
         return;
     cache->device->ops->kernel_destroy(cache->device, kernel->compiled);
+    chipd_callable_destroy(kernel->exported);
     arena_release(&kernel->arena);
     pthread_mutex_destroy(&kernel->build_lock);
     free(kernel);

@@ -31,6 +31,8 @@ struct op *op_admit(struct session *session, const struct record *record) {
     session->executor->ops_in_use++;
     op->entry->channel = session->id;
     op->entry->request = record->id;
+    op->entry->admission = op->admission;
+    op->is_cancelled = session->is_cancelled;
     atomic_store_explicit(&op->entry->state, JOURNAL_ADMITTED, memory_order_release);
     ring_consume(&session->channel.requests, record);
     return op;
@@ -55,49 +57,48 @@ chipd_status op_reply_with(struct op *op, const uint8_t *bytes, size_t size) {
 
 void op_consider_sharing_fence(struct op *op) {
     struct record next;
-    op->shares_fence = op->session->executor->ops_since_fence + 1 < MAX_OPS_PER_FENCE &&
+    op->shares_fence = !op->program->prints &&
+                       op->session->executor->ops_since_fence + 1 < MAX_OPS_PER_FENCE &&
                        ring_peek(&op->session->channel.requests, &next) == CHIPD_OK &&
                        decoded_matches(op->decoded, &next.frame);
 }
 
-static void reply_done(struct op *op) {
-    size_t size = 0;
-    for (size_t i = 0; i < op->reply_spans; i++)
+/* Most replies have no head. */
+static void write_reply(struct op *op, Chipd__RunReport *report) {
+    Chipd__Error error;
+    char message[CHANNEL_ERROR_BYTES];
+    Chipd__Reply reply = channel_reply_message(op->error.code, &error, message);
+    reply.report = report;
+    if (op->listing && !op->error.code) {
+        reply.body_case = CHIPD__REPLY__BODY_RESIDENTS;
+        reply.residents = op->listing;
+    }
+    size_t spans = op->error.code ? 0 : op->reply_spans, size = 0;
+    for (size_t i = 0; i < spans; i++)
         size += op->reply[i].size;
     struct ring *replies = &op->session->channel.replies;
     ring_rewind(replies);
-    struct record record = ring_begin(replies, op->id, 0, size);
+    bool has_head = reply.body_case || report;
+    struct record record =
+        ring_begin(replies, op->id, has_head ? chipd__reply__get_packed_size(&reply) : 0, size);
+    if (has_head)
+        chipd__reply__pack(&reply, record.frame.head);
     uint8_t *at = record.frame.payload;
-    for (size_t i = 0; i < op->reply_spans; i++)
+    for (size_t i = 0; i < spans; i++)
         at = mempcpy(at, op->reply[i].bytes, op->reply[i].size);
-    ring_commit(replies, &record);
-}
-
-static void reply_with_listing(struct op *op) {
-    Chipd__Reply reply = CHIPD__REPLY__INIT;
-    reply.body_case = CHIPD__REPLY__BODY_RESIDENTS;
-    reply.residents = op->listing;
-    struct ring *replies = &op->session->channel.replies;
-    ring_rewind(replies);
-    struct record record = ring_begin(replies, op->id, chipd__reply__get_packed_size(&reply), 0);
-    chipd__reply__pack(&reply, record.frame.head);
     ring_commit(replies, &record);
 }
 
 static void reply(struct op *op) {
     /* Counted first, so that whoever has the reply finds it in the worker's status. */
     struct journal *journal = op->session->executor->journal;
-    if (op->request && op->request->body_case == CHIPD__REQUEST__BODY_RUN)
+    bool is_run = op->request && op->request->body_case == CHIPD__REQUEST__BODY_RUN;
+    if (is_run)
         journal_count(op->error.code ? &journal->runs_failed : &journal->runs_done, 1);
-    if (error_restore(&op->error)) {
-        if (op->program)
-            error_prepend("run of %s", callable_label(op->program->callable));
-        channel_reply_error(&op->session->channel, op->id, op->error.code);
-    } else if (op->listing) {
-        reply_with_listing(op);
-    } else {
-        reply_done(op);
-    }
+    Chipd__RunReport *report = observing_end(op);
+    if (error_restore(&op->error) && is_run && op->program)
+        error_prepend("run of %s", callable_label(op->program->callable));
+    write_reply(op, report);
     atomic_store_explicit(&op->entry->state, JOURNAL_FREE, memory_order_release);
 }
 

@@ -33,6 +33,8 @@ struct op {
     size_t reply_spans;
     Chipd__Residents *listing; /* the reply's body, if it has one */
 
+    struct stopwatch *stopwatch;
+    atomic_bool is_cancelled; /* any thread may read it */
     struct saved_error error;
     struct journal_entry *entry;
     uint64_t admission; /* its number among all */
@@ -46,6 +48,9 @@ struct op *op_admit(struct session *session, const struct record *record);
 chipd_status op_hold_buffers(struct op *op, struct buffer *const *buffers, size_t count);
 /* These bytes, as they are when the op ends, are the reply's payload. */
 chipd_status op_reply_with(struct op *op, const uint8_t *bytes, size_t size);
+static inline chipd_status op_check_cancelled(const struct op *op) {
+    return op->is_cancelled ? FAIL(CHIPD_ERR_CANCELLED, "it was cancelled") : CHIPD_OK;
+}
 /* Lets a kernel's run do without a fence of its own, if the same run is next in its ring. */
 void op_consider_sharing_fence(struct op *op);
 /* What to pass as `done` with the op's last command. */

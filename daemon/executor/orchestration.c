@@ -16,6 +16,7 @@ struct tensor {
     const struct orchestration *owner;
     struct device_argument on_device;
     bool is_input; /* of the run, so not to be written */
+    bool is_null;
 };
 
 struct orchestration {
@@ -73,7 +74,7 @@ static chipd_status read_scalar(const struct run *run, const char *name, size_t 
     size_t index = 0;
     TRY(find_argument(run, false, name, position, &index));
     const struct argument *argument = &run->arguments[index];
-    if (dtype || argument->type.record)
+    if (dtype || argument->value.dtype == CHIPD_RECORD)
         TRY_IN(scalar_convert(value, dtype ? dtype : CHIPD_U64, &argument->value), "argument %s",
                ARGUMENT_LABEL(name ? name : argument->name, index));
     else
@@ -96,7 +97,7 @@ static chipd_status read_struct(const struct run *run, const char *name, size_t 
     size_t index = 0;
     TRY(find_argument(run, false, name, position, &index));
     const struct argument *argument = &run->arguments[index];
-    if (!argument->type.record || scalar_size(&argument->value) != size)
+    if (argument->value.dtype != CHIPD_RECORD || scalar_size(&argument->value) != size)
         return FAIL(CHIPD_ERR_ARGUMENT,
                     "argument %s is a %s of %zu bytes, and the orchestration wants a struct of %zu",
                     ARGUMENT_LABEL(name ? name : argument->name, index),
@@ -196,7 +197,8 @@ static chipd_status read_task_argument(const struct orchestration *self,
     const struct tensor *tensor = (const struct tensor *)given->value.tensor;
     if (!tensor || given->value.tensor == &stand_in || tensor->owner != self)
         return FAIL(CHIPD_ERR_ARGUMENT, "it is not a tensor of this run");
-    if (tensor->is_input && is_written(given->tag))
+    argument->is_null = tensor->is_null;
+    if (tensor->is_input && !tensor->is_null && is_written(given->tag))
         return FAIL(CHIPD_ERR_ARGUMENT, "it is an input of the run, so no task may write it");
     argument->type = (struct type){tensor->public.dtype, tensor->public.record};
     argument->rank = tensor->public.rank;
@@ -226,7 +228,8 @@ static chipd_status bind_task(struct orchestration *self, const struct kernel *k
     for (size_t at = 0; at < count; at++) {
         if (is_tensor(given[order[at]].tag))
             bound[at] = ((const struct tensor *)given[order[at]].value.tensor)->on_device;
-        bound[at].value = arguments[order[at]].value;
+        bound[at].given = &arguments[order[at]];
+        bound[at].value = bound[at].given->value;
     }
     *out = bound;
     return CHIPD_OK;
@@ -260,9 +263,10 @@ static chipd_status launch_task(struct orchestration *self, const struct kernel 
 
     struct fence *fence = NULL;
     bool closes_window = ++self->launches % WINDOW_TASKS == 0;
+    struct device_launch task = {&launch, arguments, closes_window ? &fence : NULL,
+                                 stopwatch_next(self->run->op)};
     pthread_mutex_lock(&executor->device_lock);
-    chipd_status status = device->ops->launch(device, kernel->compiled, &launch, arguments,
-                                              closes_window ? &fence : NULL);
+    chipd_status status = device->ops->launch(device, kernel->compiled, &task);
     if (closes_window)
         device->ops->flush(device);
     pthread_mutex_unlock(&executor->device_lock);
@@ -276,6 +280,7 @@ static chipd_status submit_task(struct orchestration *self, int32_t child,
                                 const chipd_launch *launch, const chipd_orch_arg *arguments,
                                 size_t count) {
     const struct program *program = self->run->op->program;
+    TRY(op_check_cancelled(self->run->op));
     uint64_t task = self->tasks++;
     size_t index = 0;
     TRY_IN(callable_find_child(program->callable, child, &index), "task %" PRIu64, task);
@@ -350,6 +355,10 @@ chipd_status orchestration_start(struct run *run, void (*done)(struct run *, chi
         if (!is_tensor(argument->tag))
             continue;
         self->public.tensor_count++;
+        if (argument->is_null) {
+            tensors[i] = (struct tensor){stand_in, self, .is_input = true, .is_null = true};
+            continue;
+        }
         tensors[i] = (struct tensor){
             .public = {argument->type.dtype, argument->rank, argument->shape,
                        argument->bytes / type_size(argument->type), type_size(argument->type),

@@ -70,6 +70,18 @@ static chipd_status remove_callable(struct executor *executor, const Chipd__Orde
     return CHIPD_OK;
 }
 
+static chipd_status cancel(struct executor *executor, const Chipd__Order *order,
+                           struct packet_fds *fds) {
+    (void)fds;
+    struct session *session = map_get(&executor->sessions, order->channel);
+    if (session)
+        session->is_cancelled = true;
+    LIST_EACH(op, &executor->admitted_ops, struct op, age)
+        if (!order->channel || op->session->id == order->channel)
+            op->is_cancelled = true;
+    return CHIPD_OK;
+}
+
 /* One that succeeds answers the order's ticket itself, when the work is done. */
 static chipd_status (*const handlers[])(struct executor *, const Chipd__Order *,
                                         struct packet_fds *) = {
@@ -79,6 +91,7 @@ static chipd_status (*const handlers[])(struct executor *, const Chipd__Order *,
     [CHIPD__ORDER__KIND__REMOVE_SHARED] = remove_shared,
     [CHIPD__ORDER__KIND__ADD_CALLABLE] = add_callable,
     [CHIPD__ORDER__KIND__REMOVE_CALLABLE] = remove_callable,
+    [CHIPD__ORDER__KIND__CANCEL] = cancel,
 };
 
 void orders_obey(struct executor *executor) {

@@ -46,6 +46,8 @@ static chipd_status compile(struct program *program) {
 static chipd_status load(struct program *program) {
     TRY(parse(program));
     TRY_IN(compile(program), "%s", callable_label(program->callable));
+    for (size_t i = 0; i < program->kernel_count; i++)
+        program->prints |= program->kernels[i]->compiled->prints;
     return CHIPD_OK;
 }
 
@@ -76,6 +78,7 @@ static void report_loaded(struct program *program) {
     chipd_status status = error_restore(&program->error);
     if (!status) {
         report.label = (char *)callable_label(program->callable);
+        registered.prints = program->prints;
         status = signature_to_message(&scratch, program->signature, &registered.signature);
     }
     report_send(&report, status);

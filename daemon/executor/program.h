@@ -22,6 +22,7 @@ struct program {
     const chipd_signature *signature; /* NULL for a composite that declares none */
     struct kernel **kernels;          /* of the children, or the callable's own */
     size_t kernel_count;
+    bool prints;
     struct shared_object orchestration;
 
     struct executor *executor;

@@ -1,7 +1,8 @@
 /* Starting the requests that come over a channel. Dispatch loop only.
  *
- * A starter returns false, having changed nothing, if the op must wait for code to load or
- * for a reserved buffer. Otherwise it has ended the op, or will. */
+ * A starter returns false, having done nothing that it cannot do again, if the op must wait for
+ * code to load, for its turn to print, or for a reserved buffer. Otherwise it has ended the op, or
+ * will. */
 #pragma once
 
 #include "daemon/executor/op.h"
@@ -12,6 +13,8 @@ bool request_start(struct op *op);
 bool run_start(struct op *op);
 /* copy.c */
 bool copy_start(struct op *op);
+/* export.c */
+bool export_kernel_start(struct op *op);
 /* residents.c */
 bool create_buffer_start(struct op *op);
 bool free_buffer_start(struct op *op);

@@ -2,17 +2,29 @@
 #include "daemon/executor/run.h"
 
 #include "core/callable.h"
+#include "core/parameter.h"
 #include "daemon/executor/requests.h"
 
 /* One work-item for each element, as the kernel sees them, of the first written tensor. */
 static void choose_default_grid(struct run *run, const chipd_signature *signature) {
     for (size_t at = 0; at < run->count; at++) {
         const struct argument *argument = &run->arguments[run->order[at]];
-        if (!is_written(argument->tag))
+        if (!is_written(argument->tag) || signature->parameters[at].direction == CHIPD_IN)
             continue;
-        size_t element = signature->parameters[at].element_bytes;
+        const chipd_parameter *parameter = &signature->parameters[at];
+        if (is_image(parameter)) {
+            uint64_t sizes[4];
+            image_sizes(parameter, argument, sizes);
+            memcpy(run->launch.grid, sizes, sizeof run->launch.grid);
+            run->launch.rank = parameter->kind == CHIPD_IMAGE_2D ? 2 : 3;
+            run->launch.grid[2] = run->launch.rank == 3 ? sizes[2] : 0;
+            return;
+        }
+        /* A pointer to bytes says nothing about the elements. */
+        size_t element =
+            parameter->element_bytes > 1 ? parameter->element_bytes : type_size(argument->type);
         run->launch.rank = 1;
-        run->launch.grid[0] = argument->bytes / (element ? element : type_size(argument->type));
+        run->launch.grid[0] = argument->bytes / element;
         return;
     }
 }
@@ -23,11 +35,14 @@ static chipd_status launch(struct run *run, const chipd_launch *resolved,
         return CHIPD_OK;
     for (size_t at = 0; at < run->count; at++) {
         arguments[at] = run->placed[run->order[at]].on_device;
-        arguments[at].value = run->arguments[run->order[at]].value;
+        arguments[at].given = &run->arguments[run->order[at]];
+        arguments[at].value = arguments[at].given->value;
     }
     struct device *device = run->executor->device;
-    TRY(device->ops->launch(device, run->op->program->kernels[0]->compiled, resolved, arguments,
-                            run->downloads ? NULL : op_fence(run->op)));
+    TRY(device->ops->launch(device, run->op->program->kernels[0]->compiled,
+                            &(struct device_launch){resolved, arguments,
+                                                    run->downloads ? NULL : op_fence(run->op),
+                                                    stopwatch_next(run->op)}));
     journal_count(&run->executor->journal->tasks, 1);
     return CHIPD_OK;
 }
@@ -87,8 +102,11 @@ static void run_composite(struct run *run) {
 static chipd_status prepare(struct op *op, struct run **out) {
     const ProtobufCBinaryData *hash = &op->request->run->callable;
     TRY(codec_check_hash(hash));
+    TRY(op_check_cancelled(op));
     TRY(run_wait_for_arguments(op));
-    TRY(program_acquire(op->session->executor, hash->data, &op->program));
+    if (!op->program)
+        TRY(program_acquire(op->session->executor, hash->data, &op->program));
+    TRY(observing_begin(op));
     memcpy(op->entry->callable, hash->data, CHIPD_HASH_BYTES);
     atomic_store_explicit(&op->entry->state, JOURNAL_EXECUTING, memory_order_release);
     *out = arena_alloc(&op->arena, sizeof **out);

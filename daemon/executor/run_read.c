@@ -22,11 +22,18 @@ static chipd_status read_scalar(struct op *op, const Chipd__Argument *message,
     if (argument->tag == CHIPD_SCALAR && message->dtype)
         TRY(type_from_message(&op->arena, message->dtype, message->record, &argument->type));
     size_t size = argument->type.dtype ? type_size(argument->type) : sizeof(uint64_t);
+    argument->rank = argument->type.dtype && !argument->type.record && message->n_shape;
+    argument->shape = message->shape;
+    if (argument->rank &&
+        (message->n_shape > 1 || message->shape[0] < 1 || message->shape[0] > MAX_LANES))
+        return FAIL(CHIPD_ERR_ARGUMENT, "a vector has 1 to %d lanes", MAX_LANES);
+    size *= argument->rank ? (size_t)message->shape[0] : 1;
     if (message->value.len != size)
         return FAIL(CHIPD_ERR_ARGUMENT, "its value has %zu bytes, not %zu", message->value.len,
                     size);
     argument->value.dtype = argument->type.dtype;
-    if (argument->type.record) {
+    if (argument->type.record || argument->rank) {
+        argument->value.dtype = CHIPD_RECORD;
         argument->value.borrowed.start = message->value.data;
         argument->value.borrowed.size = size;
     } else {
@@ -65,7 +72,11 @@ static chipd_status read_argument(struct op *op, const Chipd__Argument *message,
     argument->tag = (chipd_direction)message->tag;
     if (argument->name)
         TRY(text_check_name(argument->name));
-    if (argument->tag == CHIPD_SCALAR || argument->tag == CHIPD_LOCAL) {
+    if (message->is_null || message->same_as) {
+        argument->tag = CHIPD_IN;
+        argument->is_null = !message->same_as;
+        argument->same_as = (uint16_t)min_u64(message->same_as, UINT16_MAX);
+    } else if (argument->tag == CHIPD_SCALAR || argument->tag == CHIPD_LOCAL) {
         TRY(read_scalar(op, message, argument));
     } else {
         if (!is_read(argument->tag) && !is_written(argument->tag))
@@ -87,7 +98,7 @@ static chipd_status check_places(const struct run *run) {
     for (size_t i = 0; i < run->count; i++) {
         const struct argument *argument = &run->arguments[i];
         const struct placed *placed = &run->placed[i];
-        if (!placed->buffer && is_read(argument->tag))
+        if (!placed->buffer && is_read(argument->tag) && !argument->same_as)
             payload += min_u64(argument->bytes, UINT32_MAX);
         for (size_t j = 0; placed->buffer && is_written(argument->tag) && j < i; j++)
             if (is_written(run->arguments[j].tag) && placed_overlap(placed, &run->placed[j]))
@@ -123,6 +134,7 @@ chipd_status run_read(struct op *op, struct run *run) {
         buffers[i] = run->placed[i].buffer;
     }
     TRY(op_hold_buffers(op, buffers, count));
+    TRY(bind_resolve_same(run->arguments, count));
     TRY(bind_arguments(op->program->signature, run->arguments, count, run->order, &op->arena));
     TRY(check_places(run));
     return launch_from_message(message->launch, &run->launch);

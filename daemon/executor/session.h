@@ -11,6 +11,7 @@ struct session {
     struct channel channel; /* not open until the supervisor has sent it */
     struct map shared, on_device;
     bool resumed;       /* an earlier executor served it */
+    bool is_cancelled;  /* all that it has sent and will send */
     bool broken;        /* its ring made no sense */
     struct list hot;    /* in the executor's list, unless its doorbell is asked for */
     bool heard;         /* a request has come since the loop last looked for idle sessions */

@@ -20,7 +20,7 @@ static bool starts_as_zeros(const struct run *run, size_t i) {
 
 static enum slab_part part_of(const struct run *run, size_t i) {
     const struct argument *argument = &run->arguments[i];
-    if (!argument->bytes || run->placed[i].buffer)
+    if (!argument->bytes || run->placed[i].buffer || argument->same_as)
         return NOT_IN_SLAB;
     if (argument->tag != CHIPD_OUT)
         return argument->tag == CHIPD_IN ? SLAB_IN : SLAB_INOUT;
@@ -151,6 +151,9 @@ chipd_status staging_begin(struct run *run) {
     for (size_t i = 0; i < run->count; i++)
         if (run->placed[i].buffer && run->arguments[i].bytes && run->arguments[i].tag == CHIPD_OUT)
             TRY(prepare_output(run, i));
+    for (size_t i = 0; i < run->count; i++)
+        if (run->arguments[i].same_as)
+            run->placed[i].on_device = run->placed[run->arguments[i].same_as - 1].on_device;
     return CHIPD_OK;
 }
 

@@ -47,6 +47,7 @@ static chipd_status start(struct executor *executor, const char *selector,
     executor->kernels = (struct kernel_cache){.device = executor->device,
                                               .journal = executor->journal,
                                               .lock = PTHREAD_MUTEX_INITIALIZER};
+    disk_cache_open(&executor->kernels.disk, executor->device->identity);
     list_init(&executor->hot);
     list_init(&executor->spare_decoded);
     list_init(&executor->spare_buffers);

@@ -181,3 +181,7 @@ void attach_socket_close(struct attach_socket *socket) {
     unlink(socket->path);
     socket->path = NULL;
 }
+
+uint64_t attachment_lane(const struct attachment *attachment) {
+    return attachment ? attachment->lane.id : 0;
+}

@@ -2,6 +2,7 @@
 #include "daemon/supervisor/connection.h"
 
 #include "core/clock.h"
+#include "daemon/log.h"
 
 #include <sys/random.h>
 
@@ -39,6 +40,33 @@ static chipd_status handle_status(struct connection *connection, struct request 
     return CHIPD_OK;
 }
 
+static chipd_status handle_cancel(struct connection *connection, struct request *request,
+                                  const Chipd__Request *message) {
+    if (message->cancel->only_own) {
+        cancel_lane(connection->tenant, relay_lane(connection->relay));
+        cancel_lane(connection->tenant, attachment_lane(connection->attachment));
+    } else {
+        cancel_admitted(connection->tenant);
+    }
+    request_reply(request, &(Chipd__Reply)CHIPD__REPLY__INIT);
+    return CHIPD_OK;
+}
+
+static chipd_status handle_reset(struct connection *connection, struct request *request,
+                                 const Chipd__Request *message) {
+    (void)message;
+    struct tenant *tenant = connection->tenant;
+    if (tenant->executor && !tenant->ready)
+        return FAIL(CHIPD_ERR_BUSY, "a new executor is opening the device just now");
+    if (tenant->executor) {
+        log_line("a client resets the executor");
+        cancel_admitted(tenant);
+        process_kill(tenant->executor);
+    }
+    request_reply(request, &(Chipd__Reply)CHIPD__REPLY__INIT);
+    return CHIPD_OK;
+}
+
 static chipd_status handle_by_executor(struct connection *connection, struct request *request,
                                        const Chipd__Request *message) {
     (void)message;
@@ -54,6 +82,9 @@ static chipd_status (*const handlers[])(struct connection *, struct request *,
     [CHIPD__REQUEST__BODY_STATUS] = handle_status,
     [CHIPD__REQUEST__BODY_REGISTER_CALLABLE] = handle_register,
     [CHIPD__REQUEST__BODY_UNREGISTER_CALLABLE] = handle_unregister,
+    [CHIPD__REQUEST__BODY_CANCEL] = handle_cancel,
+    [CHIPD__REQUEST__BODY_RESET] = handle_reset,
+    [CHIPD__REQUEST__BODY_EXPORT_KERNEL] = handle_by_executor,
     [CHIPD__REQUEST__BODY_RUN] = handle_by_executor,
     [CHIPD__REQUEST__BODY_COPY] = handle_by_executor,
     [CHIPD__REQUEST__BODY_CREATE_BUFFER] = handle_by_executor,

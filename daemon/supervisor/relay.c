@@ -97,6 +97,10 @@ void relay_destroy(struct relay *relay) {
     uv_close((uv_handle_t *)&relay->bell, on_closed);
 }
 
+uint64_t relay_lane(const struct relay *relay) {
+    return relay ? relay->lane.id : 0;
+}
+
 void relay_send(struct relay *relay, struct request *request) {
     list_append(&relay->backlog, &request->link);
     send_backlog(relay);

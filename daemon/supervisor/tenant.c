@@ -90,13 +90,18 @@ static void fail_admitted(struct tenant *tenant, const struct journal *journal, 
         struct lane *lane = state == JOURNAL_FREE ? NULL : map_get(&tenant->lanes, entry->channel);
         if (!lane)
             continue;
-        error_set("the executor %s", how);
+        bool cancelled = is_cancelled(tenant, entry);
+        if (cancelled)
+            error_set("it was cancelled");
+        else
+            error_set("the executor %s", how);
         if (state == JOURNAL_EXECUTING) {
             const struct registered *callable = registry_find(&tenant->registry, entry->callable);
             error_prepend("run of %s", callable ? callable->label : "a callable");
             tenant->past.runs_failed++;
         }
-        lane_fail_request(lane, entry->request, CHIPD_ERR_EXECUTOR_DIED);
+        lane_fail_request(lane, entry->request,
+                          cancelled ? CHIPD_ERR_CANCELLED : CHIPD_ERR_EXECUTOR_DIED);
     }
 }
 
@@ -130,6 +135,7 @@ static void on_ended(struct process *process, const char *how) {
         tenant->past.executor_restarts++;
         uint64_t failed_before = tenant->past.runs_failed;
         fail_admitted(tenant, process->journal, how);
+        cancellations_clear(tenant);
         suspect_orders(tenant, tenant->past.runs_failed > failed_before, how);
         spawn(tenant);
     }
@@ -162,6 +168,7 @@ void tenant_start(struct tenant *tenant, uv_loop_t *loop, const char *selector,
     registry_init(&tenant->registry, tenant);
     list_init(&tenant->tickets.open);
     uv_timer_init(loop, &tenant->restart);
+    cancellations_init(tenant);
     spawn(tenant);
 }
 
@@ -169,6 +176,7 @@ void tenant_stop(struct tenant *tenant, void (*on_stopped)(struct tenant *)) {
     tenant->on_started = NULL;
     tenant->on_stopped = on_stopped;
     uv_timer_stop(&tenant->restart);
+    cancellations_clear(tenant);
     if (tenant->executor)
         process_kill(tenant->executor);
     else

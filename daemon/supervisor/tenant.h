@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/error.h"
+#include "daemon/supervisor/cancel.h"
 #include "daemon/supervisor/lane.h"
 #include "daemon/supervisor/process.h"
 #include "daemon/supervisor/registry.h"
@@ -19,6 +20,7 @@ struct tenant {
     uint64_t last_lane_id;
     uint64_t shared_bytes;
     struct tickets tickets;
+    struct cancellations cancellations;
 
     struct process *executor; /* NULL between two */
     bool ready;               /* it has opened the device */

@@ -91,6 +91,13 @@ typedef struct chipd_dimension {
     bool variadic;    /* stands for any number of axes */
 } chipd_dimension;
 
+typedef enum chipd_kind {
+    CHIPD_PLAIN = 0,    /* a pointer or a value */
+    CHIPD_IMAGE_2D = 1, /* takes [H,W] or [H,W,C]; its `dtype` is what the kernel's calls deal in */
+    CHIPD_IMAGE_3D = 2, /* takes [D,H,W] or [D,H,W,C] */
+    CHIPD_SAMPLER = 3,
+} chipd_kind;
+
 /* Owned by its signature. Later versions may add fields at the end. */
 typedef struct chipd_parameter {
     const char *name;
@@ -102,18 +109,23 @@ typedef struct chipd_parameter {
     const chipd_dimension *shape;
     const chipd_record *record; /* of a struct; it has no fields if only its size is known */
     uint64_t element_bytes;     /* of the kernel's type: 16 for float3; 0 if it is not known */
+    chipd_kind kind;
+    bool any_sign; /* the binary does not say whether its integers are signed */
 } chipd_parameter;
 
 CHIPD_API size_t chipd_signature_count(const chipd_signature *signature);
 /* NULL past the end. */
 CHIPD_API const chipd_parameter *chipd_signature_parameter(const chipd_signature *signature,
                                                            size_t index);
+/* CHIPD_ERR_ARGUMENT, with a suggestion, if there is none of that name. */
+CHIPD_API chipd_status chipd_signature_find(const chipd_signature *signature, const char *name,
+                                            const chipd_parameter **out);
 /* Whether a tensor of this type, or a struct, may go to the parameter as it is. */
 CHIPD_API bool chipd_parameter_takes(const chipd_parameter *parameter, chipd_dtype dtype,
                                      const chipd_record *record);
 /* Such as "in a: f32[M,K], out c: f32[M], alpha: f32". */
 CHIPD_API const char *chipd_signature_text(const chipd_signature *signature);
-/* The shape that the parameter `name` must have, given the tensors so far in `args`.
+/* The shape that the parameter `name` must have, given the tensors and sizes so far in `args`.
  * CHIPD_ERR_NOT_FOUND if the signature leaves it open. */
 CHIPD_API chipd_status chipd_signature_shape(const chipd_signature *signature,
                                              const chipd_args *args, const char *name,
@@ -124,17 +136,29 @@ CHIPD_API chipd_status chipd_signature_shape(const chipd_signature *signature,
 typedef enum chipd_format {
     CHIPD_OPENCL_C = 1,      /* a kernel's source */
     CHIPD_SHARED_OBJECT = 2, /* a composite's orchestration */
+    CHIPD_SPIRV = 3,
+    CHIPD_DEVICE_BINARY = 4, /* as one device's driver has compiled a kernel */
 } chipd_format;
+
+typedef struct chipd_header {
+    const char *name; /* as an #include spells it */
+    const char *text;
+} chipd_header;
 
 typedef struct chipd_kernel_spec {
     size_t size;
-    const void *binary;
+    const void *binary;    /* default: the content of `path` */
     size_t binary_size;    /* 0: `binary` is a C string */
-    chipd_format format;   /* default: CHIPD_OPENCL_C */
+    chipd_format format;   /* default: SPIR-V if it is that, else OpenCL C */
     const char *name;      /* for messages and build logs, such as "add.cl" */
     const char *entry;     /* default: the only kernel */
-    const char *options;   /* for the compiler, such as "-D TILE=16" */
+    const char *options;   /* for the compiler, such as "-D TILE=16 -I 'my headers'" */
     const char *signature; /* adds directions and shapes to what the compiled kernel reveals */
+    /* Headers become part of the callable. They are looked for among these, beside the file that
+     * includes them, in the folders of -I, and with a `path`, in its folder and the current one. */
+    const char *path;
+    const chipd_header *headers;
+    size_t header_count;
 } chipd_kernel_spec;
 #define CHIPD_KERNEL_SPEC(...) \
     (&(chipd_kernel_spec){.size = sizeof(chipd_kernel_spec), __VA_ARGS__})
@@ -172,6 +196,9 @@ typedef struct chipd_callable_info {
     const chipd_signature *signature; /* as declared, or NULL */
     const chipd_child *children;      /* by rising id */
     size_t child_count;
+    const char *const *headers; /* the names of those that are in the source */
+    size_t header_count;
+    const char *device; /* that a device binary is for, with its driver; else "" */
 } chipd_callable_info;
 
 /* These copy all that they are given. */
@@ -250,7 +277,8 @@ CHIPD_API chipd_status chipd_view_field(chipd_view *view, const chipd_tensor *of
 /* An argument goes to the parameter of its name. Those named NULL fill the parameters that are
  * left, tensors among tensors and scalars among scalars, in order. Using a name again replaces the
  * argument. A list remembers its first failure until it is cleared, and a run with it fails with
- * that error, so it is enough to check the run. */
+ * that error, so it is enough to check the run. A scalar that is named like an axis of the
+ * signature may be left out, and then gets that size. */
 CHIPD_API chipd_status chipd_args_create(chipd_args **out);
 CHIPD_API void chipd_args_destroy(chipd_args *args);
 /* Empties the list and keeps its memory. */
@@ -262,12 +290,17 @@ CHIPD_API chipd_status chipd_args_scalar(chipd_args *args, const char *name, chi
                                          const void *value);
 CHIPD_API chipd_status chipd_args_int(chipd_args *args, const char *name, int64_t value);
 CHIPD_API chipd_status chipd_args_float(chipd_args *args, const char *name, double value);
-/* A struct by value, from a tensor of one record in the caller's memory. It is read at once. */
+/* A struct from a tensor of one record, or a vector from a tensor of its lanes, in the caller's
+ * memory. It is read at once. One number fills every lane. */
 CHIPD_API chipd_status chipd_args_value(chipd_args *args, const char *name,
                                         const chipd_tensor *value);
 /* The parameter takes the word's low bytes unconverted. The rest must be zeros or, for a signed
  * integer, its sign. */
 CHIPD_API chipd_status chipd_args_word(chipd_args *args, const char *name, uint64_t word);
+/* A null pointer. Counts as a tensor for its position. */
+CHIPD_API chipd_status chipd_args_null(chipd_args *args, const char *name);
+/* The very memory of the tensor that is in the list under the name `other` when it runs. */
+CHIPD_API chipd_status chipd_args_same(chipd_args *args, const char *name, const char *other);
 /* Bytes of work-group memory. Counts as a scalar for its position. */
 CHIPD_API chipd_status chipd_args_local(chipd_args *args, const char *name, uint64_t bytes);
 
@@ -334,6 +367,7 @@ typedef struct chipd_worker_stats {
     uint64_t device_bytes; /* held by the pools, in use or not */
     uint64_t device_allocations;
     uint64_t shared_bytes;
+    uint64_t cache_hits; /* kernels that came from the disk instead of the compiler */
 } chipd_worker_stats;
 
 /* `options` may be NULL. */
@@ -346,10 +380,23 @@ CHIPD_API const chipd_worker_info *chipd_worker_inspect(const chipd_worker *work
 CHIPD_API chipd_status chipd_worker_status(chipd_worker *worker, chipd_worker_stats *stats,
                                            size_t size);
 
+/* Cancels every run that the worker has begun, of any connection. One that is still on the device a
+ * second later is stopped by replacing the executor, which loses all resident tensors. */
+CHIPD_API chipd_status chipd_worker_cancel(chipd_worker *worker);
+/* The same for this connection's runs, and gives the connection up: all that waits on it fails. Any
+ * thread may call it at any time before chipd_disconnect(), which must still follow. */
+CHIPD_API void chipd_abandon(chipd_worker *worker);
+/* Replaces the executor, which fails its runs and drops the resident tensors. */
+CHIPD_API chipd_status chipd_worker_reset(chipd_worker *worker);
+
 /* Sends and compiles the callable unless the worker has it. `signature`, if not NULL, gets all
  * that runs are checked against (NULL if nothing is), valid until the callable is unregistered. */
 CHIPD_API chipd_status chipd_register(chipd_worker *worker, const chipd_callable *callable,
                                       const chipd_signature **signature);
+/* A callable like this one whose kernels are binaries for the worker's device and driver. */
+CHIPD_API chipd_status chipd_compile_for_device(chipd_worker *worker,
+                                                const chipd_callable *callable,
+                                                chipd_callable **out);
 /* Lets the worker forget the callable. Refused while this connection has runs of it in flight. */
 CHIPD_API chipd_status chipd_unregister(chipd_worker *worker, const chipd_callable *callable);
 
@@ -415,12 +462,23 @@ CHIPD_API chipd_status chipd_fill(const chipd_tensor *destination, const chipd_t
 
 /* ---- Runs ---- */
 
+/* Owned by the library. Later versions may add fields at the end. */
+typedef struct chipd_run_report {
+    const char *printed; /* by its kernels, followed by a zero byte */
+    size_t printed_size;
+    bool printed_more;  /* than CHIPD_MAX_PRINTED_BYTES, and the rest was dropped */
+    uint64_t device_ns; /* that its kernels ran for, if it was profiled */
+} chipd_run_report;
+
 typedef struct chipd_run_config {
     size_t size;
     /* For a kernel with neither grid nor block_dim: one work-item per element of the first written
      * tensor. A composite takes block_dim only. */
     chipd_launch launch;
     void *user_data;
+    uint32_t profile; /* 1 times the kernels, which costs some microseconds for each */
+    /* chipd_run() calls it before it returns, after a failure too. */
+    void (*on_report)(const chipd_run_report *report, void *user_data);
 } chipd_run_config;
 #define CHIPD_RUN_CONFIG(...) (&(chipd_run_config){.size = sizeof(chipd_run_config), __VA_ARGS__})
 
@@ -438,6 +496,8 @@ CHIPD_API chipd_status chipd_submit(chipd_worker *worker, const chipd_callable *
 /* The run's outcome, or CHIPD_PENDING once the time is up. May be called again. */
 CHIPD_API chipd_status chipd_job_wait(chipd_job *job, int64_t timeout_ms);
 CHIPD_API chipd_status chipd_job_poll(chipd_job *job);
+/* Of a job that has ended. It lasts as long as the job. */
+CHIPD_API const chipd_run_report *chipd_job_report(const chipd_job *job);
 CHIPD_API void *chipd_job_user_data(const chipd_job *job);
 /* Waits for the job if it has not ended, so the tensors' memory is yours afterwards. */
 CHIPD_API void chipd_job_destroy(chipd_job *job);

@@ -17,6 +17,7 @@
 #define CHIPD_MAX_RECORD_BYTES ((size_t)1 << 20)
 #define CHIPD_MAX_RECORD_FIELDS 1024 /* those of nested records included */
 #define CHIPD_MAX_RECORD_DEPTH 8
+#define CHIPD_MAX_PRINTED_BYTES ((size_t)64 << 10) /* by the kernels of one run */
 #define CHIPD_HASH_BYTES 32
 
 /* The numbers of the enumerations below are those of the wire and of callable files. */
@@ -41,6 +42,8 @@ typedef enum chipd_status {
     CHIPD_ERR_PROTOCOL = 16,        /* a malformed message, or no common version */
     CHIPD_ERR_NO_MEMORY = 17,       /* host or device memory, or descriptors, ran out */
     CHIPD_ERR_NO_DEVICE = 18,       /* no device matches, or it cannot be opened */
+    CHIPD_ERR_CANCELLED = 19,
+    CHIPD_ERR_DEADLINE = 20,
 } chipd_status;
 
 typedef enum chipd_dtype {
@@ -77,6 +80,15 @@ typedef enum chipd_direction {
 
 /* Flag of an output or an intermediate: leave what the kernel does not write undefined. */
 #define CHIPD_NO_ZERO 1U
+
+/* A sampler is an integer: one way to address, and any of the last two. */
+#define CHIPD_SAMPLER_UNCHECKED 0U
+#define CHIPD_SAMPLER_CLAMP_TO_EDGE 2U
+#define CHIPD_SAMPLER_CLAMP 4U  /* to a border of zeros */
+#define CHIPD_SAMPLER_REPEAT 6U /* this and the next need normalized coordinates */
+#define CHIPD_SAMPLER_MIRRORED_REPEAT 8U
+#define CHIPD_SAMPLER_NORMALIZED 1U
+#define CHIPD_SAMPLER_LINEAR 32U /* rather than the nearest */
 
 /* The shape of a launch. Zero means the default throughout. */
 typedef struct chipd_launch {

@@ -80,6 +80,7 @@ const char *scratch(const char *name) {
         setenv("CHIPD_RUNTIME_DIR", folder, true);
         setenv("TMPDIR", folder, true);
         setenv("POCL_CACHE_DIR", built("cache/pocl"), true);
+        setenv("CHIPD_CACHE_DIR", text_of("%s/cache", folder), true);
     }
     return text_of("%s/%s", folder, name);
 }

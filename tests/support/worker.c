@@ -97,8 +97,8 @@ void daemon_start(const char *preload) {
     setenv(SHIM_FILE_VARIABLE, scratch("shim"), true);
     shim->discrete = getenv("CHIPD_TEST_DISCRETE");
     mkfifo(scratch("gate"), 0600);
-    const char *argv[] = {built("../bin/chipd"), "--listen",    worker_path(),  "--device",
-                          test_device(),         "--cache-dir", built("cache"), NULL};
+    const char *argv[] = {built("../bin/chipd"), "--listen", worker_path(), "--device",
+                          test_device(),         NULL};
     daemon_pid = start_program(argv, preload, "daemon.log", "daemon.log");
     eventually(log_has("serving") || waitpid(daemon_pid, NULL, WNOHANG));
     require_of_daemon(log_has("serving"), "did not start");

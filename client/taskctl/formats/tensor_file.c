@@ -97,6 +97,13 @@ struct tensor_file *tensor_file_open(const char *path) {
     return tensor_file_from(format("%s", path), file_map(path));
 }
 
+bool tensor_file_is_open(const char *path) {
+    for (const struct tensor_file *file = opened_last; file; file = file->opened_before)
+        if (files_are_one(file->path, path))
+            return true;
+    return false;
+}
+
 /* Opened afresh and not remembered, since it is about to change. */
 struct tensor_file *tensor_file_there(const char *path, enum file_format wanted) {
     struct bytes content = access(path, F_OK) ? (struct bytes){NULL, 0} : file_map(path);

@@ -41,7 +41,8 @@ void format_check_type(enum file_format format, struct element_type type, const 
 
 /* A path is opened once, however often this is called. */
 struct tensor_file *tensor_file_open(const char *path);
-/* The same, for content that has been read. */
+bool tensor_file_is_open(const char *path);
+/* As tensor_file_open(), for content that has been read. */
 struct tensor_file *tensor_file_from(const char *path, struct bytes content);
 /* NULL if there is no such file. It must have that format. */
 struct tensor_file *tensor_file_there(const char *path, enum file_format wanted);

@@ -1,0 +1,71 @@
+/* Callables as a worker's device has compiled them. */
+#include "client/lib/job.h"
+#include "core/callable.h"
+#include "proto/callable_file.h"
+#include "proto/convert.h"
+
+static chipd_status fetch(chipd_worker *worker, const chipd_callable *kernel, uint8_t **bytes,
+                          size_t *size) {
+    Chipd__Export body = CHIPD__EXPORT__INIT;
+    body.hash = (ProtobufCBinaryData){CHIPD_HASH_BYTES, (uint8_t *)kernel->info.hash};
+    for (size_t got = MAX_PAYLOAD_BYTES; got == MAX_PAYLOAD_BYTES; *size += got) {
+        CLEANUP(arena_release) struct arena scratch = {0};
+        struct answer answer = {.arena = &scratch};
+        body.offset = *size;
+        TRY(callable_check_size(*size));
+        TRY(job_ask(worker, CHIPD__REQUEST__BODY_EXPORT_KERNEL, &body, &answer));
+        got = answer.frame.payload_size;
+        uint8_t *larger = realloc(*bytes, *size + got + 1);
+        if (!larger)
+            return FAIL_NO_MEMORY();
+        *bytes = larger;
+        memcpy(larger + *size, answer.frame.payload, got);
+    }
+    return CHIPD_OK;
+}
+
+static chipd_status compile_kernel(chipd_worker *worker, const chipd_callable *kernel,
+                                   chipd_callable **out) {
+    TRY(chipd_register(worker, kernel, NULL));
+    uint8_t *bytes = NULL;
+    size_t size = 0;
+    chipd_status status = fetch(worker, kernel, &bytes, &size);
+    if (!status)
+        status = chipd_callable_parse(bytes, size, out);
+    free(bytes);
+    return status;
+}
+
+static chipd_status compile_composite(chipd_worker *worker, const chipd_callable_info *info,
+                                      chipd_child *children, chipd_callable **out) {
+    for (size_t i = 0; i < info->child_count; i++) {
+        chipd_callable *compiled = NULL;
+        TRY_IN(compile_kernel(worker, info->children[i].kernel, &compiled), "child %d (%s)",
+               info->children[i].id, info->children[i].name);
+        children[i] = (chipd_child){info->children[i].id, info->children[i].name, compiled};
+    }
+    return chipd_composite_create(
+        CHIPD_COMPOSITE_SPEC(.binary = info->binary, .binary_size = info->binary_size,
+                             .name = info->name, .entry = info->entry,
+                             .signature =
+                                 info->signature ? chipd_signature_text(info->signature) : NULL,
+                             .children = children, .child_count = info->child_count),
+        out);
+}
+
+chipd_status chipd_compile_for_device(chipd_worker *worker, const chipd_callable *callable,
+                                      chipd_callable **out) {
+    if (!callable || !out)
+        return FAIL(CHIPD_ERR_ARGUMENT, "compiling needs a callable and a place for the result");
+    *out = NULL;
+    if (!callable_is_composite(callable))
+        return compile_kernel(worker, callable, out);
+    chipd_child *children = calloc(callable->info.child_count + 1, sizeof *children);
+    if (!children)
+        return FAIL_NO_MEMORY();
+    chipd_status status = compile_composite(worker, &callable->info, children, out);
+    for (size_t i = 0; i < callable->info.child_count; i++)
+        chipd_callable_destroy((chipd_callable *)children[i].kernel);
+    free(children);
+    return status;
+}

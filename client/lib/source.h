@@ -1,0 +1,35 @@
+/* Making a kernel's source whole, so that a worker needs none of the caller's files. Any thread. */
+#pragma once
+
+#include "core/arena.h"
+
+#include <chipd/chipd.h>
+
+#include <stdio.h>
+
+/* Build options, taken apart. */
+struct build_options {
+    const char *for_compiler;
+    const char **folders; /* of -I */
+    size_t folder_count;
+    const char **defines; /* each "NAME VALUE": those of -D that no driver would take */
+    size_t define_count;
+};
+
+/* build_options.c. Words are split and quoted as in a shell. */
+chipd_status build_options_parse(struct arena *arena, const char *text, struct build_options *out);
+
+struct whole_source {
+    const char *text;
+    const char **headers; /* the names of those that went into it */
+    size_t header_count;
+};
+
+/* source.c: puts each header in the place of its #include, between #line directives. A header that
+ * is not found becomes an #error, which counts only if the compiler gets there. */
+chipd_status source_make_whole(struct arena *arena, const chipd_kernel_spec *spec, const char *name,
+                               const char *text, const struct build_options *options,
+                               struct whole_source *out);
+
+/* callable_io.c: a whole file, with a zero byte after it. */
+chipd_status file_read_whole(struct arena *arena, const char *path, char **bytes, size_t *size);

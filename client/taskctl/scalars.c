@@ -1,0 +1,112 @@
+/* The values of --set. */
+#include "bindings.h"
+#include "outcome.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* With OpenCL's own names too, which end as these do. */
+static uint32_t sampler_from(const struct binding *binding) {
+    static const struct {
+        const char *word;
+        uint32_t set, cleared;
+    } words[] = {
+        {"nearest", 0, CHIPD_SAMPLER_LINEAR},
+        {"linear", CHIPD_SAMPLER_LINEAR},
+        {"unnormalized", 0, CHIPD_SAMPLER_NORMALIZED},
+        {"coords_false", 0, CHIPD_SAMPLER_NORMALIZED},
+        {"normalized", CHIPD_SAMPLER_NORMALIZED},
+        {"coords_true", CHIPD_SAMPLER_NORMALIZED},
+        {"none", CHIPD_SAMPLER_UNCHECKED, 14},
+        {"clamp_to_edge", CHIPD_SAMPLER_CLAMP_TO_EDGE, 14},
+        {"clamp", CHIPD_SAMPLER_CLAMP, 14},
+        {"mirrored_repeat", CHIPD_SAMPLER_MIRRORED_REPEAT, 14},
+        {"repeat", CHIPD_SAMPLER_REPEAT, 14},
+    };
+    uint32_t bits = CHIPD_SAMPLER_CLAMP_TO_EDGE;
+    char *rest = format("%s", binding->value);
+    for (const char *word; (word = strsep(&rest, ",|+ "));) {
+        size_t i = 0;
+        while (i < COUNT_OF(words) && !(strncasecmp(word, "CL", 2) == 0 && strchr(word, '_')
+                                            ? ends_with(word, words[i].word)
+                                            : strcasecmp(word, words[i].word) == 0))
+            i++;
+        if (i < COUNT_OF(words))
+            bits = (bits & ~words[i].cleared) | words[i].set;
+        else if (*word)
+            fail_usage("%s: a sampler is any of nearest or linear, normalized, and none, "
+                       "clamp_to_edge, clamp, repeat or mirrored_repeat; not '%s'",
+                       binding->label, word);
+    }
+    return bits;
+}
+
+static void add_from_array(const struct bindings *bindings, chipd_args *args,
+                           struct binding *binding, const chipd_parameter *parameter) {
+    if (!binding->array.type.dtype) {
+        struct array array = array_named(bindings->command, binding->value, binding->label);
+        binding->array = array.count <= SMALL_ARRAY ? array_plain(&array, binding->label) : array;
+    }
+    if (bindings->cast && binding->array.type.record)
+        binding->cast_to = type_to_cast_to(parameter, binding);
+    chipd_tensor tensor = binding_tensor(binding);
+    check(chipd_args_value(args, binding->name, &tensor));
+}
+
+/* From [1,2], (1,2) or 1,2. */
+static void add_vector(chipd_args *args, const struct binding *binding,
+                       const chipd_parameter *parameter) {
+    const char *text = binding->value;
+    bool is_enclosed = *text == '[' || *text == '(';
+    const char *list =
+        format("[%.*s]", (int)strlen(text) - (is_enclosed ? 2 : 0), text + is_enclosed);
+    if (!parameter || !parameter->dtype || (is_enclosed && !strchr("])", text[strlen(text) - 1])))
+        fail_usage("%s: '%s' is not a number, or a vector for a kernel that takes one",
+                   binding->label, text);
+    struct array lanes =
+        literal_parse(list, parameter->any_sign ? CHIPD_I64 : parameter->dtype, binding->label);
+    chipd_tensor tensor = array_as_tensor(&lanes);
+    check(chipd_args_value(args, binding->name, &tensor));
+}
+
+static void add_number(chipd_args *args, const struct binding *binding,
+                       const chipd_parameter *parameter) {
+    bool raw = strncmp(binding->value, "word:", 5) == 0;
+    /* The library fits those whose type is not all that decides. */
+    bool is_typed = parameter && !parameter->any_sign &&
+                    !(parameter->lanes == 2 && ends_with(binding->value, "j"));
+    struct number number =
+        raw ? number_parse(binding->value + 5, CHIPD_U64, binding->label)
+            : number_parse(binding->value, is_typed ? parameter->dtype : CHIPD_NO_DTYPE,
+                           binding->label);
+    uint64_t word;
+    memcpy(&word, number.bytes, sizeof word);
+    check(raw ? chipd_args_word(args, binding->name, word)
+              : chipd_args_scalar(args, binding->name, number.dtype, number.bytes));
+}
+
+void binding_add_scalar(const struct bindings *bindings, chipd_args *args, struct binding *binding,
+                        const chipd_parameter *parameter) {
+    const char *text = binding->value;
+    bool is_number = number_recognize(text) || strncmp(text, "word:", 5) == 0;
+    bool is_struct = parameter && parameter->record;
+    if (parameter && parameter->direction != CHIPD_SCALAR)
+        fail_usage("%s: it is %s", binding->label,
+                   parameter->direction == CHIPD_LOCAL
+                       ? "local memory; give its bytes with --local"
+                       : "a tensor; give it with --in, --inout or --out");
+    bool is_tensor = !is_number && !binding->is_recorded &&
+                     (is_struct || *text == '@' || access(text, F_OK) == 0 || strstr(text, ".np") ||
+                      strstr(text, ".safetensors"));
+    if (parameter && parameter->kind == CHIPD_SAMPLER && !is_number)
+        check(chipd_args_int(args, binding->name, sampler_from(binding)));
+    else if (binding->array.type.dtype || is_tensor)
+        add_from_array(bindings, args, binding, parameter);
+    else if (is_struct)
+        fail_usage("%s: it is the struct %s; give a .npy file that holds one", binding->label,
+                   chipd_record_inspect(parameter->record)->text);
+    else if (strpbrk(text, ",[("))
+        add_vector(args, binding, parameter);
+    else
+        add_number(args, binding, parameter);
+}

@@ -1,0 +1,112 @@
+/* Running one callable with one launch shape, once and then against the clock. */
+#include "connection.h"
+#include "outcome.h"
+#include "submission.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void trial_prepare(struct submission *submission, struct trial *trial) {
+    double started = seconds_now();
+    check(chipd_register(submission->worker, trial->callable, &trial->signature));
+    trial->register_ms = 1e3 * (seconds_now() - started);
+    trial->args = bindings_resolve(&submission->bindings, trial->signature);
+}
+
+void submission_rewind(struct submission *submission) {
+    const struct bindings *bindings = &submission->bindings;
+    for (struct binding *at = bindings->all;
+         submission->runs_again && at < bindings->all + bindings->count; at++) {
+        /* An output that was resident already may be an input too. */
+        if (!binding_is_result(at) || !at->array.count ||
+            (at->option == OPTION_OUT && (!at->array.resident || at->is_new)))
+            continue;
+        if (at->original.count) {
+            array_copy(&at->array, &at->original, at->label);
+            continue;
+        }
+        struct array copy = at->array;
+        if (copy.resident)
+            copy = resident_like(submission->worker, &copy);
+        else
+            array_allocate(&copy, at->label);
+        array_copy(&copy, &at->array, at->label);
+        at->original = copy;
+    }
+}
+
+static void show_printed(const chipd_run_report *report, void *unused) {
+    (void)unused;
+    if (report->printed_size) {
+        put_text(outcome_json(), "printed", report->printed);
+        say("%s%s", report->printed, report->printed[report->printed_size - 1] == '\n' ? "" : "\n");
+    }
+    if (report->printed_more) {
+        put_flag(outcome_json(), "printed_more", true);
+        note("the kernels printed more than %zu KiB, and the rest was dropped",
+             CHIPD_MAX_PRINTED_BYTES >> 10);
+    }
+}
+
+static void run_with(const struct submission *submission, const struct trial *trial,
+                     const chipd_args *args) {
+    check(chipd_run(submission->worker, trial->callable, args,
+                    CHIPD_RUN_CONFIG(.launch = trial->launch,
+                                     .on_report = trial->is_quiet ? NULL : show_printed)));
+}
+
+void trial_run(struct submission *submission, struct trial *trial) {
+    submission_rewind(submission);
+    double started = seconds_now();
+    if (submission->check)
+        run_guarded(submission, trial, run_with);
+    else
+        run_with(submission, trial, trial->args);
+    trial->run_ms = 1e3 * (seconds_now() - started);
+}
+
+static void keep_device_time(const chipd_run_report *report, void *milliseconds) {
+    *(double *)milliseconds = 1e-6 * (double)report->device_ns;
+}
+
+static int by_value(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static struct spread spread_of(double *samples, size_t count) {
+    qsort(samples, count, sizeof *samples, by_value);
+    return (struct spread){(samples[(count - 1) / 2] + samples[count / 2]) / 2, samples[0],
+                           samples[count - 1]};
+}
+
+void trial_time(struct submission *submission, struct trial *trial, size_t repeats) {
+    double *device = allocate(3 * repeats * sizeof *device), *staging = device + repeats,
+           *total = staging + repeats;
+    /* The first sample is taken twice, since timing has its own things to set up. */
+    for (size_t round = 0; round <= repeats; round++) {
+        size_t i = round ? round - 1 : 0;
+        submission_rewind(submission);
+        double started = seconds_now();
+        check(chipd_run(submission->worker, trial->callable, trial->args,
+                        CHIPD_RUN_CONFIG(.launch = trial->launch, .profile = 1,
+                                         .on_report = keep_device_time, .user_data = &device[i])));
+        total[i] = 1e3 * (seconds_now() - started);
+        staging[i] = total[i] - device[i];
+    }
+    trial->device = spread_of(device, repeats);
+    trial->staging = spread_of(staging, repeats);
+    trial->total = spread_of(total, repeats);
+}
+
+static void put_spread(json_object *json, const char *key, struct spread spread) {
+    json = put(json, key, json_object_new_object());
+    put_number(json, "median", spread.median);
+    put_number(json, "min", spread.least);
+    put_number(json, "max", spread.most);
+}
+
+void trial_put_timings(json_object *json, const struct trial *trial) {
+    put_spread(json, "device_ms", trial->device);
+    put_spread(json, "staging_ms", trial->staging);
+    put_spread(json, "total_ms", trial->total);
+}

@@ -1,0 +1,77 @@
+#include "watchdog.h"
+
+#include "command.h"
+#include "outcome.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+
+static struct {
+    chipd_worker *worker;
+    double deadline;
+    const char *deadline_message;
+    sem_t woken;
+    atomic_bool is_signalled;
+    pthread_t thread;
+    struct sigaction before[COUNT_OF(signals)];
+} watch;
+
+static void on_signal(int number) {
+    (void)number;
+    watch.is_signalled = true;
+    sem_post(&watch.woken);
+}
+
+static void *wait_for_reason(void *unused) {
+    struct timespec until = {(time_t)watch.deadline,
+                             (long)((watch.deadline - (double)(time_t)watch.deadline) * 1e9)};
+    int late;
+    do
+        late = watch.deadline ? sem_clockwait(&watch.woken, CLOCK_MONOTONIC, &until)
+                              : sem_wait(&watch.woken);
+    while (late && errno == EINTR);
+    if (late || watch.is_signalled) {
+        outcome_overrule(late ? CHIPD_ERR_DEADLINE : CHIPD_ERR_CANCELLED,
+                         late ? watch.deadline_message : "the run was cancelled");
+        chipd_abandon(watch.worker);
+    }
+    return unused;
+}
+
+static void stop(void *unused) {
+    (void)unused;
+    if (!watch.worker)
+        return;
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaction(signals[i], &watch.before[i], NULL);
+    sem_post(&watch.woken);
+    pthread_join(watch.thread, NULL);
+    watch.worker = NULL;
+}
+
+void watchdog_stop(void) {
+    stop(NULL);
+    outcome_check_overruled();
+}
+
+void watchdog_start(chipd_worker *worker, double deadline, const char *timeout) {
+    watch.deadline = deadline;
+    watch.deadline_message =
+        format("the run was not done within its --timeout of %s", timeout ? timeout : "");
+    watch.worker = worker;
+    sem_init(&watch.woken, 0, 0);
+    if (pthread_create(&watch.thread, NULL, wait_for_reason, NULL))
+        fail(CHIPD_ERR_NO_MEMORY, "cannot start a thread");
+    at_end(stop, NULL);
+    /* A second one ends the command at once. */
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        if (sigaction(signals[i], NULL, &watch.before[i]) == 0 &&
+            (watch.before[i].sa_handler != SIG_IGN || signals[i] == SIGINT))
+            sigaction(signals[i], &action, NULL);
+}

@@ -1,0 +1,10 @@
+/* Cancelling a command's runs on Ctrl-C, or when its time is up. */
+#pragma once
+
+#include <chipd/chipd.h>
+
+/* From now on, those make all that waits on the worker fail, and the command end with that reason.
+ * `deadline` is by seconds_now(), or 0; `timeout` is how it was spelled. */
+void watchdog_start(chipd_worker *worker, double deadline, const char *timeout);
+/* Signals end the command as usual again. */
+void watchdog_stop(void);

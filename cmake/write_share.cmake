@@ -1,0 +1,15 @@
+# Has TASKCTL print its manual pages and completion scripts into the folder SHARE.
+function(print_into file)
+  cmake_path(GET file PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${SHARE}/${folder})
+  execute_process(COMMAND ${TASKCTL} ${ARGN} OUTPUT_FILE ${SHARE}/${file} COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+print_into(bash-completion/completions/taskctl completion bash)
+print_into(zsh/site-functions/_taskctl completion zsh)
+print_into(man/man1/taskctl.1 manual)
+file(STRINGS ${SHARE}/man/man1/taskctl.1 references REGEX "^[.]BR taskctl")
+foreach(reference ${references})
+  string(REGEX REPLACE ".*-([a-z]+) .*" "\\1" verb ${reference})
+  print_into(man/man1/taskctl-${verb}.1 manual ${verb})
+endforeach()

@@ -1,0 +1,117 @@
+/* Images and samplers. A tensor is copied into an image before the launch, and back if it is
+ * written.
+ */
+#include "core/c_tokens.h"
+#include "core/error.h"
+#include "core/parameter.h"
+#include "daemon/backend/opencl.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Of read_imagef and its siblings. */
+static chipd_dtype type_of_call(struct token word) {
+    static const struct {
+        const char *ending;
+        chipd_dtype dtype;
+    } calls[] = {{"f", CHIPD_F32}, {"h", CHIPD_F32}, {"i", CHIPD_I32}, {"ui", CHIPD_U32}};
+    size_t length = strncmp(word.start, "read_image", 10) == 0    ? 10
+                    : strncmp(word.start, "write_image", 11) == 0 ? 11
+                                                                  : 0;
+    for (size_t i = 0; length && word.kind == TOKEN_WORD && i < COUNT_OF(calls); i++)
+        if (token_is((struct token){TOKEN_WORD, word.start + length, word.length - length},
+                     calls[i].ending))
+            return calls[i].dtype;
+    return CHIPD_NO_DTYPE;
+}
+
+static chipd_dtype only_type_among(unsigned types) {
+    return types && !(types & (types - 1)) ? (chipd_dtype)__builtin_ctz(types) : CHIPD_NO_DTYPE;
+}
+
+chipd_dtype opencl_image_type(const char *source, const char *entry, const char *name) {
+    /* A bit for each type: of calls on it in its kernel, and of all calls. */
+    unsigned own = 0, any = 0;
+    bool in_entry = false;
+    long depth = 0;
+    for (struct token token; (token = token_next(&source)).kind;) {
+        depth += token_is(token, "{") - token_is(token, "}");
+        in_entry = depth ? in_entry : token_is(token, entry) || (in_entry && !token_is(token, "}"));
+        chipd_dtype dtype = type_of_call(token);
+        if (!dtype)
+            continue;
+        const char *after = source;
+        token_next(&after);
+        any |= 1U << dtype;
+        own |= in_entry && token_is(token_next(&after), name) ? 1U << dtype : 0;
+    }
+    return only_type_among(own ? own : any);
+}
+
+static cl_channel_type channel_type(const chipd_parameter *parameter, chipd_dtype dtype) {
+    static const cl_channel_type types[][2] = {
+        [CHIPD_I8] = {CL_SIGNED_INT8, CL_SNORM_INT8},
+        [CHIPD_U8] = {CL_UNSIGNED_INT8, CL_UNORM_INT8},
+        [CHIPD_I16] = {CL_SIGNED_INT16, CL_SNORM_INT16},
+        [CHIPD_U16] = {CL_UNSIGNED_INT16, CL_UNORM_INT16},
+        [CHIPD_I32] = {CL_SIGNED_INT32},
+        [CHIPD_U32] = {CL_UNSIGNED_INT32},
+        [CHIPD_F16] = {CL_HALF_FLOAT, CL_HALF_FLOAT},
+        [CHIPD_F32] = {CL_FLOAT, CL_FLOAT},
+    };
+    return types[dtype][parameter->dtype == CHIPD_F32];
+}
+
+chipd_status opencl_image_create(struct opencl_device *device, const chipd_parameter *parameter,
+                                 const struct device_argument *argument, cl_mem *out) {
+    uint64_t sizes[4];
+    image_sizes(parameter, argument->given, sizes);
+    cl_image_format format = {sizes[3] == 1   ? CL_R
+                              : sizes[3] == 2 ? CL_RG
+                                              : CL_RGBA,
+                              channel_type(parameter, argument->given->type.dtype)};
+    cl_image_desc shape = {parameter->kind == CHIPD_IMAGE_2D ? CL_MEM_OBJECT_IMAGE2D
+                                                             : CL_MEM_OBJECT_IMAGE3D,
+                           sizes[0], sizes[1], sizes[2]};
+    cl_int code;
+    *out = clCreateImage(device->context,
+                         parameter->direction == CHIPD_IN ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE,
+                         &format, &shape, NULL, &code);
+    if (code == CL_IMAGE_FORMAT_NOT_SUPPORTED || code == CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)
+        return FAIL(CHIPD_ERR_UNSUPPORTED,
+                    "%s has no images with %" PRIu64 " channels of %s; 4 channels work everywhere",
+                    device->base.info->name, sizes[3], type_label(argument->given->type));
+    if (code == CL_INVALID_IMAGE_SIZE)
+        return FAIL(CHIPD_ERR_LIMIT, "%s has no images of that size", device->base.info->name);
+    if (!code)
+        code =
+            clEnqueueCopyBufferToImage(device->queue, opencl_memory_whole(argument->memory), *out,
+                                       argument->offset, (size_t[3]){0}, sizes, 0, NULL, NULL);
+    return code ? opencl_failure(CHIPD_ERR_RUN, code, "cannot make the image") : CHIPD_OK;
+}
+
+chipd_status opencl_image_store(struct opencl_device *device, const chipd_parameter *parameter,
+                                const struct device_argument *argument, cl_mem image) {
+    if (parameter->direction == CHIPD_IN || !is_written(argument->given->tag))
+        return CHIPD_OK;
+    uint64_t sizes[4];
+    image_sizes(parameter, argument->given, sizes);
+    cl_int code =
+        clEnqueueCopyImageToBuffer(device->queue, image, opencl_memory_whole(argument->memory),
+                                   (size_t[3]){0}, sizes, argument->offset, 0, NULL, NULL);
+    return code ? opencl_failure(CHIPD_ERR_RUN, code, "cannot read the image") : CHIPD_OK;
+}
+
+chipd_status opencl_sampler_get(struct opencl_device *device, uint64_t bits, cl_sampler *out) {
+    static const cl_addressing_mode modes[] = {CL_ADDRESS_NONE, CL_ADDRESS_CLAMP_TO_EDGE,
+                                               CL_ADDRESS_CLAMP, CL_ADDRESS_REPEAT,
+                                               CL_ADDRESS_MIRRORED_REPEAT};
+    cl_int code = CL_SUCCESS;
+    if (!device->samplers[bits])
+        device->samplers[bits] = clCreateSampler(
+            device->context, bits & CHIPD_SAMPLER_NORMALIZED,
+            modes[bits % CHIPD_SAMPLER_LINEAR / 2],
+            bits & CHIPD_SAMPLER_LINEAR ? CL_FILTER_LINEAR : CL_FILTER_NEAREST, &code);
+    *out = device->samplers[bits];
+    return code ? opencl_failure(CHIPD_ERR_UNSUPPORTED, code, "cannot make the sampler") : CHIPD_OK;
+}

@@ -1,0 +1,114 @@
+#include "daemon/executor/disk_cache.h"
+
+#include "core/callable.h"
+#include "core/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sodium/crypto_hash_sha256.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define NAME_LENGTH ((size_t)2 * crypto_hash_sha256_BYTES)
+
+void disk_cache_open(struct disk_cache *cache, const char *device) {
+    const char *parent = getenv(CACHE_FOLDER_VARIABLE), *size = getenv(CACHE_SIZE_VARIABLE);
+    *cache = (struct disk_cache){.folder = -1, .limit = size ? strtoull(size, NULL, 10) * MIB : 0};
+    char path[PATH_MAX];
+    struct stat program;
+    if (!parent || !cache->limit || stat("/proc/self/exe", &program) ||
+        snprintf(path, sizeof path, "%s/kernels", parent) >= (int)sizeof path)
+        return;
+    mkdir(path, 0700);
+    cache->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Another build of chipd may read more from a kernel than this one has stored. */
+    snprintf(cache->salt, sizeof cache->salt, "%s %lld %lld %s", CHIPD_VERSION,
+             (long long)program.st_size, (long long)program.st_mtime, device);
+}
+
+static void name_entry(const struct disk_cache *cache, const chipd_callable *source,
+                       char name[NAME_LENGTH + 1]) {
+    uint8_t key[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256_state state;
+    crypto_hash_sha256_init(&state);
+    crypto_hash_sha256_update(&state, source->info.hash, sizeof source->info.hash);
+    crypto_hash_sha256_update(&state, (const uint8_t *)cache->salt, strlen(cache->salt));
+    crypto_hash_sha256_final(&state, key);
+    for (size_t i = 0; i < sizeof key; i++)
+        snprintf(name + 2 * i, 3, "%02x", key[i]);
+}
+
+chipd_callable *disk_cache_load(const struct disk_cache *cache, const chipd_callable *source) {
+    char name[NAME_LENGTH + 1];
+    name_entry(cache, source, name);
+    CLEANUP(close_fd)
+    int fd =
+        cache->folder < 0 ? -1 : openat(cache->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat facts;
+    if (fd < 0 || fstat(fd, &facts) || (uint64_t)facts.st_size > CHIPD_MAX_CALLABLE_BYTES)
+        return NULL;
+    chipd_callable *entry = NULL;
+    void *bytes = malloc((size_t)facts.st_size + 1);
+    if (bytes && read(fd, bytes, (size_t)facts.st_size) == facts.st_size)
+        chipd_callable_parse(bytes, (size_t)facts.st_size, &entry);
+    free(bytes);
+    futimens(fd, NULL);
+    return entry;
+}
+
+struct entry {
+    char name[NAME_LENGTH + 24];
+    struct timespec used;
+    uint64_t size;
+};
+
+static int latest_first(const void *a, const void *b) {
+    struct timespec x = ((const struct entry *)a)->used, y = ((const struct entry *)b)->used;
+    return x.tv_sec != y.tv_sec ? (x.tv_sec < y.tv_sec) - (x.tv_sec > y.tv_sec)
+                                : (x.tv_nsec < y.tv_nsec) - (x.tv_nsec > y.tv_nsec);
+}
+
+/* Drafts that a crash has left count too, and go in their turn. */
+static int is_ours(const struct dirent *found) {
+    return strspn(found->d_name, "0123456789abcdef") == NAME_LENGTH &&
+           strlen(found->d_name) < sizeof((struct entry){0}.name);
+}
+
+static void make_room(const struct disk_cache *cache, uint64_t wanted) {
+    struct dirent **found = NULL;
+    int count = scandirat(cache->folder, ".", &found, is_ours, NULL);
+    struct entry *entries = count > 0 ? calloc((size_t)count, sizeof *entries) : NULL;
+    for (int i = 0; i < count; free(found[i++])) {
+        struct stat facts;
+        if (!entries || fstatat(cache->folder, found[i]->d_name, &facts, AT_SYMLINK_NOFOLLOW))
+            continue;
+        entries[i] = (struct entry){"", facts.st_mtim, (uint64_t)facts.st_size};
+        memcpy(entries[i].name, found[i]->d_name, strlen(found[i]->d_name));
+    }
+    free(found);
+    if (!entries)
+        return;
+    qsort(entries, (size_t)count, sizeof *entries, latest_first);
+    for (int i = 0; i < count; i++)
+        if ((wanted += entries[i].size) > cache->limit)
+            unlinkat(cache->folder, entries[i].name, 0);
+    free(entries);
+}
+
+void disk_cache_store(const struct disk_cache *cache, const chipd_callable *source,
+                      const chipd_callable *compiled) {
+    const chipd_callable_info *info = &compiled->info;
+    if (cache->folder < 0 || info->size > cache->limit)
+        return;
+    make_room(cache, info->size);
+    char name[NAME_LENGTH + 1], draft[NAME_LENGTH + 24];
+    name_entry(cache, source, name);
+    snprintf(draft, sizeof draft, "%s.%d", name, gettid());
+    CLEANUP(close_fd)
+    int fd =
+        openat(cache->folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd >= 0 && (write(fd, info->bytes, info->size) != (ssize_t)info->size ||
+                    renameat(cache->folder, draft, cache->folder, name)))
+        unlinkat(cache->folder, draft, 0);
+}

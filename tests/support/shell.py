@@ -1,0 +1,73 @@
+"""For the tests that use taskctl as a shell would, in a scratch folder with a worker of its own."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+BUILD = Path(os.environ["CHIPD_BUILD"])
+ROOT = Path(__file__).resolve().parents[2]
+TASKCTL = BUILD / "bin/taskctl"
+RANDOM = np.random.default_rng(3)
+DEVICE = os.environ.get("CHIPD_TEST_DEVICE", "cpu")
+
+
+def start_worker(name, *flags, **environment):
+    socket = os.path.abspath(name)
+    command = [BUILD / "bin/chipd", "--listen", socket, "--device", DEVICE, *flags]
+    worker = subprocess.Popen(command, env=os.environ | environment)
+    unittest.addModuleCleanup(worker.wait)
+    unittest.addModuleCleanup(worker.terminate)
+    while taskctl("status", "--worker", socket, status=None).returncode:
+        assert worker.poll() is None
+        time.sleep(0.02)
+    return socket
+
+
+def enter_scratch_folder():
+    folder = tempfile.TemporaryDirectory()
+    unittest.addModuleCleanup(folder.cleanup)
+    os.chdir(folder.name)
+    os.environ["CHIPD_RUNTIME_DIR"] = folder.name
+    os.environ["CHIPD_CACHE_DIR"] = folder.name + "/cache"
+    os.environ["POCL_CACHE_DIR"] = str(BUILD / "tests/cache/pocl")
+    os.environ["CHIPD_WORKER"] = start_worker("worker.sock")
+
+
+def taskctl(*words, status=0, **options):
+    done = subprocess.run([TASKCTL, *words], capture_output=True, **options)
+    assert status is None or done.returncode == status, (words, done)
+    return done
+
+
+def as_json(*words, status=0):
+    return json.loads(taskctl(*words, "--json", status=status).stdout)
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(text.encode())
+    return path
+
+
+def values(*words):
+    """The results of a submit, by name."""
+    return {name: got["values"] for name, got in as_json("submit", *words)["results"].items()}
+
+
+class Case(unittest.TestCase):
+    def same(self, got, wanted):
+        self.assertEqual((got.dtype, got.shape), (wanted.dtype.newbyteorder("="), wanted.shape))
+        self.assertTrue(np.array_equal(got, wanted), (got, wanted))
+
+    def copied(self, source, *options):
+        taskctl("copy", source, "got.npy", *options)
+        return np.load("got.npy")
+
+    def refused(self, text, *words, status=2):
+        self.assertIn(text, taskctl(*words, status=status).stderr.decode())

@@ -1,0 +1,242 @@
+"""What taskctl submit does around a run: timing, sweeping, checking, recording and cancelling."""
+
+import json
+import os
+import pty
+import re
+import shlex
+import signal
+import subprocess
+import time
+import unittest
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from support.shell import BUILD, DEVICE, TASKCTL, Case, as_json, enter_scratch_folder, start_worker, taskctl, values, write
+
+GROW = "kernel void k(global int *x, int by) { x[get_global_id(0)] += by; }"
+# It ends by itself, but only after some seconds.
+SLOW = """kernel void k(volatile global uint *x, ulong turns) {
+    for (ulong i = 0; i < turns; i++) x[0] = x[0] * 3 + 1; }"""
+TURNS = f"--set=turns={10**11 if DEVICE == 'cpu' else 2 * 10**7}"
+
+
+def setUpModule():
+    enter_scratch_folder()
+    write("grow.cl", GROW)
+    write("slow.cl", SLOW)
+
+
+def stats():
+    return as_json("status")["stats"]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+class Timing(Case):
+    def test_repeats_start_from_the_same_inputs(self):
+        taskctl("copy", "[1,2]", "@x", "--dtype=i32")
+        for tensor in "[1,2]", "@x":
+            got = as_json("submit", "grow.cl", f"--inout=x={tensor}", "--set=by=5", "--repeat=4")
+            self.assertEqual(got["results"]["x"]["values"], [6, 7])
+            times = [got["timings"][f"{key}_ms"] for key in ("device", "staging", "total")]
+            self.assertTrue(all(0 < t["min"] <= t["median"] <= t["max"] for t in times), times)
+        taskctl("rm", "@x")
+
+    def test_a_sweep_ranks_the_right_variants_and_keeps_the_best(self):
+        source = """kernel void k(volatile global int *x) {
+            for (int i = 0; i < WORK; i++) x[get_global_id(0)] += 0;
+            x[get_global_id(0)] += WORK == 2 ? 9 : 1; }"""
+        run = ["submit", write("k.cl", source), "--inout=x=[0,1,2,3]", "--expect=x=[1,2,3,4]", "--repeat=3"]
+        got = as_json(*run, "--sweep=WORK=300000,2,1,(", "--sweep=block=2,3", status=1)
+        rows = [(row["variant"]["WORK"], row["variant"]["block"], row["outcome"]) for row in got["sweep"]]
+        self.assertEqual(sorted(rows[:2]), [("1", "2", "ok"), ("300000", "2", "ok")])
+        self.assertLessEqual(*(row["device_ms"]["median"] for row in got["sweep"][:2]))
+        self.assertEqual([row[2] for row in rows[2:]], ["differs"] + 5 * ["failed"])
+        self.assertIn("does not divide", got["sweep"][4]["message"])
+        self.assertTrue(got["results"]["x"]["as_expected"])
+        self.assertEqual(got["error"]["message"], "1 of 8 variants differ from what was expected")
+        text = taskctl(*run, "--sweep=WORK=1,4", "--block=WORK").stdout.decode()
+        self.assertRegex(text, r"\n   2 +[\d.]+ +[\d.]+  WORK=[14]\nran k.cl with WORK=")
+        self.refused("no variant ran", *run, "--sweep=OTHER=1,2", status=3)
+
+
+class Checking(Case):
+    def test_stray_writes_are_named_and_nothing_is_saved(self):
+        source = """kernel void k(global float *a, global float *b, long in, long out) {
+            if (in >= 0) a[in] += 1; b[out] = 0; }"""
+        run = ["submit", write("k.cl", source), "--in=a=f32:4", "--out=b", "--check", "--grid=1"]
+        cases = [
+            (-1, 4, "past the end of 'b' (f32[4]): the element at flat index 4"),
+            (-1, -9, "before the start of 'b' (f32[4]): the element at flat index -9"),
+            (2, 0, "to the input 'a' (f32[4]): the element at flat index 2"),
+            (16000, 0, "past the end of 'a'"),
+        ]
+        for at, out, text in cases:
+            self.refused(text, *run, f"--set=in={at}", f"--set=out={out}", "--save=b=no.npy", status=4)
+        self.assertFalse(os.path.exists("no.npy"))
+        self.assertEqual(as_json(*run, "--set=in=-1", "--set=out=3")["check"], [])
+
+    def test_a_checked_run_casts_and_delivers_as_another_does(self):
+        np.save("x.npy", np.array([[1.5, 2], [3, 4]], ">f8"))
+        got = values("grow.cl", "--inout=x=x.npy.T", "--set=by=1", "--cast", "--check")
+        self.assertEqual(got["x"], [[2, 4], [3, 5]])
+
+
+class Recording(Case):
+    def test_a_recording_runs_anywhere_without_its_files(self):
+        write("rec/h.h", "typedef struct { int a; float b; } item;")
+        source = """#include "h.h"
+            kernel void k(global const float *x, global int *n, item s, int2 v, local int *l,
+                          global int *none, global const float *again, global float *y) {
+                int i = get_global_id(0) - 5; n[i] += v.y + !none; y[i] = x[i] * s.b + again[i] + K; }"""
+        np.save("rec/s.npy", np.array((1, 2), [("a", ">i4"), ("b", ">f4")]))
+        taskctl("copy", "[3,1]", "@x", "--dtype=f64")
+        words = ["--in=x=@x[::-1]", "--cast", "--inout=n=[10,20]", "--set=s=rec/s.npy", "--set=v=1,2"]
+        words += ["--local=l=8", "--in=none=null", "--same=again=x", "--out=y", "--offset=5", "--grid=2"]
+        first = as_json("submit", write("rec/k.cl", source), *words, "-DK=100", "--expect=y=[103,0]", "--record=a b.rec", status=1)
+        taskctl("rm", "@x")
+        os.rename("rec", "gone")
+        again = as_json("replay", "a b.rec", "--worker", start_worker("other.sock"), status=1)
+        self.assertEqual(again["results"], first["results"])
+        self.assertEqual(again["results"]["n"]["values"], [13, 23])
+        self.assertEqual((again["as_recorded"], again["error"]), ({"n": True, "y": True}, first["error"]))
+        taskctl("replay", "a b.rec", "--expect=y=[103,109]", "--save=n=n.npy", "--check", "--repeat=2")
+        self.assertEqual(list(np.load("n.npy")), [13, 23])
+
+    def test_a_replay_says_where_it_differs_and_a_failed_run_is_recorded_too(self):
+        taskctl("submit", "grow.cl", "--inout=x=[1,2]", "--set=by=1", "--record=r")
+        with zipfile.ZipFile("r") as old, zipfile.ZipFile("changed", "w", zipfile.ZIP_DEFLATED) as new:
+            for name in old.namelist():
+                new.writestr(name, bytes(8) if name.startswith("results/") else old.read(name))
+        self.assertIn(b"x is not as it was on", taskctl("replay", "changed").stdout)
+        self.refused("divide", "submit", "grow.cl", "--inout=x=[1,2]", "--set=by=1", "--record=r", "--block=3")
+        self.refused("divide", "replay", "r")
+        self.refused("would overwrite", "submit", "grow.cl", "--inout=x=[1]", "--set=by=1", "--record=grow.cl")
+
+    def test_what_is_no_recording_of_this_version_is_refused(self):
+        self.refused("is not a recording", "replay", "grow.cl")
+        taskctl("submit", "grow.cl", "--inout=x=[1,2]", "--set=by=1", "--record=r")
+        Path("short").write_bytes(Path("r").read_bytes()[:-30])
+        self.refused("truncated", "replay", "short")
+        changes = [({"chipd_recording": 2}, "format version 2"), ({"grid": [1, 1, 1, 1]}, "'grid'")]
+        changes += [({"arguments": [{"as": "save", "name": "x", "value": "anywhere"}]}, "'as'")]
+        for change, text in changes:
+            with zipfile.ZipFile("r") as old, zipfile.ZipFile("bad", "w") as new:
+                new.writestr("run.json", json.dumps(json.loads(old.read("run.json")) | change))
+                new.writestr("callable.call", old.read("callable.call"))
+            self.refused(text, "replay", "bad")
+
+
+class Cancelling(Case):
+    def start_slow_run(self):
+        taskctl("submit", "slow.cl", "--out=x=1", "--set=turns=1")
+        tasks = stats()["tasks"]
+        command = [TASKCTL, "submit", "slow.cl", "--out=x=1", TURNS, "--save=x=never.npy"]
+        running = subprocess.Popen(command, stderr=subprocess.PIPE)
+        wait_until(lambda: stats()["tasks"] > tasks)
+        return running
+
+    def check_cancelled(self, running):
+        self.assertIn(b"cancelled", running.communicate()[1])
+        self.assertEqual(running.returncode, 5)
+        self.check_device_is_free()
+        self.assertFalse(os.path.exists("never.npy"))
+
+    def check_device_is_free(self):
+        wait_until(lambda: not stats()["requests_in_flight"])
+        self.assertEqual(values("grow.cl", "--inout=x=[1]", "--set=by=1")["x"], [2])
+
+    def test_ctrl_c_stops_the_kernel(self):
+        running = self.start_slow_run()
+        running.send_signal(signal.SIGINT)
+        self.check_cancelled(running)
+
+    def test_another_command_cancels_it(self):
+        running = self.start_slow_run()
+        self.assertEqual(as_json("cancel")["cancelled"], 1)
+        self.check_cancelled(running)
+
+    def test_a_timeout_stops_it_and_one_that_is_not_reached_does_nothing(self):
+        taskctl("submit", "slow.cl", "--out=x=1", "--set=turns=1", "--timeout=2m")
+        got = as_json("submit", "slow.cl", "--out=x=1", TURNS, "--timeout=300ms", status=5)
+        self.assertEqual(got["error"]["code"], "deadline")
+        self.check_device_is_free()
+        self.refused("not a time", "submit", "slow.cl", "--timeout=soon")
+
+    def test_only_reset_drops_resident_tensors_when_nothing_runs(self):
+        taskctl("copy", "f32:4", "@kept")
+        taskctl("cancel")
+        self.assertEqual(len(as_json("ls")["tensors"]), 1)
+        taskctl("reset")
+        self.assertEqual(as_json("ls")["tensors"], [])
+
+
+class Help(Case):
+    def verbs(self):
+        return re.findall(r"^  ([a-z]+)  ", taskctl("--help").stdout.decode(), re.M)
+
+    def test_every_verb_has_an_example_and_a_manual_page_with_its_options(self):
+        self.assertGreater(len(self.verbs()), 10)
+        for verb in self.verbs():
+            text = taskctl(verb, "--help").stdout.decode()
+            example = text.split("Example:\n")[1]
+            self.assertIn(f"taskctl {verb}", example)
+            if example.startswith("  taskctl") and "|" not in example:
+                taskctl(*shlex.split(example)[1:], "--help")
+            page = BUILD / f"share/man/man1/taskctl-{verb}.1"
+            shown = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbu", page], capture_output=True, text=True)
+            self.assertEqual(shown.stderr, "")
+            for option in re.findall(r"^  (-[-\w]+)", text, re.M):
+                self.assertIn(option, shown.stdout)
+
+    def test_bash_completes_verbs_and_their_options(self):
+        def complete(*words):
+            script = f"""source <({TASKCTL} completion bash); COMP_WORDS=(taskctl "$@"); COMP_CWORD=$#
+                _taskctl; echo "${{COMPREPLY[@]}}" """
+            return subprocess.check_output(["bash", "-c", script, "-", *words], text=True).split()
+
+        self.assertEqual(complete(""), self.verbs())
+        self.assertEqual(complete("submit", "k.cl", "--re"), ["--repeat", "--record"])
+        self.assertEqual(complete("copy", "--re"), [])
+
+    def test_zsh_completes_them(self):
+        ours, theirs = pty.openpty()
+        shell = subprocess.Popen(["zsh", "-f"], stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True)
+        self.addCleanup(shell.wait)
+        self.addCleanup(shell.kill)
+        setup = f"fpath+=({BUILD}/share/zsh/site-functions); autoload compinit; compinit -u -D"
+        os.write(ours, f'{setup}; taskctl() echo "<$*>"\ntaskctl subm\t--sav\tx=gro\t\n'.encode())
+        seen = b""
+        while not re.search(rb"<sub.*>", seen):
+            seen += os.read(ours, 4096)
+        self.assertIn(b"<submit --save x=grow.cl>", seen)
+
+    def test_colour_appears_only_on_a_terminal(self):
+        self.assertNotIn(b"\x1b", taskctl("submit", "absent.cl", status=2).stderr)
+        for off, wanted in ("", True), ("1", False):
+            ours, theirs = pty.openpty()
+            environment = os.environ | {"NO_COLOR": off, "TERM": "xterm"}
+            subprocess.run([TASKCTL, "submit", "absent.cl"], stderr=theirs, env=environment)
+            self.assertEqual(b"\x1b[31m" in os.read(ours, 4096), wanted)
+
+    def test_awkward_paths_work_everywhere(self):
+        folder = "a b:c [0] ü=.T"
+        source = write(f"{folder}/k: [1].cl", GROW)
+        np.save(f"{folder}/x[0].npy", np.array([1, 2], "i4"))
+        run = [f"--inout=x={folder}/x[0].npy[::-1]", "--set=by=1"]
+        taskctl("pack", source, "-o", f"{folder}/k:1.call")
+        for program in source, f"{folder}/k:1.call":
+            taskctl("submit", program, *run, f"--save=x={folder}/y:[2].npy", f"--record={folder}/r")
+            self.assertEqual(list(np.load(f"{folder}/y:[2].npy")), [3, 2])
+        taskctl("replay", f"{folder}/r", f"--expect=x={folder}/y:[2].npy")
+
+
+if __name__ == "__main__":
+    unittest.main()
