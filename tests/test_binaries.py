@@ -6,7 +6,18 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from support.shell import BUILD, DEVICE, ROOT, Case, as_json, enter_scratch_folder, start_worker, taskctl, values, write
+from support.shell import (
+    BUILD,
+    DEVICE,
+    ROOT,
+    Case,
+    as_json,
+    enter_scratch_folder,
+    start_worker,
+    taskctl,
+    values,
+    write,
+)
 
 NEW_POCL = ROOT / ".deps/pocl"
 SCALE = """typedef struct { short a; float b; } item; typedef uint word;
@@ -15,7 +26,14 @@ kernel void scale(global const float *x, float by, word plus, float2 v, global i
     y[get_global_id(0)] = by * x[get_global_id(0)] + v.y; y[get_global_id(0)] += plus;
     if (!get_global_id(0)) printf("by %d\\n", (int)by); }
 kernel void other(global int *x) { *x = 7; }"""
-RUN = ["--in=x=[1,2]", "--set=by=3", "--set=plus=4000000000", "--set=v=0,1", "--in=unused=null", "--out=y=u32:2"]
+RUN = [
+    "--in=x=[1,2]",
+    "--set=by=3",
+    "--set=plus=4000000000",
+    "--set=v=0,1",
+    "--in=unused=null",
+    "--out=y=u32:2",
+]
 
 
 def setUpModule():
@@ -25,7 +43,9 @@ def setUpModule():
 
 def check_scale(case, *words):
     got = as_json("submit", *words, *RUN)
-    case.assertEqual((got["results"]["y"]["values"], got["printed"]), ([4000000004, 4000000007], "by 3\n"))
+    case.assertEqual(
+        (got["results"]["y"]["values"], got["printed"]), ([4000000004, 4000000007], "by 3\n")
+    )
 
 
 class DeviceBinaries(Case):
@@ -38,7 +58,10 @@ class DeviceBinaries(Case):
         check_scale(self, "scale.call", "--worker", start_worker("fresh.sock", "--cache-mib=0"))
 
     def test_a_composite_has_its_children_compiled(self):
-        parts = [ROOT / "examples/vector" / n for n in ("vector.c", "add.cl", "add_scalar.cl", "multiply.cl")]
+        parts = [
+            ROOT / "examples/vector" / n
+            for n in ("vector.c", "add.cl", "add_scalar.cl", "multiply.cl")
+        ]
         taskctl("pack", *parts, "--for-device", "-o", "vector.call")
         children = as_json("inspect", "vector.call")["children"]
         self.assertEqual([child["format"] for child in children], 3 * ["device binary"])
@@ -49,7 +72,9 @@ class Cache(Case):
     def run_afresh(self, *words, **environment):
         """How often a new worker compiles for the run, and how often it need not."""
         self.workers += 1
-        socket = start_worker(f"{self.folder}{self.workers}.sock", CHIPD_CACHE_DIR=self.folder, **environment)
+        socket = start_worker(
+            f"{self.folder}{self.workers}.sock", CHIPD_CACHE_DIR=self.folder, **environment
+        )
         check_scale(self, "scale.cl", "--kernel=scale", "--worker", socket, *words)
         stats = as_json("status", "--worker", socket)["stats"]
         return stats["compilations"], stats["cache_hits"]
@@ -72,7 +97,11 @@ class Cache(Case):
     def test_what_was_used_longest_ago_makes_room(self):
         self.run_afresh()
         [used] = self.entries()
-        old = [used.with_name(64 * "a"), used.with_name(64 * "b" + ".77"), used.with_name("not ours")]
+        old = [
+            used.with_name(64 * "a"),
+            used.with_name(64 * "b" + ".77"),
+            used.with_name("not ours"),
+        ]
         for age, path in enumerate([*old, used]):
             if path != used:
                 path.write_bytes(bytes(600000))
@@ -87,25 +116,45 @@ class Cache(Case):
 
 
 def to_spirv(source, *flags):
-    compiler = ["clang", "-c", "-target", "spir64", "-O1", "-emit-llvm", "-Xclang", "-finclude-default-header"]
+    compiler = [
+        "clang",
+        "-c",
+        "-target",
+        "spir64",
+        "-O1",
+        "-emit-llvm",
+        "-Xclang",
+        "-finclude-default-header",
+    ]
     subprocess.run([*compiler, *flags, source, "-o", "k.bc"], check=True)
     subprocess.run([next(NEW_POCL.glob("bin/llvm-spirv*")), "k.bc", "-o", "k.spv"], check=True)
     return "k.spv"
 
 
-@unittest.skipIf(DEVICE != "cpu" or not NEW_POCL.exists(), "./dev test installs a PoCL that takes it")
+@unittest.skipIf(
+    DEVICE != "cpu" or not NEW_POCL.exists(), "./dev test installs a PoCL that takes it"
+)
 class Spirv(Case):
     @classmethod
     def setUpClass(cls):
         write("vendors/pocl.icd", str(NEW_POCL / "lib/libpocl.so.2"))
         caches = {"POCL_CACHE_DIR": str(BUILD / "tests/cache/new-pocl")}
-        cls.on_it = ["--worker", start_worker("new.sock", OCL_ICD_VENDORS=os.path.abspath("vendors"), **caches)]
+        cls.on_it = [
+            "--worker",
+            start_worker("new.sock", OCL_ICD_VENDORS=os.path.abspath("vendors"), **caches),
+        ]
 
     def test_parameters_are_read_from_the_module(self):
         module = [to_spirv("scale.cl", "-fno-discard-value-names"), *self.on_it]
         check_scale(self, *module, "--kernel=scale")
         self.refused("name one: scale other", "inspect", *module)
-        self.refused("got out f32[1], wanted tensor i32", "submit", *module, "--kernel=other", "--out=x=f32:1")
+        self.refused(
+            "got out f32[1], wanted tensor i32",
+            "submit",
+            *module,
+            "--kernel=other",
+            "--out=x=f32:1",
+        )
 
     def test_a_signature_names_those_that_it_does_not(self):
         module = [to_spirv("scale.cl", "-fdiscard-value-names"), *self.on_it, "--kernel=other"]
@@ -116,7 +165,10 @@ class Spirv(Case):
         whole = Path(to_spirv("scale.cl")).read_bytes()
         restarts = as_json("status", *self.on_it)["stats"]["executor_restarts"]
         cases = [(whole[:size], "truncated or corrupt") for size in (4, 21, 200, len(whole) - 4)]
-        for content, text in [*cases, (whole[:4] + struct.pack("<I", 0x10900) + whole[8:], "is SPIR-V_1.9")]:
+        for content, text in [
+            *cases,
+            (whole[:4] + struct.pack("<I", 0x10900) + whole[8:], "is SPIR-V_1.9"),
+        ]:
             Path("bad.spv").write_bytes(content)
             self.refused(text, "inspect", "bad.spv", "--kernel=other", *self.on_it)
         self.assertEqual(as_json("status", *self.on_it)["stats"]["executor_restarts"], restarts)

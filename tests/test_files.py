@@ -15,7 +15,16 @@ from unittest import mock
 
 import numpy as np
 from numpy.lib import format as npy
-from support.shell import RANDOM, ROOT, TASKCTL, Case, as_json, enter_scratch_folder, start_worker, taskctl
+from support.shell import (
+    RANDOM,
+    ROOT,
+    TASKCTL,
+    Case,
+    as_json,
+    enter_scratch_folder,
+    start_worker,
+    taskctl,
+)
 
 PLAIN = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]
 FLOAT3 = [(("x", "s0"), "f4"), (("y", "s1"), "f4"), (("z", "s2"), "f4"), ("padding0", "f4")]
@@ -282,7 +291,10 @@ class Kernels(Case):
             np.save("x.npy", array := random_array(dtype, 4))
             run = ["submit", "k.cl", "--kernel", kernel, "--in", "x=x.npy", "--out", "y", "--cast"]
             taskctl(*run, "--save", "y=got.npy")
-            self.assertEqual([row[:2] for row in np.load("got.npy").tolist()], [row[:2] for row in array.tolist()])
+            self.assertEqual(
+                [row[:2] for row in np.load("got.npy").tolist()],
+                [row[:2] for row in array.tolist()],
+            )
         np.save("x.npy", np.array([(7, 1.5)], [("extra", "u1"), ("b", "f8")]))
         got = as_json("submit", "k.cl", "--kernel", "twice", "--inout", "x=x.npy", "--cast")
         self.assertEqual(got["results"]["x"]["values"], [{"extra": 7, "b": 3}])
@@ -304,7 +316,9 @@ class Kernels(Case):
         self.assertEqual((first["resident"], first["values"]), ("y", [3, 6]))
         saves = ["--save", "y=both.npz", "--save", "n=both.npz"]
         taskctl(*run, "--in", "x=@y[::-1]", "--out", "y=@y", *saves, "--expect", "y=[18,9]")
-        self.assertEqual({k: list(v) for k, v in np.load("both.npz").items()}, {"y": [18, 9], "n": [0, 1]})
+        self.assertEqual(
+            {k: list(v) for k, v in np.load("both.npz").items()}, {"y": [18, 9], "n": [0, 1]}
+        )
         taskctl(*run, "--in", "x=@y", "--inout", "y=@y", "--expect", "y=@y", status=1)
         self.refused("divide", *run, "--in", "x=@y", "--out", "y=@never", "--block", "7")
         self.assertEqual([entry["name"] for entry in as_json("ls")["tensors"]], ["y"])

@@ -5,7 +5,16 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from support.shell import DEVICE, RANDOM, Case, as_json, enter_scratch_folder, taskctl, values, write
+from support.shell import (
+    DEVICE,
+    RANDOM,
+    Case,
+    as_json,
+    enter_scratch_folder,
+    taskctl,
+    values,
+    write,
+)
 
 
 def setUpModule():
@@ -45,7 +54,15 @@ class Parameters(Case):
         np.savez("a.npz", i=np.array([0, 3], "i4"), f=np.array([0, 4], "f4"))
         words = ["--in=plain=[0,1]", "--in=table=[0,2]", "--in=any=a.npz:i", "--in=raw=a.npz:f"]
         words += ["--in=halves=[0,5]", "--in=none=null", "--local=scratch=16", "--out=out=8"]
-        self.assertEqual(values(write("k.cl", source), *words, "--grid=1")["out"], [1, 2, 3, 4, 5, 1, 0, 0])
+        self.assertEqual(
+            values(write("k.cl", source), *words, "--grid=1")["out"], [1, 2, 3, 4, 5, 1, 0, 0]
+        )
+
+    def test_names_of_built_in_functions_stay_as_written(self):
+        source = """typedef struct { int min; } range; kernel void other(int x) {}
+            kernel void dot(global range *any, int step) { any->min = step; }"""
+        run = [write("k.cl", source), "--kernel=dot", "--out=any=1", "--set=step=4"]
+        self.assertEqual([values(*run), values(*run, "--private")], 2 * [{"any": [{"min": 4}]}])
 
     def test_one_tensor_for_two_parameters(self):
         source = """kernel void k(global const int *a, volatile global int *b, volatile global int *c) {
@@ -53,8 +70,12 @@ class Parameters(Case):
         run = [write("k.cl", source), "--grid=1", "--same=a=b"]
         self.assertEqual(values(*run, "--inout=b=[4,0]", "--same=c=b"), {"b": [50, 1]})
         self.assertEqual(values(*run, "--inout=b=[4,0]", "--same=c=b", "--check"), {"b": [50, 1]})
-        self.refused("the same as 'd', which is not given", "submit", *run, "--out=b=2", "--same=c=d")
-        self.refused("only as a tensor that is given itself", "submit", *run, "--out=b=2", "--same=c=a")
+        self.refused(
+            "the same as 'd', which is not given", "submit", *run, "--out=b=2", "--same=c=d"
+        )
+        self.refused(
+            "only as a tensor that is given itself", "submit", *run, "--out=b=2", "--same=c=a"
+        )
 
     def test_grids_of_three_axes_with_offsets_and_a_required_block(self):
         source = """__attribute__((reqd_work_group_size(2, 1, 1))) kernel void k(global int *o) {
@@ -88,12 +109,17 @@ class Parameters(Case):
 class Images(Case):
     def test_an_image_is_sampled_as_asked(self):
         source = """typedef sampler_t how;
-            kernel void k(read_only image2d_t from, how s, float2 at, global float4 *o) {
+            kernel void k(read_only image2d_t from, sampler_t s, float2 at, global float4 *o) {
                 *o = read_imagef(from, s, at); }"""
         np.save("i.npy", np.array([[0, 51], [102, 255]], "u1")[..., None].repeat(4, 2))
         run = [write("k.cl", source), "--in=from=i.npy", "--out=o=4"]
         repeat = "CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_NEAREST"
-        cases = [("nearest", "9,0", 0.2), ("clamp", "9,0", 0), ("linear", "0.5,1", 0.2), (repeat, "1.25,0.75", 0.4)]
+        cases = [
+            ("nearest", "9,0", 0.2),
+            ("clamp", "9,0", 0),
+            ("linear", "0.5,1", 0.2),
+            (repeat, "1.25,0.75", 0.4),
+        ]
         for sampler, at, wanted in cases:
             got = values(*run, f"--set=s={sampler}", f"--set=at={at}")["o"][0]
             self.assertAlmostEqual(got, wanted, delta=0.005)
@@ -102,6 +128,10 @@ class Images(Case):
         self.refused("not 'cubic'", *run, "--in=from=i.npy", "--set=s=cubic")
         self.refused("1, 2 or 4 channels", *run, "--in=from=i.npy[...,:3]", "--set=s=nearest")
         self.refused("cannot deal in that type", *run, "--in=from=i32:2x2", "--set=s=nearest")
+        if DEVICE == "cpu":
+            self.refused(
+                "write sampler_t", "inspect", write("k.cl", source.replace("sampler_t s", "how s"))
+            )
 
     def test_images_of_two_and_three_axes_are_read_and_written(self):
         source = """constant sampler_t S = CLK_ADDRESS_CLAMP_TO_EDGE;
@@ -122,7 +152,10 @@ class Images(Case):
 
 class Sources(Case):
     def test_headers_travel_and_a_changed_one_counts(self):
-        write("src/k.cl", '\ufeff#include "a.h"\r\n#include <lib/b.h>\r\nkernel void k(global T *o) { *o = A + B; }')
+        write(
+            "src/k.cl",
+            '\ufeff#include "a.h"\r\n#include <lib/b.h>\r\nkernel void k(global T *o) { *o = A + B; }',
+        )
         write("src/a.h", "\ufeff#define A 1")
         write("my [in]c:é/lib/b.h", '#pragma once\n#include "../c.h"\n')
         write("my [in]c:é/c.h", "#define B 10\n")
@@ -135,7 +168,14 @@ class Sources(Case):
         self.assertEqual(values("k.call", "--out=o=1")["o"], [11])
         self.assertEqual(as_json("inspect", "k.call")["headers"], "a.h, lib/b.h, lib/../c.h")
         write("moved/c.h", "#define B 10\n")
-        taskctl("pack", os.path.abspath("src/k.cl"), "--options", "-Imoved -D 'T=unsigned int'", "-o", "again.call")
+        taskctl(
+            "pack",
+            os.path.abspath("src/k.cl"),
+            "--options",
+            "-Imoved -D 'T=unsigned int'",
+            "-o",
+            "again.call",
+        )
         self.assertEqual(Path("again.call").read_bytes(), Path("k.call").read_bytes())
         self.refused('"lib/b.h" was not found', "inspect", "src/k.cl", "-DT=int", status=3)
 
@@ -148,7 +188,9 @@ class Sources(Case):
         self.assertRegex(log, r"ö k\.cl:7:.*in_source")
 
     def test_options_reach_the_compiler(self):
-        source = "kernel void k(global int *o) {\n#ifdef __FAST_RELAXED_MATH__\n*o = F(2);\n#endif\n}"
+        source = (
+            "kernel void k(global int *o) {\n#ifdef __FAST_RELAXED_MATH__\n*o = F(2);\n#endif\n}"
+        )
         run = [write("k.cl", source), "--out=o=1", "-D", "F(x)=(x + 1)"]
         self.assertEqual(values(*run)["o"], [0])
         self.assertEqual(values(*run, "--options", "-cl-fast-relaxed-math")["o"], [3])

@@ -62,7 +62,12 @@ class Samples(Case):
                 for by in set(edges):
                     with np.errstate(all="ignore"):
                         whole, rest = np.divmod(x, np.array(by, dtype))
-                    words = [f"-DT={spelled}", f"--set=by={by}", "--out=quotient", "--out=remainder"]
+                    words = [
+                        f"-DT={spelled}",
+                        f"--set=by={by}",
+                        "--out=quotient",
+                        "--out=remainder",
+                    ]
                     run("divmod.cl", {"x": x}, {"quotient": whole, "remainder": rest}, *words)
 
     def test_the_command_at_the_top_of_each_runs(self):

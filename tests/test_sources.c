@@ -121,7 +121,6 @@ TEST(a_cancelled_composite_loses_its_remaining_tasks_and_the_executor_stays) {
     ok(chipd_worker_cancel(worker));
     fails(CHIPD_ERR_CANCELLED, "cancelled", finish_job(job));
     assert_true(y[0] == 5);
-    check_worker_serves();
 
     chipd_worker *leaving = connect_to_daemon();
     tasks = stats().tasks;
@@ -132,6 +131,7 @@ TEST(a_cancelled_composite_loses_its_remaining_tasks_and_the_executor_stays) {
     chipd_disconnect(leaving);
     eventually(stats().requests_in_flight == 0);
     assert_int_equal(stats().executor_restarts, restarts);
+    check_worker_serves();
 }
 
 int main(void) {

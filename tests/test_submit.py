@@ -13,7 +13,18 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-from support.shell import BUILD, DEVICE, TASKCTL, Case, as_json, enter_scratch_folder, start_worker, taskctl, values, write
+from support.shell import (
+    BUILD,
+    DEVICE,
+    TASKCTL,
+    Case,
+    as_json,
+    enter_scratch_folder,
+    start_worker,
+    taskctl,
+    values,
+    write,
+)
 
 GROW = "kernel void k(global int *x, int by) { x[get_global_id(0)] += by; }"
 # It ends by itself, but only after some seconds.
@@ -53,9 +64,18 @@ class Timing(Case):
         source = """kernel void k(volatile global int *x) {
             for (int i = 0; i < WORK; i++) x[get_global_id(0)] += 0;
             x[get_global_id(0)] += WORK == 2 ? 9 : 1; }"""
-        run = ["submit", write("k.cl", source), "--inout=x=[0,1,2,3]", "--expect=x=[1,2,3,4]", "--repeat=3"]
+        run = [
+            "submit",
+            write("k.cl", source),
+            "--inout=x=[0,1,2,3]",
+            "--expect=x=[1,2,3,4]",
+            "--repeat=3",
+        ]
         got = as_json(*run, "--sweep=WORK=300000,2,1,(", "--sweep=block=2,3", status=1)
-        rows = [(row["variant"]["WORK"], row["variant"]["block"], row["outcome"]) for row in got["sweep"]]
+        rows = [
+            (row["variant"]["WORK"], row["variant"]["block"], row["outcome"])
+            for row in got["sweep"]
+        ]
         self.assertEqual(sorted(rows[:2]), [("1", "2", "ok"), ("300000", "2", "ok")])
         self.assertLessEqual(*(row["device_ms"]["median"] for row in got["sweep"][:2]))
         self.assertEqual([row[2] for row in rows[2:]], ["differs"] + 5 * ["failed"])
@@ -79,7 +99,9 @@ class Checking(Case):
             (16000, 0, "past the end of 'a'"),
         ]
         for at, out, text in cases:
-            self.refused(text, *run, f"--set=in={at}", f"--set=out={out}", "--save=b=no.npy", status=4)
+            self.refused(
+                text, *run, f"--set=in={at}", f"--set=out={out}", "--save=b=no.npy", status=4
+            )
         self.assertFalse(os.path.exists("no.npy"))
         self.assertEqual(as_json(*run, "--set=in=-1", "--set=out=3")["check"], [])
 
@@ -98,27 +120,69 @@ class Recording(Case):
                 int i = get_global_id(0) - 5; n[i] += v.y + !none; y[i] = x[i] * s.b + again[i] + K; }"""
         np.save("rec/s.npy", np.array((1, 2), [("a", ">i4"), ("b", ">f4")]))
         taskctl("copy", "[3,1]", "@x", "--dtype=f64")
-        words = ["--in=x=@x[::-1]", "--cast", "--inout=n=[10,20]", "--set=s=rec/s.npy", "--set=v=1,2"]
-        words += ["--local=l=8", "--in=none=null", "--same=again=x", "--out=y", "--offset=5", "--grid=2"]
-        first = as_json("submit", write("rec/k.cl", source), *words, "-DK=100", "--expect=y=[103,0]", "--record=a b.rec", status=1)
+        words = [
+            "--in=x=@x[::-1]",
+            "--cast",
+            "--inout=n=[10,20]",
+            "--set=s=rec/s.npy",
+            "--set=v=1,2",
+        ]
+        words += [
+            "--local=l=8",
+            "--in=none=null",
+            "--same=again=x",
+            "--out=y",
+            "--offset=5",
+            "--grid=2",
+        ]
+        first = as_json(
+            "submit",
+            write("rec/k.cl", source),
+            *words,
+            "-DK=100",
+            "--expect=y=[103,0]",
+            "--record=a b.rec",
+            status=1,
+        )
         taskctl("rm", "@x")
         os.rename("rec", "gone")
         again = as_json("replay", "a b.rec", "--worker", start_worker("other.sock"), status=1)
         self.assertEqual(again["results"], first["results"])
         self.assertEqual(again["results"]["n"]["values"], [13, 23])
-        self.assertEqual((again["as_recorded"], again["error"]), ({"n": True, "y": True}, first["error"]))
-        taskctl("replay", "a b.rec", "--expect=y=[103,109]", "--save=n=n.npy", "--check", "--repeat=2")
+        self.assertEqual(
+            (again["as_recorded"], again["error"]), ({"n": True, "y": True}, first["error"])
+        )
+        taskctl(
+            "replay", "a b.rec", "--expect=y=[103,109]", "--save=n=n.npy", "--check", "--repeat=2"
+        )
         self.assertEqual(list(np.load("n.npy")), [13, 23])
 
     def test_a_replay_says_where_it_differs_and_a_failed_run_is_recorded_too(self):
         taskctl("submit", "grow.cl", "--inout=x=[1,2]", "--set=by=1", "--record=r")
-        with zipfile.ZipFile("r") as old, zipfile.ZipFile("changed", "w", zipfile.ZIP_DEFLATED) as new:
+        with zipfile.ZipFile("r") as old, zipfile.ZipFile(
+            "changed", "w", zipfile.ZIP_DEFLATED
+        ) as new:
             for name in old.namelist():
                 new.writestr(name, bytes(8) if name.startswith("results/") else old.read(name))
         self.assertIn(b"x is not as it was on", taskctl("replay", "changed").stdout)
-        self.refused("divide", "submit", "grow.cl", "--inout=x=[1,2]", "--set=by=1", "--record=r", "--block=3")
+        self.refused(
+            "divide",
+            "submit",
+            "grow.cl",
+            "--inout=x=[1,2]",
+            "--set=by=1",
+            "--record=r",
+            "--block=3",
+        )
         self.refused("divide", "replay", "r")
-        self.refused("would overwrite", "submit", "grow.cl", "--inout=x=[1]", "--set=by=1", "--record=grow.cl")
+        self.refused(
+            "would overwrite",
+            "submit",
+            "grow.cl",
+            "--inout=x=[1]",
+            "--set=by=1",
+            "--record=grow.cl",
+        )
 
     def test_what_is_no_recording_of_this_version_is_refused(self):
         self.refused("is not a recording", "replay", "grow.cl")
@@ -191,7 +255,9 @@ class Help(Case):
             if example.startswith("  taskctl") and "|" not in example:
                 taskctl(*shlex.split(example)[1:], "--help")
             page = BUILD / f"share/man/man1/taskctl-{verb}.1"
-            shown = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbu", page], capture_output=True, text=True)
+            shown = subprocess.run(
+                ["groff", "-man", "-ww", "-Tascii", "-P-cbu", page], capture_output=True, text=True
+            )
             self.assertEqual(shown.stderr, "")
             for option in re.findall(r"^  (-[-\w]+)", text, re.M):
                 self.assertIn(option, shown.stdout)
@@ -208,7 +274,9 @@ class Help(Case):
 
     def test_zsh_completes_them(self):
         ours, theirs = pty.openpty()
-        shell = subprocess.Popen(["zsh", "-f"], stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True)
+        shell = subprocess.Popen(
+            ["zsh", "-f"], stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True
+        )
         self.addCleanup(shell.wait)
         self.addCleanup(shell.kill)
         setup = f"fpath+=({BUILD}/share/zsh/site-functions); autoload compinit; compinit -u -D"

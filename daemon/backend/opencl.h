@@ -6,6 +6,7 @@
 #include "daemon/backend/backend.h"
 
 #include <CL/cl.h>
+#include <string.h>
 
 struct opencl_listing {
     chipd_device_info info;
@@ -26,7 +27,7 @@ struct opencl_device {
     uint64_t local_memory_bytes;
     uint64_t max_block[3];
     const char *newest_standard; /* as an option and a space */
-    bool is_cpu, memory_stays_put;
+    bool is_cpu, is_pocl, memory_stays_put;
     struct {
         cl_kernel copy_rows, copy_transposed, locate;
         size_t block;
@@ -42,6 +43,12 @@ struct opencl_kernel {
 
 static inline struct opencl_device *opencl_device_of(struct device *device) {
     return (struct opencl_device *)device;
+}
+
+/* PoCL's macros put this before every name that a built-in function has, such as `dot` or `step`.
+ */
+static inline const char *name_as_written(const char *name) {
+    return strncmp(name, "_cl_", strlen("_cl_")) == 0 ? name + strlen("_cl_") : name;
 }
 
 /* opencl_error.c: sets the message. Running out of memory overrides `status`. */

@@ -136,6 +136,7 @@ static void read_languages(struct opencl_device *device) {
     device->newest_standard = strstr(version, "OpenCL 3.")   ? "-cl-std=CL3.0 "
                               : strstr(version, "OpenCL 2.") ? "-cl-std=CL2.0 "
                                                              : "";
+    device->is_pocl = strcasestr(version, "pocl");
     device->extensions = read_text(&arena, device->id, CL_DEVICE_EXTENSIONS);
     device->spirv_versions = read_text(&arena, device->id, DEVICE_IL_VERSION);
     text_add(&(struct text){identity, sizeof identity, 0}, "%s with OpenCL driver %s",

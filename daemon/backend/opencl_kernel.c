@@ -105,19 +105,22 @@ static chipd_status create_kernel(const struct opencl_device *device, cl_program
                                   struct arena *arena, struct opencl_kernel *kernel) {
     size_t size = 0, count = 0, index = 0;
     clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size);
-    char *list = arena_array(arena, size + 1, 1);
+    char *start = arena_array(arena, size + 1, 1), *list = start;
     const char **names = arena_array(arena, size / 2 + 1, sizeof(void *));
     if (!list || !names)
         return FAIL_NO_MEMORY();
     clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, size, list, NULL);
     for (char *name; (name = strsep(&list, ";"));)
         if (*name)
-            names[count++] = name;
+            names[count++] = name_as_written(name);
     TRY(callable_choose_entry(names, count, kernel->base.entry, &index));
     kernel->base.entry = names[index];
     kernel->base.is_slow_to_export = device->is_cpu && count > MAX_KERNELS_WORTH_EXPORTING;
     cl_int code;
-    kernel->kernel = clCreateKernel(program, names[index], &code);
+    const char *known_as = names[index];
+    while (known_as > start && known_as[-1])
+        known_as--;
+    kernel->kernel = clCreateKernel(program, known_as, &code);
     return code ? opencl_failure(CHIPD_ERR_BUILD, code, "cannot make the kernel") : CHIPD_OK;
 }
 

@@ -50,7 +50,10 @@ bool opencl_has_extension(const struct opencl_device *device, const char *name, 
 /* The extension that an error is about, if the device lacks it. */
 static bool find_missing_feature(const struct opencl_device *device, const char *log,
                                  struct text *out) {
-    static const char *const types[][2] = {{"'half", "cl_khr_fp16"}, {"'double", "cl_khr_fp64"}};
+    static const char *const types[][2] = {{"'half", "cl_khr_fp16"},
+                                           {" half'", "cl_khr_fp16"},
+                                           {"'double", "cl_khr_fp64"},
+                                           {" double'", "cl_khr_fp64"}};
     for (const char *line = log; (line = strstr(line, "error")); line++) {
         size_t length = strcspn(line, "\n");
         const char *name = memmem(line, length, "cl_khr_", strlen("cl_khr_"));

@@ -84,6 +84,7 @@ static chipd_status read_parameter(cl_kernel kernel, cl_uint index, struct arena
                                   &qualifiers, NULL);
     if (code)
         return opencl_failure(CHIPD_ERR_BUILD, code, "cannot read the kernel's parameters");
+    parameter->name = name_as_written(parameter->name);
 
     bool pointer = strchr(parameter->type_name, '*');
     if (!pointer &&
@@ -98,6 +99,21 @@ static chipd_status read_parameter(cl_kernel kernel, cl_uint index, struct arena
         parameter->direction = CHIPD_IN;
     else
         parameter->direction = CHIPD_ANY_TAG;
+    return CHIPD_OK;
+}
+
+/* PoCL knows a sampler by the name of its type alone, and crashes on one that has another. */
+static chipd_status check_sampler(cl_kernel kernel, cl_uint index,
+                                  const struct opencl_device *device,
+                                  const chipd_parameter *parameter, struct arena *arena) {
+    const char *type = "";
+    if (parameter->kind == CHIPD_SAMPLER && device->is_pocl &&
+        !read_text(kernel, index, CL_KERNEL_ARG_TYPE_NAME, arena, &type) &&
+        !strstr(type, "sampler_t"))
+        return FAIL(
+            CHIPD_ERR_UNSUPPORTED,
+            "parameter '%s': PoCL cannot pass a sampler through the typedef %s; write sampler_t",
+            parameter->name, type);
     return CHIPD_OK;
 }
 
@@ -121,5 +137,7 @@ chipd_status opencl_read_signature(cl_kernel kernel, const struct opencl_source 
                 opencl_image_type(source->text, source->entry, parameters[i].name);
     if (source->text)
         opencl_probe_types(source, parameters, count, &scratch);
+    for (cl_uint i = 0; i < count; i++)
+        TRY(check_sampler(kernel, i, source->device, &parameters[i], &scratch));
     return signature_create(arena, parameters, count, out);
 }

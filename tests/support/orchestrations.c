@@ -33,7 +33,8 @@ ENTRY(chain) {
     const chipd_orch_tensor *y = chipd_orch_tensor_named(orch, "y");
     add(orch, FIRST, chipd_orch_tensor_named(orch, "x"), 0, y);
     for (int32_t i = int_named(orch, "count"); i > 0; i--)
-        add(orch, i % 2 ? FIRST : SECOND, y, 1, y);
+        if (add(orch, i % 2 ? FIRST : SECOND, y, 1, y))
+            break;
     return 0;
 }
 
