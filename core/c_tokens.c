@@ -53,6 +53,17 @@ static struct token word_at(const char *at, enum token_kind kind) {
     return (struct token){kind, at, word_length(at)};
 }
 
+static struct token plain_token_at(const char *start) {
+    struct token token = word_at(start, TOKEN_WORD);
+    if (!token.length) {
+        size_t digits = strspn(start, "0123456789"),
+               literal = (size_t)(past_literal(start) - start);
+        token.kind = *start ? TOKEN_OTHER : TOKEN_END;
+        token.length = digits ? digits + word_length(start + digits) : literal ? literal : !!*start;
+    }
+    return token;
+}
+
 struct token token_next(const char **at) {
     const char *start = past_space(*at);
     if (*start == '#') {
@@ -65,14 +76,16 @@ struct token token_next(const char **at) {
         return (struct token){branches ? TOKEN_CONDITIONAL : TOKEN_DIRECTIVE, start,
                               (size_t)(*at - start)};
     }
-    struct token token = word_at(start, TOKEN_WORD);
-    if (!token.length) {
-        size_t digits = strspn(start, "0123456789"),
-               literal = (size_t)(past_literal(start) - start);
-        token.kind = *start ? TOKEN_OTHER : TOKEN_END;
-        token.length = digits ? digits + word_length(start + digits) : literal ? literal : !!*start;
-    }
+    struct token token = plain_token_at(start);
     *at = start + token.length;
+    return token;
+}
+
+struct token token_next_before(const char **at, const char *end) {
+    const char *start = *at < end ? past_space(*at) : end;
+    struct token token = start < end ? plain_token_at(start) : (struct token){TOKEN_END, end, 0};
+    token.length += token_is(token, "#") && start[1] == '#';
+    *at = token.start + token.length;
     return token;
 }
 

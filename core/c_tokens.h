@@ -21,6 +21,8 @@ struct token {
 
 /* Skips space and comments. */
 struct token token_next(const char **at);
+/* The same inside a directive, where # and ## are punctuation. */
+struct token token_next_before(const char **at, const char *end);
 bool token_is(struct token token, const char *text);
 /* Of a whole directive: such as "include", and what follows that. */
 struct token directive_word(struct token directive);

@@ -179,6 +179,15 @@ class Sources(Case):
         self.assertEqual(Path("again.call").read_bytes(), Path("k.call").read_bytes())
         self.refused('"lib/b.h" was not found', "inspect", "src/k.cl", "-DT=int", status=3)
 
+    def test_has_include_looks_beside_the_source_and_in_the_folders(self):
+        source = """#if __has_include("near.h") && __has_include(<far.h>)
+            kernel void k(global int *o) { *o = 2; }\n#else
+            kernel void k(global int *o) { *o = 99; }\n#endif"""
+        write("has/near.h", "")
+        write("elsewhere/far.h", "")
+        run = [write("has/k.cl", source), "--out=o=1"]
+        self.assertEqual([values(*run)["o"], values(*run, "-Ielsewhere")["o"]], [[99], [2]])
+
     def test_a_build_error_has_the_users_files_and_lines(self):
         write("long.h", "\n" * 40)
         write("bad.h", '// one\n#include "long.h"\nint f(void) { return in_header; }\n')

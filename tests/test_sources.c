@@ -54,13 +54,68 @@ TEST(a_header_that_cannot_be_followed_is_an_error_of_the_build) {
     fails(CHIPD_ERR_BUILD, "included too deeply",
           chipd_register(
               worker, KERNEL("#include \"self.h\"", .headers = &endless, .header_count = 1), NULL));
-    fails(CHIPD_ERR_BUILD, "a macro defined once",
+    fails(CHIPD_ERR_BUILD, "each #if goes: H",
           chipd_register(
               worker, KERNEL("#if 1\n#define H \"a\"\n#else\n#define H \"b\"\n#endif\n#include H"),
               NULL));
     chipd_callable *none;
     fails(CHIPD_ERR_ARGUMENT, "a quote is not closed",
           chipd_kernel_create(CHIPD_KERNEL_SPEC(.binary = "x", .options = "-D 'A"), &none));
+}
+
+static const chipd_header numbered[] = {
+    {"in/1.h", "+ 1"}, {"in/v20.h", "+ 20"}, {"in/300.h", "+ 300"}, {"asked.h", "?"}};
+
+static chipd_callable *sum_of(const char *lines, const char *options) {
+    return KERNEL(text_of("#define QUOTE(x) #x\n#define STR(x) QUOTE(x)\n"
+                          "kernel void k(global int *o) { *o = 0\n%s\n; }",
+                          lines),
+                  .options = options, .headers = numbered, .header_count = COUNT_OF(numbered));
+}
+
+TEST(macros_with_arguments_name_headers) {
+    static const struct {
+        const char *lines, *options;
+        int32_t sum;
+    } cases[] = {
+        {"#include STR(DIR/1.h)", "-D DIR=in", 1},
+        {"#include S(in/N.h)", "-D 'S(x)=STR(x)' -D N", 1},
+        {"#if 1\n#define STR(x)  QUOTE(x) // again\n#endif\n#include STR( in/300.h )", "", 300},
+        {"#define V(a, b, c) STR(in/a ## b##c.h)\n#include V(v, , 20)\n#include V(,,1)", "", 21},
+        {"#define in in\n#define ANY(...) <__VA_ARGS__>\n#include ANY(in/1.h)", "", 1},
+        {"#define N 1\n#include STR(in/N.h)\n#undef N\n#define N 300\n#include STR(in/N.h)", "",
+         301},
+        {"#ifndef N\n#define N 1\n#endif\n#include STR(in/N.h)", "-D N=300", 300},
+        {"#ifndef N\n#define N 1\n#endif\n#include STR(in/N.h)", "", 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(run_for_int(sum_of(cases[i].lines, cases[i].options)), cases[i].sum);
+}
+
+TEST(an_expansion_that_is_wrong_or_explodes_is_given_up) {
+    const char *cases[] = {
+        "#include STR(a, b)", "#include STR(a", "#include STR",
+        "#define A(x) x x x x x x x x\n#if 0\n#include A(A(A(A(A(A(A(A(A(A(A(A(1))))))))))))\n"
+        "#endif\n#include STR"};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        fails(CHIPD_ERR_BUILD, "cannot tell which file",
+              chipd_register(worker, sum_of(cases[i], ""), NULL));
+}
+
+TEST(has_include_sees_the_headers_that_include_does) {
+    chipd_callable *kernel = sum_of(
+        "#if defined(__has_include) && __has_include(\"asked.h\")\n+ 1\n#endif\n"
+        "#if __has_include(<absent.h>)\n+ 5\n#elif __has_include( \\\n STR(in/1.h))\n+ 20\n#endif\n"
+        "#define HAS(x) __has_include(x)\n#define HAS_IT __has_include(<asked.h>)\n"
+        "#if HAS(\"asked.h\") && !HAS(\"absent.h\") && HAS_IT\n+ 100 * __LINE__\n#endif",
+        "");
+    assert_int_equal(run_for_int(kernel), 1621);
+    assert_int_equal(chipd_callable_inspect(kernel)->header_count, 0);
+    fails(CHIPD_ERR_BUILD, "kernel:5:",
+          chipd_register(
+              worker,
+              sum_of("#define LACKS(x) !__has_include(x)\n#if LACKS(\"asked.h\")\n#endif", ""),
+              NULL));
 }
 
 static chipd_job *submit_printing(const chipd_callable *kernel, int id, int lines) {
@@ -139,6 +194,9 @@ int main(void) {
         ON_WORKER(includes_mean_what_they_do_to_a_compiler),
         ON_WORKER(headers_that_all_include_each_other_go_in_once),
         ON_WORKER(a_header_that_cannot_be_followed_is_an_error_of_the_build),
+        ON_WORKER(macros_with_arguments_name_headers),
+        ON_WORKER(an_expansion_that_is_wrong_or_explodes_is_given_up),
+        ON_WORKER(has_include_sees_the_headers_that_include_does),
         ON_WORKER(each_run_gets_what_its_own_kernel_printed_up_to_the_limit),
         ON_WORKER(a_profiled_composite_gives_the_same_result_and_the_time_of_its_tasks),
         ON_WORKER(a_cancelled_composite_loses_its_remaining_tasks_and_the_executor_stays),

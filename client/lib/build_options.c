@@ -30,13 +30,16 @@ static chipd_status add_define(struct arena *arena, char *macro, struct text *ke
     if (!word_length(macro) || !strchr("=(", macro[word_length(macro)]) || strpbrk(macro, "\r\n"))
         return FAIL(CHIPD_ERR_ARGUMENT, "-D takes NAME or NAME=VALUE on one line, not '%s'", macro);
     char *equals = strchr(macro, '=');
-    if (!equals || (!strpbrk(macro, AWKWARD "(<") && equals[1])) {
+    bool is_awkward = equals && (strpbrk(macro, AWKWARD "(<") || !equals[1]);
+    if (!is_awkward)
         text_add(kept, "%s-D%s", kept->length ? " " : "", macro);
-        return CHIPD_OK;
-    }
-    *equals = ' ';
-    out->defines[out->define_count] = arena_string(arena, macro);
-    return out->defines[out->define_count++] ? CHIPD_OK : FAIL_NO_MEMORY();
+    size_t size = strlen(macro) + sizeof " 1";
+    struct text text = {arena_alloc(arena, size), size, 0};
+    if (!text.buffer)
+        return FAIL_NO_MEMORY();
+    text_add(&text, "%.*s %s", (int)strcspn(macro, "="), macro, equals ? equals + 1 : "1");
+    out->defines[out->define_count++] = (struct build_define){text.buffer, is_awkward};
+    return CHIPD_OK;
 }
 
 static chipd_status add_option(struct arena *arena, char **at, struct text *kept,
@@ -64,7 +67,7 @@ chipd_status build_options_parse(struct arena *arena, const char *text, struct b
     char *at = arena_string(arena, text);
     struct text kept = {arena_array(arena, size + sizeof "...", 1), size + sizeof "...", 0};
     *out = (struct build_options){kept.buffer, arena_array(arena, size / 2, sizeof(void *)), 0,
-                                  arena_array(arena, size / 2, sizeof(void *)), 0};
+                                  arena_array(arena, size / 2, sizeof *out->defines), 0};
     if (!at || !kept.buffer || !out->folders || !out->defines)
         return FAIL_NO_MEMORY();
     while (at[strspn(at, SPACES)])

@@ -1,6 +1,6 @@
 #include "client/lib/source.h"
 
-#include "core/c_tokens.h"
+#include "client/lib/macros.h"
 #include "core/error.h"
 #include "core/parser.h"
 #include "core/text.h"
@@ -14,7 +14,6 @@
 #define MAX_DEPTH 64
 /* Of a header that includes itself, directly or not, and has no guard. */
 #define MAX_RECURSION 3
-#define MAX_OPEN_BRANCHES 256
 
 struct file {
     const char *name;     /* for the compiler's messages */
@@ -26,12 +25,6 @@ struct file {
     size_t put_in_branch; /* the latest, or 0 */
 };
 
-struct definition {
-    struct token name;
-    const char *value;
-    struct definition *earlier;
-};
-
 struct expansion {
     struct arena *arena;
     const chipd_kernel_spec *spec;
@@ -39,8 +32,8 @@ struct expansion {
     FILE *out;
     struct file *files; /* the source first */
     size_t file_count;
-    struct definition *definitions; /* of macros as file names */
-    size_t branches[MAX_OPEN_BRANCHES], open_branches, last_branch;
+    struct branches branches;
+    struct macros macros;
     bool has_changed;
 };
 
@@ -162,29 +155,18 @@ static chipd_status find_header(struct expansion *self, const struct file *from,
     return CHIPD_OK;
 }
 
-/* ---- Macros as file names ---- */
-
-static chipd_status note_definition(struct expansion *self, struct token name) {
-    const char *value = name.start + name.length;
-    struct definition definition = {name, value + strspn(value, " \t"), self->definitions};
-    if (*definition.value != '"' && *definition.value != '<')
+/* For the operand of an #include or a __has_include. Leaves `*spelled` NULL if it names no file. */
+static chipd_status find_operand(struct expansion *self, const struct file *from, const char *at,
+                                 const char *end, const char **spelled, struct file **out) {
+    *spelled = NULL;
+    *out = NULL;
+    if (*at != '"' && *at != '<')
+        TRY(macros_expand(&self->macros, at, end, &at));
+    size_t length = *at == '"' || *at == '<' ? strcspn(at + 1, *at == '"' ? "\"\n" : ">\n") : 0;
+    if (!length)
         return CHIPD_OK;
-    self->definitions = arena_copy(self->arena, &definition, sizeof definition);
-    return self->definitions ? CHIPD_OK : FAIL_NO_MEMORY();
-}
-
-/* Only the compiler could choose among several definitions. */
-static const char *resolve_macro(const struct expansion *self, const char *at) {
-    const char *value = NULL;
-    for (const struct definition *known = self->definitions; known; known = known->earlier) {
-        if (known->name.length != word_length(at) ||
-            memcmp(known->name.start, at, known->name.length) != 0 || known->value == value)
-            continue;
-        if (value)
-            return at;
-        value = known->value;
-    }
-    return value ? value : at;
+    *spelled = arena_substring(self->arena, at + 1, length);
+    return *spelled ? find_header(self, from, *spelled, *at == '"', out) : FAIL_NO_MEMORY();
 }
 
 /* ---- Putting them in ---- */
@@ -197,21 +179,103 @@ static void write_line_directive(struct expansion *self, size_t line, const char
 
 static chipd_status follow_branch(struct expansion *self, struct token token) {
     const char *word = directive_word(token).start;
-    self->open_branches -= *word == 'e' && self->open_branches > 1;
+    struct branches *branches = &self->branches;
+    branches->count -= *word == 'e' && branches->count > 1;
     if (strncmp(word, "endif", 5) == 0)
         return CHIPD_OK;
-    if (self->open_branches == MAX_OPEN_BRANCHES)
+    if (branches->count == MAX_OPEN_BRANCHES)
         return FAIL(CHIPD_ERR_LIMIT, "#if nests deeper than the limit of %d", MAX_OPEN_BRANCHES);
-    self->branches[self->open_branches++] = ++self->last_branch;
+    branches->open[branches->count++] = ++branches->last;
     return CHIPD_OK;
 }
 
 /* Whether the compiler must have seen it by now, and would skip it. */
 static bool would_be_skipped(const struct expansion *self, const struct file *file) {
     bool was_seen = file->open;
-    for (size_t i = 0; i < self->open_branches; i++)
-        was_seen |= self->branches[i] == file->put_in_branch;
+    for (size_t i = 0; i < self->branches.count; i++)
+        was_seen |= self->branches.open[i] == file->put_in_branch;
     return was_seen && (file->has_guard || file->has_pragma_once);
+}
+
+/* How far a file has been written. */
+struct cursor {
+    const char *at;
+    size_t line;
+};
+
+static void pass(struct expansion *self, struct cursor *cursor, const char *end, bool written) {
+    if (written && end > cursor->at)
+        fwrite(cursor->at, 1, (size_t)(end - cursor->at), self->out);
+    for (; cursor->at < end; cursor->at++)
+        cursor->line += *cursor->at == '\n';
+}
+
+/* The parenthesis that closes the one before `at`, or NULL. */
+static const char *closing_parenthesis(const char *at, const char *end) {
+    int depth = 1;
+    for (struct token token; (token = token_next_before(&at, end)).kind;)
+        if (!(depth += token_is(token, "(") - token_is(token, ")")))
+            return token.start;
+    return NULL;
+}
+
+/* Puts text in the place of a part of a directive, which keeps its number of lines. */
+static void replace_part(struct expansion *self, struct cursor *cursor, const char *start,
+                         const char *end, const char *text) {
+    pass(self, cursor, start, true);
+    size_t line = cursor->line;
+    pass(self, cursor, end, false);
+    fputs(text, self->out);
+    for (; line < cursor->line; line++)
+        fputs("\\\n", self->out);
+    self->has_changed = true;
+}
+
+/* The compiler has none of the files, so it would always say no. A question that cannot be answered
+ * here becomes the call of a macro that does not exist, which is an error if it is reached. */
+static chipd_status answer_has_include(struct expansion *self, const struct file *file,
+                                       struct token directive, const char *end,
+                                       struct cursor *cursor) {
+    bool is_definition = directive.kind == TOKEN_DEFINE;
+    const char *at = is_definition ? directive.start + directive.length : directive_rest(directive);
+    for (struct token word; (word = token_next_before(&at, end)).kind;) {
+        const char *inside = at, *spelled = NULL;
+        bool is_next = token_is(word, "__has_include_next");
+        if (word.kind != TOKEN_WORD || !token_is(token_next_before(&inside, end), "(") ||
+            !(is_next || token_is(word, "__has_include") ||
+              (!is_definition && macros_forwards(&self->macros, word, "__has_include"))))
+            continue;
+        const char *closing = closing_parenthesis(inside, end);
+        if (!closing)
+            break;
+        struct token operand = token_next_before(&inside, closing);
+        struct file *header = NULL;
+        /* In a definition, a word may mean something else at each use. */
+        if (!is_next && !(is_definition && operand.kind == TOKEN_WORD))
+            TRY(find_operand(self, file, operand.start, closing, &spelled, &header));
+        replace_part(self, cursor, word.start, at = closing + 1,
+                     !spelled ? "chipd_cannot_answer_this_has_include()"
+                     : header ? "1 "
+                              : "0 ");
+    }
+    return CHIPD_OK;
+}
+
+static bool is_ifndef(struct token directive, struct token name) {
+    if (directive.kind != TOKEN_CONDITIONAL || !token_is(directive_word(directive), "ifndef"))
+        return false;
+    const char *rest = directive_rest(directive);
+    return word_length(rest) == name.length && memcmp(rest, name.start, name.length) == 0;
+}
+
+static chipd_status note_macro(struct expansion *self, struct token before, struct token token,
+                               const char *end) {
+    if (token.kind == TOKEN_DEFINE)
+        return macros_define(&self->macros, token, end, is_ifndef(before, token));
+    if (token.kind != TOKEN_DIRECTIVE || !token_is(directive_word(token), "undef"))
+        return CHIPD_OK;
+    const char *rest = directive_rest(token);
+    return macros_undefine(&self->macros, token_next_before(&rest, end));
 }
 
 // NOLINTBEGIN(misc-no-recursion): at most MAX_DEPTH deep
@@ -221,17 +285,18 @@ static chipd_status expand(struct expansion *self, struct file *file, unsigned d
 /* Takes the place of the directive, up to its newline. */
 static chipd_status include(struct expansion *self, const struct file *from, struct token directive,
                             unsigned depth) {
-    const char *at = resolve_macro(self, directive_rest(directive));
-    size_t length = *at == '"' || *at == '<' ? strcspn(at + 1, *at == '"' ? "\"\n" : ">\n") : 0;
-    if (!length) {
-        fputs("#error chipd can follow an include only to a name in quotes, or a macro defined "
-              "once as one",
-              self->out);
+    const char *operand = directive_rest(directive), *end = directive.start + directive.length,
+               *spelled;
+    struct file *header;
+    TRY(find_operand(self, from, operand, end, &spelled, &header));
+    if (!spelled) {
+        fprintf(
+            self->out,
+            "#error chipd cannot tell which file this is, since its macros must give one name in "
+            "quotes whichever way each #if goes: %.*s",
+            (int)(end - operand), operand);
         return CHIPD_OK;
     }
-    const char *spelled = arena_substring(self->arena, at + 1, length);
-    struct file *header = NULL;
-    TRY(spelled ? find_header(self, from, spelled, *at == '"', &header) : FAIL_NO_MEMORY());
     if (header && would_be_skipped(self, header))
         return CHIPD_OK;
     if (!header || depth == MAX_DEPTH || header->open == MAX_RECURSION) {
@@ -246,19 +311,6 @@ static chipd_status include(struct expansion *self, const struct file *from, str
     TRY(expand(self, header, depth + 1));
     fputs(header->has_pragma_once ? "\n\n#endif" : "\n", self->out);
     return CHIPD_OK;
-}
-
-/* How far a file has been written. */
-struct cursor {
-    const char *at;
-    size_t line;
-};
-
-static void pass(struct expansion *self, struct cursor *cursor, const char *end, bool written) {
-    if (written)
-        fwrite(cursor->at, 1, (size_t)(end - cursor->at), self->out);
-    for (; cursor->at < end; cursor->at++)
-        cursor->line += *cursor->at == '\n';
 }
 
 /* The lines after a directive are numbered afresh, since a #line before it may have been skipped.
@@ -282,21 +334,21 @@ static chipd_status rewrite(struct expansion *self, const struct file *file, str
 static chipd_status expand(struct expansion *self, struct file *file, unsigned depth) {
     struct cursor cursor = {file->text, 1};
     bool has_included = false;
-    size_t branches_before = self->open_branches;
+    size_t branches_before = self->branches.count;
     file->open++;
-    file->put_in_branch = self->branches[self->open_branches - 1];
+    file->put_in_branch = self->branches.open[self->branches.count - 1];
     const char *at = file->text;
     /* A guard is no branch: what is in it has been seen, now or before. */
-    if (file->has_guard)
-        token_next(&at);
-    for (struct token token; (token = token_next(&at)).kind;) {
+    struct token before = file->has_guard ? token_next(&at) : (struct token){TOKEN_END};
+    for (struct token token; (token = token_next(&at)).kind; before = token) {
         bool is_include =
             token.kind == TOKEN_DIRECTIVE && token_is(directive_word(token), "include");
         bool is_branch = token.kind == TOKEN_CONDITIONAL;
-        if (token.kind == TOKEN_DEFINE)
-            TRY(note_definition(self, token));
+        TRY(note_macro(self, before, token, at));
+        if (is_branch || token.kind == TOKEN_DEFINE)
+            TRY(answer_has_include(self, file, token, at, &cursor));
         if (is_branch &&
-            (self->open_branches > branches_before || *directive_word(token).start == 'i'))
+            (self->branches.count > branches_before || *directive_word(token).start == 'i'))
             TRY(follow_branch(self, token));
         has_included |= is_include;
         if (is_include || is_pragma_once(token) || (is_branch && has_included))
@@ -319,10 +371,13 @@ static chipd_status expand_source(struct expansion *self, const char *name, cons
                       path ? arena_substring(self->arena, path, folder_length(path)) : NULL, text},
         &source));
     for (size_t i = 0; i < self->options->define_count; i++) {
-        const char *define = self->options->defines[i];
-        fprintf(self->out, "#define %s\n", define);
-        TRY(note_definition(self, (struct token){TOKEN_DEFINE, define, word_length(define)}));
-        self->has_changed = true;
+        const char *define = self->options->defines[i].text;
+        TRY(macros_define(&self->macros, (struct token){TOKEN_DEFINE, define, word_length(define)},
+                          define + strlen(define), false));
+        if (self->options->defines[i].goes_in_source) {
+            fprintf(self->out, "#define %s\n", define);
+            self->has_changed = true;
+        }
     }
     if (self->has_changed)
         write_line_directive(self, 1, name);
@@ -334,11 +389,12 @@ chipd_status source_make_whole(struct arena *arena, const chipd_kernel_spec *spe
                                struct whole_source *out) {
     char *whole = NULL;
     size_t size = 0;
-    struct expansion self = {
-        arena,           spec,
-        options,         .files = arena_alloc(arena, (MAX_HEADERS + 1) * sizeof *self.files),
-        .branches = {1}, .open_branches = 1,
-        .last_branch = 1};
+    struct expansion self = {arena,
+                             spec,
+                             options,
+                             .files = arena_alloc(arena, (MAX_HEADERS + 1) * sizeof *self.files),
+                             .branches = {{1}, 1, 1},
+                             .macros = {arena, &self.branches}};
     if (!self.files || !(self.out = open_memstream(&whole, &size)))
         return FAIL_NO_MEMORY();
     chipd_status status = expand_source(&self, name, text);
@@ -350,6 +406,7 @@ chipd_status source_make_whole(struct arena *arena, const chipd_kernel_spec *spe
     if (!is_whole || !out->text || !out->headers)
         return FAIL_NO_MEMORY();
     for (size_t i = 1; i < self.file_count; i++)
-        out->headers[out->header_count++] = self.files[i].name;
+        if (self.files[i].put_in_branch)
+            out->headers[out->header_count++] = self.files[i].name;
     return CHIPD_OK;
 }

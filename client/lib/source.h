@@ -7,12 +7,17 @@
 
 #include <stdio.h>
 
+struct build_define {
+    const char *text;    /* "NAME VALUE" */
+    bool goes_in_source; /* since no driver would take it as an option */
+};
+
 /* Build options, taken apart. */
 struct build_options {
     const char *for_compiler;
     const char **folders; /* of -I */
     size_t folder_count;
-    const char **defines; /* each "NAME VALUE": those of -D that no driver would take */
+    struct build_define *defines;
     size_t define_count;
 };
 
@@ -26,7 +31,8 @@ struct whole_source {
 };
 
 /* source.c: puts each header in the place of its #include, between #line directives. A header that
- * is not found becomes an #error, which counts only if the compiler gets there. */
+ * is not found becomes an #error, which counts only if the compiler gets there. Each __has_include
+ * becomes its answer. */
 chipd_status source_make_whole(struct arena *arena, const chipd_kernel_spec *spec, const char *name,
                                const char *text, const struct build_options *options,
                                struct whole_source *out);
