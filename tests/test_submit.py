@@ -214,7 +214,7 @@ class Cancelling(Case):
         self.assertFalse(os.path.exists("never.npy"))
 
     def check_device_is_free(self):
-        wait_until(lambda: not stats()["requests_in_flight"])
+        self.assertEqual(stats()["requests_in_flight"], 0)
         self.assertEqual(values("grow.cl", "--inout=x=[1]", "--set=by=1")["x"], [2])
 
     def test_ctrl_c_stops_the_kernel(self):
@@ -225,7 +225,29 @@ class Cancelling(Case):
     def test_another_command_cancels_it(self):
         running = self.start_slow_run()
         self.assertEqual(as_json("cancel")["cancelled"], 1)
+        self.check_device_is_free()
         self.check_cancelled(running)
+
+    def test_other_runs_learn_why_the_executor_went(self):
+        running = self.start_slow_run()
+        command = [TASKCTL, "submit", "slow.cl", "--out=x=1", TURNS]
+        behind = subprocess.Popen(command, stderr=subprocess.PIPE)
+        wait_until(lambda: stats()["requests_in_flight"] == 2)
+        running.send_signal(signal.SIGINT)
+        self.assertTrue(behind.communicate()[1].endswith(b"replaced to stop a cancelled run\n"))
+        self.check_cancelled(running)
+        running = self.start_slow_run()
+        taskctl("reset")
+        self.assertIn(b"replaced by a reset", running.communicate()[1])
+
+    def test_a_second_ctrl_c_does_not_wait(self):
+        running = self.start_slow_run()
+        while running.poll() is None:
+            running.send_signal(signal.SIGINT)
+            time.sleep(0.05)
+        running.communicate()
+        self.assertEqual(running.returncode, -signal.SIGINT)
+        taskctl("reset")
 
     def test_a_timeout_stops_it_and_one_that_is_not_reached_does_nothing(self):
         taskctl("submit", "slow.cl", "--out=x=1", "--set=turns=1", "--timeout=2m")

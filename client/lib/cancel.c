@@ -2,7 +2,14 @@
 #include "client/lib/job.h"
 #include "core/clock.h"
 
-#define RESET_POLL_NS (2 * NS_PER_MS)
+#define POLL_NS (2 * NS_PER_MS)
+/* Well over the grace that the supervisor gives a cancelled run. */
+#define ABANDON_PATIENCE_NS (3000 * NS_PER_MS)
+
+static void pause_briefly(void) {
+    struct timespec pause = clock_timespec(POLL_NS);
+    nanosleep(&pause, NULL);
+}
 
 static chipd_status tell_supervisor(chipd_worker *worker, Chipd__Request__BodyCase kind,
                                     void *body) {
@@ -13,13 +20,42 @@ static chipd_status tell_supervisor(chipd_worker *worker, Chipd__Request__BodyCa
     return link_call(&worker->link, &request, PATIENCE_MS, &scratch, &reply);
 }
 
+/* So that none delivers anything, and none that is unsent goes to the next executor. */
+static void fail_runs(chipd_worker *worker) {
+    LIST_EACH(job, &worker->active, chipd_job, member)
+        if (job->registration && job->stage <= JOB_RUNNING)
+            error_save(&job->error, FAIL(CHIPD_ERR_CANCELLED, "run of %s: it was cancelled",
+                                         job->registration->label));
+}
+
+static bool has_sent_runs(const chipd_worker *worker) {
+    LIST_EACH(job, &worker->active, chipd_job, member)
+        if (job->registration && job->stage == JOB_RUNNING)
+            return true;
+    return false;
+}
+
+/* Until then the executor may yet be replaced, which would fail whatever the caller runs next. The
+ * lock stays held, so that no other thread submits a run that the next executor would take up. */
+static void await_sent_runs(chipd_worker *worker) {
+    uint64_t deadline = clock_now() + ABANDON_PATIENCE_NS;
+    while (has_sent_runs(worker) && clock_now() < deadline) {
+        pause_briefly();
+        jobs_advance(worker);
+    }
+}
+
 void chipd_abandon(chipd_worker *worker) {
     if (worker_check(worker))
         return;
     Chipd__Cancel body = CHIPD__CANCEL__INIT;
     body.only_own = true;
-    tell_supervisor(worker, CHIPD__REQUEST__BODY_CANCEL, &body);
+    chipd_status status = tell_supervisor(worker, CHIPD__REQUEST__BODY_CANCEL, &body);
     pthread_mutex_lock(&worker->lock);
+    fail_runs(worker);
+    /* A private worker has no next run. */
+    if (!status && !worker->info.is_private)
+        await_sent_runs(worker);
     jobs_lose_connection(worker, FAIL(CHIPD_ERR_CANCELLED, "it was cancelled"));
     pthread_mutex_unlock(&worker->lock);
     link_lose(&worker->link);
@@ -43,8 +79,7 @@ chipd_status chipd_worker_reset(chipd_worker *worker) {
         TRY(chipd_worker_status(worker, &now, sizeof now));
         if (!before.executor_pid || now.executor_pid != before.executor_pid)
             return CHIPD_OK;
-        struct timespec pause = clock_timespec(RESET_POLL_NS);
-        nanosleep(&pause, NULL);
+        pause_briefly();
     }
     return FAIL(CHIPD_ERR_BUSY, "the executor was killed, and has not ended yet");
 }

@@ -4,6 +4,10 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
+
+#define CANCEL_PATIENCE_SECONDS 3
+#define CANCEL_POLL_MICROSECONDS 2000
 
 #define COUNTER(name) \
     { #name, offsetof(chipd_worker_stats, name) }
@@ -63,11 +67,23 @@ void verb_devices(const struct command *command) {
     }
 }
 
+/* Until then the executor may yet be replaced, which would fail the next command's run. */
+static void await_cancelled(chipd_worker *worker, const chipd_worker_stats *before) {
+    chipd_worker_stats now = *before;
+    for (double deadline = seconds_now() + CANCEL_PATIENCE_SECONDS;
+         now.requests_in_flight && now.executor_pid == before->executor_pid &&
+         seconds_now() < deadline;) {
+        usleep(CANCEL_POLL_MICROSECONDS);
+        check(chipd_worker_status(worker, &now, sizeof now));
+    }
+}
+
 void verb_cancel(const struct command *command) {
     chipd_worker *worker = connect_to_worker(command);
     chipd_worker_stats stats;
     check(chipd_worker_status(worker, &stats, sizeof stats));
     check(chipd_worker_cancel(worker));
+    await_cancelled(worker, &stats);
     put_count(outcome_json(), "cancelled", stats.requests_in_flight);
     say("cancelled %" PRIu64 " request%s\n", stats.requests_in_flight,
         stats.requests_in_flight == 1 ? "" : "s");

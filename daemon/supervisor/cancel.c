@@ -37,7 +37,7 @@ static void look(uv_timer_t *timer) {
     } else if (suspect && now - self->suspected_at >= GRACE_MS) {
         log_line("a cancelled run is still on the device, so the executor is replaced");
         uv_timer_stop(timer);
-        process_kill(tenant->executor);
+        process_kill_as(tenant->executor, "was replaced to stop a cancelled run");
     } else if (!any && now - self->suspected_at >= GRACE_MS) {
         cancellations_clear(tenant);
     }

@@ -61,7 +61,7 @@ static chipd_status handle_reset(struct connection *connection, struct request *
     if (tenant->executor) {
         log_line("a client resets the executor");
         cancel_admitted(tenant);
-        process_kill(tenant->executor);
+        process_kill_as(tenant->executor, "was replaced by a reset");
     }
     request_reply(request, &(Chipd__Reply)CHIPD__REPLY__INIT);
     return CHIPD_OK;

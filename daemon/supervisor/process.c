@@ -50,6 +50,11 @@ void process_kill(struct process *process) {
         uv_process_kill(&process->handle, SIGKILL);
 }
 
+void process_kill_as(struct process *process, const char *how) {
+    process->killed_as = how;
+    process_kill(process);
+}
+
 static chipd_status read_reports(struct process *process) {
     for (int turn = 0; turn < TURN_REPORTS; turn++) {
         CLEANUP(arena_release) struct arena arena = {.limit = MAX_DECODED_BYTES};
@@ -127,7 +132,9 @@ static void on_exit_status(uv_process_t *handle, int64_t code, int signal_number
         while (read_reports(process) == CHIPD_OK)
             continue;
     struct text how = TEXT_ON_STACK(64);
-    if (signal_number)
+    if (signal_number == SIGKILL && process->killed_as)
+        text_add(&how, "%s", process->killed_as);
+    else if (signal_number)
         text_add(&how, "was killed by signal %d (%s)", signal_number, strsignal(signal_number));
     else
         text_add(&how, "exited with status %d", (int)code);

@@ -27,6 +27,7 @@ struct process {
     uv_poll_t poll;
     struct list unsent;
     int open_handles;
+    const char *killed_as; /* what to say of its end, if that was intended */
 };
 
 chipd_status process_spawn(uv_loop_t *loop, const char *device, const struct process_events *events,
@@ -36,3 +37,5 @@ chipd_status process_spawn(uv_loop_t *loop, const char *device, const struct pro
 void process_order(struct process *process, const Chipd__Order *order,
                    const struct packet_fds *fds);
 void process_kill(struct process *process);
+/* The same, with a static text for `how`. */
+void process_kill_as(struct process *process, const char *how);

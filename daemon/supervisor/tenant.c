@@ -92,7 +92,7 @@ static void fail_admitted(struct tenant *tenant, const struct journal *journal, 
             continue;
         bool cancelled = is_cancelled(tenant, entry);
         if (cancelled)
-            error_set("it was cancelled");
+            error_set("it was cancelled, and the executor %s", how);
         else
             error_set("the executor %s", how);
         if (state == JOURNAL_EXECUTING) {

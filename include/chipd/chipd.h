@@ -383,8 +383,10 @@ CHIPD_API chipd_status chipd_worker_status(chipd_worker *worker, chipd_worker_st
 /* Cancels every run that the worker has begun, of any connection. One that is still on the device a
  * second later is stopped by replacing the executor, which loses all resident tensors. */
 CHIPD_API chipd_status chipd_worker_cancel(chipd_worker *worker);
-/* The same for this connection's runs, and gives the connection up: all that waits on it fails. Any
- * thread may call it at any time before chipd_disconnect(), which must still follow. */
+/* The same for this connection's runs, and gives the connection up: all that waits on it fails. It
+ * first waits up to 3 s for the runs to leave the device, and other calls on the connection wait
+ * with it. Any thread may call it at any time before chipd_disconnect(), which must still follow.
+ */
 CHIPD_API void chipd_abandon(chipd_worker *worker);
 /* Replaces the executor, which fails its runs and drops the resident tensors. */
 CHIPD_API chipd_status chipd_worker_reset(chipd_worker *worker);
