@@ -12,6 +12,11 @@ static bool is_bytes(chipd_dtype dtype) {
     return dtype == CHIPD_U8 || dtype == CHIPD_I8;
 }
 
+bool parameter_points_to_bytes(const chipd_parameter *parameter) {
+    return is_bytes(parameter->dtype) && parameter->lanes == 1 && parameter->type_name &&
+           is_tensor(parameter->direction) && !parameter->kind;
+}
+
 /* A pointer to a struct takes raw bytes or the type of all its members, and the other way round. */
 static bool takes_other_kind(const chipd_parameter *parameter, struct type type) {
     if (parameter->record)
@@ -94,8 +99,14 @@ static chipd_status report_mismatch(const chipd_parameter *parameter,
 
 static chipd_status check_tensor(const chipd_parameter *parameter,
                                  const struct argument *argument) {
-    if (parameter_check_type(parameter, argument->type))
-        return report_mismatch(parameter, argument, chipd_error());
+    if (parameter_check_type(parameter, argument->type)) {
+        chipd_status status = report_mismatch(parameter, argument, chipd_error());
+        if (!parameter_points_to_bytes(parameter))
+            return status;
+        return FAIL(status, "%s; to pass its bytes unconverted, declare '%s %s: %s' in a signature",
+                    chipd_error(), direction_name(argument->tag), parameter->name,
+                    type_label(argument->type));
+    }
     if (parameter->lanes == 3 && !argument->type.record && argument->rank &&
         argument->shape[argument->rank - 1] == 3) {
         struct text why = TEXT_ON_STACK(256);

@@ -165,7 +165,8 @@ static chipd_status merge_parameter(chipd_parameter *compiled, const chipd_param
              : compiled->direction != declared->direction)
         return FAIL(CHIPD_ERR_ARGUMENT, "declared as %s, but the kernel's is %s",
                     direction_name(declared->direction), direction_name(compiled->direction));
-    if (declared->dtype && parameter_check_type(compiled, parameter_type(declared)))
+    if (declared->dtype && !parameter_points_to_bytes(compiled) &&
+        parameter_check_type(compiled, parameter_type(declared)))
         return FAIL(CHIPD_ERR_ARGUMENT, "declared as %s, but the kernel takes %s%s%s",
                     type_label(parameter_type(declared)),
                     compiled->type_name ? compiled->type_name : dtype_label(compiled->dtype),

@@ -62,5 +62,7 @@ chipd_status signature_report_unknown(const chipd_signature *signature, const ch
 /* Whether the kernel can make sense of this type at this parameter. If not, the message is what
  * there is to say besides the two types, and may be empty. */
 chipd_status parameter_check_type(const chipd_parameter *parameter, struct type type);
+/* Whether it is a kernel's pointer to char or uchar, which a signature may give any type. */
+bool parameter_points_to_bytes(const chipd_parameter *parameter);
 /* Adds "f32[M,K]". */
 void text_add_parameter_type(struct text *text, const chipd_parameter *parameter);

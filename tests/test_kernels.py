@@ -58,6 +58,20 @@ class Parameters(Case):
             values(write("k.cl", source), *words, "--grid=1")["out"], [1, 2, 3, 4, 5, 1, 0, 0]
         )
 
+    def test_a_signature_gives_a_pointer_to_bytes_any_type(self):
+        source = """kernel void k(global const uchar *s, int offset, global uchar *d) {
+                int at = 4 * get_global_id(0);
+                *(global float *)(d + at) = 2 * *(global const float *)(s + offset + at); }"""
+        np.save("s.npy", np.array([1, 2.5, 300], "f4"))
+        run = [write("k.cl", source), "--in=s=s.npy", "--set=offset=4", "--out=d=2"]
+        self.refused("unconverted, declare 'in s: f32' in a signature", "submit", *run)
+        run.append("--signature=in s: f32, out d: f32")
+        self.assertEqual(values(*run)["d"], [5, 600])
+        taskctl("pack", "k.cl", run[-1], "--for-device", "-o", "k.call")
+        self.assertEqual(values("k.call", *run[1:-1])["d"], [5, 600])
+        run[1] = "--in=s=f64:3"
+        self.refused("to convert its values, give --cast", "submit", *run)
+
     def test_names_of_built_in_functions_stay_as_written(self):
         source = """typedef struct { int min; } range; kernel void other(int x) {}
             kernel void dot(global range *any, int step) { any->min = step; }"""

@@ -48,11 +48,45 @@ static void show_printed(const chipd_run_report *report, void *unused) {
     }
 }
 
+static bool cast_would_help(const struct binding *binding, const chipd_signature *signature) {
+    const chipd_parameter *parameter;
+    struct element_type own = binding->array.type;
+    if (binding->option > OPTION_OUT || !own.dtype ||
+        chipd_signature_find(signature, binding->name, &parameter) ||
+        chipd_parameter_takes(parameter, own.dtype, own.record))
+        return false;
+    chipd_dtype wanted = type_to_cast_to(parameter, binding).dtype;
+    return wanted && (dtype_is_complex(wanted) || !dtype_is_complex(own.dtype));
+}
+
+/* For the end of a refused run's message. */
+static const char *advice_on_types(const struct submission *submission, const struct trial *trial,
+                                   const char *message) {
+    const struct bindings *bindings = &submission->bindings;
+    bool can_cast = !bindings->cast && submission->command->verb->options >> OPTION_CAST & 1;
+    for (const struct binding *at = bindings->all; can_cast && at < bindings->all + bindings->count;
+         at++)
+        if (strstr(message, format("argument '%s'", at->name)) &&
+            cast_would_help(at, trial->signature))
+            return "; to convert its values, give --cast";
+    return "";
+}
+
+static void check_run(const struct submission *submission, const struct trial *trial,
+                      chipd_status status) {
+    if (!status)
+        return;
+    const char *message = format("%s", chipd_error());
+    fail(status, "%s%s", message,
+         status == CHIPD_ERR_ARGUMENT ? advice_on_types(submission, trial, message) : "");
+}
+
 static void run_with(const struct submission *submission, const struct trial *trial,
                      const chipd_args *args) {
-    check(chipd_run(submission->worker, trial->callable, args,
-                    CHIPD_RUN_CONFIG(.launch = trial->launch,
-                                     .on_report = trial->is_quiet ? NULL : show_printed)));
+    check_run(submission, trial,
+              chipd_run(submission->worker, trial->callable, args,
+                        CHIPD_RUN_CONFIG(.launch = trial->launch,
+                                         .on_report = trial->is_quiet ? NULL : show_printed)));
 }
 
 void trial_run(struct submission *submission, struct trial *trial) {
@@ -87,9 +121,11 @@ void trial_time(struct submission *submission, struct trial *trial, size_t repea
         size_t i = round ? round - 1 : 0;
         submission_rewind(submission);
         double started = seconds_now();
-        check(chipd_run(submission->worker, trial->callable, trial->args,
-                        CHIPD_RUN_CONFIG(.launch = trial->launch, .profile = 1,
-                                         .on_report = keep_device_time, .user_data = &device[i])));
+        check_run(
+            submission, trial,
+            chipd_run(submission->worker, trial->callable, trial->args,
+                      CHIPD_RUN_CONFIG(.launch = trial->launch, .profile = 1,
+                                       .on_report = keep_device_time, .user_data = &device[i])));
         total[i] = 1e3 * (seconds_now() - started);
         staging[i] = total[i] - device[i];
     }
