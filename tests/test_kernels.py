@@ -72,6 +72,21 @@ class Parameters(Case):
         run[1] = "--in=s=f64:3"
         self.refused("to convert its values, give --cast", "submit", *run)
 
+    def test_a_pointer_to_arrays_keeps_its_type(self):
+        source = """typedef short T; typedef float row[4]; typedef struct { int n; } item;
+            kernel void k(global const float a[][4], constant T b[][2][3], global row *c,
+                          global const int2 (*d)[2], global const item e[][2]) {
+                int i = get_global_id(0); c[i][3] = a[i][1] + b[0][1][2]; }"""
+        self.assertEqual(
+            as_json("inspect", write("k.cl", source))["signature"],
+            "in a: f32, in b: i16, tensor c: f32, in d: i32, in e: {n: i32}",
+        )
+        run = ["k.cl", "--in=b=[0,0,0,0,0,10]", "--out=c", "--in=d=null", "--in=e=null"]
+        got = values(*run, "--in=a=[[1,2,3,4],[5,6,7,8]]", "--check")
+        self.assertEqual(got["c"], [[0, 0, 0, 12], [0, 0, 0, 16]])
+        self.refused("got in f64[2,4], wanted in f32", "submit", *run, "--in=a=f64:2x4")
+        self.refused("a multiple of 4 elements", "submit", *run, "--in=a=f32:6")
+
     def test_names_of_built_in_functions_stay_as_written(self):
         source = """typedef struct { int min; } range; kernel void other(int x) {}
             kernel void dot(global range *any, int step) { any->min = step; }"""

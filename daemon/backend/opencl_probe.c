@@ -6,6 +6,7 @@
 #include "core/signature.h"
 #include "daemon/backend/opencl.h"
 #include "daemon/backend/struct_scan.h"
+#include "daemon/backend/type_name.h"
 #include "daemon/backend/type_reach.h"
 #include "embed.h"
 
@@ -13,8 +14,6 @@
 
 EMBED(probe_source, "kernels/probe.cl");
 
-/* As a parameter's `array_code`. */
-#define SAMPLER_MARK 1
 #define FIRST_STRUCT_CODE 1024
 #define MAX_MEMBER_RANK 4
 
@@ -24,6 +23,7 @@ struct answer {
     uint64_t bytes, offset;
     uint64_t code, array_code;             /* of what is left after the declared brackets */
     uint64_t inner_bytes[MAX_MEMBER_RANK]; /* after each of them */
+    uint64_t is_sampler;
 };
 #define WORD_OF(index, field) \
     (((index) * sizeof(struct answer) + offsetof(struct answer, field)) / sizeof(uint64_t))
@@ -46,15 +46,13 @@ static size_t member_answer(const struct probe *probe, size_t index) {
     return probe->count + probe->scan.struct_count + index;
 }
 
-/* The length of the type's name without its star, or 0 if there is nothing to ask. */
+/* The length of the name of its elements' type, or 0 if there is nothing to ask. */
 static int open_type_length(const chipd_parameter *parameter) {
-    const char *name = parameter->type_name;
-    size_t length = strcspn(name, "*([<");
+    struct type_name name = type_name_read(parameter->type_name);
     if (parameter->dtype || parameter->kind || parameter->direction == CHIPD_LOCAL ||
-        (name[length] && strcmp(name + length, "*") != 0) ||
-        (word_length(name) == strlen("void") && strncmp(name, "void", strlen("void")) == 0))
+        token_is((struct token){TOKEN_WORD, name.element, (size_t)name.length}, "void"))
         return 0;
-    return (int)length;
+    return name.length;
 }
 
 /* ---- Asking ---- */
@@ -135,13 +133,14 @@ static void add_probe(struct text *text, const struct probe *probe) {
     text_add(text, "__kernel void chipd_probe(__global ulong *chipd_out) {\n");
     for (size_t i = 0; i < probe->count; i++) {
         int length = open_type_length(&probe->parameters[i]);
-        const char *name = probe->parameters[i].type_name;
+        const char *name = type_name_read(probe->parameters[i].type_name).element;
         if (length)
             text_add(text,
                      "chipd_out[%zu] = sizeof(%.*s);\nchipd_out[%zu] = chipd_code(%.*s, );\n"
-                     "chipd_out[%zu] = chipd_is(%.*s, sampler_t);\n",
+                     "chipd_out[%zu] = chipd_code(%.*s, []);\nchipd_out[%zu] = chipd_is(%.*s, "
+                     "sampler_t);\n",
                      WORD_OF(i, bytes), length, name, WORD_OF(i, code), length, name,
-                     WORD_OF(i, array_code), length, name);
+                     WORD_OF(i, array_code), length, name, WORD_OF(i, is_sampler), length, name);
     }
     for (size_t i = 0; i < probe->scan.struct_count; i++)
         text_add(text, "#ifdef chipd_has_%zu\nchipd_out[%zu] = sizeof(chipd_struct_%zu);\n#endif\n",
@@ -277,11 +276,13 @@ static const chipd_record *record_of(struct probe *probe, size_t index, unsigned
 static void read_parameter(struct probe *probe, size_t index) {
     const struct answer *answer = &probe->answers[index];
     chipd_field type = {.lanes = 1};
-    if (answer->array_code == SAMPLER_MARK) {
+    if (answer->is_sampler) {
         parameter_make_sampler(&probe->parameters[index]);
         return;
     }
-    if (!read_code(probe, answer->code, 0, &type) || field_item_bytes(&type) != answer->bytes) {
+    bool is_array = !answer->code;
+    if (!read_code(probe, is_array ? answer->array_code : answer->code, 0, &type) ||
+        (!is_array && field_item_bytes(&type) != answer->bytes)) {
         type = (chipd_field){.dtype = CHIPD_RECORD, .lanes = 1};
         if (record_make(probe->arena, NULL, 0, answer->bytes, &type.record))
             return;
@@ -289,6 +290,7 @@ static void read_parameter(struct probe *probe, size_t index) {
     probe->parameters[index].dtype = type.dtype;
     probe->parameters[index].lanes = type.lanes;
     probe->parameters[index].record = type.record;
+    probe->parameters[index].element_bytes = answer->bytes;
 }
 
 void opencl_probe_types(const struct opencl_source *source, chipd_parameter *parameters,

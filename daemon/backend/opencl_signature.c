@@ -2,6 +2,7 @@
 #include "core/error.h"
 #include "core/signature.h"
 #include "daemon/backend/opencl.h"
+#include "daemon/backend/type_name.h"
 
 #include <string.h>
 
@@ -25,7 +26,8 @@ static const struct {
 
 /* Leaves the type open for a typedef, a struct or void. */
 static void read_type(chipd_parameter *parameter) {
-    const char *name = parameter->type_name;
+    struct type_name spelled = type_name_read(parameter->type_name);
+    const char *name = spelled.element;
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         size_t length = strlen(types[i].name);
         if (strncmp(name, types[i].name, length) != 0)
@@ -33,11 +35,22 @@ static void read_type(chipd_parameter *parameter) {
         char *rest;
         unsigned long lanes = strtoul(name + length, &rest, 10);
         bool vector = lanes == 2 || lanes == 3 || lanes == 4 || lanes == 8 || lanes == 16;
-        if ((vector || rest == name + length) && rest[strspn(rest, " *")] == '\0') {
+        if ((vector || rest == name + length) && rest == name + spelled.length) {
             parameter->dtype = types[i].dtype;
             parameter->lanes = vector ? (uint32_t)lanes : 1;
         }
     }
+}
+
+/* A pointer to an array points to whole rows, as one to a vector does. */
+static void measure_rows(chipd_parameter *parameter) {
+    uint64_t count = type_name_read(parameter->type_name).count;
+    if (count == 1 || !parameter->dtype)
+        return;
+    if (!parameter->element_bytes)
+        parameter->element_bytes =
+            type_size(parameter_type(parameter)) * lanes_room(parameter->lanes);
+    parameter->element_bytes *= count;
 }
 
 static cl_int read_text(cl_kernel kernel, cl_uint index, cl_kernel_arg_info what,
@@ -137,7 +150,9 @@ chipd_status opencl_read_signature(cl_kernel kernel, const struct opencl_source 
                 opencl_image_type(source->text, source->entry, parameters[i].name);
     if (source->text)
         opencl_probe_types(source, parameters, count, &scratch);
-    for (cl_uint i = 0; i < count; i++)
+    for (cl_uint i = 0; i < count; i++) {
         TRY(check_sampler(kernel, i, source->device, &parameters[i], &scratch));
+        measure_rows(&parameters[i]);
+    }
     return signature_create(arena, parameters, count, out);
 }
