@@ -132,7 +132,9 @@ static chipd_status check_struct(const chipd_parameter *parameter,
                    ? report_mismatch(parameter, argument, chipd_error())
                    : CHIPD_OK;
     if (argument->value.dtype != CHIPD_RECORD || argument->rank)
-        return report_mismatch(parameter, argument, "a struct cannot be filled with a number");
+        return report_mismatch(parameter, argument,
+                               argument->rank ? "a struct takes a record, not an array of numbers"
+                                              : "a struct cannot be filled with a number");
     if (scalar_size(&argument->value) != parameter->element_bytes)
         return FAIL(CHIPD_ERR_ARGUMENT, "got %zu bytes, and the kernel's struct has %zu",
                     scalar_size(&argument->value), parameter->element_bytes);

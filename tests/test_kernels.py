@@ -44,6 +44,46 @@ class Parameters(Case):
         self.refused("got 2 numbers, and a uchar3 takes 3", *run, "--set=u=1,2")
         self.refused("256 does not fit in u8", *run, "--set=u=1,2,256")
 
+    def test_numbers_may_have_the_suffixes_of_c(self):
+        source = """kernel void k(float f, uint u, long l, int h, float2 v, global float *o) {
+                o[0] = f; o[1] = u; o[2] = l; o[3] = h; o[4] = v.y; }"""
+        run = [write("k.cl", source), "--out=o=5", "--set=u=7u", "--set=l=-3LL", "--set=h=0x1f"]
+        got = values(*run, "--set=f=0.5f", "--set=v=inf,2.F")
+        self.assertEqual(got["o"], [0.5, 7, -3, 31, 2])
+        self.refused("'1ff' is not a number", "submit", *run, "--set=f=1ff", "--set=v=0")
+
+    def test_a_struct_by_value_is_typed_as_in_c(self):
+        source = """typedef struct { float3 at; struct { uchar n; short m[2]; } in; double dt; } P;
+            kernel void k(P p, global float *o) {
+                o[0] = p.at.z; o[1] = p.in.n; o[2] = p.in.m[1]; o[3] = p.dt; }"""
+        run = [write("k.cl", source), "--out=o=4"]
+        forms = ["1,2,3,4,5,6,0.5", "{1,2,3},{4,{5,6}},.5f", "{ {1, 2, 3}, 4, [5, 6], 0.5, }"]
+        forms += ["dt=0.5,at=1,2,3,in={m=5,6,n=4}", "{.in = {4,5,6}, 0.5, .at = (1,2,3)}"]
+        for form in forms:
+            self.assertEqual(values(*run, f"--set=p={form}", "--record=r")["o"], [3, 4, 6, 0.5])
+            self.assertEqual(as_json("replay", "r")["as_recorded"], {"o": True})
+        mistakes = {
+            "1,2,3,256,5,6,0": "member 'n': 256 does not fit in u8",
+            "1,2,3,4,5,6": "a value for 'dt' is missing",
+            "dt=1": "a value for 'at' is missing",
+            "1,2,3,4,5,6,7,8": "too many values",
+            "dt=1,dt=2": "'dt' is given twice",
+            "dx=1": "no member 'dx'",
+            "f32:8": "give its members' values",
+        }
+        for form, text in mistakes.items():
+            self.refused(text, "submit", *run, f"--set=p={form}")
+
+    def test_a_struct_with_hidden_members_takes_an_array_of_its_size(self):
+        source = """#define COMPLEX(T) typedef union { struct { T x, y; }; T parts[2]; } c##T##_t;
+            COMPLEX(float) kernel void k(cfloat_t a, global float *o) { *o = a.y; }"""
+        run = [write("k.cl", source), "--out=o=1"]
+        np.save("a.npy", np.array(1 + 2j, ">c8"))
+        self.assertEqual(values(*run, "--set=a=a.npy", "--record=r")["o"], [2])
+        self.assertEqual(as_json("replay", "r")["as_recorded"], {"o": True})
+        for wrong in "1,2", "1+2j", "c128:":
+            self.refused("give an array of exactly its 8 bytes", "submit", *run, f"--set=a={wrong}")
+
     def test_pointers_of_every_kind(self):
         source = """kernel void k(global float *plain, __constant short *table, global const void *any,
                                   global char *raw, global half *halves, global float *none,

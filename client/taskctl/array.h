@@ -57,6 +57,8 @@ const chipd_record *record_from(const chipd_field *fields, size_t count, size_t 
                                 const char *what);
 /* NULL if it has none of that name. */
 const chipd_field *field_of(const chipd_record *record, const char *name);
+/* Whether it has bytes of which only their number is known, as of a union. */
+bool record_hides_members(const chipd_record *record);
 /* With its sub-array and its lanes. */
 size_t field_size(const chipd_field *field);
 
@@ -105,6 +107,10 @@ struct number number_parse(const char *text, chipd_dtype dtype, const char *what
 struct array literal_parse(const char *text, chipd_dtype dtype, const char *what);
 /* From "f32:4x8" or "4x8", with no data. False if the text has another form. */
 bool layout_parse(const char *text, struct array *array, const char *what);
+
+/* struct_literal.c: one record from "0.5,4", "{0.5,{1,2}}" or "dt=0.5,n=4". */
+bool struct_literal_recognize(const char *text);
+struct array struct_literal_parse(const char *text, const chipd_record *record, const char *what);
 
 /* view.c: applies what follows a tensor's name, such as [::-1,:4].T or ['mass']. */
 struct array array_view(struct array array, const char *suffixes, const char *what);

@@ -29,9 +29,7 @@ static const char *unchecked_in(const chipd_parameter *parameter) {
     const char *list =
         format("%s%s%s%s", parameter->direction == CHIPD_ANY_TAG ? ", direction" : "",
                !parameter->dtype && parameter->direction != CHIPD_LOCAL ? ", type" : "",
-               parameter->record && strstr(chipd_record_inspect(parameter->record)->text, "{}")
-                   ? ", fields"
-                   : "",
+               parameter->record && record_hides_members(parameter->record) ? ", fields" : "",
                tensor && parameter->rank < 0 ? ", shape" : "");
     return *list ? list + 2 : list;
 }

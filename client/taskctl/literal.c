@@ -64,7 +64,22 @@ static bool read_inexact(const char *text, chipd_dtype dtype, const char *what,
     return strcmp(at, "j") == 0;
 }
 
+/* Without C's suffix, as in 0.5f or 1ul. In 0x1f and inf, the f is none. */
+static const char *without_suffix(const char *text) {
+    size_t length = strlen(text), end = length;
+    bool is_hex = strpbrk(text, "xX") && !strpbrk(text, "pP");
+    while (end && length - end < strlen("ull") && strchr("uUlL", text[end - 1]))
+        end--;
+    if (end && end == length && !is_hex && strchr("fF", text[end - 1]))
+        end--;
+    if (!end || end == length ||
+        !strchr(is_hex ? DIGITS "abcdefABCDEF" : DIGITS ".", text[end - 1]))
+        return text;
+    return format("%.*s", (int)end, text);
+}
+
 bool number_recognize(const char *text) {
+    text = without_suffix(text);
     char *end;
     strtod(text, &end);
     if (end > text && strchr("+-", *end))
@@ -74,6 +89,8 @@ bool number_recognize(const char *text) {
 }
 
 struct number number_parse(const char *text, chipd_dtype dtype, const char *what) {
+    if (number_recognize(text))
+        text = without_suffix(text);
     struct number number;
     bool truth = strcasecmp(text, "true") == 0;
     if (truth || strcasecmp(text, "false") == 0)

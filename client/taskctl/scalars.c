@@ -41,11 +41,54 @@ static uint32_t sampler_from(const struct binding *binding) {
     return bits;
 }
 
+static _Noreturn void refuse_for_struct(const struct binding *binding,
+                                        const chipd_parameter *parameter, const char *got) {
+    const chipd_record_info *info = chipd_record_inspect(parameter->record);
+    if (record_hides_members(parameter->record))
+        fail_usage("%s: got %s, but the members of %s are hidden, as in a union; give an array of "
+                   "exactly its %zu bytes, such as a .npy file",
+                   binding->label, got, parameter->type_name ? parameter->type_name : "the struct",
+                   (size_t)info->bytes);
+    fail_usage(
+        "%s: got %s for the struct %s; give its members' values with commas between them, or a "
+        ".npy file of one such record",
+        binding->label, got, info->text);
+}
+
+static void add_value(chipd_args *args, const struct binding *binding, struct array value) {
+    chipd_tensor tensor = array_as_tensor(&value);
+    check(chipd_args_value(args, binding->name, &tensor));
+}
+
+/* With no members to hold it against, only its size counts. */
+static struct array as_hidden_struct(const struct binding *binding,
+                                     const chipd_parameter *parameter) {
+    struct array value = {{CHIPD_RECORD, parameter->record}, .count = 1};
+    size_t bytes = binding->array.count * type_bytes(binding->array.type);
+    if (!record_hides_members(parameter->record) || bytes != type_bytes(value.type))
+        refuse_for_struct(binding, parameter,
+                          format("%s (%zu bytes)", array_describe(&binding->array), bytes));
+    value.data = array_plain(&binding->array, binding->label).data;
+    return value;
+}
+
+static void add_struct_literal(chipd_args *args, const struct binding *binding,
+                               const chipd_parameter *parameter) {
+    if (record_hides_members(parameter->record) || !struct_literal_recognize(binding->value))
+        refuse_for_struct(binding, parameter, format("'%s'", binding->value));
+    add_value(args, binding,
+              struct_literal_parse(binding->value, parameter->record, binding->label));
+}
+
 static void add_from_array(const struct bindings *bindings, chipd_args *args,
                            struct binding *binding, const chipd_parameter *parameter) {
     if (!binding->array.type.dtype) {
         struct array array = array_named(bindings->command, binding->value, binding->label);
         binding->array = array.count <= SMALL_ARRAY ? array_plain(&array, binding->label) : array;
+    }
+    if (parameter && parameter->record && !binding->array.type.record) {
+        add_value(args, binding, as_hidden_struct(binding, parameter));
+        return;
     }
     if (bindings->cast && binding->array.type.record)
         binding->cast_to = type_to_cast_to(parameter, binding);
@@ -63,10 +106,9 @@ static void add_vector(chipd_args *args, const struct binding *binding,
     if (!parameter || !parameter->dtype || (is_enclosed && !strchr("])", text[strlen(text) - 1])))
         fail_usage("%s: '%s' is not a number, or a vector for a kernel that takes one",
                    binding->label, text);
-    struct array lanes =
-        literal_parse(list, parameter->any_sign ? CHIPD_I64 : parameter->dtype, binding->label);
-    chipd_tensor tensor = array_as_tensor(&lanes);
-    check(chipd_args_value(args, binding->name, &tensor));
+    add_value(
+        args, binding,
+        literal_parse(list, parameter->any_sign ? CHIPD_I64 : parameter->dtype, binding->label));
 }
 
 static void add_number(chipd_args *args, const struct binding *binding,
@@ -95,16 +137,16 @@ void binding_add_scalar(const struct bindings *bindings, chipd_args *args, struc
                    parameter->direction == CHIPD_LOCAL
                        ? "local memory; give its bytes with --local"
                        : "a tensor; give it with --in, --inout or --out");
-    bool is_tensor = !is_number && !binding->is_recorded &&
-                     (is_struct || *text == '@' || access(text, F_OK) == 0 || strstr(text, ".np") ||
-                      strstr(text, ".safetensors"));
+    bool is_tensor =
+        !is_number && !binding->is_recorded &&
+        ((is_struct && !struct_literal_recognize(text)) || *text == '@' ||
+         access(text, F_OK) == 0 || strstr(text, ".np") || strstr(text, ".safetensors"));
     if (parameter && parameter->kind == CHIPD_SAMPLER && !is_number)
         check(chipd_args_int(args, binding->name, sampler_from(binding)));
     else if (binding->array.type.dtype || is_tensor)
         add_from_array(bindings, args, binding, parameter);
     else if (is_struct)
-        fail_usage("%s: it is the struct %s; give a .npy file that holds one", binding->label,
-                   chipd_record_inspect(parameter->record)->text);
+        add_struct_literal(args, binding, parameter);
     else if (strpbrk(text, ",[("))
         add_vector(args, binding, parameter);
     else

@@ -24,6 +24,10 @@ const chipd_field *field_of(const chipd_record *record, const char *name) {
     return NULL;
 }
 
+bool record_hides_members(const chipd_record *record) {
+    return strstr(chipd_record_inspect(record)->text, "{}");
+}
+
 size_t field_size(const chipd_field *field) {
     size_t size = type_bytes((struct element_type){field->dtype, field->record});
     for (uint32_t i = 0; i < field->rank; i++)

@@ -6,8 +6,9 @@ const struct option_usage option_table[OPTION_COUNT] = {
     [OPTION_INOUT] = {"--inout", "NAME=TENSOR", "a tensor that is read and written", true},
     [OPTION_OUT] = {"--out", "NAME[=SHAPE]",
                     "an output: f32:4x8, 4x8, @NAME, or a shape to be found", true},
-    [OPTION_SET] = {"--set", "NAME=VALUE",
-                    "a number, a vector as 1,2,3,4, a struct as FILE.npy, or a sampler", true},
+    [OPTION_SET] =
+        {"--set", "NAME=VALUE",
+         "a number, a vector as 1,2,3,4, a struct as dt=0.5,n=4 or FILE.npy, or a sampler", true},
     [OPTION_SAME] = {"--same", "NAME=OTHER", "give a parameter the very memory of another", true},
     [OPTION_LOCAL] = {"--local", "NAME=BYTES", "work-group memory", true},
     [OPTION_SAVE] = {"--save", "NAME=FILE",
