@@ -83,8 +83,50 @@ class Timing(Case):
         self.assertTrue(got["results"]["x"]["as_expected"])
         self.assertEqual(got["error"]["message"], "1 of 8 variants differ from what was expected")
         text = taskctl(*run, "--sweep=WORK=1,4", "--block=WORK").stdout.decode()
-        self.assertRegex(text, r"\n   2 +[\d.]+ +[\d.]+  WORK=[14]\nran k.cl with WORK=")
-        self.refused("no variant ran", *run, "--sweep=OTHER=1,2", status=3)
+        self.assertRegex(text, r"\n   2 +[\d.]+  \([\d.]+ to [\d.]+\) +[\d.]+  WORK=[14]\nran k.cl")
+        self.refused("no variant ran", *run, "--sweep=block=1,2", status=3)
+
+    def outcomes(self, *words, status=0):
+        got = as_json("submit", *words, "--repeat=1", status=status)
+        return {" ".join(row["variant"].values()): row["outcome"] for row in got["sweep"]}
+
+    def test_a_sweep_takes_scalars_and_grids(self):
+        source = "kernel void k(global int *x, int n MORE) { x[get_global_id(0)] += n * F; }"
+        run = [write("k.cl", source), "--inout=x=[0,0]", "--expect=x=[6,6]"]
+        got = self.outcomes(*run, "-DMORE=", "--sweep=n=2,3", "--sweep=F=3,2", status=1)
+        self.assertEqual(got, {"2 3": "ok", "3 2": "ok", "2 2": "differs", "3 3": "differs"})
+        got = self.outcomes(*run, "-DF=2", "--sweep=n=3", "--sweep=MORE= ,/**/")
+        self.assertEqual(list(got.values()), ["ok", "ok"])
+        taskctl("pack", "grow.cl", "-o", "grow.call")
+        run = ["grow.call", *run[1:], "--set=by=6"]
+        self.assertEqual(self.outcomes(*run, "--sweep=by=6,1", status=1)["6"], "ok")
+        for words in ["--sweep=grid=1,2"], ["--sweep=N=1,2", "--grid=N"]:
+            self.assertEqual(self.outcomes(*run, *words, status=1), {"1": "differs", "2": "ok"})
+
+    def test_a_swept_name_that_nothing_uses_is_refused(self):
+        write("tile.h", "#define STEP TILE")
+        source = '#include "tile.h"\nkernel void k(global int *x) { *x = STEP; }'
+        run = ["submit", write("k.cl", source), "--out=x=1", "--repeat=1"]
+        taskctl(*run, "--sweep=TILE=1,2")
+        self.refused("did you mean 'TILE'?", *run, "--sweep=TIEL=1,2")
+        self.refused("did you mean 'block'?", *run, "--sweep=blocks=1,2")
+        write("tile.h", "#define STEP TI##LE")
+        self.refused("swept anyway", *run, "--sweep=TILE=1,2", status=0)
+
+    def test_sizes_are_products_and_quotients(self):
+        source = """kernel void k(global int *x, local int *l) {
+            x[0] = get_global_size(0); x[1] = get_global_size(1); x[2] = get_local_size(0); }"""
+        run = [write("k.cl", source), "--out=x=3", "-DW=4", "-DT=(W*2)", "--local=l=4*T*T"]
+        got = values(*run, "--grid=256/W,3 * T", "--block=T/2x1", "--record=r")
+        self.assertEqual(got["x"], [64, 24, 4])
+        self.assertEqual(as_json("replay", "r")["as_recorded"], {"x": True})
+        self.assertEqual(
+            self.outcomes(*run, "--grid=8/W", "--sweep=W=2,3"), {"2": "ok", "3": "failed"}
+        )
+        mistakes = {"10/W": "4 does not divide 10", "1/0": "not whole", "N": "a value for N"}
+        mistakes |= {"2*": "not a whole number", "R": "not a whole", f"{2**62}*W": "overflows"}
+        for grid, text in mistakes.items():
+            self.refused(text, "submit", *run, "-DR=R", f"--grid={grid}")
 
 
 class Checking(Case):
@@ -255,6 +297,16 @@ class Cancelling(Case):
         self.assertEqual(got["error"]["code"], "deadline")
         self.check_device_is_free()
         self.refused("not a time", "submit", "slow.cl", "--timeout=soon")
+
+    def test_a_sweep_that_is_stopped_keeps_its_table_and_names_the_variant(self):
+        run = ["submit", "slow.cl", "--out=x=1", "--repeat=1"]
+        taskctl(*run, "--set=turns=1")
+        many = TURNS.split("=")[-1]
+        got = as_json(*run, f"--sweep=turns=1,{many},2", "--timeout=1500ms", status=5)
+        rows = [(row["variant"]["turns"], row["outcome"]) for row in got["sweep"]]
+        self.assertEqual(rows, [("1", "ok"), (many, "stopped")])
+        self.assertIn(f"turns={many} was running", got["error"]["message"])
+        self.check_device_is_free()
 
     def test_only_reset_drops_resident_tensors_when_nothing_runs(self):
         taskctl("copy", "f32:4", "@kept")

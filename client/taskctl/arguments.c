@@ -2,6 +2,7 @@
 #include "bindings.h"
 #include "connection.h"
 #include "outcome.h"
+#include "sizes.h"
 #include "source.h"
 
 #include <string.h>
@@ -74,6 +75,12 @@ chipd_tensor binding_tensor(const struct binding *binding) {
     if (tensor.cast_to_record)
         tensor.record = common_fields(tensor.record, tensor.cast_to_record, binding->label);
     return tensor;
+}
+
+uint64_t binding_local_bytes(const struct bindings *bindings, const struct binding *binding) {
+    uint64_t bytes = 0;
+    sizes_parse(bindings->command, bindings->variant, OPTION_LOCAL, binding->value, 1, &bytes, 1);
+    return bytes;
 }
 
 static void resolve_list(struct binding *binding, struct element_type type) {
@@ -170,8 +177,7 @@ static void add_argument(const struct bindings *bindings, chipd_args *args, stru
     } else if (binding->option == OPTION_SAME) {
         check(chipd_args_same(args, binding->name, binding->value));
     } else {
-        check(chipd_args_local(args, binding->name,
-                               parse_count(binding->option, binding->value, 1, INT64_MAX)));
+        check(chipd_args_local(args, binding->name, binding_local_bytes(bindings, binding)));
     }
 }
 

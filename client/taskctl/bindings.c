@@ -145,6 +145,21 @@ struct bindings bindings_read(const struct command *command, const struct bindin
     return bindings;
 }
 
+void bindings_apply(struct bindings *bindings, const struct variant *variant) {
+    bindings->variant = variant;
+    for (const struct setting *at = variant->settings; at < variant->settings + variant->count;
+         at++) {
+        if (at->kind != SETTING_SCALAR)
+            continue;
+        struct binding *binding = bindings_find(bindings, at->name, OPTION_SET, OPTION_SET);
+        /* There is room for a binding for each option, and so for each --sweep. */
+        if (!binding)
+            binding = &bindings->all[bindings->count++];
+        *binding =
+            (struct binding){OPTION_SET, at->name, at->value, format("--sweep %s", at->name)};
+    }
+}
+
 bool bindings_have(const struct bindings *bindings, enum option option) {
     for (size_t i = 0; i < bindings->count; i++)
         if (bindings->all[i].option == option)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "named.h"
+#include "variant.h"
 
 struct binding {
     enum option option;
@@ -21,15 +22,19 @@ struct bindings {
     struct binding *all; /* in the order given */
     size_t count;
     bool cast; /* a tensor of another type than its parameter's is cast, not refused */
+    const struct variant *variant; /* NULL without --sweep */
 };
 
 /* Reads the files, and checks all that can be checked without the signature. `recorded` come first,
  * and may be NULL. */
 struct bindings bindings_read(const struct command *command, const struct bindings *recorded);
+/* Sets the variant's scalars, in the place of any --set, and has sizes use its values. */
+void bindings_apply(struct bindings *bindings, const struct variant *variant);
 /* arguments.c: the signature may be NULL. The first completes every array that is not yet. */
 chipd_args *bindings_resolve(struct bindings *bindings, const chipd_signature *signature);
 chipd_args *bindings_to_args(struct bindings *bindings, const chipd_signature *signature);
 chipd_tensor binding_tensor(const struct binding *binding);
+uint64_t binding_local_bytes(const struct bindings *bindings, const struct binding *binding);
 /* No type if it is to go as it is. `parameter` may be NULL, here and below. */
 struct element_type type_to_cast_to(const chipd_parameter *parameter,
                                     const struct binding *binding);

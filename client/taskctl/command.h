@@ -1,6 +1,7 @@
 /* The command line, parsed. */
 #pragma once
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -73,6 +74,10 @@ struct verb {
     /* Returns only if it has succeeded. */
     void (*run)(const struct command *);
 };
+
+static inline bool is_name_byte(char byte) {
+    return isalnum((unsigned char)byte) || byte == '_';
+}
 
 /* Exits after the help, the version or a mistake. */
 struct command command_parse(int argc, char **argv);

@@ -210,6 +210,11 @@ void outcome_overrule(chipd_status status, const char *message) {
     overruling = status;
 }
 
+struct failure outcome_overruling(void) {
+    chipd_status status = overruling;
+    return (struct failure){status, status ? overruling_message : NULL};
+}
+
 void outcome_check_overruled(void) {
     if (overruling)
         leave_with_error(exit_status_of(overruling), chipd_status_name(overruling),
@@ -221,10 +226,10 @@ void fail(chipd_status status, const char *pattern, ...) {
     va_start(values, pattern);
     const char *message = format_list(pattern, values);
     va_end(values);
-    outcome_check_overruled();
     if (rescue) {
         rescued = (struct failure){status, message};
         longjmp(*rescue, 1);
     }
+    outcome_check_overruled();
     leave_with_error(exit_status_of(status), chipd_status_name(status), message);
 }

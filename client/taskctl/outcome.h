@@ -53,6 +53,8 @@ struct failure attempt(void (*work)(void *), void *data);
 
 /* Any thread: the command is to fail with this, whatever it fails on next. */
 void outcome_overrule(chipd_status status, const char *message);
+/* CHIPD_OK if it has not been overruled. */
+struct failure outcome_overruling(void);
 /* Fails now if it is to. */
 void outcome_check_overruled(void);
 

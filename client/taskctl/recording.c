@@ -6,6 +6,7 @@
 #include "submission.h"
 #include "watchdog.h"
 
+#include <inttypes.h>
 #include <json-c/json.h>
 #include <string.h>
 
@@ -81,6 +82,9 @@ void recording_begin(const struct submission *submission, const struct trial *tr
         if (binding->array.type.dtype)
             add_tensor(writer, json, &binding->array,
                        binding->option == OPTION_OUT ? NULL : format("arguments/%zu", i));
+        else if (binding->option == OPTION_LOCAL)
+            put_text(json, "value",
+                     format("%" PRIu64, binding_local_bytes(&submission->bindings, binding)));
         else
             put_text(json, "value", binding->value);
     }

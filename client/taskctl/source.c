@@ -23,12 +23,9 @@ static void add_quoted(FILE *out, const char *option, const char *value) {
 }
 
 static bool is_swept(const struct variant *variant, const char *macro) {
-    for (size_t i = 0; variant && i < variant->macro_count; i++) {
-        size_t length = strcspn(macro, "=");
-        if (strncmp(variant->macros[i], macro, length) == 0 && variant->macros[i][length] == '=')
-            return true;
-    }
-    return false;
+    const struct setting *setting =
+        variant_find(variant, format("%.*s", (int)strcspn(macro, "="), macro));
+    return setting && setting->kind == SETTING_MACRO;
 }
 
 static const char *build_options(const struct command *command, const struct variant *variant) {
@@ -42,12 +39,15 @@ static const char *build_options(const struct command *command, const struct var
         else if (at->option == OPTION_OPTIONS)
             fprintf(options.out, " %s", at->value);
     }
-    for (size_t i = 0; variant && i < variant->macro_count; i++)
-        add_quoted(options.out, "-D", variant->macros[i]);
+    for (size_t i = 0; variant && i < variant->count; i++) {
+        const struct setting *setting = &variant->settings[i];
+        if (setting->kind == SETTING_MACRO)
+            add_quoted(options.out, "-D", format("%s=%s", setting->name, setting->value));
+    }
     return text_end(&options);
 }
 
-static bool is_packed(const char *path, struct bytes content) {
+bool is_packed(const char *path, struct bytes content) {
     return chipd_is_callable(content.data, content.size) || ends_with(path, ".call");
 }
 

@@ -3,16 +3,11 @@
 
 #include "command.h"
 #include "files.h"
+#include "variant.h"
 
 #include <chipd/chipd.h>
 
-/* What one turn of --sweep adds to the command line. */
-struct variant {
-    const char **macros; /* each NAME=VALUE */
-    size_t macro_count;
-    const char *block;
-};
-
+bool is_packed(const char *path, struct bytes content);
 /* From a callable file, or from a kernel with the command's build options. The last three may be
  * NULL. */
 chipd_callable *callable_from(const struct command *command, const char *path, struct bytes content,
