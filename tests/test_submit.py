@@ -153,6 +153,28 @@ class Checking(Case):
         self.assertEqual(got["x"], [[2, 4], [3, 5]])
 
 
+class NextSteps(Case):
+    def test_the_default_grid_is_shown(self):
+        source = """kernel void k(global const int *a, global int2 *b) {
+            b[get_global_id(0)] = get_global_size(0); }"""
+        run = ["submit", write("k.cl", source), "--in=a=i32:9", "--out=b=f64:3x2", "--cast"]
+        got = as_json(*run)
+        self.assertEqual((got["default_grid"], got["results"]["b"]["values"][2]), ("3", [3, 3]))
+        self.assertIn(b"ms, with the default --grid 3\n", taskctl(*run).stdout)
+        self.assertNotIn(b"grid", taskctl(*run, "--grid=2").stdout)
+
+    @unittest.skipIf(DEVICE != "cpu", "it is on a CPU that a stray write is a crash")
+    def test_a_crash_suggests_the_check_and_the_grid(self):
+        source = "kernel void k(global int *none, global int *o) { *none = 1; }"
+        run = ["submit", write("k.cl", source), "--in=none=null", "--out=o=5"]
+        self.refused("try --check, and hold the grid (by default 5)", *run, status=4)
+
+    def test_opencl_terms_lead_to_their_options(self):
+        self.refused("did you mean '--grid'?", "submit", "grow.cl", "--global", "64")
+        self.refused("did you mean '--block'?", "submit", "grow.cl", "--local-size=64")
+        self.refused("give --block 64", "submit", "grow.cl", "--local", "64")
+
+
 class Recording(Case):
     def test_a_recording_runs_anywhere_without_its_files(self):
         write("rec/h.h", "typedef struct { int a; float b; } item;")

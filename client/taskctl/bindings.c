@@ -75,6 +75,10 @@ static struct binding split(const struct given *given) {
                               .name = format("%.*s", length, given->value),
                               .value = equals ? equals + 1 : NULL};
     binding.label = format("%s %s", option_name(given->option), binding.name);
+    if (given->option == OPTION_LOCAL && !equals)
+        fail_usage("--local takes NAME=BYTES of work-group memory; for the size of a work-group, "
+                   "give --block %s",
+                   given->value);
     if (!length || (equals ? !equals[1] : given->option != OPTION_OUT))
         fail_usage("%s takes NAME=VALUE, not '%s'", option_name(given->option), given->value);
     return binding;

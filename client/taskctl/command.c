@@ -25,6 +25,15 @@ uint64_t parse_count(enum option option, const char *text, uint64_t least, uint6
     return value;
 }
 
+/* For OpenCL's own words, as in --global or --local-size; else NULL. */
+static const char *option_for_opencl_term(const char *word) {
+    if (strncmp(word, "--global", strlen("--global")) == 0)
+        return option_name(strstr(word, "offset") ? OPTION_OFFSET : OPTION_GRID);
+    if (strncmp(word, "--local", strlen("--local")) == 0 && strstr(word, "size"))
+        return option_name(OPTION_BLOCK);
+    return NULL;
+}
+
 /* Sets `*attached` to a value in the same word, as in --grid=8 or -DN=1. */
 static enum option find_option(const struct verb *verb, const char *word, const char **attached) {
     for (enum option i = 0; i < OPTION_COUNT; i++) {
@@ -42,7 +51,8 @@ static enum option find_option(const struct verb *verb, const char *word, const 
         *attached = word;
         return OPTION_OPTIONS;
     }
-    struct nearest nearest = {format("%.*s", (int)strcspn(word, "="), word)};
+    struct nearest nearest = {format("%.*s", (int)strcspn(word, "="), word),
+                              option_for_opencl_term(word)};
     for (enum option i = 0; i < OPTION_COUNT; i++)
         if (!verb || verb->options >> i & 1)
             nearest_consider(&nearest, option_table[i].name);

@@ -25,3 +25,39 @@ chipd_launch launch_from(const struct command *command, const struct variant *va
         launch.block_dim = (uint32_t)parse_count(OPTION_BLOCK_DIM, groups, 1, UINT32_MAX);
     return launch;
 }
+
+/* NULL unless the run writes through this parameter. */
+static const struct binding *written_through(const struct bindings *bindings,
+                                             const chipd_parameter *parameter) {
+    const struct binding *same = bindings_find(bindings, parameter->name, OPTION_SAME, OPTION_SAME),
+                         *binding = bindings_find(bindings, same ? same->value : parameter->name,
+                                                  OPTION_INOUT, OPTION_OUT);
+    return binding && binding_is_result(binding) && parameter->direction != CHIPD_IN ? binding
+                                                                                     : NULL;
+}
+
+static const char *grid_over(const struct binding *binding, const chipd_parameter *parameter) {
+    const struct array *array = &binding->array;
+    if (parameter->kind) {
+        const char *text = "";
+        for (uint32_t i = parameter->kind == CHIPD_IMAGE_2D ? 2 : 3; i--;)
+            text = format("%s%s%lld", text, *text ? "," : "", (long long)array->shape[i]);
+        return text;
+    }
+    size_t own = type_bytes(binding->cast_to.dtype ? binding->cast_to : array->type),
+           element = parameter->element_bytes > 1 ? parameter->element_bytes : own;
+    return format("%zu", array->count * own / element);
+}
+
+const char *launch_default_grid(const struct submission *submission, const struct trial *trial) {
+    if (trial->launch.rank || trial->launch.block_dim ||
+        chipd_callable_inspect(trial->callable)->format == CHIPD_SHARED_OBJECT)
+        return NULL;
+    const chipd_parameter *parameter;
+    for (size_t i = 0; (parameter = chipd_signature_parameter(trial->signature, i)); i++) {
+        const struct binding *binding = written_through(&submission->bindings, parameter);
+        if (binding)
+            return grid_over(binding, parameter);
+    }
+    return NULL;
+}

@@ -41,6 +41,8 @@ void submission_run(struct submission *submission, struct trial *trial);
 
 /* launch.c. `variant` may be NULL. */
 chipd_launch launch_from(const struct command *command, const struct variant *variant);
+/* Such as "64": what the worker chooses by the first written tensor. NULL if it does not. */
+const char *launch_default_grid(const struct submission *submission, const struct trial *trial);
 
 /* trial.c */
 void trial_prepare(struct submission *submission, struct trial *trial);

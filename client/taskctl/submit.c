@@ -70,8 +70,11 @@ void submission_run(struct submission *submission, struct trial *trial) {
     put_number(timings, "register_ms", trial->register_ms);
     trial_run(submission, trial);
     put_number(timings, "run_ms", trial->run_ms);
-    say("ran %s on %s in %.3f ms\n", submission->name, describe_device(submission->worker),
-        trial->run_ms);
+    const char *grid = launch_default_grid(submission, trial);
+    if (grid)
+        put_text(outcome_json(), "default_grid", grid);
+    say("ran %s on %s in %.3f ms%s\n", submission->name, describe_device(submission->worker),
+        trial->run_ms, grid ? format(", with the default --grid %s", grid) : "");
     if (submission->check)
         say_in(GREEN, "the check found no write out of bounds or to an input\n");
     if (!submission->repeats)

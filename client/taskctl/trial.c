@@ -72,13 +72,28 @@ static const char *advice_on_types(const struct submission *submission, const st
     return "";
 }
 
+static const char *advice_on_crash(const struct submission *submission, const struct trial *trial,
+                                   const char *message) {
+    /* The worker did that on purpose, because of another command. */
+    if (strstr(message, "the executor was replaced"))
+        return "";
+    const char *grid = launch_default_grid(submission, trial);
+    return format(
+        "; a kernel may have gone out of bounds, so %shold the grid%s against the tensors' sizes",
+        submission->check ? "" : "try --check, and ", grid ? format(" (by default %s)", grid) : "");
+}
+
 static void check_run(const struct submission *submission, const struct trial *trial,
                       chipd_status status) {
     if (!status)
         return;
     const char *message = format("%s", chipd_error());
-    fail(status, "%s%s", message,
-         status == CHIPD_ERR_ARGUMENT ? advice_on_types(submission, trial, message) : "");
+    const char *advice = "";
+    if (status == CHIPD_ERR_ARGUMENT)
+        advice = advice_on_types(submission, trial, message);
+    else if (status == CHIPD_ERR_EXECUTOR_DIED)
+        advice = advice_on_crash(submission, trial, message);
+    fail(status, "%s%s", message, advice);
 }
 
 static void run_with(const struct submission *submission, const struct trial *trial,
