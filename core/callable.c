@@ -49,7 +49,7 @@ void chipd_callable_destroy(chipd_callable *callable) {
 
 chipd_status callable_choose_entry(const char *const *names, size_t count, const char *entry,
                                    size_t *index) {
-    struct text all = TEXT_ON_STACK(2048);
+    struct text all = TEXT_ON_STACK(8 * KIB);
     struct nearest nearest = {entry};
     for (*index = 0; *index < count; ++*index) {
         if (*entry ? strcmp(names[*index], entry) == 0 : count == 1)

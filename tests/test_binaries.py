@@ -147,7 +147,8 @@ class Spirv(Case):
     def test_parameters_are_read_from_the_module(self):
         module = [to_spirv("scale.cl", "-fno-discard-value-names"), *self.on_it]
         check_scale(self, *module, "--kernel=scale")
-        self.refused("name one: scale other", "inspect", *module)
+        self.refused("name one: scale other", "submit", *module)
+        self.assertEqual(len(as_json("inspect", *module)["kernels"]), 2)
         self.refused(
             "got out f32[1], wanted tensor i32",
             "submit",

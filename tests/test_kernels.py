@@ -265,6 +265,17 @@ class Sources(Case):
         self.assertRegex(log, r"bad\.h:3:.*in_header")
         self.assertRegex(log, r"ö k\.cl:7:.*in_source")
 
+    def test_each_kernel_is_described_and_one_is_named_after_a_colon(self):
+        source = """kernel void one(global int *o) { *o = 1; }
+            kernel void odd(read_only image1d_t i) {}
+            kernel void two(global float *o, int n) { *o = n; }"""
+        got = {k["name"]: k for k in as_json("inspect", write("k.cl", source))["kernels"]}
+        self.assertEqual(got["one"]["signature"], "tensor o: i32")
+        self.assertIn("cannot pass", got["odd"]["refused"])
+        self.assertEqual(as_json("inspect", "k.cl:two")["signature"], got["two"]["signature"])
+        self.assertEqual(values("k.cl:two", "--out=o=1", "--set=n=2")["o"], [2])
+        self.refused("not both", "submit", "k.cl:two", "--kernel=one")
+
     def test_options_reach_the_compiler(self):
         source = (
             "kernel void k(global int *o) {\n#ifdef __FAST_RELAXED_MATH__\n*o = F(2);\n#endif\n}"

@@ -248,6 +248,13 @@ class Recording(Case):
             "--record=grow.cl",
         )
 
+    def test_inspect_describes_a_recording(self):
+        taskctl("submit", "grow.cl", "--inout=x=[1,2]", "--set=by=1", "--grid=2", "--record=r")
+        got = as_json("inspect", "r")
+        self.assertEqual((got["kind"], got["grid"], got["has_results"]), ("recording", "2", True))
+        self.assertEqual([given["value"] for given in got["arguments"]], ["i32[2]", "1"])
+        self.assertEqual(got["callable"]["source"], "grow.cl")
+
     def test_what_is_no_recording_of_this_version_is_refused(self):
         self.refused("is not a recording", "replay", "grow.cl")
         taskctl("submit", "grow.cl", "--inout=x=[1,2]", "--set=by=1", "--record=r")

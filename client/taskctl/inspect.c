@@ -3,17 +3,13 @@
 #include "connection.h"
 #include "inspect_tensor.h"
 #include "outcome.h"
-#include "source.h"
+#include "submission.h"
 
 #include <string.h>
 #include <unistd.h>
 
-static void field(json_object *json, const char *indent, const char *key, const char *value) {
-    if (!*value)
-        return;
-    put_text(json, key, value);
-    say("%s%-11s%s\n", indent, key, value);
-}
+/* Only the compiler knows a source's kernels, and this refusal is where the worker lists them. */
+#define BEFORE_KERNEL_NAMES "several kernels, so name one: "
 
 static const char *direction_text(chipd_direction direction) {
     static const char *const names[] = {
@@ -37,10 +33,10 @@ static const char *unchecked_in(const chipd_parameter *parameter) {
 static void show_signature(json_object *json, const char *indent,
                            const chipd_signature *signature) {
     if (!signature) {
-        field(json, indent, "unchecked", "all arguments: no signature is declared");
+        say_field(json, indent, "unchecked", "all arguments: no signature is declared");
         return;
     }
-    field(json, indent, "signature", chipd_signature_text(signature));
+    say_field(json, indent, "signature", chipd_signature_text(signature));
     json_object *parameters = put(json, "parameters", json_object_new_array());
     const char *unchecked = "", *spelled = "";
     const chipd_parameter *parameter;
@@ -65,28 +61,28 @@ static void show_signature(json_object *json, const char *indent,
     }
     if (*spelled)
         say("%s%-11s%s\n", indent, "takes", spelled);
-    field(json, indent, "unchecked", unchecked);
+    say_field(json, indent, "unchecked", unchecked);
 }
 
 static void show_callable(json_object *json, const char *indent, chipd_worker *worker,
                           const chipd_callable *callable) {
     const chipd_callable_info *info = chipd_callable_inspect(callable);
     bool composite = info->format == CHIPD_SHARED_OBJECT;
-    field(json, indent, "kind", composite ? "composite" : "kernel");
-    field(json, indent, "source", info->name);
-    field(json, indent, "hash", hash_text(callable));
+    say_field(json, indent, "kind", composite ? "composite" : "kernel");
+    say_field(json, indent, "source", info->name);
+    say_field(json, indent, "hash", hash_text(callable));
     put_count(json, "bytes", info->size);
     say("%s%-11s%zu\n", indent, "bytes", info->size);
-    field(json, indent, "entry", info->entry);
-    field(json, indent, "options", info->options);
-    field(
+    say_field(json, indent, "entry", info->entry);
+    say_field(json, indent, "options", info->options);
+    say_field(
         json, indent, "format",
         (const char *[]){"", "OpenCL C", "shared object", "SPIR-V", "device binary"}[info->format]);
-    field(json, indent, "for", info->device);
+    say_field(json, indent, "for", info->device);
     const char *headers = "";
     for (size_t i = 0; i < info->header_count; i++)
         headers = format("%s%s%s", headers, i ? ", " : "", info->headers[i]);
-    field(json, indent, "headers", headers);
+    say_field(json, indent, "headers", headers);
     const chipd_signature *signature = info->signature;
     if (!composite && worker)
         check(chipd_register(worker, callable, &signature));
@@ -94,41 +90,106 @@ static void show_callable(json_object *json, const char *indent, chipd_worker *w
         show_signature(json, indent, signature);
 }
 
-void verb_inspect(const struct command *command) {
-    const char *path = command->operands[0];
-    json_object *json = outcome_json();
-    if (access(path, F_OK)) {
-        inspect_tensor(command, path, NULL);
-        return;
-    }
-    struct bytes content = file_map(path);
-    if (format_of(content) || format_is_foreign(content) || ends_with(path, ".npy") ||
-        ends_with(path, ".npz") || ends_with(path, ".safetensors")) {
-        inspect_tensor(command, path, tensor_file_from(path, content));
-        return;
-    }
-    /* A source needs a zero byte after it. */
-    content.data = memcpy(allocate(content.size + 1), content.data, content.size);
-    const chipd_callable *callable = only_callable_from(command, path, content, NULL);
-    chipd_worker *worker = NULL;
-    chipd_status status = try_to_connect(command, &worker);
-    if (status && (command->values[OPTION_WORKER] || command->values[OPTION_DEVICE]))
-        check(status);
-    if (!status && chipd_callable_inspect(callable)->format != CHIPD_SHARED_OBJECT)
-        check(chipd_register(worker, callable, NULL));
-    if (status)
-        note("kernels' parameters are not shown: %s", chipd_error());
-    else
-        say("%-11s%s\n", "device", describe_device(worker));
-    show_callable(json, "", worker, callable);
-
+static void show_with_children(json_object *json, const char *indent, chipd_worker *worker,
+                               const chipd_callable *callable) {
+    show_callable(json, indent, worker, callable);
     const chipd_callable_info *info = chipd_callable_inspect(callable);
     json_object *children = put(json, "children", json_object_new_array());
     for (size_t i = 0; i < info->child_count; i++) {
         json_object *child = append(children, json_object_new_object());
         put(child, "id", json_object_new_int(info->children[i].id));
         put_text(child, "name", info->children[i].name);
-        say("child %d: %s\n", info->children[i].id, info->children[i].name);
-        show_callable(child, "  ", worker, info->children[i].kernel);
+        say("%schild %d: %s\n", indent, info->children[i].id, info->children[i].name);
+        show_callable(child, format("%s  ", indent), worker, info->children[i].kernel);
+    }
+}
+
+/* One that chipd cannot run does not keep the others from being shown. */
+static void show_kernel(json_object *json, chipd_worker *worker, const chipd_callable *kernel) {
+    const chipd_signature *signature = NULL;
+    if (chipd_register(worker, kernel, &signature))
+        say_field(json, "  ", "refused", format("%s", chipd_error()));
+    else
+        show_signature(json, "  ", signature);
+}
+
+static void show_kernels(const struct command *command, struct bytes content, chipd_worker *worker,
+                         char *names) {
+    json_object *list = put(outcome_json(), "kernels", json_object_new_array());
+    for (const char *name; (name = strsep(&names, " "));) {
+        if (strchr(name, '.')) {
+            note("there are more kernels than can be listed; name one as FILE:KERNEL");
+            return;
+        }
+        json_object *json = append(list, json_object_new_object());
+        put_text(json, "name", name);
+        say("kernel %s\n", name);
+        show_kernel(json, worker,
+                    callable_from(command, command->operands[0], content, name,
+                                  command->values[OPTION_SIGNATURE], NULL));
+    }
+}
+
+/* NULL if there is none, unless the command line asks for one. */
+static chipd_worker *find_worker(const struct command *command) {
+    chipd_worker *worker = NULL;
+    chipd_status status = try_to_connect(command, &worker);
+    if (status && (command->values[OPTION_WORKER] || command->values[OPTION_DEVICE]))
+        check(status);
+    if (status)
+        note("kernels' parameters are not shown: %s", chipd_error());
+    return worker;
+}
+
+static void inspect_program(const struct command *command, struct bytes content) {
+    const char *path = command->operands[0];
+    /* A source needs a zero byte after it. */
+    content.data = memcpy(allocate(content.size + 1), content.data, content.size);
+    const chipd_callable *callable = only_callable_from(command, path, content, NULL);
+    chipd_worker *worker = find_worker(command);
+    chipd_status status = worker && chipd_callable_inspect(callable)->format != CHIPD_SHARED_OBJECT
+                              ? chipd_register(worker, callable, NULL)
+                              : CHIPD_OK;
+    char *names = status == CHIPD_ERR_ARGUMENT && !is_packed(path, content)
+                      ? strstr(format("%s", chipd_error()), BEFORE_KERNEL_NAMES)
+                      : NULL;
+    if (!names)
+        check(status);
+    if (worker)
+        say("%-11s%s\n", "device", describe_device(worker));
+    show_with_children(outcome_json(), "", names ? NULL : worker, callable);
+    if (names)
+        show_kernels(command, content, worker, names + strlen(BEFORE_KERNEL_NAMES));
+}
+
+static bool holds_tensors(const char *path, struct bytes content) {
+    return format_of(content) || format_is_foreign(content) || ends_with(path, ".npy") ||
+           ends_with(path, ".npz") || ends_with(path, ".safetensors");
+}
+
+/* For what is no file's name: whether it is FILE:KERNEL rather than FILE:KEY or another tensor. */
+static bool names_a_kernel(const char *path) {
+    return cut_kernel_name(&path) && access(path, F_OK) == 0 &&
+           !holds_tensors(path, file_map(path));
+}
+
+void verb_inspect(const struct command *command) {
+    if (names_a_kernel(command->operands[0]))
+        command = with_kernel_option(command);
+    const char *path = command->operands[0];
+    if (access(path, F_OK)) {
+        inspect_tensor(command, path, NULL);
+        return;
+    }
+    struct bytes content = file_map(path);
+    const chipd_callable *recorded = recording_describe(path, content);
+    if (recorded) {
+        say("callable\n");
+        show_with_children(put(outcome_json(), "callable", json_object_new_object()), "  ", NULL,
+                           recorded);
+    } else if (holds_tensors(path, content)) {
+        inspect_tensor(command, path, tensor_file_from(path, content));
+    } else {
+        inspect_program(command, content);
     }
 }

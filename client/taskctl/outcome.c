@@ -122,6 +122,13 @@ void say_in(enum colour colour, const char *pattern, ...) {
     va_end(values);
 }
 
+void say_field(json_object *json, const char *indent, const char *key, const char *value) {
+    if (!*value)
+        return;
+    put_text(json, key, value);
+    say("%s%-11s%s\n", indent, key, value);
+}
+
 static void write_note(enum colour colour, const char *text) {
     progress_hide();
     fflush(stdout);

@@ -34,6 +34,8 @@ enum colour {
     GREEN = 32
 };
 PRINTF_LIKE(2) void say_in(enum colour colour, const char *pattern, ...);
+/* A line of a description, and the same in the JSON. Nothing if the value is empty. */
+void say_field(json_object *json, const char *indent, const char *key, const char *value);
 /* A line on stderr. */
 PRINTF_LIKE(1) void note(const char *pattern, ...);
 

@@ -71,11 +71,7 @@ static struct child_operand split_child(const char *text) {
         child.id = format("%.*s", (int)digits, text);
         child.path = text + digits + 1;
     }
-    const char *colon = strrchr(child.path, ':');
-    if (colon && access(child.path, F_OK)) {
-        child.kernel = colon + 1;
-        child.path = format("%.*s", (int)(colon - child.path), child.path);
-    }
+    child.kernel = cut_kernel_name(&child.path);
     return child;
 }
 
@@ -122,10 +118,7 @@ static chipd_callable *pack(const struct command *command) {
     if (command->operand_count > 1 || first.id || command->values[OPTION_ENTRY])
         fail_usage("children and --entry need an orchestration to come first: a .c file, or a "
                    "shared object compiled from any language");
-    if (!first.kernel)
-        return only_callable_from(command, first.path, content, NULL);
-    return callable_from(command, first.path, content, first.kernel,
-                         command->values[OPTION_SIGNATURE], NULL);
+    return only_callable_from(with_kernel_option(command), first.path, content, NULL);
 }
 
 static void refuse_to_overwrite_input(const struct command *command, const char *output) {

@@ -217,16 +217,15 @@ static struct binding read_binding(const struct recording *recording, json_objec
     return binding;
 }
 
-static json_object *open_recording(struct recording *recording) {
-    struct bytes content = file_map(recording->path);
+/* NULL if it is no recording. */
+static json_object *open_recording(struct recording *recording, struct bytes content) {
     if (format_of(content) == FORMAT_NPZ)
         recording->reader =
             zip_reader_open(recording->path, content, &recording->members, &recording->count);
     json_object *run = json_member(recording, RUN_MEMBER),
                 *version = json_object_object_get(run, "chipd_recording");
     if (!version)
-        fail(CHIPD_ERR_FILE, "%s is not a recording; taskctl submit --record makes one",
-             recording->path);
+        return NULL;
     if (json_object_get_int64(version) != FORMAT_VERSION)
         fail(CHIPD_ERR_UNSUPPORTED,
              "%s has format version %s, and taskctl " CHIPD_VERSION " reads version %d",
@@ -294,7 +293,10 @@ static void compare_with_recorded(const struct submission *submission,
 
 void verb_replay(const struct command *command) {
     struct recording recording = {.path = command->operands[0]};
-    json_object *run = open_recording(&recording);
+    json_object *run = open_recording(&recording, file_map(recording.path));
+    if (!run)
+        fail(CHIPD_ERR_FILE, "%s is not a recording; taskctl submit --record makes one",
+             recording.path);
     struct trial trial = read_trial(&recording, run);
     struct submission submission = read_submission(command, &recording, run);
     const char *device = text_of(&recording, run, "device");
@@ -304,4 +306,58 @@ void verb_replay(const struct command *command) {
     watchdog_stop();
     compare_with_recorded(&submission, &recording, device);
     results_report(&submission, NULL);
+}
+
+/* ---- Describing ---- */
+
+static void describe_axes(const char *key, const uint64_t sizes[3], uint32_t rank) {
+    const char *text = "";
+    for (uint32_t i = 0; i < 3; i++)
+        rank = sizes[i] && rank <= i ? i + 1 : rank;
+    for (uint32_t i = 0; i < 3 && i < rank; i++)
+        text = format("%s%s%" PRIu64, text, i ? "," : "", sizes[i]);
+    say_field(outcome_json(), "", key, text);
+}
+
+static const char *describe_value(const struct recording *recording, json_object *json) {
+    if (!json_object_object_get(json, "shape"))
+        return text_of(recording, json, "value");
+    struct array array = read_tensor(recording, json, false);
+    return array_describe(&array);
+}
+
+static void describe_arguments(const struct recording *recording, json_object *run) {
+    json_object *list = part_of(recording, run, "arguments", json_type_array),
+                *shown = put(outcome_json(), "arguments", json_object_new_array());
+    for (size_t i = 0; i < json_object_array_length(list); i++) {
+        json_object *json = json_object_array_get_idx(list, i),
+                    *item = append(shown, json_object_new_object());
+        const char *as = text_of(recording, json, "as"), *name = text_of(recording, json, "name"),
+                   *value = describe_value(recording, json);
+        put_text(item, "as", as);
+        put_text(item, "name", name);
+        put_text(item, "value", value);
+        say("--%-9s%s=%s\n", as, name, value);
+    }
+}
+
+const chipd_callable *recording_describe(const char *path, struct bytes content) {
+    struct recording recording = {.path = path};
+    json_object *run = open_recording(&recording, content), *json = outcome_json();
+    if (!run)
+        return NULL;
+    struct trial trial = read_trial(&recording, run);
+    say_field(json, "", "kind", "recording");
+    say_field(json, "", "name", text_of(&recording, run, "name"));
+    put_text(json, "recorded_on", text_of(&recording, run, "device"));
+    say("%-11s%s\n", "recorded", text_of(&recording, run, "device"));
+    describe_axes("grid", trial.launch.grid, trial.launch.rank);
+    describe_axes("block", trial.launch.block, 0);
+    describe_axes("offset", trial.launch.offset, 0);
+    describe_axes("block_dim", (uint64_t[3]){trial.launch.block_dim}, 0);
+    describe_arguments(&recording, run);
+    bool has_results = json_member(&recording, RESULTS_MEMBER);
+    put_flag(json, "has_results", has_results);
+    say("%-11s%s\n", "results", has_results ? "recorded" : "none, since the run failed");
+    return trial.callable;
 }

@@ -5,6 +5,7 @@
 
 #include <elf.h>
 #include <string.h>
+#include <unistd.h>
 
 static void destroy_callable(void *callable) {
     chipd_callable_destroy(callable);
@@ -45,6 +46,27 @@ static const char *build_options(const struct command *command, const struct var
             add_quoted(options.out, "-D", format("%s=%s", setting->name, setting->value));
     }
     return text_end(&options);
+}
+
+const char *cut_kernel_name(const char **path) {
+    const char *colon = strrchr(*path, ':');
+    if (!colon || strpbrk(colon, "./") || access(*path, F_OK) == 0)
+        return NULL;
+    *path = format("%.*s", (int)(colon - *path), *path);
+    return colon + 1;
+}
+
+const struct command *with_kernel_option(const struct command *command) {
+    const char *path = command->operands[0], *kernel = cut_kernel_name(&path);
+    if (!kernel)
+        return command;
+    if (command->values[OPTION_KERNEL])
+        fail_usage("name the kernel as FILE:KERNEL or with --kernel, not both");
+    struct command *changed = memcpy(allocate(sizeof *changed), command, sizeof *changed);
+    changed->operands = allocate(sizeof(void *));
+    changed->operands[0] = path;
+    changed->values[OPTION_KERNEL] = kernel;
+    return changed;
 }
 
 bool is_packed(const char *path, struct bytes content) {

@@ -7,6 +7,12 @@
 
 #include <chipd/chipd.h>
 
+/* Cuts the kernel's name off FILE:KERNEL, unless a file has that very name. NULL if there is none.
+ */
+const char *cut_kernel_name(const char **path);
+/* The command as if its first operand's :KERNEL had been given with --kernel. */
+const struct command *with_kernel_option(const struct command *command);
+
 bool is_packed(const char *path, struct bytes content);
 /* From a callable file, or from a kernel with the command's build options. The last three may be
  * NULL. */

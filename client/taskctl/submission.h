@@ -71,3 +71,5 @@ void results_report(const struct submission *submission, const char *also_differ
 void recording_begin(const struct submission *submission, const struct trial *trial,
                      const char *path);
 void recording_add_results(const struct submission *submission, const char *path);
+/* Says what a run was given and what it gave, and returns its callable. NULL for another file. */
+const chipd_callable *recording_describe(const char *path, struct bytes content);

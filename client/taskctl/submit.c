@@ -105,6 +105,7 @@ static void check_record(const struct submission *submission, const char *path) 
 }
 
 void verb_submit(const struct command *command) {
+    command = with_kernel_option(command);
     const char *path = command->operands[0], *record = command->values[OPTION_RECORD],
                *differs = NULL;
     struct submission submission = submission_from(command, base_name(path));

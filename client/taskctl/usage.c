@@ -59,7 +59,7 @@ const struct option_usage option_table[OPTION_COUNT] = {
 #define ON_A_WORKER SPAN(WORKER, HELP)
 
 const struct verb verb_table[] = {
-    {"submit", "FILE", 1, 1, "Run a kernel or a callable",
+    {"submit", "FILE[:KERNEL]", 1, 1, "Run a kernel or a callable",
      "taskctl submit scale.cl --in x=x.npy --set by=1.5 --out y --save y=y.npy",
      SPAN(IN, BLOCK_DIM) | SPAN(KERNEL, OPTIONS) | ON_A_WORKER, verb_submit},
     {"replay", "FILE", 1, 1, "Run again what submit --record has saved",
@@ -75,7 +75,8 @@ const struct verb verb_table[] = {
     {"ls", "", 0, 0, "List the resident tensors", "taskctl ls --json", ON_A_WORKER, verb_ls},
     {"rm", "@NAME...", 1, SIZE_MAX, "Remove resident tensors", "taskctl rm @x @weights",
      ON_A_WORKER, verb_rm},
-    {"inspect", "FILE|TENSOR", 1, 1, "Describe a callable, a kernel, a tensor or a file of them",
+    {"inspect", "FILE[:KERNEL]|TENSOR", 1, 1,
+     "Describe a callable, kernels, a recording, a tensor or a file of them",
      "taskctl inspect blas.cl --kernel gemm -D TILE=16", SPAN(KERNEL, OPTIONS) | ON_A_WORKER,
      verb_inspect},
     {"devices", "", 0, 0, "List the devices of the worker's host", "taskctl devices", ON_A_WORKER,
