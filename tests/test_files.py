@@ -284,7 +284,8 @@ class Kernels(Case):
         Path("k.cl").write_text(
             """typedef struct { union { int a; float c; }; ushort h; } T;
             kernel void k(global T *x, global T *y) { y[get_global_id(0)] = x[get_global_id(0)]; }
-            kernel void v(global float3 *x, global float3 *y) { y[get_global_id(0)] = x[get_global_id(0)]; }
+            kernel void v(global float3 *x, global float3 *y) {
+                y[get_global_id(0)] = x[get_global_id(0)]; }
             struct s { float b; }; kernel void twice(global struct s *x) { x->b *= 2; }"""
         )
         for kernel, dtype in ("k", np.dtype([("a", "i4"), ("h", "f2")], align=True)), ("v", FLOAT3):

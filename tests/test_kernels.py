@@ -26,7 +26,8 @@ class Parameters(Case):
         source = """typedef float DATA_TYPE;\n#define BYTE uchar\nenum mode { A, B = -2 };
             __kernel void k(float f, double d, long l, DATA_TYPE t, BYTE b, int i, enum mode m,
                             __global double *out) {
-                out[0] = f; out[1] = d; out[2] = l; out[3] = t; out[4] = b; out[5] = i; out[6] = m; }"""
+                out[0] = f; out[1] = d; out[2] = l; out[3] = t;
+                out[4] = b; out[5] = i; out[6] = m; }"""
         run = [write("k.cl", source), "--out=out=7", "--grid=1", *(f"--set={n}=3" for n in "fdlt")]
         got = values(*run, "--set=b=3", "--set=i=3", "--set=m=-2")
         self.assertEqual(got["out"], [3, 3, 3, 3, 3, 3, -2])
@@ -35,7 +36,8 @@ class Parameters(Case):
         self.refused("--set i: 2.5 does not fit in i32", *run, "--set=b=3", "--set=i=2.5")
 
     def test_vectors_by_value(self):
-        source = """typedef int2 pair; kernel void k(float4 v, uchar3 u, pair p, float2 z, global float *o) {
+        source = """typedef int2 pair;
+            kernel void k(float4 v, uchar3 u, pair p, float2 z, global float *o) {
                 vstore4(v, 0, o); o[4] = u.x + 10 * u.z; o[5] = p.x + p.y; o[6] = z.y; }"""
         run = [write("k.cl", source), "--out=o=7", "--grid=1", "--set=p=-4", "--set=z=1-2j"]
         got = values(*run, "--set=v=[1, 2, 3, 4.5]", "--set=u=(1,2,3)")
@@ -85,9 +87,9 @@ class Parameters(Case):
             self.refused("give an array of exactly its 8 bytes", "submit", *run, f"--set=a={wrong}")
 
     def test_pointers_of_every_kind(self):
-        source = """kernel void k(global float *plain, __constant short *table, global const void *any,
-                                  global char *raw, global half *halves, global float *none,
-                                  __local float4 *scratch, global float4 *out) {
+        source = """kernel void k(global float *plain, __constant short *table,
+                                  global const void *any, global char *raw, global half *halves,
+                                  global float *none, __local float4 *scratch, global float4 *out) {
                 scratch[0] = (float4)(plain[1], table[1], ((global const int *)any)[1],
                                       ((global float *)raw)[1]);
                 out[0] = scratch[0]; out[1] = (float4)(vload_half(1, halves), none == 0, 0, 0); }"""
@@ -134,7 +136,8 @@ class Parameters(Case):
         self.assertEqual([values(*run), values(*run, "--private")], 2 * [{"any": [{"min": 4}]}])
 
     def test_one_tensor_for_two_parameters(self):
-        source = """kernel void k(global const int *a, volatile global int *b, volatile global int *c) {
+        source = """kernel void k(global const int *a, volatile global int *b,
+                                  volatile global int *c) {
                 b[0] += 1; c[0] *= 10; c[1] = (global const int *)c == a; }"""
         run = [write("k.cl", source), "--grid=1", "--same=a=b"]
         self.assertEqual(values(*run, "--inout=b=[4,0]", "--same=c=b"), {"b": [50, 1]})
@@ -206,7 +209,8 @@ class Images(Case):
         source = """constant sampler_t S = CLK_ADDRESS_CLAMP_TO_EDGE;
             kernel void flip(__read_only image2d_t a, __write_only image2d_t b) {
                 int x = get_global_id(0), y = get_global_id(1);
-                write_imageui(b, (int2)(x, y), read_imageui(a, S, (int2)(get_image_width(a) - 1 - x, y))); }
+                write_imageui(b, (int2)(x, y),
+                              read_imageui(a, S, (int2)(get_image_width(a) - 1 - x, y))); }
             kernel void plane(read_only image3d_t a, int z, write_only image2d_t b) {
                 int x = get_global_id(0), y = get_global_id(1);
                 write_imagef(b, (int2)(x, y), read_imagef(a, S, (int4)(x, y, z, 0))); }"""
@@ -223,7 +227,8 @@ class Sources(Case):
     def test_headers_travel_and_a_changed_one_counts(self):
         write(
             "src/k.cl",
-            '\ufeff#include "a.h"\r\n#include <lib/b.h>\r\nkernel void k(global T *o) { *o = A + B; }',
+            '\ufeff#include "a.h"\r\n#include <lib/b.h>\r\n'
+            "kernel void k(global T *o) { *o = A + B; }",
         )
         write("src/a.h", "\ufeff#define A 1")
         write("my [in]c:é/lib/b.h", '#pragma once\n#include "../c.h"\n')
@@ -260,7 +265,8 @@ class Sources(Case):
     def test_a_build_error_has_the_users_files_and_lines(self):
         write("long.h", "\n" * 40)
         write("bad.h", '// one\n#include "long.h"\nint f(void) { return in_header; }\n')
-        source = '#if 0\n#include "long.h"\n#endif\n#include /* two\nlines */ "bad.h"\n\nkernel void k(int x) { in_source; }\n'
+        source = '#if 0\n#include "long.h"\n#endif\n#include /* two\nlines */ "bad.h"\n\n'
+        source += "kernel void k(int x) { in_source; }\n"
         log = taskctl("inspect", write("ö k.cl", source), "-D", "A=b c", status=3).stderr.decode()
         self.assertRegex(log, r"bad\.h:3:.*in_header")
         self.assertRegex(log, r"ö k\.cl:7:.*in_source")
@@ -287,7 +293,8 @@ class Sources(Case):
 
     @unittest.skipIf(DEVICE != "cpu", "it is Debian 12's PoCL that lacks halves")
     def test_a_missing_feature_is_named(self):
-        source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\nkernel void k(global half *x) { half y = *x; *x = y * y; }"
+        source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+        source += "kernel void k(global half *x) { half y = *x; *x = y * y; }"
         done = taskctl("inspect", write("k.cl", source), status=None)
         if not done.returncode:
             self.skipTest("this PoCL has cl_khr_fp16")

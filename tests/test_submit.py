@@ -181,7 +181,8 @@ class Recording(Case):
         source = """#include "h.h"
             kernel void k(global const float *x, global int *n, item s, int2 v, local int *l,
                           global int *none, global const float *again, global float *y) {
-                int i = get_global_id(0) - 5; n[i] += v.y + !none; y[i] = x[i] * s.b + again[i] + K; }"""
+                int i = get_global_id(0) - 5; n[i] += v.y + !none;
+                y[i] = x[i] * s.b + again[i] + K; }"""
         np.save("rec/s.npy", np.array((1, 2), [("a", ">i4"), ("b", ">f4")]))
         taskctl("copy", "[3,1]", "@x", "--dtype=f64")
         words = [
@@ -367,7 +368,8 @@ class Help(Case):
 
     def test_bash_completes_verbs_and_their_options(self):
         def complete(*words):
-            script = f"""source <({TASKCTL} completion bash); COMP_WORDS=(taskctl "$@"); COMP_CWORD=$#
+            script = f"""source <({TASKCTL} completion bash)
+                COMP_WORDS=(taskctl "$@"); COMP_CWORD=$#
                 _taskctl; echo "${{COMPREPLY[@]}}" """
             return subprocess.check_output(["bash", "-c", script, "-", *words], text=True).split()
 
