@@ -93,10 +93,9 @@ TEST(macros_with_arguments_name_headers) {
 }
 
 TEST(an_expansion_that_is_wrong_or_explodes_is_given_up) {
-    const char *cases[] = {
-        "#include STR(a, b)", "#include STR(a", "#include STR",
-        "#define A(x) x x x x x x x x\n#if 0\n#include A(A(A(A(A(A(A(A(A(A(A(A(1))))))))))))\n"
-        "#endif\n#include STR"};
+    const char *huge =
+        "#define A(x) x x x x x x x x\n#include A(A(A(A(A(A(A(A(A(A(A(A(1))))))))))))";
+    const char *cases[] = {"#include STR(a, b)", "#include STR(a", "#include STR", huge};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         fails(CHIPD_ERR_BUILD, "cannot tell which file",
               chipd_register(worker, sum_of(cases[i], ""), NULL));

@@ -40,26 +40,27 @@ void words_add_all(struct map *words, const char *text) {
 }
 
 static void follow_once(struct map *words, const char *source) {
-    const char *start = NULL; /* of the declaration, if it is one of a type */
-    bool is_named = false;
+    const char *start = source; /* of the declaration, if it is one of a type */
+    bool is_type = false, is_named = false;
     long depth = 0;
     struct token before = {TOKEN_END, source};
     for (struct token token; (token = token_next(&source)).kind; before = token) {
         if (token.kind == TOKEN_DEFINE && words_have(words, token))
             add_between(words, token.start, source);
-        if (!start && !depth && (token_is(token, "typedef") || token_is(token, "struct")))
+        if (!is_type && !depth && (token_is(token, "typedef") || token_is(token, "struct"))) {
             start = token.start;
-        if (start && token.kind == TOKEN_WORD && (!depth || token_is(before, "struct")))
+            is_type = true;
+        }
+        if (is_type && token.kind == TOKEN_WORD && (!depth || token_is(before, "struct")))
             is_named |= words_have(words, token);
         if (token.kind != TOKEN_OTHER)
             continue;
         depth += (strchr("({[", *token.start) != NULL) - (depth && strchr(")}]", *token.start));
         if (depth || *token.start != ';')
             continue;
-        if (start && is_named)
+        if (is_named)
             add_between(words, start, token.start);
-        start = NULL;
-        is_named = false;
+        is_type = is_named = false;
     }
 }
 
