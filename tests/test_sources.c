@@ -108,6 +108,8 @@ TEST(has_include_sees_the_headers_that_include_does) {
         "#define HAS(x) __has_include(x)\n#define HAS_IT __has_include(<asked.h>)\n"
         "#if HAS(\"asked.h\") && !HAS(\"absent.h\") && HAS_IT\n+ 100 * __LINE__\n#endif",
         "");
+    const char *alias = "#define ALIAS __has_include\n#if ALIAS(<asked.h>)\n+ 1\n#endif";
+    assert_int_equal(run_for_int(sum_of(alias, "")), 1);
     assert_int_equal(run_for_int(kernel), 1621);
     assert_int_equal(chipd_callable_inspect(kernel)->header_count, 0);
     fails(CHIPD_ERR_BUILD, "kernel:5:",

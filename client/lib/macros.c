@@ -116,9 +116,11 @@ static bool forwards(const struct macro *macro, const char *callee) {
     struct token tokens[8];
     for (size_t i = 0; i < COUNT_OF(tokens); i++)
         tokens[i] = token_next_before(&at, macro->end);
+    if (!is_function_like(macro))
+        return token_is(tokens[0], callee) && !tokens[1].kind;
     /* ( x ) callee ( x ) */
-    return is_function_like(macro) && token_is(tokens[3], callee) &&
-           tokens_equal(tokens[1], tokens[5]) && token_is(tokens[6], ")") && !tokens[7].kind;
+    return token_is(tokens[3], callee) && tokens_equal(tokens[1], tokens[5]) &&
+           token_is(tokens[6], ")") && !tokens[7].kind;
 }
 
 bool macros_forwards(struct macros *macros, struct token name, const char *callee) {

@@ -29,7 +29,7 @@ struct macros {
 chipd_status macros_define(struct macros *macros, struct token name, const char *end,
                            bool is_default);
 chipd_status macros_undefine(struct macros *macros, struct token name);
-/* Whether one of its definitions only hands its argument on to `callee`. */
+/* Whether one of its definitions is only `callee`, or only hands its argument on to that. */
 bool macros_forwards(struct macros *macros, struct token name, const char *callee);
 /* Gives "" if a macro is in doubt or misused, or if it takes too long. */
 chipd_status macros_expand(struct macros *macros, const char *start, const char *end,
