@@ -11,6 +11,12 @@ const char *callable_label(const chipd_callable *callable) {
     return *info->entry ? info->entry : "kernel";
 }
 
+static const char *list_children(struct text text, const chipd_callable_info *info) {
+    for (size_t i = 0; i < info->child_count; i++)
+        text_add(&text, "%s%d (%s)", i ? ", " : "", info->children[i].id, info->children[i].name);
+    return info->child_count ? text.buffer : "none";
+}
+
 chipd_status callable_find_child(const chipd_callable *callable, int32_t id, size_t *index) {
     const chipd_child *children = callable->info.children;
     size_t count = callable->info.child_count;
@@ -23,11 +29,22 @@ chipd_status callable_find_child(const chipd_callable *callable, int32_t id, siz
         else
             high = *index;
     }
-    struct text known = TEXT_ON_STACK(512);
-    for (size_t i = 0; i < count; i++)
-        text_add(&known, "%s%d (%s)", i ? ", " : "", children[i].id, children[i].name);
     return FAIL(CHIPD_ERR_RUN, "no child has the id %d; the callable has %s", id,
-                count ? known.buffer : "none");
+                list_children(TEXT_ON_STACK(512), &callable->info));
+}
+
+chipd_status callable_find_child_named(const chipd_callable *callable, const char *name,
+                                       int32_t *id) {
+    const chipd_callable_info *info = &callable->info;
+    size_t count = 0;
+    for (size_t i = 0; i < info->child_count; i++)
+        if (strcmp(info->children[i].name, name) == 0 && !count++)
+            *id = info->children[i].id;
+    if (count == 1)
+        return CHIPD_OK;
+    return FAIL(CHIPD_ERR_RUN, "%s the name '%s'; the callable has %s",
+                count ? "several children have" : "no child has", name,
+                list_children(TEXT_ON_STACK(512), info));
 }
 
 const chipd_callable_info *chipd_callable_inspect(const chipd_callable *callable) {

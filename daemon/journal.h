@@ -4,8 +4,9 @@
  * nothing. */
 #pragma once
 
-#include <chipd/types.h>
+#include "core/text.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 
 /* The descriptors that an executor starts with. */
@@ -27,8 +28,19 @@ struct journal_entry {
     uint64_t channel;
     uint64_t request;
     uint64_t admission; /* its number among all that this executor has taken up */
+    /* Of a composite: the tasks that it has given the device, and the first that may still run. */
+    _Atomic uint64_t tasks_begun, tasks_ended;
     uint8_t callable[CHIPD_HASH_BYTES];
 };
+
+/* Adds the tasks that may have been running, if there are any. */
+static inline void journal_name_tasks(const struct journal_entry *entry, struct text *text) {
+    uint64_t first = entry->tasks_ended, end = entry->tasks_begun;
+    if (first + 1 == end)
+        text_add(text, "task %" PRIu64, first);
+    else if (first < end)
+        text_add(text, "one of tasks %" PRIu64 " to %" PRIu64, first, end - 1);
+}
 
 /* The counters that add up over one executor after another. */
 // clang-format off

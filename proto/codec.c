@@ -201,6 +201,7 @@ chipd_status codec_reply_payload(const Chipd__Request *request, size_t *size) {
         total = MAX_LISTING_BYTES;
         break;
     case CHIPD__REQUEST__BODY_EXPORT_KERNEL:
+    case CHIPD__REQUEST__BODY_FETCH_PROFILE:
         total = MAX_PAYLOAD_BYTES;
         break;
     case CHIPD__REQUEST__BODY_LOCATE_BUFFER:

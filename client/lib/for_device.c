@@ -4,32 +4,15 @@
 #include "proto/callable_file.h"
 #include "proto/convert.h"
 
-static chipd_status fetch(chipd_worker *worker, const chipd_callable *kernel, uint8_t **bytes,
-                          size_t *size) {
-    Chipd__Export body = CHIPD__EXPORT__INIT;
-    body.hash = (ProtobufCBinaryData){CHIPD_HASH_BYTES, (uint8_t *)kernel->info.hash};
-    for (size_t got = MAX_PAYLOAD_BYTES; got == MAX_PAYLOAD_BYTES; *size += got) {
-        CLEANUP(arena_release) struct arena scratch = {0};
-        struct answer answer = {.arena = &scratch};
-        body.offset = *size;
-        TRY(callable_check_size(*size));
-        TRY(job_ask(worker, CHIPD__REQUEST__BODY_EXPORT_KERNEL, &body, &answer));
-        got = answer.frame.payload_size;
-        uint8_t *larger = realloc(*bytes, *size + got + 1);
-        if (!larger)
-            return FAIL_NO_MEMORY();
-        *bytes = larger;
-        memcpy(larger + *size, answer.frame.payload, got);
-    }
-    return CHIPD_OK;
-}
-
 static chipd_status compile_kernel(chipd_worker *worker, const chipd_callable *kernel,
                                    chipd_callable **out) {
     TRY(chipd_register(worker, kernel, NULL));
     uint8_t *bytes = NULL;
     size_t size = 0;
-    chipd_status status = fetch(worker, kernel, &bytes, &size);
+    Chipd__Export body = CHIPD__EXPORT__INIT;
+    body.hash = (ProtobufCBinaryData){CHIPD_HASH_BYTES, (uint8_t *)kernel->info.hash};
+    chipd_status status = job_ask_in_parts(worker, CHIPD__REQUEST__BODY_EXPORT_KERNEL, &body,
+                                           &body.offset, &bytes, &size);
     if (!status)
         status = chipd_callable_parse(bytes, size, out);
     free(bytes);

@@ -84,6 +84,8 @@ struct chipd_job {
     bool delivered; /* some of the caller's memory has changed */
     struct saved_error error;
     chipd_run_report report;
+    bool is_profiled;
+    uint64_t stage_began; /* if it is */
 };
 
 /* Checks what is asked, and fills in a fresh job. */
@@ -117,7 +119,11 @@ chipd_status job_set_request(chipd_job *job, const Chipd__Request *request);
  * be NULL. */
 chipd_status job_ask(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body,
                      struct answer *answer);
-/* The same without waiting. */
+/* For a payload that comes in parts, each asked for with `*offset`. `*bytes` is the caller's to
+ * free, after a failure too. */
+chipd_status job_ask_in_parts(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body,
+                              uint64_t *offset, uint8_t **bytes, size_t *size);
+/* As job_ask(), without waiting. */
 void job_tell(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body);
 
 /* copy_job.c. The two tensors have passed copy_check(). For a fill, the source is one element of

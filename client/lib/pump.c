@@ -3,6 +3,7 @@
  */
 #include "client/lib/job.h"
 
+#include "core/clock.h"
 #include "proto/layout.h"
 
 #include <string.h>
@@ -192,10 +193,26 @@ static void queue_to_finish(chipd_job *job) {
     list_append(&job->worker->finishing, &job->queue);
 }
 
+static void time_stage(chipd_job *job) {
+    uint64_t now = clock_now(), bytes = 0;
+    for (size_t i = 0; i < job->tensor_count; i++)
+        bytes += has_chunks_now(job, &job->tensors[i]) ? job->tensors[i].size : 0;
+    if (bytes && job->stage == JOB_UPLOADING) {
+        job->report.upload_ns = now - job->stage_began;
+        job->report.upload_bytes = bytes;
+    } else if (bytes && job->stage == JOB_DOWNLOADING) {
+        job->report.download_ns = now - job->stage_began;
+        job->report.download_bytes = bytes;
+    }
+    job->stage_began = now;
+}
+
 /* Takes the job as far as it goes. CHIPD_OK once it has left the queue that it was in. */
 static chipd_status step(chipd_job *job) {
     for (;;) {
         TRY(complete_stage(job));
+        if (job->is_profiled)
+            time_stage(job);
         if (job->stage == JOB_FREEING) {
             job_end(job);
             return CHIPD_OK;
@@ -218,8 +235,11 @@ static chipd_status keep_report(chipd_job *job, const Chipd__RunReport *report) 
             : "";
     if (!printed)
         return FAIL_NO_MEMORY();
-    job->report =
-        (chipd_run_report){printed, report->printed.len, report->printed_more, report->device_ns};
+    job->report.printed = printed;
+    job->report.printed_size = report->printed.len;
+    job->report.printed_more = report->printed_more;
+    job->report.device_ns = report->device_ns;
+    job->report.profile_id = report->profile_id;
     return CHIPD_OK;
 }
 

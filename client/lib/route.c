@@ -76,6 +76,26 @@ chipd_status job_ask(chipd_worker *worker, Chipd__Request__BodyCase kind, void *
                        &(struct question){codec_request(kind, body), answer});
 }
 
+chipd_status job_ask_in_parts(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body,
+                              uint64_t *offset, uint8_t **bytes, size_t *size) {
+    for (size_t got = MAX_PAYLOAD_BYTES; got == MAX_PAYLOAD_BYTES; *size += got) {
+        CLEANUP(arena_release) struct arena scratch = {0};
+        struct answer answer = {.arena = &scratch};
+        *offset = *size;
+        if (*size > CHIPD_MAX_CALLABLE_BYTES)
+            return FAIL(CHIPD_ERR_LIMIT, "the worker's answer is over the limit of %zu bytes",
+                        CHIPD_MAX_CALLABLE_BYTES);
+        TRY(job_ask(worker, kind, body, &answer));
+        got = answer.frame.payload_size;
+        uint8_t *larger = realloc(*bytes, *size + got + 1);
+        if (!larger)
+            return FAIL_NO_MEMORY();
+        *bytes = larger;
+        memcpy(larger + *size, answer.frame.payload, got);
+    }
+    return CHIPD_OK;
+}
+
 void job_tell(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body) {
     job_submit(worker, plan_question, &(struct question){codec_request(kind, body)}, JOB_DETACHED,
                &(chipd_job *){NULL});

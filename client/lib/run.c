@@ -131,6 +131,8 @@ static chipd_status plan_request(chipd_job *job, const chipd_args *args,
     run.callable = (ProtobufCBinaryData){CHIPD_HASH_BYTES, job->registration->hash};
     run.launch = &launch;
     run.profile = config->profile;
+    run.queues = config->queues;
+    job->is_profiled = config->profile;
     run.wants_printed = job->registration->prints;
     run.arguments = arena_alloc(scratch, run.n_arguments * sizeof(void *));
     struct argument_message *messages = arena_alloc(scratch, run.n_arguments * sizeof *messages);

@@ -1,8 +1,8 @@
 /* The interface between the executor and a driver.
  *
- * A device has one queue, and runs its commands in order. Commands return before they have run; the
- * host memory that they name must stay until a later fence has passed. Calls must not overlap,
- * except where it says "any thread". */
+ * A queue runs its commands in order, and beside those of other queues. Commands return before they
+ * have run; the memory that they name must stay until a later fence has passed. A queue and its
+ * fences belong to one thread at a time. Any thread may make the other calls. */
 #pragma once
 
 #include "core/bind.h"
@@ -12,16 +12,20 @@
 
 #include <chipd/chipd.h>
 
-struct device_memory;
 struct fence;
 
-/* Backends extend these two. */
+/* Backends extend these four. */
 struct device {
     const struct device_ops *ops;
     const chipd_device_info *info;
     const char *identity;  /* what its binaries are for */
-    uint64_t alignment;    /* of the offsets that a kernel can be given */
+    uint64_t alignment;    /* of the offsets that a kernel can be given, except by address */
+    uint32_t usual_queues; /* enough to keep it busy with small tasks */
     bool uses_host_memory; /* kernels run on pinned memory where it lies, at full speed */
+};
+
+struct device_memory {
+    _Atomic uint64_t address; /* 0 until someone has stored what locate() gives */
 };
 
 struct device_kernel {
@@ -30,71 +34,97 @@ struct device_kernel {
     const char *entry;
     bool prints;
     bool is_slow_to_export; /* so that caching it would cost more than it saves */
+    bool takes_addresses;
+};
+
+enum queue_kind {
+    QUEUE_PLAIN,
+    QUEUE_PRINTING, /* once a fence has passed, what kernels have printed is on stdout */
+    QUEUE_TIMED,    /* that too, and it keeps the times of its commands until they are taken */
+    QUEUE_KINDS
+};
+
+struct device_queue {
+    struct device *device;
+    enum queue_kind kind;
+    uint64_t timed_commands; /* so far; one call may make several */
 };
 
 /* In the order of the kernel's parameters. */
 struct device_argument {
     struct device_memory *memory; /* NULL for an empty tensor */
     uint64_t offset, size;
-    struct scalar value;
-    const struct argument *given; /* for an image's type, shape and tag */
+    const struct argument *given; /* a scalar's value; an image's type, shape and tag */
 };
 
 struct device_launch {
     const chipd_launch *shape; /* resolved */
     const struct device_argument *arguments;
     struct fence **done;
-    struct fence **timer; /* if not NULL, it gets a fence for timer_read() */
+    bool by_address; /* then every memory has its address, and offsets need no alignment */
 };
+
+/* Nanoseconds, by the device's clock except for the first. */
+struct command_times {
+    uint64_t asked; /* by clock_now(), just before `queued` */
+    uint64_t queued, start, end;
+};
+
+#define MAX_PATTERN_BYTES 16
 
 struct device_ops {
     /* If the device uses host memory, `*host` gets its address; else NULL. */
     chipd_status (*memory_create)(struct device *, uint64_t size, struct device_memory **out,
                                   uint8_t **host);
-    /* Any thread. Makes page-aligned host memory fast to transfer. Only if the device uses host
-     * memory may the result be named in commands. */
+    /* Makes page-aligned host memory fast to transfer. Only if the device uses host memory may the
+     * result be named in commands. */
     chipd_status (*memory_pin)(struct device *, void *host, uint64_t size,
                                struct device_memory **out);
-    /* Safe while commands use created memory, but not pinned memory. */
     void (*memory_destroy)(struct device *, struct device_memory *);
 
-    /* Any thread, for these three. */
     chipd_status (*kernel_build)(struct device *, const chipd_callable *, struct arena *,
                                  struct device_kernel **out);
     chipd_status (*kernel_export)(struct device *, struct device_kernel *, struct arena *,
                                   const void **binary, size_t *size);
     void (*kernel_destroy)(struct device *, struct device_kernel *);
+    /* convert() and locate() need this to have succeeded once. */
+    chipd_status (*load_builtins)(struct device *);
+    /* It lasts as long as the device. */
+    chipd_status (*queue_create)(struct device *, enum queue_kind, struct device_queue **out);
 
     /* If `done` is not NULL, a command that is accepted sets it to a fence after itself. That is
      * cheaper than a mark of its own. */
-    chipd_status (*write)(struct device *, struct device_memory *to, uint64_t offset,
+    chipd_status (*write)(struct device_queue *, struct device_memory *to, uint64_t offset,
                           const void *from, uint64_t size, struct fence **done);
-    chipd_status (*read)(struct device *, void *to, struct device_memory *from, uint64_t offset,
-                         uint64_t size, struct fence **done);
-    chipd_status (*copy)(struct device *, struct device_memory *to, uint64_t to_offset,
+    chipd_status (*read)(struct device_queue *, void *to, struct device_memory *from,
+                         uint64_t offset, uint64_t size, struct fence **done);
+    chipd_status (*copy)(struct device_queue *, struct device_memory *to, uint64_t to_offset,
                          struct device_memory *from, uint64_t from_offset, uint64_t size,
                          struct fence **done);
-    chipd_status (*zero)(struct device *, struct device_memory *, uint64_t offset, uint64_t size);
-    chipd_status (*launch)(struct device *, struct device_kernel *, const struct device_launch *);
-    /* Any thread, until it has succeeded once. The next two need it first. */
-    chipd_status (*load_builtins)(struct device *);
+    /* The pattern is copied. Its size is a power of two that divides the offset and the size. */
+    chipd_status (*fill)(struct device_queue *, struct device_memory *, uint64_t offset,
+                         uint64_t size, const void *pattern, size_t pattern_size);
+    chipd_status (*launch)(struct device_queue *, struct device_kernel *,
+                           const struct device_launch *);
     /* The plan's addresses count from VIEW_ORIGIN in each memory. */
-    chipd_status (*convert)(struct device *, struct device_memory *to, struct device_memory *from,
-                            const struct copy_plan *);
+    chipd_status (*convert)(struct device_queue *, struct device_memory *to,
+                            struct device_memory *from, const struct copy_plan *);
     /* Writes the 8 bytes of the address at which kernels find the memory, if it never moves. */
-    chipd_status (*locate)(struct device *, void *to, struct device_memory *);
-    chipd_status (*mark)(struct device *, struct fence **done);
+    chipd_status (*locate)(struct device_queue *, void *to, struct device_memory *);
+    chipd_status (*mark)(struct device_queue *, struct fence **done);
+    /* Holds later commands until another queue's fence has passed. That queue has been flushed, and
+     * the fence may be destroyed at once. */
+    chipd_status (*wait)(struct device_queue *, struct fence *);
     /* Starts the commands that the driver is holding back. */
-    void (*flush)(struct device *);
+    void (*flush)(struct device_queue *);
 
-    /* Any thread. CHIPD_PENDING, CHIPD_OK, or an error after which the device is of no more use to
-     * this process. */
-    chipd_status (*fence_poll)(struct device *, struct fence *);
-    /* Any thread, for these too, once the fence has passed. The first gives nanoseconds. The second
-     * has all that kernels before the fence have printed written to stdout. */
-    uint64_t (*timer_read)(struct device *, struct fence *);
-    void (*drain_prints)(struct device *, struct fence *);
-    void (*fence_destroy)(struct device *, struct fence *);
+    /* CHIPD_PENDING, CHIPD_OK, or an error after which the device is of no more use to this
+     * process. */
+    chipd_status (*fence_poll)(struct device_queue *, struct fence *);
+    /* Accepts NULL. */
+    void (*fence_destroy)(struct device_queue *, struct fence *);
+    /* Of the oldest timed command, which has run. */
+    struct command_times (*times_take)(struct device_queue *);
 };
 
 struct backend {
@@ -104,4 +134,7 @@ struct backend {
     chipd_status (*open)(const chipd_device_info *info, struct device **out);
 };
 
-extern const struct backend opencl_backend;
+extern const struct backend opencl_backend, hollow_backend;
+
+/* choice.c */
+const struct backend *backend_choose(void);

@@ -3,9 +3,12 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 
+#include "core/list.h"
 #include "daemon/backend/backend.h"
 
 #include <CL/cl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 struct opencl_listing {
@@ -15,34 +18,80 @@ struct opencl_listing {
     cl_device_type type;
 };
 
+#define MAX_ECHOES 1024
+
 struct opencl_device {
     struct device base;
     cl_device_id id;
     cl_context context;
-    cl_command_queue queue;
-    cl_command_queue pin_queue;    /* so that pinning does not wait for kernels */
-    cl_command_queue timing_queue; /* made when it is first needed */
+    cl_command_queue pin_queue;
     const char *extensions, *spirv_versions;
-    cl_sampler samplers[2 * CHIPD_SAMPLER_LINEAR];
     uint64_t local_memory_bytes;
     uint64_t max_block[3];
     const char *newest_standard; /* as an option and a space */
     bool is_cpu, is_pocl, memory_stays_put;
+    /* clSetKernelArgSVMPointer, if the driver lets that point into any buffer. */
+    cl_int (*pass_address)(cl_kernel, cl_uint index, uint64_t address);
+
+    atomic_size_t live_fences;
+    cl_mem echo_source;       /* of ones */
+    _Atomic uint32_t *echoes; /* pinned, or NULL */
+    atomic_size_t echoes_taken;
+
+    pthread_mutex_t lock; /* of the samplers, and while a builtin is launched */
+    cl_sampler samplers[2 * CHIPD_SAMPLER_LINEAR];
+    pthread_mutex_t load_lock;
     struct {
         cl_kernel copy_rows, copy_transposed, locate;
         size_t block;
-        cl_mem address;
+        bool are_loaded;
     } builtins;
+};
+
+/* A read that tells when the fences up to a number have passed. */
+struct echo {
+    _Atomic uint32_t *flag; /* NULL if the queue has none */
+    uint64_t sent_after, heard_after;
+    uint64_t slow_fence, slow_since;
+};
+
+struct opencl_queue {
+    struct device_queue base;
+    cl_command_queue queue;
+    cl_event waits[CHIPD_MAX_QUEUES]; /* for the next command */
+    cl_uint wait_count;
+    cl_event event; /* these two: of the command that is being queued */
+    uint64_t asked;
+    struct list spare_fences, timed;
+    uint64_t fences_made;
+    size_t live_fences;
+    struct echo echo;
+    cl_mem address; /* for locating, once that is needed */
+};
+
+/* A cl_kernel holds its arguments, so each launch borrows one. On NVIDIA, one that has been given
+ * an address takes no buffer again. */
+struct instances {
+    cl_kernel idle[4];
+    size_t count;
 };
 
 struct opencl_kernel {
     struct device_kernel base;
-    cl_kernel kernel;
+    cl_program program;
+    const char *known_as;
+    bool is_padded;
     uint64_t own_local_bytes;
+    pthread_mutex_t lock;
+    struct instances instances[2]; /* the second for launches by address */
 };
 
 static inline struct opencl_device *opencl_device_of(struct device *device) {
     return (struct opencl_device *)device;
+}
+
+static inline struct opencl_queue *opencl_queue_of(struct device_queue *queue) {
+    return (struct opencl_queue *)queue;
 }
 
 /* PoCL's macros put this before every name that a built-in function has, such as `dot` or `step`.
@@ -57,11 +106,30 @@ chipd_status opencl_failure(chipd_status status, cl_int code, const char *doing)
 /* opencl_list.c */
 chipd_status opencl_list(struct arena *arena, struct device_list *out);
 
+/* opencl_queue.c */
+chipd_status opencl_queue_create(struct device *base, enum queue_kind kind,
+                                 struct device_queue **out);
+chipd_status opencl_mark(struct device_queue *base, struct fence **done);
+chipd_status opencl_wait(struct device_queue *base, struct fence *fence);
+void opencl_flush(struct device_queue *queue);
+chipd_status opencl_fence_poll(struct device_queue *base, struct fence *fence);
+void opencl_fence_destroy(struct device_queue *base, struct fence *fence);
+struct command_times opencl_times_take(struct device_queue *base);
+cl_event *opencl_event_slot(struct opencl_queue *queue, struct fence **done);
+chipd_status opencl_enqueued(struct opencl_queue *queue, cl_int code, struct fence **done,
+                             const char *doing);
+/* Calls a clEnqueue function with these arguments between the queue and the events. */
+#define ENQUEUE(on, done, doing, function, ...)                                                   \
+    opencl_enqueued(on,                                                                           \
+                    function((on)->queue, __VA_ARGS__, (on)->wait_count,                          \
+                             (on)->wait_count ? (on)->waits : NULL, opencl_event_slot(on, done)), \
+                    done, doing)
+
 /* opencl_builtins.c */
 chipd_status opencl_load_builtins(struct device *base);
-chipd_status opencl_convert(struct device *base, struct device_memory *to,
+chipd_status opencl_convert(struct device_queue *base, struct device_memory *to,
                             struct device_memory *from, const struct copy_plan *plan);
-chipd_status opencl_locate(struct device *base, void *to, struct device_memory *memory);
+chipd_status opencl_locate(struct device_queue *base, void *to, struct device_memory *memory);
 
 /* opencl_program.c. `name` is for the compiler's log. It replaces `*out`, which is to be released
  * after a failure too. */
@@ -82,18 +150,19 @@ static inline void release_program(cl_program *program) {
 chipd_status opencl_kernel_build(struct device *base, const chipd_callable *callable,
                                  struct arena *arena, struct device_kernel **out);
 void opencl_kernel_destroy(struct device *device, struct device_kernel *kernel);
+chipd_status opencl_instance_take(struct opencl_kernel *kernel, bool by_address, cl_kernel *out);
+void opencl_instance_give(struct opencl_kernel *kernel, bool by_address, cl_kernel instance);
 
 /* opencl_launch.c */
-chipd_status opencl_launch(struct device *base, struct device_kernel *compiled,
+chipd_status opencl_launch(struct device_queue *queue, struct device_kernel *compiled,
                            const struct device_launch *launch);
-uint64_t opencl_timer_read(struct device *device, struct fence *timer);
 
 /* opencl_image.c. The first is the type that the kernel's calls on an image deal in, if its source
  * shows that. The image is to be released after a failure too. */
 chipd_dtype opencl_image_type(const char *source, const char *entry, const char *name);
-chipd_status opencl_image_create(struct opencl_device *device, const chipd_parameter *parameter,
+chipd_status opencl_image_create(struct opencl_queue *queue, const chipd_parameter *parameter,
                                  const struct device_argument *argument, cl_mem *out);
-chipd_status opencl_image_store(struct opencl_device *device, const chipd_parameter *parameter,
+chipd_status opencl_image_store(struct opencl_queue *queue, const chipd_parameter *parameter,
                                 const struct device_argument *argument, cl_mem image);
 chipd_status opencl_sampler_get(struct opencl_device *device, uint64_t bits, cl_sampler *out);
 
@@ -123,8 +192,6 @@ chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,
                                struct device_memory **out);
 void opencl_memory_destroy(struct device *device, struct device_memory *memory);
 cl_mem opencl_memory_whole(const struct device_memory *memory);
-/* A buffer that starts at `offset`, good until the next opencl_memory_trim(). */
+/* A reference to a buffer that starts at `offset`. */
 chipd_status opencl_memory_view(struct device_memory *memory, uint64_t offset, uint64_t size,
                                 cl_mem *out);
-/* Drops the views if there are too many. */
-void opencl_memory_trim(struct device_memory *memory);

@@ -31,10 +31,7 @@ static cl_int make_kernel(struct opencl_device *device, cl_program program, cons
     return code;
 }
 
-chipd_status opencl_load_builtins(struct device *base) {
-    struct opencl_device *device = opencl_device_of(base);
-    if (base->uses_host_memory)
-        return CHIPD_OK;
+static chipd_status load(struct opencl_device *device) {
     CLEANUP(arena_release) struct arena scratch = {0};
     size_t room = strlen(copy_job_source) + strlen(copy_source) + strlen(locate_source) + 1;
     struct text source = {arena_alloc(&scratch, room), room, 0};
@@ -51,43 +48,35 @@ chipd_status opencl_load_builtins(struct device *base) {
         code = make_kernel(device, program, "copy_transposed", &device->builtins.copy_transposed);
     if (!code)
         code = make_kernel(device, program, "locate", &device->builtins.locate);
-    if (!code)
-        device->builtins.address =
-            clCreateBuffer(device->context, CL_MEM_READ_WRITE, sizeof(cl_ulong), NULL, &code);
+    device->builtins.are_loaded = !code;
     return code ? opencl_failure(CHIPD_ERR_BUILD, code, "cannot make the worker's own kernels")
                 : CHIPD_OK;
 }
 
+chipd_status opencl_load_builtins(struct device *base) {
+    struct opencl_device *device = opencl_device_of(base);
+    pthread_mutex_lock(&device->load_lock);
+    chipd_status status =
+        base->uses_host_memory || device->builtins.are_loaded ? CHIPD_OK : load(device);
+    pthread_mutex_unlock(&device->load_lock);
+    return status;
+}
+
 /* ---- Converting in host memory ---- */
 
-/* The buffers are named so that the driver keeps them until the job has run. It also turns them
- * into addresses, but PoCL may give those in the wrong order. */
-struct host_job {
-    cl_mem buffers[2];
+static void CL_CALLBACK run_plan(void *data) {
     struct copy_plan plan;
-};
-
-static void CL_CALLBACK run_host_job(void *data) {
-    struct host_job job;
-    memcpy(&job, data, sizeof job);
-    copy_plan_run(&job.plan, COPY_IS_LAST);
+    memcpy(&plan, data, sizeof plan);
+    copy_plan_run(&plan, COPY_IS_LAST);
 }
 
-static cl_int find_on_host(cl_mem buffer, void *address) {
-    return clGetMemObjectInfo(buffer, CL_MEM_HOST_PTR, sizeof(void *), address, NULL);
-}
-
-static cl_int convert_on_host(struct opencl_device *device, const cl_mem buffers[2],
-                              const struct copy_plan *plan) {
-    uint8_t *to = NULL, *from = NULL;
-    if (find_on_host(buffers[0], &to) || find_on_host(buffers[1], &from))
-        return CL_INVALID_MEM_OBJECT;
-    struct host_job job = {{buffers[0], buffers[1]}, *plan};
-    job.plan.to = to + (plan->to - VIEW_ORIGIN);
-    job.plan.from = from + (plan->from - VIEW_ORIGIN);
-    return clEnqueueNativeKernel(device->queue, run_host_job, &job, sizeof job, to == from ? 1 : 2,
-                                 (cl_mem[]){buffers[0], buffers[1]},
-                                 (const void *[]){&job.buffers[0], &job.buffers[1]}, 0, NULL, NULL);
+static chipd_status convert_on_host(struct opencl_queue *queue, struct device_memory *to,
+                                    struct device_memory *from, const struct copy_plan *plan) {
+    struct copy_plan placed = *plan;
+    placed.to -= (uintptr_t)VIEW_ORIGIN - to->address;
+    placed.from -= (uintptr_t)VIEW_ORIGIN - from->address;
+    return ENQUEUE(queue, NULL, "cannot convert", clEnqueueNativeKernel, run_plan, &placed,
+                   sizeof placed, 0, NULL, NULL);
 }
 
 /* ---- Converting with kernels ---- */
@@ -142,58 +131,62 @@ static void describe_job(const struct copy_plan *plan, struct copy_job *job) {
                   (((job->columns.size - 1) >> job->column_bits) + 1);
 }
 
-static cl_int pass_buffers(cl_kernel kernel, const cl_mem buffers[2]) {
+/* `job` may be NULL. */
+static chipd_status launch(struct opencl_queue *queue, cl_kernel kernel, const cl_mem buffers[2],
+                           const struct copy_job *job, size_t grid, size_t block) {
+    pthread_mutex_t *lock = &opencl_device_of(queue->base.device)->lock;
+    pthread_mutex_lock(lock);
     cl_int code = clSetKernelArg(kernel, 0, sizeof(cl_mem), &buffers[0]);
-    return code ? code : clSetKernelArg(kernel, 1, sizeof(cl_mem), &buffers[1]);
+    if (!code)
+        code = clSetKernelArg(kernel, 1, sizeof(cl_mem), &buffers[1]);
+    if (!code && job)
+        code = clSetKernelArg(kernel, 2, sizeof *job, job);
+    const char *doing = job ? "cannot convert" : "cannot find the address";
+    chipd_status status =
+        code ? opencl_failure(CHIPD_ERR_RUN, code, doing)
+             : ENQUEUE(queue, NULL, doing, clEnqueueNDRangeKernel, kernel, 1, NULL, &grid, &block);
+    pthread_mutex_unlock(lock);
+    return status;
 }
 
-static cl_int convert_with_kernel(struct opencl_device *device, const cl_mem buffers[2],
-                                  const struct copy_plan *plan) {
+chipd_status opencl_convert(struct device_queue *base, struct device_memory *to,
+                            struct device_memory *from, const struct copy_plan *plan) {
+    struct opencl_device *device = opencl_device_of(base->device);
+    if (device->base.uses_host_memory)
+        return convert_on_host(opencl_queue_of(base), to, from, plan);
     if (plan->rank > COPY_OUTER_AXES + 2)
-        return CL_INVALID_WORK_DIMENSION;
+        return opencl_failure(CHIPD_ERR_RUN, CL_INVALID_WORK_DIMENSION, "cannot convert");
     struct copy_job job;
     describe_job(plan, &job);
-    cl_kernel kernel =
-        plan->transposed ? device->builtins.copy_transposed : device->builtins.copy_rows;
-    size_t block = device->builtins.block;
-    size_t grid = block * min_u64((uint64_t)job.tiles,
-                                  GROUPS_PER_UNIT * max_u64(device->base.info->compute_units, 1));
-    cl_int code = pass_buffers(kernel, buffers);
-    if (!code)
-        code = clSetKernelArg(kernel, 2, sizeof job, &job);
-    return code ? code
-                : clEnqueueNDRangeKernel(device->queue, kernel, 1, NULL, &grid, &block, 0, NULL,
-                                         NULL);
-}
-
-chipd_status opencl_convert(struct device *base, struct device_memory *to,
-                            struct device_memory *from, const struct copy_plan *plan) {
-    cl_mem buffers[] = {opencl_memory_whole(to), opencl_memory_whole(from)};
-    cl_int code = (base->uses_host_memory ? convert_on_host : convert_with_kernel)(
-        opencl_device_of(base), buffers, plan);
-    return code ? opencl_failure(CHIPD_ERR_RUN, code, "cannot convert") : CHIPD_OK;
+    size_t groups = min_u64((uint64_t)job.tiles,
+                            GROUPS_PER_UNIT * max_u64(device->base.info->compute_units, 1));
+    return launch(opencl_queue_of(base),
+                  plan->transposed ? device->builtins.copy_transposed : device->builtins.copy_rows,
+                  (cl_mem[]){opencl_memory_whole(to), opencl_memory_whole(from)}, &job,
+                  groups * device->builtins.block, device->builtins.block);
 }
 
 /* ---- Addresses ---- */
 
-static cl_int locate_with_kernel(struct opencl_device *device, void *to, cl_mem buffer) {
-    cl_int code =
-        pass_buffers(device->builtins.locate, (cl_mem[]){device->builtins.address, buffer});
-    if (!code)
-        code = clEnqueueNDRangeKernel(device->queue, device->builtins.locate, 1, NULL, &(size_t){1},
-                                      NULL, 0, NULL, NULL);
-    return code ? code
-                : clEnqueueReadBuffer(device->queue, device->builtins.address, CL_FALSE, 0,
-                                      sizeof(cl_ulong), to, 0, NULL, NULL);
-}
-
-chipd_status opencl_locate(struct device *base, void *to, struct device_memory *memory) {
-    struct opencl_device *device = opencl_device_of(base);
+chipd_status opencl_locate(struct device_queue *base, void *to, struct device_memory *memory) {
+    struct opencl_device *device = opencl_device_of(base->device);
+    struct opencl_queue *queue = opencl_queue_of(base);
     if (!device->memory_stays_put)
         return FAIL(CHIPD_ERR_UNSUPPORTED, "a tensor has no lasting address on %s",
-                    base->info->name);
-    cl_mem buffer = opencl_memory_whole(memory);
-    cl_int code =
-        base->uses_host_memory ? find_on_host(buffer, to) : locate_with_kernel(device, to, buffer);
-    return code ? opencl_failure(CHIPD_ERR_RUN, code, "cannot find the address") : CHIPD_OK;
+                    device->base.info->name);
+    uint64_t address = memory->address;
+    if (address) {
+        memcpy(to, &address, sizeof address);
+        return CHIPD_OK;
+    }
+    cl_int code = CL_SUCCESS;
+    if (!queue->address)
+        queue->address =
+            clCreateBuffer(device->context, CL_MEM_READ_WRITE, sizeof address, NULL, &code);
+    if (code)
+        return opencl_failure(CHIPD_ERR_RUN, code, "cannot find the address");
+    TRY(launch(queue, device->builtins.locate,
+               (cl_mem[]){queue->address, opencl_memory_whole(memory)}, NULL, 1, 1));
+    return ENQUEUE(queue, NULL, "cannot find the address", clEnqueueReadBuffer, queue->address,
+                   CL_FALSE, 0, sizeof address, to);
 }

@@ -1,87 +1,50 @@
-/* Opening an OpenCL device, and its queue of commands. A fence is a cl_event. */
+/* Opening an OpenCL device, and its commands that move bytes. */
 #include "core/error.h"
+#include "core/pages.h"
 #include "core/text.h"
 #include "daemon/backend/opencl.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 #define NVIDIA_VENDOR_ID 0x10de
 #define DEVICE_IL_VERSION 0x105b /* since OpenCL 2.1 */
+/* With more than this, a GPU waits for the thread that launches. */
+#define USUAL_QUEUES 8
 
-static cl_command_queue queue_of(struct device *device) {
-    return opencl_device_of(device)->queue;
+static chipd_status write_memory(struct device_queue *queue, struct device_memory *to,
+                                 uint64_t offset, const void *from, uint64_t size,
+                                 struct fence **done) {
+    return ENQUEUE(opencl_queue_of(queue), done, "cannot upload", clEnqueueWriteBuffer,
+                   opencl_memory_whole(to), CL_FALSE, offset, size, from);
 }
 
-static chipd_status enqueued(cl_int code, const char *doing) {
-    return code ? opencl_failure(CHIPD_ERR_RUN, code, doing) : CHIPD_OK;
-}
-
-static chipd_status write_memory(struct device *device, struct device_memory *to, uint64_t offset,
-                                 const void *from, uint64_t size, struct fence **done) {
-    return enqueued(clEnqueueWriteBuffer(queue_of(device), opencl_memory_whole(to), CL_FALSE,
-                                         offset, size, from, 0, NULL, (cl_event *)done),
-                    "cannot upload");
-}
-
-static chipd_status read_memory(struct device *device, void *to, struct device_memory *from,
+static chipd_status read_memory(struct device_queue *queue, void *to, struct device_memory *from,
                                 uint64_t offset, uint64_t size, struct fence **done) {
-    return enqueued(clEnqueueReadBuffer(queue_of(device), opencl_memory_whole(from), CL_FALSE,
-                                        offset, size, to, 0, NULL, (cl_event *)done),
-                    "cannot download");
+    return ENQUEUE(opencl_queue_of(queue), done, "cannot download", clEnqueueReadBuffer,
+                   opencl_memory_whole(from), CL_FALSE, offset, size, to);
 }
 
-static chipd_status copy_memory(struct device *device, struct device_memory *to, uint64_t to_offset,
-                                struct device_memory *from, uint64_t from_offset, uint64_t size,
-                                struct fence **done) {
-    return enqueued(clEnqueueCopyBuffer(queue_of(device), opencl_memory_whole(from),
-                                        opencl_memory_whole(to), from_offset, to_offset, size, 0,
-                                        NULL, (cl_event *)done),
-                    "cannot copy");
+static chipd_status copy_memory(struct device_queue *queue, struct device_memory *to,
+                                uint64_t to_offset, struct device_memory *from,
+                                uint64_t from_offset, uint64_t size, struct fence **done) {
+    return ENQUEUE(opencl_queue_of(queue), done, "cannot copy", clEnqueueCopyBuffer,
+                   opencl_memory_whole(from), opencl_memory_whole(to), from_offset, to_offset,
+                   size);
 }
 
-static chipd_status zero_memory(struct device *device, struct device_memory *memory,
-                                uint64_t offset, uint64_t size) {
+static chipd_status fill_memory(struct device_queue *queue, struct device_memory *memory,
+                                uint64_t offset, uint64_t size, const void *pattern,
+                                size_t pattern_size) {
     /* A GPU fills seven times as fast with a wide pattern; PoCL is fastest with single bytes. */
-    static const uint8_t zeros[16];
-    size_t pattern = device->uses_host_memory ? 1 : sizeof zeros;
-    while ((offset | size) % pattern)
-        pattern /= 2;
-    return enqueued(clEnqueueFillBuffer(queue_of(device), opencl_memory_whole(memory), zeros,
-                                        pattern, offset, size, 0, NULL, NULL),
-                    "cannot clear memory");
-}
-
-static chipd_status mark(struct device *device, struct fence **done) {
-    return enqueued(clEnqueueMarkerWithWaitList(queue_of(device), 0, NULL, (cl_event *)done),
-                    "the device takes no more work");
-}
-
-static void flush(struct device *device) {
-    clFlush(queue_of(device));
-}
-
-/* Polling is the only good wait: on NVIDIA, clWaitForEvents spins and a callback takes
- * milliseconds. */
-static chipd_status poll_fence(struct device *device, struct fence *fence) {
-    (void)device;
-    cl_int state = CL_QUEUED;
-    cl_int code = clGetEventInfo((cl_event)fence, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state,
-                                 &state, NULL);
-    if (code || state < 0)
-        return opencl_failure(CHIPD_ERR_RUN, code ? code : state, "the device faulted");
-    return state == CL_COMPLETE ? CHIPD_OK : CHIPD_PENDING;
-}
-
-/* A driver may keep what was printed until somebody waits. */
-static void drain_prints(struct device *device, struct fence *fence) {
-    (void)device;
-    clWaitForEvents(1, (cl_event *)&fence);
-}
-
-static void destroy_fence(struct device *device, struct fence *fence) {
-    (void)device;
-    if (fence)
-        clReleaseEvent((cl_event)fence);
+    uint8_t wide[MAX_PATTERN_BYTES];
+    size_t width = queue->device->uses_host_memory ? pattern_size : sizeof wide;
+    while ((offset | size) % width)
+        width /= 2;
+    for (size_t i = 0; i < width; i += pattern_size)
+        memcpy(wide + i, pattern, pattern_size);
+    return ENQUEUE(opencl_queue_of(queue), NULL, "cannot fill memory", clEnqueueFillBuffer,
+                   opencl_memory_whole(memory), wide, width, offset, size);
 }
 
 static const struct device_ops ops = {
@@ -91,20 +54,21 @@ static const struct device_ops ops = {
     .kernel_build = opencl_kernel_build,
     .kernel_export = opencl_kernel_export,
     .kernel_destroy = opencl_kernel_destroy,
+    .load_builtins = opencl_load_builtins,
+    .queue_create = opencl_queue_create,
     .write = write_memory,
     .read = read_memory,
     .copy = copy_memory,
-    .zero = zero_memory,
+    .fill = fill_memory,
     .launch = opencl_launch,
-    .load_builtins = opencl_load_builtins,
     .convert = opencl_convert,
     .locate = opencl_locate,
-    .mark = mark,
-    .flush = flush,
-    .fence_poll = poll_fence,
-    .timer_read = opencl_timer_read,
-    .drain_prints = drain_prints,
-    .fence_destroy = destroy_fence,
+    .mark = opencl_mark,
+    .wait = opencl_wait,
+    .flush = opencl_flush,
+    .fence_poll = opencl_fence_poll,
+    .fence_destroy = opencl_fence_destroy,
+    .times_take = opencl_times_take,
 };
 
 /* OpenCL lets a driver keep its own copy of host memory until it is mapped, so see what it does. */
@@ -115,11 +79,27 @@ static bool writes_through_to_host(struct opencl_device *device) {
         clCreateBuffer(device->context, CL_MEM_USE_HOST_PTR, sizeof page, (void *)page, &code);
     if (code)
         return false;
-    clEnqueueFillBuffer(device->queue, buffer, "", 1, 0, sizeof page, 0, NULL, NULL);
-    clFinish(device->queue);
+    clEnqueueFillBuffer(device->pin_queue, buffer, "", 1, 0, sizeof page, 0, NULL, NULL);
+    clFinish(device->pin_queue);
     bool written = page[0] == 0;
     clReleaseMemObject(buffer);
     return written;
+}
+
+/* Without them, a short run only takes longer beside a long one. */
+static void prepare_echoes(struct opencl_device *device) {
+    static struct device_memory *pinned;
+    size_t size = MAX_ECHOES * sizeof *device->echoes;
+    void *flags = pages_map(size);
+    uint32_t ones = UINT32_MAX;
+    cl_int code;
+    device->echo_source =
+        clCreateBuffer(device->context, CL_MEM_READ_WRITE, sizeof ones, NULL, &code);
+    if (!code)
+        code = clEnqueueWriteBuffer(device->pin_queue, device->echo_source, CL_TRUE, 0, sizeof ones,
+                                    &ones, 0, NULL, NULL);
+    if (!code && flags && !opencl_memory_pin(&device->base, flags, size, &pinned))
+        device->echoes = flags;
 }
 
 /* "" if the driver does not know it. */
@@ -149,7 +129,10 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
     static struct opencl_device device;
     const struct opencl_listing *listing = (const struct opencl_listing *)info;
     cl_device_id id = listing->id;
-    device = (struct opencl_device){.base = {.ops = &ops, .info = info}, .id = id};
+    device = (struct opencl_device){.base = {.ops = &ops, .info = info},
+                                    .id = id,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .load_lock = PTHREAD_MUTEX_INITIALIZER};
 
     cl_uint alignment_bits = 0;
     cl_uint vendor = 0;
@@ -174,8 +157,6 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
     cl_int code;
     device.context = clCreateContext(properties, 1, &id, NULL, NULL, &code);
     if (!code)
-        device.queue = clCreateCommandQueue(device.context, id, 0, &code);
-    if (!code)
         device.pin_queue = clCreateCommandQueue(device.context, id, 0, &code);
     if (code)
         return opencl_failure(CHIPD_ERR_NO_DEVICE, code, "cannot open the device");
@@ -184,6 +165,13 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
         unified && device.is_cpu && runs & CL_EXEC_NATIVE_KERNEL && writes_through_to_host(&device);
     /* OpenCL lets a driver move a buffer between kernels. These do not while memory lasts. */
     device.memory_stays_put = device.is_cpu || vendor == NVIDIA_VENDOR_ID;
+    /* The call is newer than the headers' version that the rest needs. It is meant for shared
+     * virtual memory, which NVIDIA takes 160 ms to give 256 MiB of; these two take any address. */
+    if (vendor == NVIDIA_VENDOR_ID || (device.is_pocl && device.is_cpu))
+        *(void **)&device.pass_address = dlsym(RTLD_DEFAULT, "clSetKernelArgSVMPointer");
+    device.base.usual_queues = (uint32_t)min_u64(USUAL_QUEUES, max_u64(info->compute_units, 2));
+    if (device.memory_stays_put && !device.base.uses_host_memory)
+        prepare_echoes(&device);
     *out = &device.base;
     return CHIPD_OK;
 }

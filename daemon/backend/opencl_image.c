@@ -62,8 +62,9 @@ static cl_channel_type channel_type(const chipd_parameter *parameter, chipd_dtyp
     return types[dtype][parameter->dtype == CHIPD_F32];
 }
 
-chipd_status opencl_image_create(struct opencl_device *device, const chipd_parameter *parameter,
+chipd_status opencl_image_create(struct opencl_queue *queue, const chipd_parameter *parameter,
                                  const struct device_argument *argument, cl_mem *out) {
+    const struct opencl_device *device = opencl_device_of(queue->base.device);
     uint64_t sizes[4];
     image_sizes(parameter, argument->given, sizes);
     cl_image_format format = {sizes[3] == 1   ? CL_R
@@ -83,23 +84,21 @@ chipd_status opencl_image_create(struct opencl_device *device, const chipd_param
                     device->base.info->name, sizes[3], type_label(argument->given->type));
     if (code == CL_INVALID_IMAGE_SIZE)
         return FAIL(CHIPD_ERR_LIMIT, "%s has no images of that size", device->base.info->name);
-    if (!code)
-        code =
-            clEnqueueCopyBufferToImage(device->queue, opencl_memory_whole(argument->memory), *out,
-                                       argument->offset, (size_t[3]){0}, sizes, 0, NULL, NULL);
-    return code ? opencl_failure(CHIPD_ERR_RUN, code, "cannot make the image") : CHIPD_OK;
+    if (code)
+        return opencl_failure(CHIPD_ERR_RUN, code, "cannot make the image");
+    return ENQUEUE(queue, NULL, "cannot fill the image", clEnqueueCopyBufferToImage,
+                   opencl_memory_whole(argument->memory), *out, argument->offset, (size_t[3]){0},
+                   sizes);
 }
 
-chipd_status opencl_image_store(struct opencl_device *device, const chipd_parameter *parameter,
+chipd_status opencl_image_store(struct opencl_queue *queue, const chipd_parameter *parameter,
                                 const struct device_argument *argument, cl_mem image) {
     if (parameter->direction == CHIPD_IN || !is_written(argument->given->tag))
         return CHIPD_OK;
     uint64_t sizes[4];
     image_sizes(parameter, argument->given, sizes);
-    cl_int code =
-        clEnqueueCopyImageToBuffer(device->queue, image, opencl_memory_whole(argument->memory),
-                                   (size_t[3]){0}, sizes, argument->offset, 0, NULL, NULL);
-    return code ? opencl_failure(CHIPD_ERR_RUN, code, "cannot read the image") : CHIPD_OK;
+    return ENQUEUE(queue, NULL, "cannot read the image", clEnqueueCopyImageToBuffer, image,
+                   opencl_memory_whole(argument->memory), (size_t[3]){0}, sizes, argument->offset);
 }
 
 chipd_status opencl_sampler_get(struct opencl_device *device, uint64_t bits, cl_sampler *out) {
@@ -107,11 +106,13 @@ chipd_status opencl_sampler_get(struct opencl_device *device, uint64_t bits, cl_
                                                CL_ADDRESS_CLAMP, CL_ADDRESS_REPEAT,
                                                CL_ADDRESS_MIRRORED_REPEAT};
     cl_int code = CL_SUCCESS;
+    pthread_mutex_lock(&device->lock);
     if (!device->samplers[bits])
         device->samplers[bits] = clCreateSampler(
             device->context, bits & CHIPD_SAMPLER_NORMALIZED,
             modes[bits % CHIPD_SAMPLER_LINEAR / 2],
             bits & CHIPD_SAMPLER_LINEAR ? CL_FILTER_LINEAR : CL_FILTER_NEAREST, &code);
     *out = device->samplers[bits];
+    pthread_mutex_unlock(&device->lock);
     return code ? opencl_failure(CHIPD_ERR_UNSUPPORTED, code, "cannot make the sampler") : CHIPD_OK;
 }

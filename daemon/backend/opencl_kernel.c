@@ -101,88 +101,141 @@ static chipd_status make_program(struct opencl_source *source, const chipd_calla
     return compile_as(source, info, "", scratch, program);
 }
 
-static chipd_status create_kernel(const struct opencl_device *device, cl_program program,
-                                  struct arena *arena, struct opencl_kernel *kernel) {
+static chipd_status choose_entry(const struct opencl_device *device, struct arena *arena,
+                                 struct opencl_kernel *kernel) {
     size_t size = 0, count = 0, index = 0;
-    clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size);
+    clGetProgramInfo(kernel->program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size);
     char *start = arena_array(arena, size + 1, 1), *list = start;
     const char **names = arena_array(arena, size / 2 + 1, sizeof(void *));
     if (!list || !names)
         return FAIL_NO_MEMORY();
-    clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, size, list, NULL);
+    clGetProgramInfo(kernel->program, CL_PROGRAM_KERNEL_NAMES, size, list, NULL);
     for (char *name; (name = strsep(&list, ";"));)
         if (*name)
             names[count++] = name_as_written(name);
     TRY(callable_choose_entry(names, count, kernel->base.entry, &index));
-    kernel->base.entry = names[index];
+    kernel->known_as = kernel->base.entry = names[index];
+    while (kernel->known_as > start && kernel->known_as[-1])
+        kernel->known_as--;
     kernel->base.is_slow_to_export = device->is_cpu && count > MAX_KERNELS_WORTH_EXPORTING;
+    return CHIPD_OK;
+}
+
+static chipd_status create_instance(const struct opencl_kernel *kernel, cl_kernel *out) {
     cl_int code;
-    const char *known_as = names[index];
-    while (known_as > start && known_as[-1])
-        known_as--;
-    kernel->kernel = clCreateKernel(program, known_as, &code);
+    *out = clCreateKernel(kernel->program, kernel->known_as, &code);
+    if (!code && kernel->is_padded &&
+        (code = clSetKernelArg(*out, 0, sizeof(cl_int), &(cl_int){0})))
+        clReleaseKernel(*out);
     return code ? opencl_failure(CHIPD_ERR_BUILD, code, "cannot make the kernel") : CHIPD_OK;
 }
 
-static chipd_status check_parameter_count(const struct opencl_kernel *kernel) {
-    cl_uint count = 0;
-    size_t known = kernel->base.signature->count;
-    cl_int code = clGetKernelInfo(kernel->kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
-    /* That is the one which opencl_pad_kernels() has added. */
-    if (!code && count == 1 && !known)
-        code = clSetKernelArg(kernel->kernel, 0, sizeof(cl_int), &(cl_int){0});
-    else if (!code && count != known)
-        return FAIL(CHIPD_ERR_BUILD, "the kernel has %u parameters, and its description has %zu",
-                    count, known);
-    return code ? opencl_failure(CHIPD_ERR_BUILD, code, "cannot prepare the kernel") : CHIPD_OK;
+chipd_status opencl_instance_take(struct opencl_kernel *kernel, bool by_address, cl_kernel *out) {
+    struct instances *instances = &kernel->instances[by_address];
+    pthread_mutex_lock(&kernel->lock);
+    *out = instances->count ? instances->idle[--instances->count] : NULL;
+    pthread_mutex_unlock(&kernel->lock);
+    return *out ? CHIPD_OK : create_instance(kernel, out);
 }
 
-static chipd_status read_limits(struct opencl_device *device, struct opencl_kernel *kernel) {
+void opencl_instance_give(struct opencl_kernel *kernel, bool by_address, cl_kernel instance) {
+    struct instances *instances = &kernel->instances[by_address];
+    pthread_mutex_lock(&kernel->lock);
+    bool kept = instances->count < COUNT_OF(instances->idle);
+    if (kept)
+        instances->idle[instances->count++] = instance;
+    pthread_mutex_unlock(&kernel->lock);
+    if (!kept)
+        clReleaseKernel(instance);
+}
+
+static chipd_status check_parameter_count(struct opencl_kernel *kernel, cl_kernel instance) {
+    cl_uint count = 0;
+    size_t known = kernel->base.signature->count;
+    cl_int code = clGetKernelInfo(instance, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+    if (code)
+        return opencl_failure(CHIPD_ERR_BUILD, code, "cannot count the kernel's parameters");
+    /* That is the one which opencl_pad_kernels() has added. */
+    kernel->is_padded = count == 1 && !known;
+    if (count != known && !kernel->is_padded)
+        return FAIL(CHIPD_ERR_BUILD, "the kernel has %u parameters, and its description has %zu",
+                    count, known);
+    return CHIPD_OK;
+}
+
+/* A GPU binds constant memory to a bank, so a plain address will not do for it. */
+static bool takes_addresses(const struct opencl_device *device, const struct opencl_kernel *kernel,
+                            cl_kernel instance) {
+    for (cl_uint i = 0; !device->is_cpu && i < kernel->base.signature->count; i++) {
+        cl_kernel_arg_address_qualifier space = CL_KERNEL_ARG_ADDRESS_CONSTANT;
+        clGetKernelArgInfo(instance, i, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space,
+                           NULL);
+        if (space == CL_KERNEL_ARG_ADDRESS_CONSTANT)
+            return false;
+    }
+    return device->pass_address;
+}
+
+static chipd_status read_limits(struct opencl_device *device, struct opencl_kernel *kernel,
+                                cl_kernel instance) {
     struct launch_limits *limits = &kernel->base.limits;
     _Static_assert(sizeof(size_t) == sizeof(uint64_t), "the driver's sizes are read as ours");
     memcpy(limits->max_block, device->max_block, sizeof limits->max_block);
-    cl_int code = clGetKernelWorkGroupInfo(kernel->kernel, device->id, CL_KERNEL_WORK_GROUP_SIZE,
+    kernel->base.takes_addresses = takes_addresses(device, kernel, instance);
+    cl_int code = clGetKernelWorkGroupInfo(instance, device->id, CL_KERNEL_WORK_GROUP_SIZE,
                                            sizeof(size_t), &limits->max_block_items, NULL);
     if (!code)
         code =
-            clGetKernelWorkGroupInfo(kernel->kernel, device->id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+            clGetKernelWorkGroupInfo(instance, device->id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
                                      sizeof limits->required_block, limits->required_block, NULL);
     if (!code)
-        code = clGetKernelWorkGroupInfo(kernel->kernel, device->id, CL_KERNEL_LOCAL_MEM_SIZE,
+        code = clGetKernelWorkGroupInfo(instance, device->id, CL_KERNEL_LOCAL_MEM_SIZE,
                                         sizeof(cl_ulong), &kernel->own_local_bytes, NULL);
     return code ? opencl_failure(CHIPD_ERR_BUILD, code, "cannot read the kernel's limits")
                 : CHIPD_OK;
 }
 
+static chipd_status build(struct opencl_device *device, const chipd_callable *callable,
+                          struct arena *arena, struct opencl_kernel *kernel) {
+    CLEANUP(arena_release) struct arena scratch = {0};
+    struct opencl_source source = {.device = device};
+    cl_kernel instance;
+    TRY(make_program(&source, callable, arena, &scratch, &kernel->base, &kernel->program));
+    TRY(choose_entry(device, arena, kernel));
+    TRY(create_instance(kernel, &instance));
+    source.entry = kernel->base.entry;
+    chipd_status status = kernel->base.signature ? CHIPD_OK
+                                                 : opencl_read_signature(instance, &source, arena,
+                                                                         &kernel->base.signature);
+    if (!status)
+        status = check_parameter_count(kernel, instance);
+    if (!status)
+        status = read_limits(device, kernel, instance);
+    clReleaseKernel(instance);
+    return status;
+}
+
 chipd_status opencl_kernel_build(struct device *base, const chipd_callable *callable,
                                  struct arena *arena, struct device_kernel **out) {
-    struct opencl_device *device = opencl_device_of(base);
-    struct opencl_kernel *kernel = arena_array(arena, 1, sizeof *kernel);
+    struct opencl_kernel *kernel = arena_copy(
+        arena, &(struct opencl_kernel){.lock = PTHREAD_MUTEX_INITIALIZER}, sizeof *kernel);
     if (!kernel)
         return FAIL_NO_MEMORY();
-    CLEANUP(arena_release) struct arena scratch = {0};
-    CLEANUP(release_program) cl_program program = NULL;
-    struct opencl_source source = {.device = device};
-    TRY(make_program(&source, callable, arena, &scratch, &kernel->base, &program));
-    TRY(create_kernel(device, program, arena, kernel));
-    source.entry = kernel->base.entry;
-    chipd_status status =
-        kernel->base.signature
-            ? CHIPD_OK
-            : opencl_read_signature(kernel->kernel, &source, arena, &kernel->base.signature);
-    if (!status)
-        status = check_parameter_count(kernel);
-    if (!status)
-        status = read_limits(device, kernel);
+    chipd_status status = build(opencl_device_of(base), callable, arena, kernel);
     if (status)
-        clReleaseKernel(kernel->kernel);
+        release_program(&kernel->program);
     else
         *out = &kernel->base;
     return status;
 }
 
-void opencl_kernel_destroy(struct device *device, struct device_kernel *kernel) {
+void opencl_kernel_destroy(struct device *device, struct device_kernel *compiled) {
     (void)device;
-    if (kernel)
-        clReleaseKernel(((struct opencl_kernel *)kernel)->kernel);
+    struct opencl_kernel *kernel = (struct opencl_kernel *)compiled;
+    if (!kernel)
+        return;
+    for (size_t i = 0; i < COUNT_OF(kernel->instances); i++)
+        while (kernel->instances[i].count)
+            clReleaseKernel(kernel->instances[i].idle[--kernel->instances[i].count]);
+    release_program(&kernel->program);
 }

@@ -5,6 +5,17 @@
 
 #include <inttypes.h>
 
+/* One launch, and the objects that were made for it. */
+struct launching {
+    struct opencl_queue *queue;
+    const chipd_signature *signature;
+    const struct device_launch *launch;
+    cl_kernel kernel;
+    size_t passed;
+    bool has_images;
+    cl_mem made[MAX_PARAMETERS]; /* for each argument that was passed: an image, a view or NULL */
+};
+
 static chipd_status check_local_memory(const struct opencl_device *device,
                                        const struct opencl_kernel *kernel,
                                        const struct device_argument *arguments) {
@@ -12,7 +23,7 @@ static chipd_status check_local_memory(const struct opencl_device *device,
     uint64_t bytes = kernel->own_local_bytes;
     for (size_t i = 0; i < signature->count; i++)
         if (signature->parameters[i].direction == CHIPD_LOCAL)
-            bytes += min_u64(arguments[i].value.word, UINT64_MAX / 2 / MAX_PARAMETERS);
+            bytes += min_u64(arguments[i].given->value.word, UINT64_MAX / 2 / MAX_PARAMETERS);
     /* PoCL would abort rather than refuse. */
     if (bytes > device->local_memory_bytes)
         return FAIL(CHIPD_ERR_LIMIT,
@@ -21,113 +32,80 @@ static chipd_status check_local_memory(const struct opencl_device *device,
     return CHIPD_OK;
 }
 
-/* `image` is NULL for a kernel that has none. */
-static chipd_status set_argument(struct opencl_device *device, cl_kernel kernel, cl_uint index,
-                                 const chipd_parameter *parameter,
-                                 const struct device_argument *argument, cl_mem *image) {
-    cl_mem buffer = NULL;
-    cl_sampler sampler;
-    const void *value = &buffer;
-    size_t size = sizeof(cl_mem);
-    if (image && is_image(parameter)) {
-        TRY(opencl_image_create(device, parameter, argument, image));
-        value = image;
-    } else if (parameter->kind == CHIPD_SAMPLER) {
-        TRY(opencl_sampler_get(device, argument->value.word, &sampler));
-        value = &sampler;
-    } else if (parameter->direction == CHIPD_SCALAR) {
-        value = scalar_bytes(&argument->value);
-        size = scalar_size(&argument->value);
-    } else if (parameter->direction == CHIPD_LOCAL) {
-        value = NULL;
-        size = argument->value.word;
-    } else if (argument->memory) {
-        TRY(opencl_memory_view(argument->memory, argument->offset, argument->size, &buffer));
-    }
-    cl_int code = clSetKernelArg(kernel, index, size, value);
+static chipd_status passed(cl_int code) {
     return code ? opencl_failure(CHIPD_ERR_ARGUMENT, code, "cannot pass it") : CHIPD_OK;
 }
 
-static cl_int enqueue(cl_command_queue queue, cl_kernel kernel, const chipd_launch *launch,
-                      const cl_event *after, cl_event *done) {
-    return clEnqueueNDRangeKernel(
-        queue, kernel, launch->rank, launch_axes(launch->offset) ? launch->offset : NULL,
-        launch->grid, launch->block[0] ? launch->block : NULL, after != NULL, after, done);
-}
-
-/* A queue that keeps time is slower, so there is one for these alone, tied into the device's own.
- */
-static cl_int enqueue_timed(struct opencl_device *device, cl_kernel kernel,
-                            const chipd_launch *launch, cl_event *timer) {
-    cl_int code = CL_SUCCESS;
-    cl_event before;
-    if (!device->timing_queue)
-        device->timing_queue =
-            clCreateCommandQueue(device->context, device->id, CL_QUEUE_PROFILING_ENABLE, &code);
-    if (code || (code = clEnqueueMarkerWithWaitList(device->queue, 0, NULL, &before)))
-        return code;
-    clFlush(device->queue);
-    code = enqueue(device->timing_queue, kernel, launch, &before, timer);
-    clReleaseEvent(before);
-    if (code)
-        return code;
-    clFlush(device->timing_queue);
-    code = clEnqueueBarrierWithWaitList(device->queue, 1, timer, NULL);
-    /* Nothing later may overtake it. */
-    if (code)
-        clWaitForEvents(1, timer);
-    return code;
-}
-
-static chipd_status launch_with(struct opencl_device *device, struct opencl_kernel *kernel,
-                                const struct device_launch *launch, cl_mem *images) {
-    const chipd_signature *signature = kernel->base.signature;
-    for (cl_uint i = 0; i < signature->count; i++)
-        TRY_IN(set_argument(device, kernel->kernel, i, &signature->parameters[i],
-                            &launch->arguments[i], images ? &images[i] : NULL),
-               "argument '%s'", signature->parameters[i].name);
-    cl_event *done = images ? NULL : (cl_event *)launch->done;
-    cl_int code = launch->timer ? enqueue_timed(device, kernel->kernel, launch->shape,
-                                                (cl_event *)launch->timer)
-                                : enqueue(device->queue, kernel->kernel, launch->shape, NULL, done);
-    if (code)
-        return opencl_failure(CHIPD_ERR_RUN, code, "cannot launch");
-    for (size_t i = 0; images && i < signature->count; i++)
-        if (images[i])
-            TRY(opencl_image_store(device, &signature->parameters[i], &launch->arguments[i],
-                                   images[i]));
-    return launch->done && (images || launch->timer)
-               ? device->base.ops->mark(&device->base, launch->done)
-               : CHIPD_OK;
-}
-
-chipd_status opencl_launch(struct device *base, struct device_kernel *compiled,
-                           const struct device_launch *launch) {
-    struct opencl_device *device = opencl_device_of(base);
-    struct opencl_kernel *kernel = (struct opencl_kernel *)compiled;
-    size_t count = compiled->signature->count;
-    bool has_images = false;
-    TRY(check_local_memory(device, kernel, launch->arguments));
-    for (size_t i = 0; i < count; i++) {
-        has_images |= is_image(&compiled->signature->parameters[i]);
-        if (launch->arguments[i].memory)
-            opencl_memory_trim(launch->arguments[i].memory);
+static chipd_status pass_tensor(struct launching *self, cl_uint index) {
+    const struct device_argument *argument = &self->launch->arguments[index];
+    if (self->launch->by_address) {
+        uint64_t address = argument->memory ? argument->memory->address + argument->offset : 0;
+        return passed(
+            opencl_device_of(self->queue->base.device)->pass_address(self->kernel, index, address));
     }
-    if (!has_images)
-        return launch_with(device, kernel, launch, NULL);
-    cl_mem images[MAX_PARAMETERS] = {NULL};
-    chipd_status status = launch_with(device, kernel, launch, images);
-    for (size_t i = 0; i < count; i++)
-        if (images[i])
-            clReleaseMemObject(images[i]);
-    return status;
+    cl_mem buffer = argument->memory ? opencl_memory_whole(argument->memory) : NULL;
+    if (buffer && argument->offset) {
+        TRY(opencl_memory_view(argument->memory, argument->offset, argument->size, &buffer));
+        self->made[index] = buffer;
+    }
+    return passed(clSetKernelArg(self->kernel, index, sizeof(cl_mem), &buffer));
 }
 
-uint64_t opencl_timer_read(struct device *device, struct fence *timer) {
-    (void)device;
-    cl_ulong start = 0, end = 0;
-    clGetEventProfilingInfo((cl_event)timer, CL_PROFILING_COMMAND_START, sizeof start, &start,
-                            NULL);
-    clGetEventProfilingInfo((cl_event)timer, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
-    return end > start ? end - start : 0;
+static chipd_status pass_argument(struct launching *self, cl_uint index) {
+    const chipd_parameter *parameter = &self->signature->parameters[index];
+    const struct device_argument *argument = &self->launch->arguments[index];
+    const struct scalar *value = &argument->given->value;
+    cl_sampler sampler;
+    self->made[self->passed++] = NULL;
+    if (is_image(parameter)) {
+        self->has_images = true;
+        TRY(opencl_image_create(self->queue, parameter, argument, &self->made[index]));
+        return passed(clSetKernelArg(self->kernel, index, sizeof(cl_mem), &self->made[index]));
+    }
+    if (is_tensor(parameter->direction))
+        return pass_tensor(self, index);
+    if (parameter->direction == CHIPD_LOCAL)
+        return passed(clSetKernelArg(self->kernel, index, value->word, NULL));
+    if (parameter->kind != CHIPD_SAMPLER)
+        return passed(clSetKernelArg(self->kernel, index, scalar_size(value), scalar_bytes(value)));
+    TRY(opencl_sampler_get(opencl_device_of(self->queue->base.device), value->word, &sampler));
+    return passed(clSetKernelArg(self->kernel, index, sizeof(cl_sampler), &sampler));
+}
+
+static chipd_status enqueue(struct launching *self) {
+    const chipd_parameter *parameters = self->signature->parameters;
+    for (cl_uint i = 0; i < self->signature->count; i++)
+        TRY_IN(pass_argument(self, i), "argument '%s'", parameters[i].name);
+    const chipd_launch *shape = self->launch->shape;
+    TRY(ENQUEUE(self->queue, self->has_images ? NULL : self->launch->done, "cannot launch",
+                clEnqueueNDRangeKernel, self->kernel, shape->rank,
+                launch_axes(shape->offset) ? shape->offset : NULL, shape->grid,
+                shape->block[0] ? shape->block : NULL));
+    if (!self->has_images)
+        return CHIPD_OK;
+    for (size_t i = 0; i < self->signature->count; i++)
+        if (is_image(&parameters[i]))
+            TRY(opencl_image_store(self->queue, &parameters[i], &self->launch->arguments[i],
+                                   self->made[i]));
+    return self->launch->done ? opencl_mark(&self->queue->base, self->launch->done) : CHIPD_OK;
+}
+
+chipd_status opencl_launch(struct device_queue *queue, struct device_kernel *compiled,
+                           const struct device_launch *launch) {
+    struct opencl_kernel *kernel = (struct opencl_kernel *)compiled;
+    TRY(check_local_memory(opencl_device_of(queue->device), kernel, launch->arguments));
+    /* Field by field, since `made` is large. */
+    struct launching self;
+    self.queue = opencl_queue_of(queue);
+    self.signature = compiled->signature;
+    self.launch = launch;
+    self.passed = 0;
+    self.has_images = false;
+    TRY(opencl_instance_take(kernel, launch->by_address, &self.kernel));
+    chipd_status status = enqueue(&self);
+    opencl_instance_give(kernel, launch->by_address, self.kernel);
+    for (size_t i = 0; i < self.passed; i++)
+        if (self.made[i])
+            clReleaseMemObject(self.made[i]);
+    return status;
 }

@@ -13,81 +13,68 @@ struct sub_buffer {
     cl_mem buffer;
 };
 
-struct device_memory {
+struct opencl_memory {
+    struct device_memory base;
     cl_mem buffer;
     void *mapped;
-    struct map views; /* by offset */
+    void *pages; /* that are ours to free */
+    uint64_t size;
+    pthread_mutex_t lock; /* of the views */
+    struct map views;     /* by offset */
     size_t view_count;
 };
 
-static chipd_status create(struct device *device, cl_mem_flags flags, void *host, uint64_t size,
+static struct opencl_memory *memory_of(const struct device_memory *memory) {
+    return (struct opencl_memory *)memory;
+}
+
+static chipd_status create(struct device *device, void *host, uint64_t size,
                            struct device_memory **out) {
-    struct device_memory *memory = calloc(1, sizeof *memory);
+    struct opencl_memory *memory = malloc(sizeof *memory);
     if (!memory)
         return FAIL_NO_MEMORY();
+    *memory = (struct opencl_memory){.base.address = device->uses_host_memory ? (uintptr_t)host : 0,
+                                     .size = size,
+                                     .lock = PTHREAD_MUTEX_INITIALIZER};
     cl_int code;
-    memory->buffer = clCreateBuffer(opencl_device_of(device)->context, flags, size, host, &code);
+    memory->buffer =
+        clCreateBuffer(opencl_device_of(device)->context,
+                       CL_MEM_READ_WRITE | (host ? CL_MEM_USE_HOST_PTR : 0), size, host, &code);
     if (code) {
         free(memory);
         opencl_failure(CHIPD_ERR_NO_MEMORY, code, "cannot make a buffer");
         return CHIPD_ERR_NO_MEMORY;
     }
-    *out = memory;
+    *out = &memory->base;
     return CHIPD_OK;
-}
-
-struct pages {
-    void *start;
-    size_t size;
-};
-
-/* The driver calls this when the last command that uses the buffer has run. */
-static void CL_CALLBACK free_pages(cl_mem buffer, void *data) {
-    (void)buffer;
-    struct pages *pages = data;
-    munmap(pages->start, pages->size);
-    free(pages);
-}
-
-static chipd_status create_on_host(struct device *device, uint64_t size, struct device_memory **out,
-                                   uint8_t **host) {
-    struct pages *pages = malloc(sizeof *pages);
-    void *start = pages ? pages_map(size) : NULL;
-    if (!start) {
-        free(pages);
-        return FAIL_NO_MEMORY();
-    }
-    *pages = (struct pages){start, size};
-    chipd_status status = create(device, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, start, size, out);
-    if (!status && clSetMemObjectDestructorCallback((*out)->buffer, free_pages, pages)) {
-        opencl_memory_destroy(device, *out);
-        *out = NULL;
-        status = FAIL_NO_MEMORY();
-    }
-    if (status)
-        free_pages(NULL, pages);
-    else
-        *host = start;
-    return status;
 }
 
 chipd_status opencl_memory_create(struct device *device, uint64_t size, struct device_memory **out,
                                   uint8_t **host) {
     *host = NULL;
-    return device->uses_host_memory ? create_on_host(device, size, out, host)
-                                    : create(device, CL_MEM_READ_WRITE, NULL, size, out);
+    if (!device->uses_host_memory)
+        return create(device, NULL, size, out);
+    void *pages = pages_map(size);
+    if (!pages)
+        return FAIL_NO_MEMORY();
+    chipd_status status = create(device, pages, size, out);
+    if (status)
+        munmap(pages, size);
+    else
+        *host = memory_of(*out)->pages = pages;
+    return status;
 }
 
 chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,
                                struct device_memory **out) {
     struct device_memory *memory = NULL;
-    TRY(create(device, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, host, size, &memory));
+    TRY(create(device, host, size, &memory));
     cl_int code = CL_SUCCESS;
     /* A driver pins the pages while they are mapped. */
     if (!device->uses_host_memory)
-        memory->mapped =
-            clEnqueueMapBuffer(opencl_device_of(device)->pin_queue, memory->buffer, CL_TRUE,
-                               CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, &code);
+        memory_of(memory)->mapped =
+            clEnqueueMapBuffer(opencl_device_of(device)->pin_queue, memory_of(memory)->buffer,
+                               CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, &code);
     if (code) {
         opencl_memory_destroy(device, memory);
         return opencl_failure(CHIPD_ERR_NO_MEMORY, code, "cannot pin memory");
@@ -96,7 +83,7 @@ chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,
     return CHIPD_OK;
 }
 
-static void drop_views(struct device_memory *memory) {
+static void drop_views(struct opencl_memory *memory) {
     struct sub_buffer *view;
     MAP_EACH(view, &memory->views) {
         while (view) {
@@ -110,7 +97,8 @@ static void drop_views(struct device_memory *memory) {
     memory->view_count = 0;
 }
 
-void opencl_memory_destroy(struct device *device, struct device_memory *memory) {
+void opencl_memory_destroy(struct device *device, struct device_memory *base) {
+    struct opencl_memory *memory = memory_of(base);
     if (!memory)
         return;
     drop_views(memory);
@@ -120,18 +108,22 @@ void opencl_memory_destroy(struct device *device, struct device_memory *memory) 
         clFinish(queue);
     }
     clReleaseMemObject(memory->buffer);
+    if (memory->pages)
+        munmap(memory->pages, memory->size);
     free(memory);
 }
 
 cl_mem opencl_memory_whole(const struct device_memory *memory) {
-    return memory->buffer;
+    return memory_of(memory)->buffer;
 }
 
-chipd_status opencl_memory_view(struct device_memory *memory, uint64_t offset, uint64_t size,
-                                cl_mem *out) {
-    struct sub_buffer *known = offset ? map_get(&memory->views, offset) : NULL;
-    if (!offset || (known && known->size >= size)) {
-        *out = known ? known->buffer : memory->buffer;
+static chipd_status find_view(struct opencl_memory *memory, uint64_t offset, uint64_t size,
+                              cl_mem *out) {
+    if (memory->view_count > MAX_VIEWS)
+        drop_views(memory);
+    struct sub_buffer *known = map_get(&memory->views, offset);
+    if (known && known->size >= size) {
+        *out = known->buffer;
         return CHIPD_OK;
     }
     cl_int code;
@@ -150,7 +142,12 @@ chipd_status opencl_memory_view(struct device_memory *memory, uint64_t offset, u
     return CHIPD_OK;
 }
 
-void opencl_memory_trim(struct device_memory *memory) {
-    if (memory->view_count > MAX_VIEWS)
-        drop_views(memory);
+chipd_status opencl_memory_view(struct device_memory *memory, uint64_t offset, uint64_t size,
+                                cl_mem *out) {
+    pthread_mutex_lock(&memory_of(memory)->lock);
+    chipd_status status = find_view(memory_of(memory), offset, size, out);
+    if (!status)
+        clRetainMemObject(*out);
+    pthread_mutex_unlock(&memory_of(memory)->lock);
+    return status;
 }

@@ -126,12 +126,9 @@ chipd_status opencl_load_binary(struct opencl_device *device, const chipd_callab
 chipd_status opencl_kernel_export(struct device *device, struct device_kernel *kernel,
                                   struct arena *arena, const void **bytes, size_t *size) {
     (void)device;
-    cl_program program;
+    cl_program program = ((struct opencl_kernel *)kernel)->program;
     *size = 0;
-    cl_int code = clGetKernelInfo(((struct opencl_kernel *)kernel)->kernel, CL_KERNEL_PROGRAM,
-                                  sizeof(cl_program), &program, NULL);
-    if (!code)
-        code = clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof *size, size, NULL);
+    cl_int code = clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof *size, size, NULL);
     if (!code && !*size)
         return FAIL(CHIPD_ERR_UNSUPPORTED, "the driver gives no binaries");
     if (!code && !(*bytes = arena_array(arena, *size, 1)))

@@ -10,6 +10,7 @@ static chipd_status create(struct executor *executor, uint64_t size, struct buff
     if (!*out && !(*out = malloc(sizeof **out)))
         return FAIL_NO_MEMORY();
     **out = (struct buffer){.size = size, .executor = executor, .references = 1};
+    claims_init(&(*out)->claims);
     return CHIPD_OK;
 }
 
@@ -17,9 +18,7 @@ chipd_status buffer_create_on_device(struct executor *executor, uint64_t size,
                                      struct buffer **out) {
     struct buffer *buffer;
     TRY(create(executor, size, &buffer));
-    pthread_mutex_lock(&executor->device_lock);
-    chipd_status status = pool_take(&executor->device_pool, size, &buffer->block);
-    pthread_mutex_unlock(&executor->device_lock);
+    chipd_status status = pool_take(&executor->device_pool, size, NULL, &buffer->block);
     if (status) {
         free(buffer);
         return status;
@@ -40,7 +39,7 @@ static void finish_pinning(struct errand *errand) {
     struct buffer *buffer = CONTAINER_OF(errand, struct buffer, errand);
     if (buffer->executor->device->uses_host_memory)
         buffer->memory = buffer->pinned;
-    buffer->reservations--;
+    buffer->is_being_pinned = false;
     report_outcome(buffer->ticket, error_restore(&buffer->pin_error));
     error_clear(&buffer->pin_error);
     buffer_release(buffer);
@@ -57,7 +56,7 @@ chipd_status buffer_create_shared(struct executor *executor, int fd, uint64_t si
     }
     buffer->settled = size;
     buffer->ticket = ticket;
-    buffer->reservations++;
+    buffer->is_being_pinned = true;
     buffer->references++;
     buffer->errand = (struct errand){.work = pin_on_thread, .done = finish_pinning};
     threads_start(&executor->loaders, &buffer->errand);
@@ -72,10 +71,9 @@ void buffer_release(struct buffer *buffer) {
 
 void buffer_destroy(struct buffer *buffer) {
     struct executor *executor = buffer->executor;
-    pthread_mutex_lock(&executor->device_lock);
-    pool_give(&executor->device_pool, buffer->block);
+    pool_give(&executor->device_pool, buffer->block, NULL);
+    executor->located_buffers -= buffer->is_located;
     executor->device->ops->memory_destroy(executor->device, buffer->pinned);
-    pthread_mutex_unlock(&executor->device_lock);
     if (buffer->host)
         munmap(buffer->host, buffer->size);
     list_prepend(&executor->spare_buffers, &buffer->spare);
@@ -86,18 +84,18 @@ void buffers_free_spares(struct executor *executor) {
         free(spare);
 }
 
-chipd_status buffer_will_read(struct buffer *buffer, uint64_t offset, uint64_t size) {
-    struct device *device = buffer->executor->device;
+chipd_status buffer_will_read(struct buffer *buffer, struct queue *queue, uint64_t offset,
+                              uint64_t size) {
     if (offset + size <= buffer->settled)
         return CHIPD_OK;
-    TRY(device->ops->zero(device, buffer->memory, buffer->settled,
-                          offset + size - buffer->settled));
+    TRY(queue_zero(queue, buffer->memory, buffer->settled, offset + size - buffer->settled));
     buffer->settled = offset + size;
     return CHIPD_OK;
 }
 
-chipd_status buffer_will_overwrite(struct buffer *buffer, uint64_t offset, uint64_t size) {
-    TRY(buffer_will_read(buffer, 0, offset));
+chipd_status buffer_will_overwrite(struct buffer *buffer, struct queue *queue, uint64_t offset,
+                                   uint64_t size) {
+    TRY(buffer_will_read(buffer, queue, 0, offset));
     buffer->settled = max_u64(buffer->settled, offset + size);
     return CHIPD_OK;
 }

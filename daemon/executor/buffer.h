@@ -1,5 +1,5 @@
-/* The buffers that a client has numbered: shared ones in host memory, and ones on the device. The
- * dispatch loop calls these, without the device lock unless it says otherwise. */
+/* The buffers that a client has numbered: shared ones in host memory, and ones on the device.
+ * Dispatch loop only. */
 #pragma once
 
 #include "core/error.h"
@@ -11,9 +11,8 @@ struct buffer {
     struct device_memory *memory; /* where commands can name it, or NULL */
     /* Of a device buffer: bytes from here on read as zeros, but have not been cleared yet. */
     uint64_t settled;
-    /* Something whose commands are not all queued yet is using it, so later requests must wait. */
-    unsigned reservations;
-    bool is_located;
+    struct claims claims;
+    bool is_being_pinned, is_located;
     uint64_t retired_at;
     uint64_t serial; /* 0 until it gets a name */
 
@@ -28,7 +27,7 @@ struct buffer {
 };
 
 chipd_status buffer_create_on_device(struct executor *executor, uint64_t size, struct buffer **out);
-/* Maps the memfd, and reports to `ticket` once it is pinned. It is reserved until then. */
+/* Maps the memfd, and reports to `ticket` once it is pinned. */
 chipd_status buffer_create_shared(struct executor *executor, int fd, uint64_t size, uint64_t ticket,
                                   struct buffer **out);
 /* Accepts NULL. */
@@ -40,6 +39,8 @@ void buffers_free_spares(struct executor *executor);
 void buffer_retire(struct buffer *buffer);
 void buffers_free_retired(struct executor *executor);
 
-/* Under the device lock: call one of these before commands read the range, or overwrite it. */
-chipd_status buffer_will_read(struct buffer *buffer, uint64_t offset, uint64_t size);
-chipd_status buffer_will_overwrite(struct buffer *buffer, uint64_t offset, uint64_t size);
+/* Call one of these before the queue's commands read the range, or overwrite it. */
+chipd_status buffer_will_read(struct buffer *buffer, struct queue *queue, uint64_t offset,
+                              uint64_t size);
+chipd_status buffer_will_overwrite(struct buffer *buffer, struct queue *queue, uint64_t offset,
+                                   uint64_t size);

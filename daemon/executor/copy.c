@@ -30,7 +30,7 @@ static chipd_status bypass_device(struct op *op, const struct side *to, const st
     if (on_device(to)) {
         journal_count(&journal->bytes_uploaded, size);
         memcpy(to->buffer->block->host + side_offset(to), from->host + side_offset(from), size);
-        return buffer_will_overwrite(to->buffer, side_offset(to), size);
+        return buffer_will_overwrite(to->buffer, op->queue, side_offset(to), size);
     }
     journal_count(&journal->bytes_downloaded, size);
     const uint8_t *bytes = from->buffer->block->host + side_offset(from);
@@ -44,7 +44,7 @@ static chipd_status bypass_device(struct op *op, const struct side *to, const st
 static chipd_status pin_payload(struct op *op, struct side *side, bool is_source) {
     struct executor *executor = op->session->executor;
     uint64_t size = op->request->copy->size;
-    TRY(pool_take(&executor->pinned_pool, size, &op->slab));
+    TRY(pool_take(&executor->pinned_pool, size, NULL, &op->slab));
     side->host = op->slab->host;
     side->memory = executor->device->uses_host_memory ? op->slab->memory : NULL;
     if (!is_source)
@@ -53,7 +53,8 @@ static chipd_status pin_payload(struct op *op, struct side *side, bool is_source
     return CHIPD_OK;
 }
 
-static chipd_status carry_out(struct op *op, struct side *to, struct side *from, bool flat) {
+static chipd_status carry_out(struct op *op, struct side *to, struct side *from) {
+    bool flat = copy_is_flat(&to->view, &from->view);
     struct executor *executor = op->session->executor;
     uint64_t size = view_count(&to->view) * type_size(to->view.type);
     if (flat && can_bypass_device(op, to, from, size))
@@ -63,7 +64,7 @@ static chipd_status carry_out(struct op *op, struct side *to, struct side *from,
     if (!from->buffer && !(flat && executor->device->uses_host_memory))
         TRY(pin_payload(op, from, true));
     op->queued = true;
-    return transfer(executor, to, from, &op->fence);
+    return transfer(op->queue, to, from, &op->fence);
 }
 
 static chipd_status read_side(struct op *op, const Chipd__Place *place, const Chipd__Layout *layout,
@@ -99,27 +100,32 @@ static chipd_status read_copy(struct op *op, struct side *to, struct side *from)
     return transfer_check(to, from);
 }
 
-static chipd_status copy(struct op *op) {
-    struct executor *executor = op->session->executor;
-    if (session_place_is_reserved(op->session, op->request->copy->source) ||
-        session_place_is_reserved(op->session, op->request->copy->destination))
-        return CHIPD_PENDING;
-    struct side to, from;
-    arena_reset(&op->arena);
-    TRY(read_copy(op, &to, &from));
-    if (!view_count(&to.view))
-        return CHIPD_OK;
-    bool flat = copy_is_flat(&to.view, &from.view);
-    if (!flat)
-        TRY(builtins_require(executor));
-    TRY(op_hold_buffers(op, (struct buffer *[]){from.buffer, to.buffer}, 2));
+static void proceed(struct op *op, chipd_status status) {
+    struct side *sides = op->turn.placement.plan;
+    op_end(op, status || !view_count(&sides->view) ? status : carry_out(op, &sides[0], &sides[1]));
+}
 
-    pthread_mutex_lock(&executor->device_lock);
-    chipd_status status = carry_out(op, &to, &from, flat);
-    pthread_mutex_unlock(&executor->device_lock);
-    return status;
+static chipd_status begin(struct op *op) {
+    static const char upload, download;
+    if (session_place_is_being_pinned(op->session, op->request->copy->source) ||
+        session_place_is_being_pinned(op->session, op->request->copy->destination))
+        return CHIPD_PENDING;
+    arena_reset(&op->arena);
+    struct side *to = arena_alloc(&op->arena, 2 * sizeof *to), *from = to ? to + 1 : NULL;
+    if (!to)
+        return FAIL_NO_MEMORY();
+    TRY(read_copy(op, to, from));
+    if (view_count(&to->view) && !copy_is_flat(&to->view, &from->view))
+        TRY(builtins_require(op->session->executor));
+    TRY(side_claim(op, from, false));
+    TRY(side_claim(op, to, true));
+    /* The chunks of a tensor should arrive one after the other, and not all at the end. */
+    const char *way = !on_device(from) ? &upload : !on_device(to) ? &download : NULL;
+    op_take_turn(op, &(struct placement){.likeness = way, .proceed = proceed, .plan = to});
+    return CHIPD_OK;
 }
 
 bool copy_start(struct op *op) {
-    return op_end_unless_pending(op, copy(op));
+    chipd_status status = begin(op);
+    return !status || op_end_unless_pending(op, status);
 }

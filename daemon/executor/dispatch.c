@@ -55,6 +55,7 @@ static bool work(struct executor *executor) {
     bool worked = threads_collect(&executor->orchestrators);
     worked |= threads_collect(&executor->loaders);
     worked |= ops_poll(executor);
+    worked |= ops_resume(executor);
     ops_flush(executor);
     LIST_EACH(session, &executor->hot, struct session, hot) {
         worked |= serve(session);
@@ -102,10 +103,8 @@ static bool sleep_for(struct executor *executor, uint64_t ns) {
 }
 
 static void trim(struct executor *executor) {
-    pthread_mutex_lock(&executor->device_lock);
     pool_trim(&executor->device_pool);
     pool_trim(&executor->pinned_pool);
-    pthread_mutex_unlock(&executor->device_lock);
     ops_trim(executor);
     decoded_free_spares(&executor->spare_decoded);
     buffers_free_spares(executor);
@@ -113,9 +112,9 @@ static void trim(struct executor *executor) {
 }
 
 static void rest(struct executor *executor, uint64_t waited) {
-    if (!cool_sessions(executor, true))
+    if (!list_empty(&executor->woken_ops) || !cool_sessions(executor, true))
         return;
-    if (!list_empty(&executor->queued_ops)) {
+    if (!list_empty(&executor->busy_queues)) {
         /* No driver has a good way to be woken, so look often enough to lose under 2%. */
         sleep_for(executor, min_u64(max_u64(waited / 64, 20 * NS_PER_US), NS_PER_MS));
     } else if (!sleep_for(executor, TRIM_AFTER_NS)) {

@@ -1,12 +1,13 @@
 /* The executor: the process that holds the device and serves channels.
  *
  * One thread, the dispatch loop, owns all of this and runs no client's code. Compilers and
- * orchestrations run on other threads, which touch the device and its pools only under
- * `device_lock`. */
+ * orchestrations run on other threads, which share only the device, the pools of memory and of
+ * queues, and the kernels. */
 #pragma once
 
 #include "core/map.h"
 #include "daemon/executor/builtins.h"
+#include "daemon/executor/claims.h"
 #include "daemon/executor/kernel_cache.h"
 #include "daemon/executor/names.h"
 #include "daemon/executor/observe.h"
@@ -28,19 +29,21 @@ struct executor {
 
     struct op *ops; /* one for each entry of the journal */
     struct list free_ops;
-    struct list queued_ops;   /* waiting for the device, the oldest first */
-    struct list admitted_ops; /* all that are in use, likewise */
-    uint64_t admissions;
+    struct list admitted_ops; /* all that are in use, the oldest first */
+    struct list woken_ops;    /* whose turn may have come */
+    struct list busy_queues;  /* that have ops waiting for the device */
+    uint64_t admissions, turns;
+    /* Tokens: for all memory whose address is known, and for a large share of the device's. */
+    struct claims addressed, large;
+    size_t located_buffers;
     struct list retired_buffers;
     size_t ops_in_use;
-    size_t ops_since_fence;
     bool must_flush;
     struct list spare_decoded, spare_buffers; /* so that a warm run allocates nothing */
 
     struct device *device;
-    pthread_mutex_t device_lock;
-    struct pool device_pool; /* a block is free once the last command on it has been queued */
-    struct pool pinned_pool; /* a block is free once that command has run */
+    struct queue_pool queues;
+    struct pool device_pool, pinned_pool;
 };
 
 /* What wakes the loop, besides the doorbell of a channel, whose ids start above these. */

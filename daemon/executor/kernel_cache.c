@@ -76,10 +76,23 @@ static chipd_status compile(struct kernel_cache *cache, struct kernel *kernel,
     return CHIPD_OK;
 }
 
+static bool casts_pointers(const chipd_callable_info *source) {
+    if (source->format != CHIPD_OPENCL_C)
+        return true;
+    const char *at = source->binary;
+    /* By bytes and not by tokens, so that macros and options count too. */
+    for (int part = 0; part < 2; part++, at = source->options)
+        for (; (at = strchr(at, '*')); at++)
+            if (at[1 + strspn(at + 1, " \t\r\n")] == ')')
+                return true;
+    return false;
+}
+
 static chipd_status build(struct kernel_cache *cache, struct kernel *kernel,
                           const chipd_callable *source) {
     if (!kernel->compiled)
         TRY(compile(cache, kernel, source));
+    kernel->casts_pointers = casts_pointers(&source->info);
     if (source->info.signature)
         return signature_merge(&kernel->arena, kernel->compiled->signature, source->info.signature,
                                &kernel->signature);

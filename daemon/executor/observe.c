@@ -1,34 +1,28 @@
-#include "core/clock.h"
 #include "daemon/executor/op.h"
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 
-#define TIMERS 256
-#define TIMER_POLL_NS (50 * NS_PER_US)
+/* One more shows that there was more, and a text ends with a zero. */
+#define PRINTED_BUFFER_BYTES (CHIPD_MAX_PRINTED_BYTES + 2)
 
-struct stopwatch {
-    struct fence *timers[TIMERS]; /* a ring */
-    uint64_t launches, ns;
-};
-
-static void collect(struct op *op, struct fence **timer) {
-    struct device *device = op->session->executor->device;
-    struct timespec pause = clock_timespec(TIMER_POLL_NS);
-    while (*timer && device->ops->fence_poll(device, *timer) == CHIPD_PENDING)
-        nanosleep(&pause, NULL);
-    if (*timer)
-        op->stopwatch->ns += device->ops->timer_read(device, *timer);
-    device->ops->fence_destroy(device, *timer);
-    *timer = NULL;
+static bool has_room_to_print(struct op *op) {
+    if (!op->printed)
+        op->printed = arena_alloc(&op->arena, PRINTED_BUFFER_BYTES);
+    return op->printed && op->printed_size <= CHIPD_MAX_PRINTED_BYTES;
 }
 
-struct fence **stopwatch_next(struct op *op) {
-    if (!op->stopwatch)
-        return NULL;
-    struct fence **timer = &op->stopwatch->timers[op->stopwatch->launches++ % TIMERS];
-    collect(op, timer);
-    return timer;
+void observing_log(struct op *op, const char *format, va_list values) {
+    if (!has_room_to_print(op))
+        return;
+    char *line = op->printed + op->printed_size;
+    size_t room = PRINTED_BUFFER_BYTES - op->printed_size;
+    int length = vsnprintf(line, room, format, values);
+    size_t size = min_u64(length > 0 ? (uint64_t)length : 0, room - 1);
+    if (!size || line[size - 1] != '\n')
+        line[size++] = '\n';
+    op->printed_size += size;
 }
 
 /* The pipe never blocks, so what does not fit in it is dropped. */
@@ -46,26 +40,24 @@ static chipd_status catch_stdout(struct printing *printing) {
     return CHIPD_OK;
 }
 
-static void release_stdout(struct printing *printing, struct arena *arena,
-                           Chipd__RunReport *report) {
+static void release_stdout(struct printing *printing) {
+    struct op *op = printing->op;
     fflush(stdout);
     clearerr(stdout);
     dup2(printing->usual_stdout, STDOUT_FILENO);
     close(printing->usual_stdout);
-    uint8_t *bytes = arena_alloc(arena, CHIPD_MAX_PRINTED_BYTES + 1);
-    ssize_t got = bytes ? read(printing->pipe, bytes, CHIPD_MAX_PRINTED_BYTES + 1) : 0;
+    ssize_t got = has_room_to_print(op) ? read(printing->pipe, op->printed + op->printed_size,
+                                               PRINTED_BUFFER_BYTES - op->printed_size)
+                                        : 0;
     close(printing->pipe);
-    report->printed =
-        (ProtobufCBinaryData){got > 0 ? min_u64((uint64_t)got, CHIPD_MAX_PRINTED_BYTES) : 0, bytes};
-    report->printed_more = got > (ssize_t)CHIPD_MAX_PRINTED_BYTES;
+    op->printed_size += got > 0 ? (size_t)got : 0;
 }
 
 chipd_status observing_begin(struct op *op) {
     const Chipd__Run *run = op->request->run;
     struct printing *printing = &op->session->executor->printing;
-    if (run->profile > 1)
-        return FAIL(CHIPD_ERR_UNSUPPORTED,
-                    "chipd " CHIPD_VERSION " has the profile levels 0 and 1");
+    if (run->profile > 3)
+        return FAIL(CHIPD_ERR_ARGUMENT, "a profile's level is 0 to 3, not %u", run->profile);
     if (op->program->prints) {
         if (printing->op)
             return CHIPD_PENDING;
@@ -73,26 +65,30 @@ chipd_status observing_begin(struct op *op) {
             TRY(catch_stdout(printing));
         printing->op = op;
     }
-    if (run->profile && !(op->stopwatch = arena_array(&op->arena, 1, sizeof *op->stopwatch)))
-        return FAIL_NO_MEMORY();
-    return CHIPD_OK;
+    return run->profile ? profile_create(run->profile, &op->profile) : CHIPD_OK;
 }
 
 Chipd__RunReport *observing_end(struct op *op) {
-    struct executor *executor = op->session->executor;
-    struct printing *printing = &executor->printing;
-    if (printing->op != op && !op->stopwatch)
+    struct printing *printing = &op->session->executor->printing;
+    if (printing->op == op) {
+        if (printing->is_caught)
+            release_stdout(printing);
+        *printing = (struct printing){NULL};
+    }
+    if (!op->printed_size && !op->profile)
         return NULL;
     Chipd__RunReport report = CHIPD__RUN_REPORT__INIT;
-    for (size_t i = 0; op->stopwatch && i < TIMERS; i++)
-        collect(op, &op->stopwatch->timers[i]);
-    report.device_ns = op->stopwatch ? op->stopwatch->ns : 0;
-    if (printing->op == op) {
-        if (op->fence)
-            executor->device->ops->drain_prints(executor->device, op->fence);
-        if (printing->is_caught)
-            release_stdout(printing, &op->arena, &report);
-        *printing = (struct printing){NULL};
+    if (op->request->run->wants_printed) {
+        report.printed = (ProtobufCBinaryData){min_u64(op->printed_size, CHIPD_MAX_PRINTED_BYTES),
+                                               (uint8_t *)op->printed};
+        report.printed_more = op->printed_size > CHIPD_MAX_PRINTED_BYTES;
+    } else if (op->printed_size) {
+        fwrite(op->printed, 1, op->printed_size, stderr);
+    }
+    if (op->profile) {
+        profile_collect(op->profile, 0, NO_TASK);
+        report.device_ns = op->profile->kernel_ns;
+        report.profile_id = session_keep_profile(op->session, op->profile, op->program);
     }
     return arena_copy(&op->arena, &report, sizeof report);
 }

@@ -1,10 +1,12 @@
-/* What a run's report is made of: what its kernels print, and how long they take.
+/* What a run's report is made of: what it prints, and its profile.
  *
  * Drivers print to descriptor 1 and do not say for whom. So runs that may print go one at a time,
  * and the descriptor is a pipe meanwhile. */
 #pragma once
 
 #include "daemon/backend/backend.h"
+
+#include <stdarg.h>
 
 struct executor;
 struct op;
@@ -16,13 +18,11 @@ struct printing {
     int pipe, usual_stdout;
 };
 
-struct stopwatch;
-
 /* Dispatch loop. The op has its program, and may begin if this is not CHIPD_PENDING. */
 chipd_status observing_begin(struct op *op);
 /* Dispatch loop, once its commands have run. NULL if there is nothing to report. */
 Chipd__RunReport *observing_end(struct op *op);
 
-/* For the thread that launches the op's kernels, without the device lock: what to pass as a
- * launch's `timer`. It may wait for earlier launches, but not for the first. */
-struct fence **stopwatch_next(struct op *op);
+/* For the thread that has the op: adds a line to what it has printed. */
+__attribute__((format(printf, 2, 0))) void observing_log(struct op *op, const char *format,
+                                                         va_list values);

@@ -11,7 +11,10 @@ chipd_status ops_init(struct executor *executor) {
     if (!executor->ops)
         return FAIL_NO_MEMORY();
     list_init(&executor->free_ops);
-    list_init(&executor->queued_ops);
+    list_init(&executor->woken_ops);
+    list_init(&executor->busy_queues);
+    claims_init(&executor->addressed);
+    claims_init(&executor->large);
     list_init(&executor->admitted_ops);
     for (size_t i = 0; i < JOURNAL_ENTRIES; i++) {
         executor->ops[i].entry = &executor->journal->entries[i];
@@ -27,26 +30,17 @@ struct op *op_admit(struct session *session, const struct record *record) {
     op->frame = record->frame;
     op->admission = ++session->executor->admissions;
     list_append(&session->executor->admitted_ops, &op->age);
+    list_init(&op->turn.waiters);
     session->ops++;
     session->executor->ops_in_use++;
     op->entry->channel = session->id;
     op->entry->request = record->id;
     op->entry->admission = op->admission;
+    op->entry->tasks_begun = op->entry->tasks_ended = 0;
     op->is_cancelled = session->is_cancelled;
     atomic_store_explicit(&op->entry->state, JOURNAL_ADMITTED, memory_order_release);
     ring_consume(&session->channel.requests, record);
     return op;
-}
-
-chipd_status op_hold_buffers(struct op *op, struct buffer *const *buffers, size_t count) {
-    op->buffers = arena_copy(&op->arena, buffers, count * sizeof(void *));
-    if (!op->buffers)
-        return FAIL_NO_MEMORY();
-    op->buffer_count = count;
-    for (size_t i = 0; i < count; i++)
-        if (buffers[i])
-            buffers[i]->references++;
-    return CHIPD_OK;
 }
 
 chipd_status op_reply_with(struct op *op, const uint8_t *bytes, size_t size) {
@@ -57,8 +51,8 @@ chipd_status op_reply_with(struct op *op, const uint8_t *bytes, size_t size) {
 
 void op_consider_sharing_fence(struct op *op) {
     struct record next;
-    op->shares_fence = !op->program->prints &&
-                       op->session->executor->ops_since_fence + 1 < MAX_OPS_PER_FENCE &&
+    op->shares_fence = op->queue->own->kind == QUEUE_PLAIN &&
+                       op->queue->ops_since_fence + 1 < MAX_OPS_PER_FENCE &&
                        ring_peek(&op->session->channel.requests, &next) == CHIPD_OK &&
                        decoded_matches(op->decoded, &next.frame);
 }
@@ -102,15 +96,23 @@ static void reply(struct op *op) {
     atomic_store_explicit(&op->entry->state, JOURNAL_FREE, memory_order_release);
 }
 
+static void leave_queue(struct op *op) {
+    struct queue *queue = op->queue;
+    queue->ops->fence_destroy(queue->own, op->fence);
+    queue->finished += op->is_closed;
+    if (list_empty(&queue->queued_ops)) {
+        list_remove(&queue->link);
+        queue_give(queue);
+    }
+}
+
 static void recycle(struct op *op) {
     struct session *session = op->session;
     struct executor *executor = session->executor;
-    executor->device->ops->fence_destroy(executor->device, op->fence);
-    pthread_mutex_lock(&executor->device_lock);
-    pool_give(&executor->pinned_pool, op->slab);
-    pthread_mutex_unlock(&executor->device_lock);
-    for (size_t i = 0; i < op->buffer_count; i++)
-        buffer_release(op->buffers[i]);
+    if (op->queue)
+        leave_queue(op);
+    pool_give(&executor->pinned_pool, op->slab, NULL);
+    op_drop_claims(op);
     list_remove(&op->age);
     buffers_free_retired(executor);
     program_release(op->program);
@@ -123,77 +125,92 @@ static void recycle(struct op *op) {
     session_op_ended(session);
 }
 
-/* Only a new process gets a working device. The supervisor answers the other ops. */
-static _Noreturn void die_with(struct op *op, chipd_status status) {
+void op_end_with_executor(struct op *op, chipd_status status) {
     error_save(&op->error, status);
     reply(op);
     _exit(EXIT_FAILURE);
 }
 
-/* The op is the last in the queue. */
-static void ensure_fence(struct op *op) {
-    struct executor *executor = op->session->executor;
-    executor->ops_since_fence = 0;
-    if (op->fence)
-        return;
-    pthread_mutex_lock(&executor->device_lock);
-    chipd_status status = executor->device->ops->mark(executor->device, &op->fence);
-    pthread_mutex_unlock(&executor->device_lock);
+static void ensure_fence(struct queue *queue) {
+    struct op *op = CONTAINER_OF(queue->queued_ops.prev, struct op, link);
+    queue->ops_since_fence = 0;
+    chipd_status status = op->fence ? CHIPD_OK : queue->ops->mark(queue->own, &op->fence);
     if (status) {
         /* An earlier op may be the one that broke the device. */
         error_save(&op->error, status);
-        ops_poll(executor);
-        die_with(op, status);
+        ops_poll(queue->executor);
+        op_end_with_executor(op, status);
     }
 }
 
 void op_end(struct op *op, chipd_status status) {
     struct executor *executor = op->session->executor;
+    struct queue *queue = op->queue;
     error_save(&op->error, status);
     if (!op->queued) {
         reply(op);
         recycle(op);
         return;
     }
-    list_append(&executor->queued_ops, &op->link);
-    executor->ops_since_fence++;
-    executor->must_flush = true;
+    if (list_empty(&queue->queued_ops)) {
+        list_append(&executor->busy_queues, &queue->link);
+        queue->moved_at = executor->admissions;
+    }
+    list_append(&queue->queued_ops, &op->link);
+    op->is_closed = queue->must_flush = executor->must_flush = true;
+    queue->closed++;
+    queue->ops_since_fence++;
+    op_wake_waiters(op);
     if (!op->shares_fence)
-        ensure_fence(op);
+        ensure_fence(queue);
 }
 
 void ops_flush(struct executor *executor) {
     if (!executor->must_flush)
         return;
     executor->must_flush = false;
-    if (executor->ops_since_fence)
-        ensure_fence(CONTAINER_OF(executor->queued_ops.prev, struct op, link));
-    pthread_mutex_lock(&executor->device_lock);
-    executor->device->ops->flush(executor->device);
-    pthread_mutex_unlock(&executor->device_lock);
+    LIST_EACH(queue, &executor->busy_queues, struct queue, link) {
+        if (queue->ops_since_fence)
+            ensure_fence(queue);
+        if (queue->must_flush)
+            queue->ops->flush(queue->own);
+        queue->must_flush = false;
+    }
 }
 
-static struct op *oldest_with_fence(struct executor *executor) {
-    LIST_EACH(op, &executor->queued_ops, struct op, link)
+static struct op *oldest_with_fence(struct queue *queue) {
+    LIST_EACH(op, &queue->queued_ops, struct op, link)
         if (op->fence)
             return op;
     return NULL;
 }
 
-bool ops_poll(struct executor *executor) {
+static bool poll_queue(struct queue *queue) {
     bool any = false;
-    for (struct op *last; (last = oldest_with_fence(executor)); any = true) {
-        chipd_status status = executor->device->ops->fence_poll(executor->device, last->fence);
+    /* The queue goes back to the pool with its last op. */
+    for (bool more = true; more; any = true) {
+        struct op *last = oldest_with_fence(queue);
+        chipd_status status =
+            last ? queue->ops->fence_poll(queue->own, last->fence) : CHIPD_PENDING;
         if (status == CHIPD_PENDING)
             break;
+        queue->moved_at = queue->executor->admissions;
         for (struct op *op = NULL; op != last;) {
-            op = LIST_POP(&executor->queued_ops, struct op, link);
+            op = LIST_POP(&queue->queued_ops, struct op, link);
+            more = !list_empty(&queue->queued_ops);
             if (status)
-                die_with(op, status);
+                op_end_with_executor(op, status);
             reply(op);
             recycle(op);
         }
     }
+    return any;
+}
+
+bool ops_poll(struct executor *executor) {
+    bool any = false;
+    LIST_EACH(queue, &executor->busy_queues, struct queue, link)
+        any |= poll_queue(queue);
     return any;
 }
 

@@ -2,6 +2,7 @@
  * once if it has queued nothing, else when the device has passed its fence. Dispatch loop only. */
 #pragma once
 
+#include "daemon/executor/profile.h"
 #include "daemon/executor/program.h"
 #include "daemon/executor/session.h"
 
@@ -22,18 +23,21 @@ struct op {
 
     /* What it holds until it ends: */
     struct program *program;
-    struct buffer **buffers;
-    size_t buffer_count;
+    struct turn turn;
     struct block *slab; /* pinned */
 
-    bool queued;         /* it has given the device commands */
+    struct queue *queue; /* once its turn has come */
+    bool queued;         /* it has given that commands */
+    bool is_closed;      /* and will give it no more */
     bool shares_fence;   /* a later op's fence will do for it */
     struct fence *fence; /* after the last of its commands; op_end() makes one if need be */
     struct span *reply;
     size_t reply_spans;
     Chipd__Residents *listing; /* the reply's body, if it has one */
 
-    struct stopwatch *stopwatch;
+    struct profile *profile;
+    char *printed;
+    size_t printed_size;
     atomic_bool is_cancelled; /* any thread may read it */
     struct saved_error error;
     struct journal_entry *entry;
@@ -44,8 +48,6 @@ struct op {
 chipd_status ops_init(struct executor *executor);
 /* Journals the request and takes it off the ring. The executor must have a free op. */
 struct op *op_admit(struct session *session, const struct record *record);
-/* Keeps these buffers until the op ends. Some may be NULL. */
-chipd_status op_hold_buffers(struct op *op, struct buffer *const *buffers, size_t count);
 /* These bytes, as they are when the op ends, are the reply's payload. */
 chipd_status op_reply_with(struct op *op, const uint8_t *bytes, size_t size);
 static inline chipd_status op_check_cancelled(const struct op *op) {
@@ -57,8 +59,11 @@ void op_consider_sharing_fence(struct op *op);
 static inline struct fence **op_fence(struct op *op) {
     return op->shares_fence ? NULL : &op->fence;
 }
-/* `status` is the outcome, with the thread's error. Call it without the device lock. */
+/* `status` is the outcome, with the thread's error. */
 void op_end(struct op *op, chipd_status status);
+/* The same after the device has failed. Only a new process gets a working one, and the supervisor
+ * answers the other ops. */
+_Noreturn void op_end_with_executor(struct op *op, chipd_status status);
 /* Returns whether it ended the op, as a starter does. */
 static inline bool op_end_unless_pending(struct op *op, chipd_status status) {
     if (status != CHIPD_PENDING)

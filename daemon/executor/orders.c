@@ -76,9 +76,11 @@ static chipd_status cancel(struct executor *executor, const Chipd__Order *order,
     struct session *session = map_get(&executor->sessions, order->channel);
     if (session)
         session->is_cancelled = true;
-    LIST_EACH(op, &executor->admitted_ops, struct op, age)
+    LIST_EACH(op, &executor->admitted_ops, struct op, age) {
         if (!order->channel || op->session->id == order->channel)
             op->is_cancelled = true;
+        op_wake_waiters(op);
+    }
     return CHIPD_OK;
 }
 

@@ -25,7 +25,8 @@ static unsigned classify(uint64_t size, uint64_t *rounded) {
 }
 
 void pool_init(struct pool *pool, struct device *device, struct journal *journal, bool pinned) {
-    *pool = (struct pool){.device = device, .journal = journal, .pinned = pinned};
+    *pool = (struct pool){
+        .device = device, .journal = journal, .pinned = pinned, .lock = PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < POOL_CLASSES; i++)
         list_init(&pool->idle[i]);
 }
@@ -42,11 +43,20 @@ static void destroy_block(struct pool *pool, struct block *block) {
     free(block);
 }
 
+static bool is_unused(const struct block *block) {
+    return !block->queue || block->queue->finished >= block->used_until;
+}
+
 static void drop_idle(struct pool *pool) {
-    for (size_t i = 0; i < POOL_CLASSES; i++)
-        for (struct block *block; (block = LIST_POP(&pool->idle[i], struct block, link));)
+    for (size_t i = 0; i < POOL_CLASSES; i++) {
+        LIST_EACH(block, &pool->idle[i], struct block, link) {
+            if (!is_unused(block))
+                continue;
+            list_remove(&block->link);
+            set_held(pool, pool->held - block->size);
             destroy_block(pool, block);
-    set_held(pool, pool->in_use);
+        }
+    }
 }
 
 static chipd_status fill_block(struct pool *pool, struct block *block) {
@@ -61,16 +71,16 @@ static chipd_status fill_block(struct pool *pool, struct block *block) {
 
 static chipd_status create_block(struct pool *pool, uint64_t size, unsigned size_class,
                                  struct block **out) {
-    /* Drivers allocate on first use, and then fail in worse ways than this. */
     uint64_t total = pool->device->info->memory_bytes;
-    if (!range_inside(pool->in_use, size, total))
+    uint64_t peak = max_u64(pool->peak, pool->in_use + size);
+    if (size <= total && pool->held + size > min_u64(total, max_u64(2 * peak, ALWAYS_KEPT_BYTES)))
+        drop_idle(pool);
+    /* Drivers allocate on first use, and then fail in worse ways than this. */
+    if (!range_inside(pool->held, size, total))
         return FAIL(CHIPD_ERR_NO_MEMORY,
                     "out of device memory: %" PRIu64 " bytes are wanted, and %" PRIu64
                     " of %" PRIu64 " are in use",
-                    size, pool->in_use, total);
-    uint64_t peak = max_u64(pool->peak, pool->in_use + size);
-    if (pool->held + size > min_u64(total, max_u64(2 * peak, ALWAYS_KEPT_BYTES)))
-        drop_idle(pool);
+                    size, pool->held, total);
 
     struct block *block = malloc(sizeof *block);
     if (!block)
@@ -88,9 +98,9 @@ static chipd_status create_block(struct pool *pool, uint64_t size, unsigned size
     return CHIPD_OK;
 }
 
-static struct block *take_idle(struct list *idle, uint64_t size) {
+static struct block *take_idle(struct list *idle, uint64_t size, const struct queue *queue) {
     LIST_EACH(block, idle, struct block, link) {
-        if (block->size >= size) {
+        if (block->size >= size && (block->queue == queue || is_unused(block))) {
             list_remove(&block->link);
             return block;
         }
@@ -98,7 +108,8 @@ static struct block *take_idle(struct list *idle, uint64_t size) {
     return NULL;
 }
 
-chipd_status pool_take(struct pool *pool, uint64_t size, struct block **out) {
+chipd_status pool_take(struct pool *pool, uint64_t size, const struct queue *queue,
+                       struct block **out) {
     uint64_t largest = min_u64(pool->device->info->max_buffer_bytes, INT64_MAX);
     if (size > largest)
         return FAIL(CHIPD_ERR_LIMIT,
@@ -108,22 +119,30 @@ chipd_status pool_take(struct pool *pool, uint64_t size, struct block **out) {
     unsigned size_class = classify(size, &rounded);
     if (size > MIN_FITTED_BYTES)
         rounded = align_up(size, FITTED_STEP_BYTES);
-    *out = take_idle(&pool->idle[size_class], size);
-    if (!*out)
-        TRY(create_block(pool, min_u64(rounded, largest), size_class, out));
-    pool->in_use += (*out)->size;
+    pthread_mutex_lock(&pool->lock);
+    *out = take_idle(&pool->idle[size_class], size, queue);
+    chipd_status status =
+        *out ? CHIPD_OK : create_block(pool, min_u64(rounded, largest), size_class, out);
+    pool->in_use += status ? 0 : (*out)->size;
     pool->peak = max_u64(pool->peak, pool->in_use);
-    return CHIPD_OK;
+    pthread_mutex_unlock(&pool->lock);
+    return status;
 }
 
-void pool_give(struct pool *pool, struct block *block) {
+void pool_give(struct pool *pool, struct block *block, const struct queue *queue) {
     if (!block)
         return;
+    block->queue = queue;
+    block->used_until = queue ? queue->closed + 1 : 0;
+    pthread_mutex_lock(&pool->lock);
     pool->in_use -= block->size;
     list_prepend(&pool->idle[block->size_class], &block->link);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 void pool_trim(struct pool *pool) {
+    pthread_mutex_lock(&pool->lock);
     drop_idle(pool);
     pool->peak = pool->in_use;
+    pthread_mutex_unlock(&pool->lock);
 }

@@ -1,9 +1,8 @@
 /* Pools of device memory and of pinned host memory. Getting either from the driver costs more than
- * a small run, so blocks are kept and used again. Call these under the device lock. */
+ * a small run, so blocks are kept and used again. Any thread. */
 #pragma once
 
-#include "core/list.h"
-#include "daemon/backend/backend.h"
+#include "daemon/executor/queue.h"
 #include "daemon/journal.h"
 
 /* Powers of two from 4 KiB to 1 MiB, then eight steps for each doubling up to 2^63. */
@@ -14,6 +13,8 @@ struct block {
     uint8_t *host; /* if it is host memory */
     uint64_t size;
     unsigned size_class;
+    const struct queue *queue; /* that may still be using it, until it has finished this many: */
+    uint64_t used_until;
     struct list link; /* the holder's to use */
 };
 
@@ -21,14 +22,17 @@ struct pool {
     struct device *device;
     struct journal *journal;
     bool pinned;
+    pthread_mutex_t lock;        /* guards the rest */
     uint64_t held, in_use, peak; /* bytes */
     struct list idle[POOL_CLASSES];
 };
 
 void pool_init(struct pool *pool, struct device *device, struct journal *journal, bool pinned);
-/* The block has at least `size` bytes, which hold whatever was there last. */
-chipd_status pool_take(struct pool *pool, uint64_t size, struct block **out);
-/* Accepts NULL. */
-void pool_give(struct pool *pool, struct block *block);
+/* The block has at least `size` bytes, which hold whatever was there last. With a queue, it may be
+ * one that is free only for that queue's next commands. */
+chipd_status pool_take(struct pool *pool, uint64_t size, const struct queue *queue,
+                       struct block **out);
+/* Accepts NULL. `queue` is the one whose commands so far may use it, or NULL if all have run. */
+void pool_give(struct pool *pool, struct block *block, const struct queue *queue);
 /* Returns the idle blocks to the driver. */
 void pool_trim(struct pool *pool);

@@ -78,7 +78,7 @@ static void report_loaded(struct program *program) {
     chipd_status status = error_restore(&program->error);
     if (!status) {
         report.label = (char *)callable_label(program->callable);
-        registered.prints = program->prints;
+        registered.prints = program->prints || callable_is_composite(program->callable);
         status = signature_to_message(&scratch, program->signature, &registered.signature);
     }
     report_send(&report, status);

@@ -24,6 +24,9 @@ struct program {
     size_t kernel_count;
     bool prints;
     struct shared_object orchestration;
+    /* What its runs have shown; any of them may write these. */
+    _Atomic uint64_t tasks_run;
+    atomic_bool branches;
 
     struct executor *executor;
     size_t references;

@@ -11,6 +11,7 @@ static bool (*const starters[])(struct op *) = {
     [CHIPD__REQUEST__BODY_LIST_NAMES] = list_names_start,
     [CHIPD__REQUEST__BODY_LOCATE_BUFFER] = locate_buffer_start,
     [CHIPD__REQUEST__BODY_EXPORT_KERNEL] = export_kernel_start,
+    [CHIPD__REQUEST__BODY_FETCH_PROFILE] = fetch_profile_start,
 };
 
 static chipd_status decode(struct op *op) {

@@ -1,8 +1,8 @@
 /* Starting the requests that come over a channel. Dispatch loop only.
  *
  * A starter returns false, having done nothing that it cannot do again, if the op must wait for
- * code to load, for its turn to print, or for a reserved buffer. Otherwise it has ended the op, or
- * will. */
+ * code to load, for its turn to print, or for a buffer to be pinned. Otherwise it has ended the op,
+ * or will. */
 #pragma once
 
 #include "daemon/executor/op.h"
@@ -15,6 +15,8 @@ bool run_start(struct op *op);
 bool copy_start(struct op *op);
 /* export.c */
 bool export_kernel_start(struct op *op);
+/* profile_store.c */
+bool fetch_profile_start(struct op *op);
 /* residents.c */
 bool create_buffer_start(struct op *op);
 bool free_buffer_start(struct op *op);

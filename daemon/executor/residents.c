@@ -94,14 +94,15 @@ bool list_names_start(struct op *op) {
 }
 
 static chipd_status enqueue_locating(struct op *op, struct buffer *buffer) {
-    struct executor *executor = op->session->executor;
-    TRY(pool_take(&executor->pinned_pool, sizeof(uint64_t), &op->slab));
+    TRY(pool_take(&buffer->executor->pinned_pool, sizeof(uint64_t), NULL, &op->slab));
     TRY(op_reply_with(op, op->slab->host, sizeof(uint64_t)));
     op->queued = true;
-    /* From now on kernels may read it without naming it. */
-    buffer->is_located = true;
-    TRY(buffer_will_read(buffer, 0, buffer->size));
-    return executor->device->ops->locate(executor->device, op->slab->host, buffer->memory);
+    TRY(buffer_will_read(buffer, op->queue, 0, buffer->size));
+    return op->queue->ops->locate(op->queue->own, op->slab->host, buffer->memory);
+}
+
+static void proceed_to_locate(struct op *op, chipd_status status) {
+    op_end(op, status ? status : enqueue_locating(op, op->turn.placement.plan));
 }
 
 static chipd_status locate_buffer(struct op *op) {
@@ -109,12 +110,16 @@ static chipd_status locate_buffer(struct op *op) {
     struct buffer *buffer;
     TRY(find_buffer(op->session, op->request->locate_buffer->id, &buffer));
     TRY(builtins_require(executor));
-    pthread_mutex_lock(&executor->device_lock);
-    chipd_status status = enqueue_locating(op, buffer);
-    pthread_mutex_unlock(&executor->device_lock);
-    return status;
+    /* From now on kernels may reach it without naming it, but only after all that has named it. */
+    bool is_new = !buffer->is_located;
+    executor->located_buffers += is_new;
+    buffer->is_located = true;
+    TRY(op_claim(op, buffer, 0, buffer->size, is_new));
+    op_take_turn(op, &(struct placement){.proceed = proceed_to_locate, .plan = buffer});
+    return CHIPD_OK;
 }
 
 bool locate_buffer_start(struct op *op) {
-    return op_end_unless_pending(op, locate_buffer(op));
+    chipd_status status = locate_buffer(op);
+    return !status || op_end_unless_pending(op, status);
 }

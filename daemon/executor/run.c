@@ -29,77 +29,79 @@ static void choose_default_grid(struct run *run, const chipd_signature *signatur
     }
 }
 
-static chipd_status launch(struct run *run, const chipd_launch *resolved,
-                           struct device_argument *arguments) {
-    if (launch_is_empty(resolved))
+static chipd_status launch(struct run *run, struct device_argument *arguments) {
+    if (launch_is_empty(&run->launch))
         return CHIPD_OK;
     for (size_t at = 0; at < run->count; at++) {
         arguments[at] = run->placed[run->order[at]].on_device;
         arguments[at].given = &run->arguments[run->order[at]];
-        arguments[at].value = arguments[at].given->value;
     }
-    struct device *device = run->executor->device;
-    TRY(device->ops->launch(device, run->op->program->kernels[0]->compiled,
-                            &(struct device_launch){resolved, arguments,
-                                                    run->downloads ? NULL : op_fence(run->op),
-                                                    stopwatch_next(run->op)}));
+    struct op *op = run->op;
+    TRY(op->queue->ops->launch(
+        op->queue->own, op->program->kernels[0]->compiled,
+        &(struct device_launch){&run->launch, arguments, run->downloads ? NULL : op_fence(op)}));
+    profile_note(op->profile, 0, NAME_OF_FIRST_CHILD, 0, 0);
     journal_count(&run->executor->journal->tasks, 1);
     return CHIPD_OK;
 }
 
 static chipd_status run_kernel(struct run *run) {
-    struct executor *executor = run->executor;
-    const struct kernel *kernel = run->op->program->kernels[0];
-    if (!launch_names_grid(&run->launch) && !run->launch.block_dim)
-        choose_default_grid(run, kernel->signature);
-    chipd_launch resolved;
-    TRY(launch_resolve(&run->launch, &kernel->compiled->limits,
-                       executor->device->info->compute_units, &resolved));
     struct device_argument *arguments =
         arena_alloc(&run->op->arena, run->count * sizeof *arguments);
     if (!arguments)
         return FAIL_NO_MEMORY();
-
     op_consider_sharing_fence(run->op);
-    pthread_mutex_lock(&executor->device_lock);
     chipd_status status = staging_begin(run);
-    if (!status)
-        status = launch(run, &resolved, arguments);
-    status = staging_finish(run, status);
-    pthread_mutex_unlock(&executor->device_lock);
-    return status;
+    return staging_finish(run, status ? status : launch(run, arguments));
 }
 
 static void finish_composite(struct run *run, chipd_status status) {
-    for (size_t i = 0; i < run->count; i++)
-        if (run->placed[i].buffer)
-            run->placed[i].buffer->reservations--;
-    pthread_mutex_lock(&run->executor->device_lock);
-    status = staging_finish(run, status);
-    pthread_mutex_unlock(&run->executor->device_lock);
-    op_end(run->op, status);
+    op_end(run->op, staging_finish(run, status));
 }
 
 static void run_composite(struct run *run) {
-    const chipd_launch *asked = &run->launch;
-    if (launch_names_grid(asked) || launch_axes(asked->block) || launch_axes(asked->offset)) {
-        op_end(run->op, FAIL(CHIPD_ERR_ARGUMENT, "a composite chooses its own grids and blocks; "
-                                                 "it takes only a block_dim"));
-        return;
-    }
-    for (size_t i = 0; i < run->count; i++)
-        if (run->placed[i].buffer)
-            run->placed[i].buffer->reservations++;
-    pthread_mutex_lock(&run->executor->device_lock);
     chipd_status status = staging_begin(run);
-    pthread_mutex_unlock(&run->executor->device_lock);
     if (!status)
         status = orchestration_start(run, finish_composite);
     if (status)
         finish_composite(run, status);
 }
 
-static chipd_status prepare(struct op *op, struct run **out) {
+static void proceed(struct op *op, chipd_status status) {
+    if (status) {
+        op_end(op, status);
+        return;
+    }
+    memcpy(op->entry->callable, op->program->hash, CHIPD_HASH_BYTES);
+    atomic_store_explicit(&op->entry->state, JOURNAL_EXECUTING, memory_order_release);
+    if (callable_is_composite(op->program->callable))
+        run_composite(op->turn.placement.plan);
+    else
+        op_end(op, run_kernel(op->turn.placement.plan));
+}
+
+static chipd_status resolve_launch(struct run *run) {
+    const struct program *program = run->op->program;
+    const chipd_launch *asked = &run->launch;
+    uint32_t queues = run->op->request->run->queues;
+    if (queues > CHIPD_MAX_QUEUES)
+        return FAIL(CHIPD_ERR_LIMIT, "%u queues are over the limit of %d", queues,
+                    CHIPD_MAX_QUEUES);
+    if (callable_is_composite(program->callable))
+        return launch_names_grid(asked) || launch_axes(asked->block) || launch_axes(asked->offset)
+                   ? FAIL(CHIPD_ERR_ARGUMENT, "a composite chooses its own grids and blocks; "
+                                              "it takes only a block_dim")
+                   : CHIPD_OK;
+    if (!launch_names_grid(asked) && !asked->block_dim)
+        choose_default_grid(run, program->signature);
+    chipd_launch resolved;
+    TRY(launch_resolve(asked, &program->kernels[0]->compiled->limits,
+                       run->executor->device->info->compute_units, &resolved));
+    run->launch = resolved;
+    return CHIPD_OK;
+}
+
+static chipd_status begin(struct op *op) {
     const ProtobufCBinaryData *hash = &op->request->run->callable;
     TRY(codec_check_hash(hash));
     TRY(op_check_cancelled(op));
@@ -107,22 +109,20 @@ static chipd_status prepare(struct op *op, struct run **out) {
     if (!op->program)
         TRY(program_acquire(op->session->executor, hash->data, &op->program));
     TRY(observing_begin(op));
-    memcpy(op->entry->callable, hash->data, CHIPD_HASH_BYTES);
-    atomic_store_explicit(&op->entry->state, JOURNAL_EXECUTING, memory_order_release);
-    *out = arena_alloc(&op->arena, sizeof **out);
-    return *out ? run_read(op, *out) : FAIL_NO_MEMORY();
+    struct run *run = arena_alloc(&op->arena, sizeof *run);
+    if (!run)
+        return FAIL_NO_MEMORY();
+    TRY(run_read(op, run));
+    TRY(resolve_launch(run));
+    enum queue_kind kind = op->profile           ? QUEUE_TIMED
+                           : op->program->prints ? QUEUE_PRINTING
+                                                 : QUEUE_PLAIN;
+    op_take_turn(op, &(struct placement){kind, callable_is_composite(op->program->callable),
+                                         op->decoded, proceed, run});
+    return CHIPD_OK;
 }
 
 bool run_start(struct op *op) {
-    struct run *run = NULL;
-    chipd_status status = prepare(op, &run);
-    if (status == CHIPD_PENDING)
-        return false;
-    if (status)
-        op_end(op, status);
-    else if (callable_is_composite(op->program->callable))
-        run_composite(run);
-    else
-        op_end(op, run_kernel(run));
-    return true;
+    chipd_status status = begin(op);
+    return !status || op_end_unless_pending(op, status);
 }

@@ -36,18 +36,19 @@ struct run {
     uint64_t slab_ends[4];
     struct block *device_slab; /* NULL if kernels use the pinned slab itself */
     size_t downloads;          /* commands that staging_finish() will queue */
+    uint64_t bytes_moved;
 };
 
-/* run_read.c. The first is CHIPD_PENDING until the second can be called. */
+/* run_read.c. The first is CHIPD_PENDING until the second can be called, which makes the claims. */
 chipd_status run_wait_for_arguments(struct op *op);
 chipd_status run_read(struct op *op, struct run *run);
 
-/* staging.c, under the device lock. Inputs only go up and outputs only come down. The last download
+/* staging.c, on the op's queue. Inputs only go up and outputs only come down. The last download
  * sets the op's fence. staging_finish() must follow staging_begin() whatever happens in between; it
  * takes that outcome, and returns the run's. */
 chipd_status staging_begin(struct run *run);
 chipd_status staging_finish(struct run *run, chipd_status status);
 
-/* orchestration.c: runs a staged composite's function on a thread, and then calls `done` on the
- * dispatch loop, with the thread's error set. */
+/* graph/orchestration.c: runs a staged composite's function and its tasks on a thread. Then it
+ * calls `done` on the dispatch loop, with the thread's error set, unless the device has failed. */
 chipd_status orchestration_start(struct run *run, void (*done)(struct run *, chipd_status));

@@ -1,4 +1,5 @@
 /* From a Run message to arguments that have been checked. */
+#include "core/callable.h"
 #include "core/record.h"
 #include "daemon/executor/run.h"
 #include "proto/layout.h"
@@ -9,7 +10,7 @@
 chipd_status run_wait_for_arguments(struct op *op) {
     const Chipd__Run *message = op->request->run;
     for (size_t i = 0; i < message->n_arguments; i++) {
-        if (session_place_is_reserved(op->session, message->arguments[i]->place))
+        if (session_place_is_being_pinned(op->session, message->arguments[i]->place))
             return CHIPD_PENDING;
         if (message->arguments[i]->layout)
             TRY(builtins_require(op->session->executor));
@@ -111,6 +112,39 @@ static chipd_status check_places(const struct run *run) {
     return CHIPD_OK;
 }
 
+static bool may_hold_addresses(const struct argument *argument) {
+    if (argument->tag == CHIPD_LOCAL || argument->is_null)
+        return false;
+    if (argument->tag == CHIPD_SCALAR)
+        return scalar_size(&argument->value) >= sizeof(uint64_t) &&
+               argument->value.dtype != CHIPD_F64;
+    chipd_dtype dtype = argument->type.dtype;
+    return dtype == CHIPD_RECORD || dtype == CHIPD_U64 || dtype == CHIPD_I64 || dtype == CHIPD_U8 ||
+           dtype == CHIPD_I8;
+}
+
+static chipd_status claim_memory(const struct run *run) {
+    struct executor *executor = run->executor;
+    uint64_t stand_in_bytes = 0;
+    bool follows_addresses = false;
+    for (size_t i = 0; i < run->count; i++) {
+        const struct placed *placed = &run->placed[i];
+        struct side side = placed->buffer ? side_of(placed) : (struct side){NULL};
+        if (placed->buffer)
+            TRY(side_claim(run->op, &side, is_written(run->arguments[i].tag)));
+        if (placed->buffer && !(placed->plain && side.memory))
+            stand_in_bytes += run->arguments[i].bytes;
+        follows_addresses |= executor->located_buffers && may_hold_addresses(&run->arguments[i]);
+    }
+    if (follows_addresses)
+        TRY(op_claim_token(run->op, &executor->addressed, true));
+    /* On one queue, such runs use the same stand-ins one after the other. */
+    if (stand_in_bytes > executor->device->info->memory_bytes / 32 &&
+        !callable_is_composite(run->op->program->callable))
+        TRY(op_claim_token(run->op, &executor->large, true));
+    return CHIPD_OK;
+}
+
 chipd_status run_read(struct op *op, struct run *run) {
     const Chipd__Run *message = op->request->run;
     size_t count = message->n_arguments, tensors = 0;
@@ -125,17 +159,14 @@ chipd_status run_read(struct op *op, struct run *run) {
         .placed = arena_array(&op->arena, count, sizeof *run->placed),
         .order = arena_array(&op->arena, count, sizeof *run->order),
     };
-    struct buffer *buffers[MAX_PARAMETERS];
     if (!run->arguments || !run->placed || !run->order)
         return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         TRY_IN(read_argument(op, message->arguments[i], &run->arguments[i], &run->placed[i]),
                "argument %s", ARGUMENT_LABEL(run->arguments[i].name, i));
-        buffers[i] = run->placed[i].buffer;
-    }
-    TRY(op_hold_buffers(op, buffers, count));
     TRY(bind_resolve_same(run->arguments, count));
     TRY(bind_arguments(op->program->signature, run->arguments, count, run->order, &op->arena));
     TRY(check_places(run));
-    return launch_from_message(message->launch, &run->launch);
+    TRY(launch_from_message(message->launch, &run->launch));
+    return claim_memory(run);
 }

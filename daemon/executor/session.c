@@ -14,6 +14,7 @@ chipd_status session_get(struct executor *executor, uint64_t id, struct session 
     }
     *session = (struct session){.executor = executor, .id = id};
     list_init(&session->hot);
+    list_init(&session->profiles);
     *out = session;
     return CHIPD_OK;
 }
@@ -49,6 +50,7 @@ static void free_if_unused(struct session *session) {
     if (!session->removed || session->ops)
         return;
     channel_close(&session->channel);
+    session_drop_profiles(session);
     free(session);
 }
 
@@ -114,9 +116,9 @@ chipd_status session_find_place(struct session *session, const Chipd__Place *pla
     return *out ? CHIPD_OK : no_such_buffer(session, place->space, place->buffer);
 }
 
-bool session_place_is_reserved(struct session *session, const Chipd__Place *place) {
+bool session_place_is_being_pinned(struct session *session, const Chipd__Place *place) {
     if (!place || place->space == CHIPD__SPACE__SPACE_PAYLOAD)
         return false;
     const struct buffer *buffer = map_get(buffers_in(session, place->space), place->buffer);
-    return buffer && buffer->reservations;
+    return buffer && buffer->is_being_pinned;
 }

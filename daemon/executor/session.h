@@ -5,6 +5,9 @@
 #include "daemon/executor/decoded.h"
 #include "proto/channel.h"
 
+struct profile;
+struct program;
+
 struct session {
     struct executor *executor;
     uint64_t id;
@@ -17,6 +20,8 @@ struct session {
     bool heard;         /* a request has come since the loop last looked for idle sessions */
     struct op *stalled; /* admitted, and waiting to start; those behind it wait too */
     struct decoded *latest;
+    struct list profiles; /* the newest first */
+    uint64_t last_profile_id;
     size_t ops;
     bool removed; /* it goes with its last op */
 };
@@ -36,5 +41,10 @@ chipd_status session_drop_buffer(struct session *session, Chipd__Space space, ui
 /* The buffer at the place, borrowed, or NULL for the payload. */
 chipd_status session_find_place(struct session *session, const Chipd__Place *place,
                                 struct buffer **out);
-/* Whether a request that names the place must wait. */
-bool session_place_is_reserved(struct session *session, const Chipd__Place *place);
+/* Then a request that names the place must wait. */
+bool session_place_is_being_pinned(struct session *session, const Chipd__Place *place);
+
+/* profile_store.c. The first takes the profile of a run of the program, and gives its id or 0. */
+uint64_t session_keep_profile(struct session *session, struct profile *profile,
+                              const struct program *program);
+void session_drop_profiles(struct session *session);

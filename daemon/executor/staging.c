@@ -66,15 +66,16 @@ static chipd_status upload_slab(struct run *run) {
     struct executor *executor = run->executor;
     struct device *device = executor->device;
     struct op *op = run->op;
+    struct queue *queue = op->queue;
     uint64_t size = lay_out_slab(run);
     if (!size)
         return CHIPD_OK;
     op->reply = arena_alloc(&op->arena, run->count * sizeof *op->reply);
     if (!op->reply)
         return FAIL_NO_MEMORY();
-    TRY(pool_take(&executor->pinned_pool, size, &op->slab));
+    TRY(pool_take(&executor->pinned_pool, size, NULL, &op->slab));
     if (!device->uses_host_memory)
-        TRY(pool_take(&executor->device_pool, size, &run->device_slab));
+        TRY(pool_take(&executor->device_pool, size, queue, &run->device_slab));
     struct device_memory *memory = (run->device_slab ? run->device_slab : op->slab)->memory;
     fill_slab(run, memory);
 
@@ -83,13 +84,15 @@ static chipd_status upload_slab(struct run *run) {
         memset(op->slab->host + filled, 0, zeros);
         filled += zeros;
     } else {
-        TRY(device->ops->zero(device, memory, filled, zeros));
+        TRY(queue_zero(queue, memory, filled, zeros));
     }
     if (!run->device_slab)
         return CHIPD_OK;
     run->downloads += size > run->slab_ends[SLAB_IN];
     journal_count(&executor->journal->bytes_uploaded, filled);
-    return filled ? device->ops->write(device, memory, 0, op->slab->host, filled, NULL) : CHIPD_OK;
+    run->bytes_moved += filled;
+    return filled ? queue->ops->write(queue->own, memory, 0, op->slab->host, filled, NULL)
+                  : CHIPD_OK;
 }
 
 static uint64_t offset_of(const struct placed *placed) {
@@ -115,33 +118,35 @@ static struct side stand_in_of(const struct run *run, size_t i) {
 static chipd_status stage_from_buffer(struct run *run, size_t i) {
     const struct argument *argument = &run->arguments[i];
     struct placed *placed = &run->placed[i];
+    struct queue *queue = run->op->queue;
     uint64_t size = argument->bytes;
     if (usable_in_place(run, i)) {
         placed->on_device =
             (struct device_argument){placed->buffer->memory, offset_of(placed), size};
-        return is_read(argument->tag) ? buffer_will_read(placed->buffer, offset_of(placed), size)
-                                      : CHIPD_OK;
+        return is_read(argument->tag)
+                   ? buffer_will_read(placed->buffer, queue, offset_of(placed), size)
+                   : CHIPD_OK;
     }
-    TRY(pool_take(&run->executor->device_pool, size, &placed->stand_in));
+    TRY(pool_take(&run->executor->device_pool, size, queue, &placed->stand_in));
     placed->on_device = (struct device_argument){placed->stand_in->memory, 0, size};
     run->downloads += is_written(argument->tag);
     struct side to = stand_in_of(run, i), from = side_of(placed);
-    return is_read(argument->tag) ? transfer(run->executor, &to, &from, NULL) : CHIPD_OK;
+    run->bytes_moved += is_read(argument->tag) ? size : 0;
+    return is_read(argument->tag) ? transfer(queue, &to, &from, NULL) : CHIPD_OK;
 }
 
 static chipd_status prepare_output(struct run *run, size_t i) {
-    struct device *device = run->executor->device;
+    struct queue *queue = run->op->queue;
     const struct placed *placed = &run->placed[i];
     const struct device_argument *on_device = &placed->on_device;
     if (!placed->stand_in)
-        TRY(buffer_will_overwrite(placed->buffer, on_device->offset, on_device->size));
+        TRY(buffer_will_overwrite(placed->buffer, queue, on_device->offset, on_device->size));
     if (!starts_as_zeros(run, i))
         return CHIPD_OK;
-    return device->ops->zero(device, on_device->memory, on_device->offset, on_device->size);
+    return queue_zero(queue, on_device->memory, on_device->offset, on_device->size);
 }
 
-chipd_status staging_begin(struct run *run) {
-    run->op->queued = true;
+static chipd_status upload(struct run *run) {
     TRY(upload_slab(run));
     for (size_t i = 0; i < run->count; i++)
         if (run->placed[i].buffer && run->arguments[i].bytes)
@@ -157,13 +162,27 @@ chipd_status staging_begin(struct run *run) {
     return CHIPD_OK;
 }
 
+static void note_transfers(struct run *run, enum span_name name) {
+    profile_note(run->op->profile, 0, name, NO_TASK, run->bytes_moved);
+    run->bytes_moved = 0;
+}
+
+chipd_status staging_begin(struct run *run) {
+    run->op->queued = true;
+    profile_open_track(run->op->profile, 0, run->op->queue);
+    chipd_status status = upload(run);
+    note_transfers(run, NAME_UPLOAD);
+    return status;
+}
+
 static struct fence **next_download(struct run *run) {
     return --run->downloads ? NULL : op_fence(run->op);
 }
 
 static chipd_status download_stand_in(struct run *run, size_t i) {
     struct side to = side_of(&run->placed[i]), from = stand_in_of(run, i);
-    return transfer(run->executor, &to, &from, next_download(run));
+    run->bytes_moved += run->arguments[i].bytes;
+    return transfer(run->op->queue, &to, &from, next_download(run));
 }
 
 static chipd_status download(struct run *run) {
@@ -173,18 +192,20 @@ static chipd_status download(struct run *run) {
     uint64_t start = run->slab_ends[SLAB_IN], size = run->slab_ends[SLAB_UNDEFINED] - start;
     if (!run->device_slab || !size)
         return CHIPD_OK;
-    struct device *device = run->executor->device;
+    struct queue *queue = run->op->queue;
+    run->bytes_moved += size;
     journal_count(&run->executor->journal->bytes_downloaded, size);
-    return device->ops->read(device, run->op->slab->host + start, run->device_slab->memory, start,
-                             size, next_download(run));
+    return queue->ops->read(queue->own, run->op->slab->host + start, run->device_slab->memory,
+                            start, size, next_download(run));
 }
 
 chipd_status staging_finish(struct run *run, chipd_status status) {
     if (!status)
         status = download(run);
+    note_transfers(run, NAME_DOWNLOAD);
     struct pool *pool = &run->executor->device_pool;
-    pool_give(pool, run->device_slab);
+    pool_give(pool, run->device_slab, run->op->queue);
     for (size_t i = 0; i < run->count; i++)
-        pool_give(pool, run->placed[i].stand_in);
+        pool_give(pool, run->placed[i].stand_in, run->op->queue);
     return status;
 }

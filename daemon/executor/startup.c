@@ -26,9 +26,10 @@ static chipd_status open_device(struct executor *executor, const char *selector,
                                 Chipd__Devices **devices) {
     static struct arena arena;
     struct device_list list;
-    TRY(opencl_backend.list(&arena, &list));
+    const struct backend *backend = backend_choose();
+    TRY(backend->list(&arena, &list));
     TRY(selector_choose(selector, list.all, list.count, &list.bound));
-    TRY_IN(opencl_backend.open(list.all[list.bound], &executor->device), "%s",
+    TRY_IN(backend->open(list.all[list.bound], &executor->device), "%s",
            list.all[list.bound]->name);
     return devices_to_message(&arena, &list, devices);
 }
@@ -41,7 +42,7 @@ static chipd_status start(struct executor *executor, const char *selector,
     /* Compilers look for an #include here, and a header is no part of a callable's hash. */
     if (chdir("/"))
         return FAIL_ERRNO(CHIPD_ERR_FILE, "the executor cannot leave its folder");
-    pthread_mutex_init(&executor->device_lock, NULL);
+    queues_init(&executor->queues);
     pool_init(&executor->device_pool, executor->device, executor->journal, false);
     pool_init(&executor->pinned_pool, executor->device, executor->journal, true);
     executor->kernels = (struct kernel_cache){.device = executor->device,
@@ -53,6 +54,8 @@ static chipd_status start(struct executor *executor, const char *selector,
     list_init(&executor->spare_buffers);
     list_init(&executor->retired_buffers);
     TRY(ops_init(executor));
+    /* The default would add 50 us to each look at a fence. Our threads inherit this. */
+    prctl(PR_SET_TIMERSLACK, 1000);
     executor->epoll = epoll_create1(EPOLL_CLOEXEC);
     TRY(start_threads(executor, &executor->orchestrators));
     TRY(start_threads(executor, &executor->loaders));
@@ -75,7 +78,5 @@ int executor_main(const char *device_selector) {
     report_send(&report, status);
     if (status)
         return EXIT_FAILURE;
-    /* The default would add 50 us to each look at a fence. */
-    prctl(PR_SET_TIMERSLACK, 1000);
     dispatch_forever(&executor);
 }

@@ -1,5 +1,5 @@
 /* The one way that tensors move on the worker: uploads, downloads and copies on the device, of any
- * layout and type. Call these under the device lock, except where it says otherwise. */
+ * layout and type. Any thread, for sides without a buffer. */
 #pragma once
 
 #include "core/copy.h"
@@ -11,6 +11,7 @@ struct side {
     uint8_t *host;                /* unless it is the device's own memory */
     struct buffer *buffer;        /* NULL for the payload and for scratch memory */
     struct view view;
+    bool is_in_use; /* though it has no buffer, so that what a transfer skips must stay */
 };
 
 static inline struct side side_in_buffer(struct buffer *buffer, struct view view) {
@@ -28,9 +29,11 @@ static inline uint64_t side_offset(const struct side *side) {
     return (uint64_t)(side->view.data - VIEW_ORIGIN);
 }
 
-/* Without the lock. Refuses what transfer() cannot do. Both views have been placed. */
+/* Claims all from its first byte to its last, if it is in a buffer. */
+chipd_status side_claim(struct op *op, const struct side *side, bool writes);
+/* Refuses what transfer() cannot do. Both views have been placed. */
 chipd_status transfer_check(const struct side *to, const struct side *from);
 /* One that is not flat needs the device's builtins. `done` is as for a command, except that it may
  * be left unset. */
-chipd_status transfer(struct executor *executor, const struct side *to, const struct side *from,
+chipd_status transfer(struct queue *queue, const struct side *to, const struct side *from,
                       struct fence **done);

@@ -20,6 +20,7 @@ extern "C" {
 typedef struct chipd_args chipd_args;
 typedef struct chipd_callable chipd_callable;
 typedef struct chipd_job chipd_job;
+typedef struct chipd_profile chipd_profile;
 typedef struct chipd_record chipd_record;
 typedef struct chipd_resident chipd_resident;
 typedef struct chipd_signature chipd_signature;
@@ -466,10 +467,14 @@ CHIPD_API chipd_status chipd_fill(const chipd_tensor *destination, const chipd_t
 
 /* Owned by the library. Later versions may add fields at the end. */
 typedef struct chipd_run_report {
-    const char *printed; /* by its kernels, followed by a zero byte */
+    const char *printed; /* by its orchestration and then its kernels, and a zero byte */
     size_t printed_size;
-    bool printed_more;  /* than CHIPD_MAX_PRINTED_BYTES, and the rest was dropped */
-    uint64_t device_ns; /* that its kernels ran for, if it was profiled */
+    bool printed_more; /* than CHIPD_MAX_PRINTED_BYTES, and the rest was dropped */
+    /* If it was profiled: */
+    uint64_t device_ns; /* that its kernels ran for, added up */
+    uint64_t profile_id;
+    uint64_t upload_ns, upload_bytes; /* these four: of large tensors in ordinary memory */
+    uint64_t download_ns, download_bytes;
 } chipd_run_report;
 
 typedef struct chipd_run_config {
@@ -478,7 +483,10 @@ typedef struct chipd_run_config {
      * tensor. A composite takes block_dim only. */
     chipd_launch launch;
     void *user_data;
-    uint32_t profile; /* 1 times the kernels, which costs some microseconds for each */
+    /* 1 times each task, which costs it some microseconds; 2 adds dispatch times, transfers and
+     * edges; 3 adds the phases of the orchestration's thread. */
+    uint32_t profile;
+    uint32_t queues; /* that a composite's tasks may spread over; default: up to 8 */
     /* chipd_run() calls it before it returns, after a failure too. */
     void (*on_report)(const chipd_run_report *report, void *user_data);
 } chipd_run_config;
@@ -509,6 +517,44 @@ CHIPD_API void chipd_job_destroy(chipd_job *job);
 CHIPD_API chipd_status chipd_event_fd(chipd_worker *worker, int *fd);
 /* The oldest job that has ended and was not yet returned by this, waited for or polled; or NULL. */
 CHIPD_API chipd_job *chipd_next_ended(chipd_worker *worker);
+
+/* ---- Profiles. Their times are nanoseconds from the start of the run. ---- */
+
+typedef struct chipd_span {
+    chipd_span_kind kind;
+    int32_t queue;    /* -1 for the orchestration's thread, and for the client's transfers */
+    const char *name; /* of the child, or such as "copy" and "upload" */
+    int64_t task;     /* counted from 0 in the order submitted; -1 for none */
+    uint64_t start_ns, end_ns;
+    uint64_t dispatched_ns; /* when the driver got it, from level 2; else its start */
+    uint64_t bytes;         /* that it moved */
+    uint64_t reserved[2];
+} chipd_span;
+
+typedef struct chipd_edge {
+    int64_t from, to;
+} chipd_edge;
+
+/* Owned by its profile. Later versions may add fields at the end. */
+typedef struct chipd_profile_info {
+    uint32_t level;
+    bool is_cut; /* at 1,048,576 spans or 4,194,304 edges, so that it shows only the first tasks */
+    uint64_t total_ns;
+    const chipd_span *spans; /* by rising start */
+    size_t span_count;
+    const chipd_edge *edges; /* by rising `to` */
+    size_t edge_count;
+    const int64_t *critical_path; /* the tasks of the longest way along the edges */
+    size_t critical_count;
+    uint64_t critical_ns;
+} chipd_profile_info;
+
+/* Takes a run's profile from the worker, which keeps a connection's latest 256 within 256 MiB. It
+ * may be called from `on_report`. */
+CHIPD_API chipd_status chipd_profile_fetch(chipd_worker *worker, const chipd_run_report *report,
+                                           chipd_profile **out);
+CHIPD_API const chipd_profile_info *chipd_profile_inspect(const chipd_profile *profile);
+CHIPD_API void chipd_profile_destroy(chipd_profile *profile);
 
 #ifdef __cplusplus
 }

@@ -4,15 +4,18 @@
  *     CHIPD_SIGNATURE(run, "in x: f32[N], out y: f32[N]");
  *
  *     int run(chipd_orch *orch) {
- *         const chipd_orch_tensor *x = chipd_orch_tensor_named(orch, "x");
- *         const chipd_orch_tensor *y = chipd_orch_tensor_named(orch, "y");
- *         chipd_launch each = {CHIPD_GRID(x->count)};
- *         return CHIPD_SUBMIT(orch, 0, &each, chipd_in(x), chipd_out(y));
+ *         chipd_orch_tensor x = chipd_orch_tensor_named(orch, "x");
+ *         chipd_orch_tensor y = chipd_orch_tensor_named(orch, "y");
+ *         chipd_launch each = {CHIPD_GRID(x.count)};
+ *         return CHIPD_SUBMIT(orch, 0, &each, chipd_in(&x), chipd_out(&y));
  *     }
  *
- * The first call that fails also fails the run, and later calls do nothing, so checking each one is
- * optional. No call returns NULL: after a failure a tensor is an empty stand-in. A return value
- * other than 0 fails the run too.
+ * Tasks run side by side where the memory that they touch allows it. The result is that of running
+ * them one by one in the order submitted.
+ *
+ * The first call that fails also fails the run, as does a return value other than 0. Later calls do
+ * nothing and give zeros or empty tensors, so checking each one is optional, but a long loop should
+ * end once `orch->status` is set.
  *
  * Call these from the thread that entered the function, and only until it returns. Several runs may
  * be inside the function at once. */
@@ -42,17 +45,32 @@ const uint32_t chipd_orch_api_version = CHIPD_ORCH_API_VERSION;
     __attribute__((visibility("default"))) extern const char chipd_signature_of_##entry[]; \
     const char chipd_signature_of_##entry[] = CHIPD_SIGNATURE_MARKER #entry "\177" text
 
-/* A tensor on the device, valid for the run. Later versions may add fields at the end. */
+/* Elements on the device. It is a plain value: copy it freely, and nothing frees it. You may set
+ * the type, the rank, the offset, the shape and the strides yourself, as a stride of 0 repeats an
+ * input; each use checks that the result stays inside its memory. */
 typedef struct chipd_orch_tensor {
     chipd_dtype dtype;
     uint32_t rank;
-    const int64_t *shape;
-    uint64_t count;                    /* of elements */
+    uint64_t count;                    /* of elements; the worker only writes this and the next */
     uint64_t element_size;             /* in bytes */
     const struct chipd_record *record; /* the worker's own description, if it is of records */
+    int64_t offset;                    /* in bytes, of the element at index 0 on every axis */
+    struct chipd_orch_memory *memory;  /* these three are the worker's */
+    uint64_t run, serial;
+    int64_t shape[CHIPD_MAX_RANK];
+    int64_t strides[CHIPD_MAX_RANK]; /* in bytes */
 } chipd_orch_tensor;
 
-/* A task's argument. Make one with chipd_in() and its siblings. */
+/* What a slice takes of one axis. Make one with chipd_range() and its siblings. */
+typedef struct chipd_orch_range {
+    int64_t start, stop;
+    int64_t step; /* 0: the index `start`, and the axis is dropped */
+} chipd_orch_range;
+
+/* Stands for a task in chipd_orch_after(). 0 is none. */
+typedef uint64_t chipd_orch_task;
+
+/* A task's argument. Make one with chipd_in() and its siblings. It points to its tensor. */
 typedef struct chipd_orch_arg {
     const char *name;
     chipd_direction tag;
@@ -71,33 +89,59 @@ typedef struct chipd_orch chipd_orch;
 
 /* Grows at the end only. Use the functions below instead. */
 struct chipd_orch_api {
-    const chipd_orch_tensor *(*tensor)(chipd_orch *, const char *name, size_t index);
+    void (*tensor)(chipd_orch *, const char *name, size_t index, chipd_orch_tensor *out);
     chipd_status (*scalar)(chipd_orch *, const char *name, size_t index, chipd_dtype, void *value);
-    const chipd_orch_tensor *(*alloc)(chipd_orch *, chipd_dtype, uint32_t rank,
-                                      const int64_t *shape, uint32_t flags);
+    chipd_status (*structure)(chipd_orch *, const char *name, size_t index, void *, size_t size);
+    int32_t (*child_named)(chipd_orch *, const char *name);
+    const char *(*child_name)(chipd_orch *, int32_t id);
+    void (*slice)(chipd_orch *, const chipd_orch_tensor *, const chipd_orch_range *, size_t count,
+                  chipd_orch_tensor *out);
+    void (*transpose)(chipd_orch *, const chipd_orch_tensor *, const uint32_t *axes,
+                      chipd_orch_tensor *out);
+    void (*reshape)(chipd_orch *, const chipd_orch_tensor *, uint32_t rank, const int64_t *shape,
+                    chipd_orch_tensor *out);
+    void (*element)(chipd_orch *, const chipd_orch_tensor *, int64_t index, chipd_orch_tensor *out);
+    void (*alloc)(chipd_orch *, chipd_dtype, const struct chipd_record *, uint32_t rank,
+                  const int64_t *shape, uint32_t flags, chipd_orch_tensor *out);
+    chipd_status (*scope_begin)(chipd_orch *);
+    chipd_status (*scope_end)(chipd_orch *);
     chipd_status (*submit)(chipd_orch *, int32_t child, const chipd_launch *,
                            const chipd_orch_arg *args, size_t count);
+    chipd_status (*copy)(chipd_orch *, const chipd_orch_tensor *to, const chipd_orch_tensor *from);
+    chipd_status (*fill)(chipd_orch *, const chipd_orch_tensor *, const chipd_orch_arg *value);
+    chipd_status (*read)(chipd_orch *, const chipd_orch_tensor *, chipd_dtype, void *,
+                         size_t count);
+    chipd_status (*write)(chipd_orch *, const chipd_orch_tensor *, chipd_dtype, const void *,
+                          size_t count);
+    chipd_status (*after)(chipd_orch *, chipd_orch_task);
+    void (*log)(chipd_orch *, const char *format, va_list values);
     chipd_status (*fail)(chipd_orch *, const char *format, va_list values);
-    const chipd_orch_tensor *(*alloc_like)(chipd_orch *, const chipd_orch_tensor *, uint32_t flags);
-    chipd_status (*structure)(chipd_orch *, const char *name, size_t index, void *, size_t size);
 };
 
-/* Later versions may add fields at the end. */
+/* Read only. Later versions may add fields at the end. */
 struct chipd_orch {
     const struct chipd_orch_api *api;
     size_t tensor_count;
     size_t scalar_count;
     uint32_t block_dim; /* the run's, or the device's compute units */
+    uint32_t queues;    /* that the tasks may spread over */
+    uint32_t profile;
+    chipd_status status;       /* of the first call that failed; a cancelled run's next task does */
+    chipd_orch_task last_task; /* of the latest launch, copy, fill, read or write */
 };
 
 /* ---- The run's arguments, by name or by position among the tensors or the scalars ---- */
 
-static inline const chipd_orch_tensor *chipd_orch_tensor_named(chipd_orch *orch, const char *name) {
-    return orch->api->tensor(orch, name, 0);
+static inline chipd_orch_tensor chipd_orch_tensor_named(chipd_orch *orch, const char *name) {
+    chipd_orch_tensor tensor;
+    orch->api->tensor(orch, name, 0, &tensor);
+    return tensor;
 }
 
-static inline const chipd_orch_tensor *chipd_orch_tensor_at(chipd_orch *orch, size_t index) {
-    return orch->api->tensor(orch, NULL, index);
+static inline chipd_orch_tensor chipd_orch_tensor_at(chipd_orch *orch, size_t index) {
+    chipd_orch_tensor tensor;
+    orch->api->tensor(orch, NULL, index, &tensor);
+    return tensor;
 }
 
 /* Converts the scalar to `dtype`; a value that does not fit fails the run. CHIPD_NO_DTYPE gives its
@@ -123,18 +167,107 @@ static inline chipd_status chipd_orch_struct_at(chipd_orch *orch, size_t index, 
     return orch->api->structure(orch, NULL, index, value, size);
 }
 
-/* ---- Intermediates: zeros unless `flags` has CHIPD_NO_ZERO, and freed with the run ---- */
+/* ---- Children ---- */
 
-static inline const chipd_orch_tensor *chipd_orch_alloc(chipd_orch *orch, chipd_dtype dtype,
-                                                        uint32_t rank, const int64_t *shape,
-                                                        uint32_t flags) {
-    return orch->api->alloc(orch, dtype, rank, shape, flags);
+/* The id of the one child that has this name. */
+static inline int32_t chipd_orch_child_named(chipd_orch *orch, const char *name) {
+    return orch->api->child_named(orch, name);
 }
 
-/* The model may be a copy of a tensor's description with another shape. */
-static inline const chipd_orch_tensor *
+/* NULL if no child has the id, which is no failure. */
+static inline const char *chipd_orch_child_name(chipd_orch *orch, int32_t id) {
+    return orch->api->child_name(orch, id);
+}
+
+/* ---- Views. They move no data, and what a task writes to one lands in the original. ---- */
+
+/* As in NumPy, `stop` is left out, and may lie past the axis. Nothing counts from the end: going
+ * backwards, a stop of -1 takes index 0 too. */
+static inline chipd_orch_range chipd_every(int64_t start, int64_t stop, int64_t step) {
+    chipd_orch_range range = {start, stop, step};
+    return range;
+}
+
+static inline chipd_orch_range chipd_range(int64_t start, int64_t stop) {
+    return chipd_every(start, stop, 1);
+}
+
+static inline chipd_orch_range chipd_all(void) {
+    return chipd_every(0, INT64_MAX, 1);
+}
+
+static inline chipd_orch_range chipd_at(int64_t index) {
+    return chipd_every(index, index, 0);
+}
+
+/* The ranges are for the first axes. The others stay whole. */
+static inline chipd_orch_tensor chipd_orch_slice(chipd_orch *orch, const chipd_orch_tensor *of,
+                                                 const chipd_orch_range *ranges, size_t count) {
+    chipd_orch_tensor view;
+    orch->api->slice(orch, of, ranges, count, &view);
+    return view;
+}
+
+/* CHIPD_SLICE(orch, &a, chipd_at(batch), chipd_range(row, row + 64)) */
+#define CHIPD_SLICE(orch, of, ...)                                    \
+    chipd_orch_slice((orch), (of), (chipd_orch_range[]){__VA_ARGS__}, \
+                     sizeof((chipd_orch_range[]){__VA_ARGS__}) / sizeof(chipd_orch_range))
+
+/* Axis i of the view is axes[i]. NULL reverses them. */
+static inline chipd_orch_tensor chipd_orch_transpose(chipd_orch *orch, const chipd_orch_tensor *of,
+                                                     const uint32_t *axes) {
+    chipd_orch_tensor view;
+    orch->api->transpose(orch, of, axes, &view);
+    return view;
+}
+
+/* A rank and a shape: chipd_orch_reshape(orch, &a, CHIPD_AXES(rows, -1)) */
+#define CHIPD_AXES(...) \
+    sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), ((int64_t[]){__VA_ARGS__})
+
+/* The same elements in C order. One size may be -1, for what is left. Where strides cannot say
+ * that, as for a flattened transpose, the view lasts for its scope, and each use copies all of
+ * `of`. */
+static inline chipd_orch_tensor chipd_orch_reshape(chipd_orch *orch, const chipd_orch_tensor *of,
+                                                   uint32_t rank, const int64_t *shape) {
+    chipd_orch_tensor view;
+    orch->api->reshape(orch, of, rank, shape, &view);
+    return view;
+}
+
+/* One element, counted in C order. */
+static inline chipd_orch_tensor chipd_orch_element(chipd_orch *orch, const chipd_orch_tensor *of,
+                                                   int64_t index) {
+    chipd_orch_tensor view;
+    orch->api->element(orch, of, index, &view);
+    return view;
+}
+
+/* ---- Intermediates: dense, and zeros unless `flags` has CHIPD_NO_ZERO ---- */
+
+static inline chipd_orch_tensor chipd_orch_alloc(chipd_orch *orch, chipd_dtype dtype, uint32_t rank,
+                                                 const int64_t *shape, uint32_t flags) {
+    chipd_orch_tensor tensor;
+    orch->api->alloc(orch, dtype, NULL, rank, shape, flags, &tensor);
+    return tensor;
+}
+
+/* With the model's type and shape. */
+static inline chipd_orch_tensor
 chipd_orch_alloc_like(chipd_orch *orch, const chipd_orch_tensor *model, uint32_t flags) {
-    return orch->api->alloc_like(orch, model, flags);
+    chipd_orch_tensor tensor;
+    orch->api->alloc(orch, model->dtype, model->record, model->rank, model->shape, flags, &tensor);
+    return tensor;
+}
+
+/* An intermediate may be named until its scope ends, or the function does. Its memory is then used
+ * again as soon as its last task has run. Scopes nest, and ending one waits for nothing. */
+static inline chipd_status chipd_orch_scope_begin(chipd_orch *orch) {
+    return orch->api->scope_begin(orch);
+}
+
+static inline chipd_status chipd_orch_scope_end(chipd_orch *orch) {
+    return orch->api->scope_end(orch);
 }
 
 /* ---- Tasks ---- */
@@ -194,9 +327,12 @@ static inline chipd_orch_arg chipd_named(const char *name, chipd_orch_arg arg) {
     return arg;
 }
 
-/* Checks the arguments against the child's signature and queues the task. The result is that of
- * running tasks one by one in the order submitted. With no grid, or a NULL `launch`, the task gets
- * block_dim work-groups. */
+/* Checks the arguments against the child's signature, and queues the task. A scalar that is named
+ * like an axis of that signature may be left out. With no grid, or a NULL `launch`, the task gets
+ * block_dim work-groups.
+ *
+ * The kernel sees each tensor dense and in C order. A view that is given twice is one piece of
+ * memory. Otherwise an input that overlaps an output is read first, and outputs may not overlap. */
 static inline chipd_status chipd_orch_submit(chipd_orch *orch, int32_t child,
                                              const chipd_launch *launch, const chipd_orch_arg *args,
                                              size_t count) {
@@ -206,6 +342,73 @@ static inline chipd_status chipd_orch_submit(chipd_orch *orch, int32_t child,
 #define CHIPD_SUBMIT(orch, child, launch, ...)                                    \
     chipd_orch_submit((orch), (child), (launch), (chipd_orch_arg[]){__VA_ARGS__}, \
                       sizeof((chipd_orch_arg[]){__VA_ARGS__}) / sizeof(chipd_orch_arg))
+
+/* Between tensors of one shape, with a cast if their types differ. The source is read first. */
+static inline chipd_status chipd_orch_copy(chipd_orch *orch, const chipd_orch_tensor *destination,
+                                           const chipd_orch_tensor *source) {
+    return orch->api->copy(orch, destination, source);
+}
+
+/* With chipd_int(), chipd_float() or chipd_word(), which must fit. Records take only 0. */
+static inline chipd_status chipd_orch_fill(chipd_orch *orch, const chipd_orch_tensor *tensor,
+                                           chipd_orch_arg value) {
+    return orch->api->fill(orch, tensor, &value);
+}
+
+/* Has the next launch, copy, fill, read or write follow an earlier `orch->last_task`, for what the
+ * tags do not show, such as memory that a kernel reaches by its address. */
+static inline chipd_status chipd_orch_after(chipd_orch *orch, chipd_orch_task task) {
+    return orch->api->after(orch, task);
+}
+
+/* ---- Elements. These wait for the tasks that they must follow, and not for all. ---- */
+
+/* All `count` elements, in C order, cast to and from `dtype`. CHIPD_RECORD means the tensor's own.
+ */
+static inline chipd_status chipd_orch_read(chipd_orch *orch, const chipd_orch_tensor *tensor,
+                                           chipd_dtype dtype, void *values, size_t count) {
+    return orch->api->read(orch, tensor, dtype, values, count);
+}
+
+/* One element is written without any waiting. */
+static inline chipd_status chipd_orch_write(chipd_orch *orch, const chipd_orch_tensor *tensor,
+                                            chipd_dtype dtype, const void *values, size_t count) {
+    return orch->api->write(orch, tensor, dtype, values, count);
+}
+
+static inline int64_t chipd_orch_read_int(chipd_orch *orch, const chipd_orch_tensor *tensor,
+                                          int64_t index) {
+    chipd_orch_tensor element = chipd_orch_element(orch, tensor, index);
+    int64_t value;
+    chipd_orch_read(orch, &element, CHIPD_I64, &value, 1);
+    return value;
+}
+
+static inline double chipd_orch_read_float(chipd_orch *orch, const chipd_orch_tensor *tensor,
+                                           int64_t index) {
+    chipd_orch_tensor element = chipd_orch_element(orch, tensor, index);
+    double value;
+    chipd_orch_read(orch, &element, CHIPD_F64, &value, 1);
+    return value;
+}
+
+/* The value is as for chipd_orch_fill(). */
+static inline chipd_status chipd_orch_write_at(chipd_orch *orch, const chipd_orch_tensor *tensor,
+                                               int64_t index, chipd_orch_arg value) {
+    chipd_orch_tensor element = chipd_orch_element(orch, tensor, index);
+    return chipd_orch_fill(orch, &element, value);
+}
+
+/* ---- Messages ---- */
+
+/* Adds a line to what the run has printed, which its client gets when it ends. */
+__attribute__((format(printf, 2, 3))) static inline void chipd_orch_log(chipd_orch *orch,
+                                                                        const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    orch->api->log(orch, format, values);
+    va_end(values);
+}
 
 /* Fails the run with this message. */
 __attribute__((format(printf, 2, 3))) static inline chipd_status

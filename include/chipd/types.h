@@ -12,7 +12,8 @@
 #define CHIPD_MAX_TENSORS 256 /* in one run or task */
 #define CHIPD_MAX_SCALARS 256 /* in one run or task, sizes of local memory included */
 #define CHIPD_MAX_CHILDREN 1024
-#define CHIPD_MAX_NAME 255 /* bytes */
+#define CHIPD_MAX_QUEUES 32 /* that one run spreads over */
+#define CHIPD_MAX_NAME 255  /* bytes */
 #define CHIPD_MAX_CALLABLE_BYTES ((size_t)256 << 20)
 #define CHIPD_MAX_RECORD_BYTES ((size_t)1 << 20)
 #define CHIPD_MAX_RECORD_FIELDS 1024 /* those of nested records included */
@@ -89,6 +90,15 @@ typedef enum chipd_direction {
 #define CHIPD_SAMPLER_MIRRORED_REPEAT 8U
 #define CHIPD_SAMPLER_NORMALIZED 1U
 #define CHIPD_SAMPLER_LINEAR 32U /* rather than the nearest */
+
+/* What a stretch of time in a profile was spent on. */
+typedef enum chipd_span_kind {
+    CHIPD_SPAN_KERNEL = 1,
+    CHIPD_SPAN_COPY = 2,     /* a task that copies, fills, reads or writes */
+    CHIPD_SPAN_VIEW = 3,     /* gathering a task's views for its kernel, or scattering them back */
+    CHIPD_SPAN_TRANSFER = 4, /* staging the run's arguments, from level 2 */
+    CHIPD_SPAN_PHASE = 5,    /* of the orchestration's thread, at level 3 */
+} chipd_span_kind;
 
 /* The shape of a launch. Zero means the default throughout. */
 typedef struct chipd_launch {

@@ -1,0 +1,315 @@
+#include "daemon/executor/graph/schedule.h"
+
+#include "core/clock.h"
+#include "proto/spin.h"
+
+#include <string.h>
+
+/* A fence costs over a third of a launch on NVIDIA, and is needed only where a graph branches. So
+ * each task gets one until a callable has run this many without branching, and again for good once
+ * it does. Otherwise they come this far apart, which is also how often they are looked at. */
+#define TRIAL_TASKS 256
+#define FENCE_EVERY 32
+
+#define STAGING task_make(1, 0)
+
+static struct milestone *milestone_at(struct track *track, size_t at) {
+    return &track->fences[at % COUNT_OF(track->fences)];
+}
+
+static uint64_t backlog_of(const struct track *track) {
+    return track ? track->count - track->count_finished : 0;
+}
+
+static chipd_status fail_device(struct schedule *schedule, chipd_status status) {
+    schedule->device_failed = true;
+    return status;
+}
+
+/* ---- Fences ---- */
+
+/* After the track's latest task. */
+static chipd_status add_fence(struct schedule *schedule, struct track *track, struct fence *fence) {
+    struct queue *queue = track->queue;
+    chipd_status status = fence ? CHIPD_OK : queue->ops->mark(queue->own, &fence);
+    if (status)
+        return fail_device(schedule, status);
+    *milestone_at(track, track->newest++) = (struct milestone){track->last, track->count, fence};
+    track->fenced = track->last;
+    track->count_fenced = track->count;
+    queue->ops->flush(queue->own);
+    return CHIPD_OK;
+}
+
+static chipd_status ensure_fence(struct schedule *schedule, task_ref task) {
+    struct track *track = schedule->tracks[task_track(task)];
+    return track->fenced < task ? add_fence(schedule, track, NULL) : CHIPD_OK;
+}
+
+/* The first at or after a task that has not finished. */
+static chipd_status find_fence(struct schedule *schedule, task_ref task, struct milestone **out) {
+    struct track *track = schedule->tracks[task_track(task)];
+    TRY(ensure_fence(schedule, task));
+    size_t low = track->oldest;
+    for (size_t high = track->newest - 1; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (milestone_at(track, middle)->task < task)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *out = milestone_at(track, low);
+    return CHIPD_OK;
+}
+
+/* A fault does not say whose it is, and every queue reports it. */
+static chipd_status report_fault(struct schedule *schedule, chipd_status status) {
+    const struct journal_entry *entry = schedule->op->entry;
+    struct text suspects = TEXT_ON_STACK(64);
+    journal_name_tasks(entry, &suspects);
+    if (suspects.length)
+        error_prepend("%s", suspects.buffer);
+    return fail_device(schedule, status);
+}
+
+static void publish_progress(struct schedule *schedule) {
+    uint64_t first = schedule_next_index(schedule);
+    for (unsigned i = 0; i <= schedule->width; i++)
+        if (backlog_of(schedule->tracks[i]))
+            first = min_u64(first, schedule->tracks[i]->first_unfinished);
+    atomic_store_explicit(&schedule->op->entry->tasks_ended, first, memory_order_relaxed);
+}
+
+static chipd_status poll_track(struct schedule *schedule, unsigned index) {
+    struct track *track = schedule->tracks[index];
+    struct queue *queue = track->queue;
+    size_t before = track->oldest;
+    chipd_status status = CHIPD_OK;
+    for (; track->oldest < track->newest; track->oldest++) {
+        const struct milestone *milestone = milestone_at(track, track->oldest);
+        if ((status = queue->ops->fence_poll(queue->own, milestone->fence)))
+            break;
+        queue->ops->fence_destroy(queue->own, milestone->fence);
+        schedule->tracker.finished[index] = milestone->task;
+        track->count_finished = milestone->count;
+    }
+    task_ref finished = schedule->tracker.finished[index];
+    if (track->oldest > before && finished > STAGING) {
+        track->first_unfinished = max_u64(track->first_unfinished, task_index(finished) + 1);
+        profile_collect(schedule->op->profile, index, task_index(finished));
+        publish_progress(schedule);
+    }
+    return status && status != CHIPD_PENDING ? report_fault(schedule, status) : CHIPD_OK;
+}
+
+chipd_status schedule_poll(struct schedule *schedule) {
+    for (unsigned i = 0; i <= schedule->width; i++)
+        if (schedule->tracks[i])
+            TRY(poll_track(schedule, i));
+    return CHIPD_OK;
+}
+
+/* ---- Waiting ---- */
+
+/* No driver has a good way to be woken, so look often enough to lose under 2%. */
+static void pause_after(uint64_t waited) {
+    struct timespec pause =
+        clock_timespec(min_u64(max_u64(waited / 64, 20 * NS_PER_US), NS_PER_MS));
+    nanosleep(&pause, NULL);
+}
+
+chipd_status schedule_wait(struct schedule *schedule, task_ref task, enum span_name why) {
+    static _Thread_local struct spinner spinner;
+    if (task_has_finished(&schedule->tracker, task))
+        return CHIPD_OK;
+    /* What stays unfenced would look busy for ever, and might not even start. */
+    for (unsigned i = 0; i <= schedule->width; i++)
+        if (schedule->tracks[i])
+            TRY(ensure_fence(schedule, schedule->tracks[i]->last));
+    enum span_name phase = profile_enter(schedule->op->profile, why);
+    /* While the device has a window of work, waking late costs nothing. */
+    bool spins = why != NAME_WAIT_FOR_WINDOW;
+    spin_start(&spinner, clock_now());
+    for (;;) {
+        TRY(poll_track(schedule, task_track(task)));
+        if (task_has_finished(&schedule->tracker, task))
+            break;
+        uint64_t now = clock_now();
+        if (spins && spin_again(&spinner, now))
+            continue;
+        pause_after(now - spinner.started);
+        TRY(schedule_poll(schedule));
+    }
+    if (spins)
+        spin_end(&spinner, clock_now());
+    profile_enter(schedule->op->profile, phase);
+    return CHIPD_OK;
+}
+
+static chipd_status wait_for_window(struct schedule *schedule, struct track *track) {
+    size_t at = track->oldest;
+    while (track->count - milestone_at(track, at)->count > WINDOW_TASKS / 2)
+        at++;
+    return schedule_wait(schedule, milestone_at(track, at)->task, NAME_WAIT_FOR_WINDOW);
+}
+
+/* ---- Tracks ---- */
+
+static chipd_status open_track(struct schedule *schedule, unsigned index) {
+    struct op *op = schedule->op;
+    struct track *track = arena_alloc(&op->arena, sizeof *track);
+    if (!track)
+        return FAIL_NO_MEMORY();
+    memset(track, 0, offsetof(struct track, fences));
+    track->queue = op->queue;
+    if (index) {
+        TRY(queue_take(op->queue->executor, op->queue->own->kind, &track->queue));
+        profile_open_track(op->profile, index, track->queue);
+    }
+    schedule->tracks[index] = track;
+    return CHIPD_OK;
+}
+
+/* Behind the latest task that it needs, if that is the last on its track: then it waits there for
+ * nothing else. Otherwise where there is the least to do. */
+static unsigned choose_track(const struct schedule *schedule, bool is_awaited) {
+    const struct tracker *tracker = &schedule->tracker;
+    task_ref behind = 0;
+    for (uint64_t left = tracker->needed_tracks; left; left &= left - 1) {
+        unsigned i = (unsigned)__builtin_ctzll(left);
+        if (tracker->needed[i] == schedule->tracks[i]->last)
+            behind = max_u64(behind, tracker->needed[i]);
+    }
+    if (behind || is_awaited)
+        return behind ? task_track(behind) : schedule->width;
+    unsigned best = 0;
+    for (unsigned i = 1; i < schedule->width && backlog_of(schedule->tracks[best]); i++)
+        if (backlog_of(schedule->tracks[i]) < backlog_of(schedule->tracks[best]))
+            best = i;
+    return best;
+}
+
+static chipd_status follow(struct schedule *schedule, unsigned index, task_ref task) {
+    struct track *track = schedule->tracks[index];
+    unsigned other = task_track(task);
+    if (other == index || task <= track->awaited[other] ||
+        task_has_finished(&schedule->tracker, task))
+        return CHIPD_OK;
+    if (task != STAGING && task != schedule->tracks[other]->last)
+        schedule->op->program->branches = schedule->fences_each = true;
+    struct milestone *milestone;
+    TRY(find_fence(schedule, task, &milestone));
+    TRY(track->queue->ops->wait(track->queue->own, milestone->fence));
+    track->awaited[other] = milestone->task;
+    return CHIPD_OK;
+}
+
+static void look_at_history(struct schedule *schedule) {
+    struct program *program = schedule->op->program;
+    uint64_t tasks = program->tasks_run += schedule->numbers - schedule->counted;
+    schedule->counted = schedule->numbers;
+    schedule->fences_each = program->branches || tasks < TRIAL_TASKS;
+}
+
+static void enter_task(struct schedule *schedule, unsigned index) {
+    struct track *track = schedule->tracks[index];
+    schedule->task = track->last = task_make(++schedule->numbers, index);
+    schedule->fence = NULL;
+    if (!backlog_of(track))
+        track->first_unfinished = task_index(schedule->task);
+    track->count++;
+    atomic_store_explicit(&schedule->op->entry->tasks_begun, schedule_next_index(schedule),
+                          memory_order_relaxed);
+}
+
+chipd_status schedule_begin(struct schedule *schedule, bool is_awaited, struct queue **out) {
+    if (schedule->numbers % FENCE_EVERY == 0) {
+        TRY(schedule_poll(schedule));
+        look_at_history(schedule);
+    }
+    unsigned index = choose_track(schedule, is_awaited);
+    if (!schedule->tracks[index])
+        TRY(open_track(schedule, index));
+    if (backlog_of(schedule->tracks[index]) >= WINDOW_TASKS)
+        TRY(wait_for_window(schedule, schedule->tracks[index]));
+    TRY(op_check_cancelled(schedule->op));
+    for (uint64_t left = schedule->tracker.needed_tracks; left; left &= left - 1)
+        TRY(follow(schedule, index, schedule->tracker.needed[__builtin_ctzll(left)]));
+    TRY(follow(schedule, index, STAGING));
+    enter_task(schedule, index);
+    tracker_next_task(&schedule->tracker);
+    *out = schedule->tracks[index]->queue;
+    return CHIPD_OK;
+}
+
+static bool wants_fence(const struct schedule *schedule) {
+    const struct track *track = schedule->tracks[task_track(schedule->task)];
+    return schedule->fences_each || track->count - track->count_fenced >= FENCE_EVERY;
+}
+
+struct fence **schedule_fence(struct schedule *schedule) {
+    return wants_fence(schedule) ? &schedule->fence : NULL;
+}
+
+chipd_status schedule_end(struct schedule *schedule) {
+    struct track *track = schedule->tracks[task_track(schedule->task)];
+    if (schedule->fence || wants_fence(schedule))
+        return add_fence(schedule, track, schedule->fence);
+    if (backlog_of(track) == 1)
+        track->queue->ops->flush(track->queue->own);
+    return CHIPD_OK;
+}
+
+chipd_status schedule_locate(struct schedule *schedule, struct device_memory *memory,
+                             void *pinned) {
+    if (!schedule->tracks[schedule->width])
+        TRY(open_track(schedule, schedule->width));
+    struct queue *queue = schedule->tracks[schedule->width]->queue;
+    struct fence *fence = NULL;
+    chipd_status located = queue->ops->locate(queue->own, pinned, memory);
+    profile_note(schedule->op->profile, schedule->width, NAME_LOCATE, NO_TASK, 0);
+    chipd_status status = queue->ops->mark(queue->own, &fence);
+    queue->ops->flush(queue->own);
+    for (uint64_t since = clock_now(); fence;) {
+        if ((status = queue->ops->fence_poll(queue->own, fence)) != CHIPD_PENDING)
+            break;
+        pause_after(clock_now() - since);
+    }
+    queue->ops->fence_destroy(queue->own, fence);
+    return status ? report_fault(schedule, status) : located;
+}
+
+/* ---- The run ---- */
+
+static void add_edge(struct tracker *tracker, task_ref from) {
+    struct schedule *schedule = CONTAINER_OF(tracker, struct schedule, tracker);
+    profile_add_edge(schedule->op->profile, task_index(from), schedule_next_index(schedule));
+    if (!profile_wants_edges(schedule->op->profile))
+        tracker->on_edge = NULL;
+}
+
+chipd_status schedule_open(struct schedule *schedule, struct op *op, unsigned width) {
+    *schedule = (struct schedule){op,
+                                  {.arena = &op->arena, .on_edge = op->profile ? add_edge : NULL},
+                                  .width = width,
+                                  .numbers = 1,
+                                  .counted = 1};
+    look_at_history(schedule);
+    TRY(open_track(schedule, 0));
+    schedule->tracks[0]->last = STAGING;
+    return add_fence(schedule, schedule->tracks[0], NULL);
+}
+
+chipd_status schedule_close(struct schedule *schedule) {
+    look_at_history(schedule);
+    for (unsigned i = 0; i <= schedule->width && !schedule->device_failed; i++)
+        if (schedule->tracks[i])
+            TRY(schedule_wait(schedule, schedule->tracks[i]->last, NAME_WAIT_FOR_END));
+    for (unsigned i = 1; i <= schedule->width && !schedule->device_failed; i++) {
+        if (!schedule->tracks[i])
+            continue;
+        profile_collect(schedule->op->profile, i, NO_TASK);
+        queue_give(schedule->tracks[i]->queue);
+    }
+    return CHIPD_OK;
+}
