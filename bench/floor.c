@@ -13,8 +13,9 @@ static const struct {
     const char *name;
     double (*work)(void);
 } works[] = {
-    {"small", device_small}, {"pipelined", device_pipelined}, {"pinned", device_pinned},
-    {"trip", peer_trip},     {"stream", peer_stream},
+    {"small", device_small},   {"pipelined", device_pipelined},
+    {"pinned", device_pinned}, {"chain", device_chain},
+    {"trip", peer_trip},       {"stream", peer_stream},
 };
 
 double seconds_now(void) {

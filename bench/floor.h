@@ -23,6 +23,7 @@ __attribute__((returns_nonnull)) void *allocate(size_t size);
 double device_small(void);
 double device_pipelined(void); /* for one run of many */
 double device_pinned(void);
+double device_chain(void); /* for one launch of many */
 
 /* floor_nng.c. The peer is a process, so it must be started before any thread. */
 void peer_start(void);

@@ -13,9 +13,11 @@
 #include <string.h>
 
 EMBED(kernel_source, "bench/kernels.cl");
+EMBED(graph_source, "bench/graphs/kernels.cl");
 
 #define SMALL_WORDS (SMALL_BYTES / sizeof(uint32_t))
 #define PIPELINED_RUNS 2048
+#define CHAIN_LAUNCHES 65536
 #define WORDS_PER_TOUCH 1024
 #define DEVICE_UUID_KHR 0x106A
 
@@ -41,7 +43,7 @@ static const struct way ways[] = {
 static struct {
     cl_context context;
     cl_command_queue queue;
-    cl_kernel twice, touch;
+    cl_kernel twice, touch, count_up;
     cl_mem in, out;
     struct small *smalls[2]; /* pageable, and pinned */
 } gpu;
@@ -102,13 +104,15 @@ static void open_device(void) {
     check(code);
     gpu.queue = clCreateCommandQueue(gpu.context, device, 0, &code);
     check(code);
-    cl_program program =
-        clCreateProgramWithSource(gpu.context, 1, (const char *[]){kernel_source}, NULL, &code);
+    cl_program program = clCreateProgramWithSource(
+        gpu.context, 2, (const char *[]){kernel_source, graph_source}, NULL, &code);
     check(code);
     check(clBuildProgram(program, 1, &device, "", NULL, NULL));
     gpu.twice = clCreateKernel(program, "twice", &code);
     check(code);
     gpu.touch = clCreateKernel(program, "touch", &code);
+    check(code);
+    gpu.count_up = clCreateKernel(program, "count_up", &code);
     check(code);
     gpu.in = create_buffer(0, SMALL_BYTES);
     gpu.out = create_buffer(0, SMALL_BYTES);
@@ -220,4 +224,33 @@ double device_pinned(void) {
         if (words[i * WORDS_PER_TOUCH] != passes)
             give_up("a pinned transfer gave a wrong result");
     return seconds;
+}
+
+static double time_chain(size_t launches_per_finish) {
+    uint32_t count = 0;
+    check(clSetKernelArg(gpu.count_up, 0, sizeof(cl_mem), &gpu.out));
+    double started = seconds_now();
+    check(clEnqueueFillBuffer(gpu.queue, gpu.out, "", 1, 0, sizeof count, 0, NULL, NULL));
+    for (size_t i = 1; i <= CHAIN_LAUNCHES; i++) {
+        check(clEnqueueNDRangeKernel(gpu.queue, gpu.count_up, 1, NULL, &(size_t){1}, NULL, 0, NULL,
+                                     NULL));
+        if (i % launches_per_finish == 0)
+            check(clFinish(gpu.queue));
+    }
+    check(clEnqueueReadBuffer(gpu.queue, gpu.out, CL_TRUE, 0, sizeof count, &count, 0, NULL, NULL));
+    double seconds = seconds_now() - started;
+    if (count != CHAIN_LAUNCHES)
+        give_up("a chain gave a wrong result");
+    return seconds / CHAIN_LAUNCHES;
+}
+
+/* Some drivers slow down as their queue grows. */
+double device_chain(void) {
+    static size_t launches_per_finish;
+    if (!launches_per_finish) {
+        open_device();
+        time_chain(1024);
+        launches_per_finish = time_chain(1024) < time_chain(SIZE_MAX) ? 1024 : SIZE_MAX;
+    }
+    return time_chain(launches_per_finish);
 }

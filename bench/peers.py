@@ -61,14 +61,16 @@ def with_cupy(size: int, device: str) -> dict[str, Work]:
     words = np.arange(size // 4, dtype=np.uint32)
     result = cupy.zeros(words.shape, cupy.uint32)
 
+    def overwrite() -> None:
+        result.set(words)
+        cupy.cuda.runtime.deviceSynchronize()
+
     def make_anew() -> None:
         nonlocal result
         result = cupy.asarray(words)
+        cupy.cuda.runtime.deviceSynchronize()
 
-    ways = [
-        lambda: (result.set(words), cupy.cuda.runtime.deviceSynchronize()),
-        lambda: (make_anew(), cupy.cuda.runtime.deviceSynchronize()),
-    ]
+    ways: list[Callable[[], None]] = [overwrite, make_anew]
     fastest = min(ways, key=lambda way: min(seconds_of(way) for _ in range(4)))
     return {"upload": (fastest, lambda: bool(np.array_equal(result.get(), words)))}
 

@@ -11,13 +11,18 @@ set_target_properties(libchipd PROPERTIES LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,p
 install(TARGETS libchipd)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/chipd TYPE INCLUDE)
 
-c_files_of(sources taskctl taskctl/formats)
+c_files_of(sources taskctl taskctl/formats taskctl/profile)
 add_executable(taskctl ${sources})
 target_link_libraries(taskctl PRIVATE libchipd PkgConfig::json PkgConfig::minizip PkgConfig::zlib Threads::Threads m)
 embeds(taskctl/pack.c include/chipd/types.h include/chipd/orchestration.h)
 embeds(taskctl/bench_peer.c bench/peers.py)
 embeds(taskctl/bench_runs.c bench/kernels.cl)
 embeds(taskctl/bench_process.c bench/kernels.cl bench/submit_with_pyopencl.py)
+embeds(taskctl/bench_graph.c bench/graphs/kernels.cl)
+set(graphs ${PROJECT_BINARY_DIR}/bench/graphs.so)
+set_property(SOURCE taskctl/bench_graph.c APPEND PROPERTY OBJECT_DEPENDS ${graphs})
+set_property(SOURCE taskctl/bench_graph.c APPEND PROPERTY COMPILE_DEFINITIONS GRAPHS_OBJECT="${graphs}")
+add_dependencies(taskctl graphs)
 install(TARGETS taskctl)
 
 # Manual pages and completion, as taskctl itself prints them.

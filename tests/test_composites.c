@@ -91,7 +91,7 @@ TEST(a_mistake_in_an_orchestration_fails_its_run_and_changes_nothing) {
         {CHIPD_ERR_RUN,
          "task 1: no child has the id 5; the callable has -7 (add), 1000000 (second)"},
         {CHIPD_ERR_ARGUMENT, "task 1 (second): argument 3: it is an input of the run"},
-        {CHIPD_ERR_ARGUMENT, "task 1 (second): argument 'x': got in i16[4], wanted in f32"},
+        {CHIPD_ERR_ARGUMENT, "task 2 (second): argument 'x': got in i16[4], wanted in f32"},
         {CHIPD_ERR_ARGUMENT, "task 1 (add): no argument for 'amount'"},
         {CHIPD_ERR_RUN, "run of faulty: 4 is ?[31mnot good"},
         {CHIPD_ERR_RUN, "the orchestration returned 17"},

@@ -221,9 +221,9 @@ TEST(a_save_that_a_signal_ends_leaves_no_file) {
 TEST(packing_is_repeatable_and_inspect_describes_the_result) {
     write_text("app.c",
                "#include <chipd/orchestration.h>\n"
-               "int run(chipd_orch *o) { const chipd_orch_tensor *x = chipd_orch_tensor_at(o, 0);"
-               "  return CHIPD_SUBMIT(o, 41, &(chipd_launch){CHIPD_GRID(x->count)}, chipd_in(x),"
-               "                      chipd_int(AMOUNT), chipd_out(x)); }");
+               "int run(chipd_orch *o) { chipd_orch_tensor x = chipd_orch_tensor_at(o, 0);"
+               "  return CHIPD_SUBMIT(o, 41, &(chipd_launch){CHIPD_GRID(x.count)}, chipd_in(&x),"
+               "                      chipd_int(AMOUNT), chipd_out(&x)); }");
 #define PARTS "-D", "AMOUNT=5", "--signature", "inout x: f32[N]", "app.c", "40=add.cl", "add.cl:add"
     taskctl(0, "pack", "-o", "one.call", PARTS);
     taskctl(0, "pack", "-o", "two.call", PARTS);

@@ -51,6 +51,14 @@ static const struct measure {
     {"turn-staged", "the same from ordinary memory",
      "PyTorch, uploading it first and turning it there", MILLISECONDS, true, 1, 1,
      measure_turn_staged},
+    {"task", "a task of three tensors, on a device that does nothing", "StarPU", MICROSECONDS, true,
+     5, 5, measure_task},
+    {"flat", "the same as one of a million", "as one of a thousand", MICROSECONDS, false, 1.1, 1.1,
+     measure_flat},
+    {"chain", "one of a chain of 65,536 tiny tasks", "the same enqueued in process", MICROSECONDS,
+     false, 1.15, 1.15, measure_chain},
+    {"queues", "one of many independent tasks of 50 us", "the same on one queue", MICROSECONDS,
+     true, 3, 1, measure_queues},
 };
 
 void samples_add(struct samples *samples, double seconds) {
@@ -170,6 +178,18 @@ static void take_memory(struct bench *bench, json_object *json) {
         "memory", cost.client_mib, cost.worker_mib, cost.tensor_mib);
 }
 
+static void take_graph_memory(struct bench *bench, json_object *json) {
+    enum {
+        REACH_MIB = 64
+    };
+    double mib = measure_graph_memory(bench);
+    put_number(json, "more_mib", mib);
+    put_number(json, "at_most", REACH_MIB);
+    put_flag(json, "met", mib <= REACH_MIB);
+    say("%-12s%.1f MiB more for a million tasks than for a thousand; <= %d %s\n", "million", mib,
+        REACH_MIB, mib <= REACH_MIB ? "met" : "MISSED");
+}
+
 static void take_idle(struct bench *bench, json_object *json) {
     bench->skipped = NULL;
     struct idle_cost cost = measure_idle(bench);
@@ -194,14 +214,15 @@ static size_t read_setting(const struct command *command, enum option option, si
 }
 
 void verb_bench(const struct command *command) {
-    size_t known = times_named(command, "idle") + times_named(command, "memory");
+    size_t known = times_named(command, "idle") + times_named(command, "memory") +
+                   times_named(command, "million");
     const char *names = "";
     for (size_t i = 0; i < COUNT_OF(measures); i++) {
         known += times_named(command, measures[i].name);
         names = format("%s%s, ", names, measures[i].name);
     }
     if (known != times_named(command, NULL))
-        fail_usage("--only takes %smemory or idle", names);
+        fail_usage("--only takes %smemory, million or idle", names);
     struct bench bench = {.rounds = read_setting(command, OPTION_ROUNDS, 30),
                           .large_bytes = read_setting(command, OPTION_MEBIBYTES, 256) << 20};
     chipd_worker *worker = connect_to_worker(command);
@@ -220,6 +241,8 @@ void verb_bench(const struct command *command) {
     for (size_t i = 0; i < COUNT_OF(measures); i++)
         if (!known || times_named(command, measures[i].name))
             take(&bench, &measures[i], put(results, measures[i].name, json_object_new_object()));
+    if (!known || times_named(command, "million"))
+        take_graph_memory(&bench, put(outcome_json(), "million", json_object_new_object()));
     if (!known || times_named(command, "idle"))
         take_idle(&bench, put(outcome_json(), "idle", json_object_new_object()));
 }

@@ -55,7 +55,15 @@ void measure_pipelined(struct bench *bench);
 void measure_shared(struct bench *bench);
 void measure_stream(struct bench *bench);
 
-/* bench_process.c */
+/* bench_graph.c. The last gives the MiB that a million tasks take more than a thousand. */
+void measure_task(struct bench *bench);
+void measure_flat(struct bench *bench);
+void measure_chain(struct bench *bench);
+void measure_queues(struct bench *bench);
+double measure_graph_memory(struct bench *bench);
+
+/* bench_process.c. The first reads a line such as "VmRSS:" of a process's status. */
+double process_mib(uint64_t pid, const char *key);
 void measure_submit(struct bench *bench);
 struct idle_cost {
     double cpu_percent; /* of one core, for the supervisor and the executor together */

@@ -158,11 +158,6 @@ void measure_turn_staged(struct bench *bench) {
     measure_turning(bench, "staged", false);
 }
 
-static double own_mib(const char *key) {
-    const char *line = strstr(file_read("/proc/self/status").data, key);
-    return line ? strtod(line + strlen(key), NULL) / 1024 : NAN;
-}
-
 static double worker_mib(const struct bench *bench) {
     chipd_worker_stats stats;
     check(chipd_worker_status(bench->local, &stats, sizeof stats));
@@ -179,13 +174,15 @@ struct memory_cost measure_memory(struct bench *bench) {
     float *square = map_large(size);
     chipd_view transposed;
     make_transposed(&transposed, square, side);
-    double own_before = own_mib("VmRSS:"), worker_before = worker_mib(bench);
+    double own_before = process_mib((uint64_t)getpid(), "VmRSS:"),
+           worker_before = worker_mib(bench);
     chipd_resident *resident = create_resident(bench, &transposed.tensor);
     const chipd_resident_info *info = chipd_resident_inspect(resident);
     check(chipd_copy(info->tensor, &transposed.tensor));
     check(chipd_copy(CHIPD_TENSOR(square, CHIPD_F32, side, side), info->tensor));
     /* The source is by far the most that this process has held, so the peak is this copy's. */
-    struct memory_cost cost = {(double)info->bytes / (1 << 20), own_mib("VmHWM:") - own_before};
+    struct memory_cost cost = {(double)info->bytes / (1 << 20),
+                               process_mib((uint64_t)getpid(), "VmHWM:") - own_before};
     cost.worker_mib = worker_mib(bench) - worker_before - cost.tensor_mib;
     for (int64_t i = 0; i < side; i++)
         check_word((uint32_t)square[side + i], (uint32_t)((i * side + 1) % PERIOD));

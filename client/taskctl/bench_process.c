@@ -71,6 +71,14 @@ void measure_submit(struct bench *bench) {
     }
 }
 
+double process_mib(uint64_t pid, const char *key) {
+    const char *path = format("/proc/%" PRIu64 "/status", pid);
+    const char *line = strstr(file_read(path).data, key);
+    if (!line)
+        fail(CHIPD_ERR_FILE, "%s has no %s", path, key);
+    return strtod(line + strlen(key), NULL) / 1024;
+}
+
 /* Negative if the process cannot be seen. */
 static double cpu_seconds(uint64_t pid) {
     clockid_t clock;
@@ -92,9 +100,6 @@ struct idle_cost measure_idle(struct bench *bench) {
     double before = cpu_seconds(stats.supervisor_pid) + cpu_seconds(stats.executor_pid);
     sleep(WATCH_SECONDS);
     double after = cpu_seconds(stats.supervisor_pid) + cpu_seconds(stats.executor_pid);
-    const char *resident = strstr(file_read(status_path).data, "VmRSS:");
-    if (!resident)
-        fail(CHIPD_ERR_FILE, "%s has no VmRSS", status_path);
     return (struct idle_cost){100 * (after - before) / WATCH_SECONDS,
-                              strtod(resident + strlen("VmRSS:"), NULL) / 1024};
+                              process_mib(stats.supervisor_pid, "VmRSS:")};
 }

@@ -177,7 +177,8 @@ void draft_finish(struct draft *draft) {
         give_name(draft);
     FILE *file = draft->file;
     draft->file = NULL;
-    if (fclose(file) || (draft->temporary && rename(draft->temporary, draft->target)))
+    bool is_whole = !ferror(file);
+    if (fclose(file) || !is_whole || (draft->temporary && rename(draft->temporary, draft->target)))
         fail_on("write", draft->path);
 }
 

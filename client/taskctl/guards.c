@@ -121,8 +121,8 @@ static void close_guards(struct guarded *all, size_t count) {
     }
 }
 
-void run_guarded(struct submission *submission, const struct trial *trial,
-                 void (*run)(const struct submission *, const struct trial *, const chipd_args *)) {
+void run_guarded(struct submission *submission, struct trial *trial,
+                 void (*run)(const struct submission *, struct trial *, const chipd_args *)) {
     const struct bindings *given = &submission->bindings;
     struct bindings inside = *given;
     inside.all = memcpy(allocate(given->count * sizeof *inside.all), given->all,

@@ -59,7 +59,7 @@ static size_t printable_length(const char *at) {
     return length <= 4 && iswprint((wint_t)character) ? length : 0;
 }
 
-static char *make_printable(char *text) {
+char *make_printable(char *text) {
     for (char *at = text; *at;) {
         size_t length = printable_length(at);
         if (!length)

@@ -26,7 +26,9 @@ void put_flag(json_object *object, const char *key, bool flag);
 /* To six digits. */
 void put_number(json_object *object, const char *key, double number);
 
-/* To stdout, unless --json. Control characters and broken UTF-8 become '?', here and below. */
+/* Turns control characters and broken UTF-8 into '?', as all those below do. */
+char *make_printable(char *text);
+/* To stdout, unless --json. */
 PRINTF_LIKE(1) void say(const char *pattern, ...);
 /* The same in colour, if that goes to a terminal. */
 enum colour {

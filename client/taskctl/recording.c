@@ -64,6 +64,7 @@ void recording_begin(const struct submission *submission, const struct trial *tr
     put_text(run, "device", format("%s, driver %s", device->name, device->driver));
     put_count(run, "rank", trial->launch.rank);
     put_count(run, "block_dim", trial->launch.block_dim);
+    put_count(run, "queues", submission->queues);
     put_axes(run, "grid", trial->launch.grid);
     put_axes(run, "block", trial->launch.block);
     put_axes(run, "offset", trial->launch.offset);
@@ -253,6 +254,9 @@ static struct submission read_submission(const struct command *command,
     struct submission submission = submission_from(command, text_of(recording, run, "name"));
     submission.check |=
         json_object_get_boolean(part_of(recording, run, "check", json_type_boolean));
+    if (!command->values[OPTION_QUEUES])
+        submission.queues =
+            (uint32_t)json_object_get_int64(part_of(recording, run, "queues", json_type_int));
     if (!command->values[OPTION_RTOL])
         submission.rtol = json_object_get_double(part_of(recording, run, "rtol", json_type_double));
     if (!command->values[OPTION_ATOL])

@@ -11,6 +11,7 @@ struct submission {
     double rtol, atol;
     bool check;
     size_t repeats;
+    uint32_t queues, profile;
     bool runs_again; /* so what it writes has to be put back first */
     chipd_worker *worker;
 };
@@ -30,6 +31,7 @@ struct trial {
     chipd_args *args;
     double register_ms, run_ms;
     struct spread device, staging, total; /* of the repeats */
+    chipd_run_report report;              /* of the latest run, without what it printed */
 };
 
 /* submit.c. With the settings of the command line, and no bindings yet. */
@@ -38,6 +40,14 @@ struct submission submission_from(const struct command *command, const char *nam
 void submission_connect(struct submission *submission);
 /* Runs a trial that has been prepared, times it if that was asked for, and says so. */
 void submission_run(struct submission *submission, struct trial *trial);
+
+/* Refuses an option's file if it cannot be written, or is one that the command has otherwise. */
+void submission_check_output(const struct submission *submission, enum option option);
+
+/* profiling.c. The last shows the latest run's profile, as the command line asks. */
+uint32_t profiling_level(const struct command *command);
+void profiling_check_files(const struct submission *submission);
+void profiling_report(const struct submission *submission, const struct trial *trial);
 
 /* launch.c. `variant` may be NULL. */
 chipd_launch launch_from(const struct command *command, const struct variant *variant);
@@ -54,8 +64,8 @@ void submission_rewind(struct submission *submission);
 
 /* guards.c: has `run` run it with every tensor between guard zones, and looks at those and at the
  * inputs. The results are delivered only if all is well. */
-void run_guarded(struct submission *submission, const struct trial *trial,
-                 void (*run)(const struct submission *, const struct trial *, const chipd_args *));
+void run_guarded(struct submission *submission, struct trial *trial,
+                 void (*run)(const struct submission *, struct trial *, const chipd_args *));
 
 /* sweep.c: tries every variant of the source, and gives the best one, prepared. Returns how those
  * differ that do, or NULL. */

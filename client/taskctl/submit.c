@@ -40,7 +40,7 @@ static double read_timeout(const struct command *command) {
 }
 
 struct submission submission_from(const struct command *command, const char *name) {
-    const char *repeats = command->values[OPTION_REPEAT];
+    const char *repeats = command->values[OPTION_REPEAT], *queues = command->values[OPTION_QUEUES];
     return (struct submission){
         .command = command,
         .name = name,
@@ -48,11 +48,15 @@ struct submission submission_from(const struct command *command, const char *nam
         .atol = read_tolerance(command, OPTION_ATOL, 1e-8),
         .check = command->values[OPTION_CHECK],
         .repeats = repeats ? parse_count(OPTION_REPEAT, repeats, 1, MAX_REPEATS) : 0,
+        .queues = queues ? (uint32_t)parse_count(OPTION_QUEUES, queues, 1, CHIPD_MAX_QUEUES) : 0,
+        .profile = profiling_level(command),
         .runs_again = repeats || command->values[OPTION_SWEEP]};
 }
 
 void submission_connect(struct submission *submission) {
-    double timeout = read_timeout(submission->command), started = seconds_now();
+    double timeout = read_timeout(submission->command);
+    profiling_check_files(submission);
+    double started = seconds_now();
     submission->worker = connect_to_worker(submission->command);
     double connected = seconds_now();
     put_number(put(outcome_json(), "timings", json_object_new_object()), "connect_ms",
@@ -63,6 +67,16 @@ void submission_connect(struct submission *submission) {
 
 static void show_spread(const char *name, struct spread spread) {
     say("  %-8s %10.4f ms  (%.4f to %.4f)\n", name, spread.median, spread.least, spread.most);
+}
+
+static void repeat(struct submission *submission, struct trial *trial, json_object *timings) {
+    trial_time(submission, trial, submission->repeats);
+    put_count(timings, "repeats", submission->repeats);
+    trial_put_timings(timings, trial);
+    say("the median and the range of %zu more:\n", submission->repeats);
+    show_spread("device", trial->device);
+    show_spread("staging", trial->staging);
+    show_spread("total", trial->total);
 }
 
 void submission_run(struct submission *submission, struct trial *trial) {
@@ -77,28 +91,32 @@ void submission_run(struct submission *submission, struct trial *trial) {
         trial->run_ms, grid ? format(", with the default --grid %s", grid) : "");
     if (submission->check)
         say_in(GREEN, "the check found no write out of bounds or to an input\n");
-    if (!submission->repeats)
-        return;
-    trial_time(submission, trial, submission->repeats);
-    put_count(timings, "repeats", submission->repeats);
-    trial_put_timings(timings, trial);
-    say("the median and the range of %zu more:\n", submission->repeats);
-    show_spread("device", trial->device);
-    show_spread("staging", trial->staging);
-    show_spread("total", trial->total);
+    if (submission->repeats)
+        repeat(submission, trial, timings);
+    profiling_report(submission, trial);
+}
+
+void submission_check_output(const struct submission *submission, enum option option) {
+    static const enum option outputs[] = {OPTION_RECORD, OPTION_TRACE, OPTION_TIMELINE,
+                                          OPTION_GRAPH};
+    const struct command *command = submission->command;
+    const struct bindings *bindings = &submission->bindings;
+    const char *path = command->values[option];
+    bool is_taken = files_are_one(path, command->operands[0]) || tensor_file_is_open(path);
+    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++)
+        is_taken |= at->destination.path && files_are_one(path, at->destination.path);
+    for (size_t i = 0; i < COUNT_OF(outputs); i++)
+        is_taken |= outputs[i] != option && command->values[outputs[i]] &&
+                    files_are_one(path, command->values[outputs[i]]);
+    if (is_taken)
+        fail_usage("%s %s would overwrite an input or a result", option_name(option), path);
+    file_check_writable(path);
 }
 
 static void check_record(const struct submission *submission, const char *path) {
-    const struct bindings *bindings = &submission->bindings;
     if (submission->command->values[OPTION_SWEEP])
         fail_usage("--record takes one run, not a --sweep");
-    bool is_taken =
-        files_are_one(path, submission->command->operands[0]) || tensor_file_is_open(path);
-    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++)
-        is_taken |= at->destination.path && files_are_one(path, at->destination.path);
-    if (is_taken)
-        fail_usage("--record %s would overwrite an input or a result", path);
-    file_check_writable(path);
+    submission_check_output(submission, OPTION_RECORD);
     struct stat facts;
     if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
         fail_usage("--record needs a regular file, and %s is not one", path);

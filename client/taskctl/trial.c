@@ -35,15 +35,19 @@ void submission_rewind(struct submission *submission) {
     }
 }
 
-static void show_printed(const chipd_run_report *report, void *unused) {
-    (void)unused;
+static void keep_report(const chipd_run_report *report, void *trial) {
+    ((struct trial *)trial)->report = *report;
+}
+
+static void show_printed(const chipd_run_report *report, void *trial) {
+    keep_report(report, trial);
     if (report->printed_size) {
         put_text(outcome_json(), "printed", report->printed);
         say("%s%s", report->printed, report->printed[report->printed_size - 1] == '\n' ? "" : "\n");
     }
     if (report->printed_more) {
         put_flag(outcome_json(), "printed_more", true);
-        note("the kernels printed more than %zu KiB, and the rest was dropped",
+        note("the run printed more than %zu KiB, and the rest was dropped",
              CHIPD_MAX_PRINTED_BYTES >> 10);
     }
 }
@@ -96,12 +100,14 @@ static void check_run(const struct submission *submission, const struct trial *t
     fail(status, "%s%s", message, advice);
 }
 
-static void run_with(const struct submission *submission, const struct trial *trial,
+static void run_with(const struct submission *submission, struct trial *trial,
                      const chipd_args *args) {
     check_run(submission, trial,
               chipd_run(submission->worker, trial->callable, args,
-                        CHIPD_RUN_CONFIG(.launch = trial->launch,
-                                         .on_report = trial->is_quiet ? NULL : show_printed)));
+                        CHIPD_RUN_CONFIG(.launch = trial->launch, .queues = submission->queues,
+                                         .profile = submission->profile,
+                                         .on_report = trial->is_quiet ? keep_report : show_printed,
+                                         .user_data = trial)));
 }
 
 void trial_run(struct submission *submission, struct trial *trial) {
@@ -112,10 +118,6 @@ void trial_run(struct submission *submission, struct trial *trial) {
     else
         run_with(submission, trial, trial->args);
     trial->run_ms = 1e3 * (seconds_now() - started);
-}
-
-static void keep_device_time(const chipd_run_report *report, void *milliseconds) {
-    *(double *)milliseconds = 1e-6 * (double)report->device_ns;
 }
 
 static int by_value(const void *a, const void *b) {
@@ -139,9 +141,11 @@ void trial_time(struct submission *submission, struct trial *trial, size_t repea
         check_run(
             submission, trial,
             chipd_run(submission->worker, trial->callable, trial->args,
-                      CHIPD_RUN_CONFIG(.launch = trial->launch, .profile = 1,
-                                       .on_report = keep_device_time, .user_data = &device[i])));
+                      CHIPD_RUN_CONFIG(.launch = trial->launch, .queues = submission->queues,
+                                       .profile = submission->profile ? submission->profile : 1,
+                                       .on_report = keep_report, .user_data = trial)));
         total[i] = 1e3 * (seconds_now() - started);
+        device[i] = 1e-6 * (double)trial->report.device_ns;
         staging[i] = total[i] - device[i];
     }
     trial->device = spread_of(device, repeats);

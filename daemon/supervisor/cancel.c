@@ -16,7 +16,7 @@ void cancellations_clear(struct tenant *tenant) {
     self->through = self->suspect = 0;
 }
 
-/* The device runs things in order, so the oldest run is the one that holds it. */
+/* A cancelled run may only be waiting behind an older one, until it is the oldest itself. */
 static void look(uv_timer_t *timer) {
     struct tenant *tenant = CONTAINER_OF(timer, struct tenant, cancellations.timer);
     struct cancellations *self = &tenant->cancellations;

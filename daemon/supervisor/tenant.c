@@ -96,6 +96,10 @@ static void fail_admitted(struct tenant *tenant, const struct journal *journal, 
         else
             error_set("the executor %s", how);
         if (state == JOURNAL_EXECUTING) {
+            struct text tasks = TEXT_ON_STACK(64);
+            journal_name_tasks(entry, &tasks);
+            if (tasks.length && !cancelled)
+                error_prepend("%s", tasks.buffer);
             const struct registered *callable = registry_find(&tenant->registry, entry->callable);
             error_prepend("run of %s", callable ? callable->label : "a callable");
             tenant->past.runs_failed++;

@@ -1,0 +1,183 @@
+/* --timeline: an SVG picture, with a row for each queue. Its size does not grow with the spans,
+ * since those that are too thin to see share a bar. */
+#include "../command.h"
+#include "profile.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* In pixels. */
+#define WIDTH 1200
+#define LEFT 104
+#define RIGHT (WIDTH - 24)
+#define TOP 44
+#define ROW 26
+#define BAR 18
+#define LETTER 6.6
+#define THINNEST 0.5
+#define LEGEND_LINE 20
+
+#define MAX_LEGEND_LETTERS 40
+#define MAX_LEGEND_ENTRIES 40
+
+struct picture {
+    const struct profile *profile;
+    FILE *file;
+    double scale; /* pixels for a nanosecond */
+    const struct group *groups;
+    size_t group_count;
+    const char *row_names[ROW_COUNT];
+    int tops[ROW_COUNT], bottom;
+};
+
+static size_t count_letters(const char *text) {
+    size_t count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+static void put_xml(FILE *file, const char *text, size_t most_letters) {
+    for (; *text; text++) {
+        if ((*text & 0xc0) != 0x80 && !most_letters--) {
+            fputs("\u2026", file);
+            return;
+        }
+        /* XML has no way to say the controls, or U+FFFE and U+FFFF. */
+        bool is_no_letter = strncmp(text, "\xef\xbf", 2) == 0 && (unsigned char)text[2] >= 0xbe;
+        text += is_no_letter ? 2 : 0;
+        if (is_no_letter || (unsigned char)*text < ' ')
+            fputc('?', file);
+        else if (strchr("<>&", *text))
+            fprintf(file, "&#%d;", *text);
+        else
+            fputc(*text, file);
+    }
+}
+
+static const char *colour_of(const struct picture *picture, const chipd_span *span) {
+    static const char *const bright[] = {"#6ea8dc", "#f2a65a", "#7cc48b", "#c99be0", "#e8d060",
+                                         "#ee8f9a", "#62c6c6", "#c2a383", "#a9c95b", "#9d9df0"};
+    static const char *const pale[] = {"#b8c2cc", "#dcd3bd", "#c5d6c9", "#d9c7d3",
+                                       "#e3e6ea", "#bcd3e0", "#e6cdc0", "#cfcbe6"};
+    size_t at = 0;
+    while (at < picture->group_count && (picture->groups[at].model->kind != span->kind ||
+                                         strcmp(picture->groups[at].model->name, span->name) != 0))
+        at++;
+    if (span->kind == CHIPD_SPAN_TRANSFER)
+        return strcmp(span->name, "upload") == 0 ? "#55697d" : "#8a6d8f";
+    return span->kind == CHIPD_SPAN_KERNEL ? bright[at % COUNT_OF(bright)]
+                                           : pale[at % COUNT_OF(pale)];
+}
+
+static double x_of(const struct picture *picture, uint64_t ns) {
+    return LEFT + picture->scale * (double)ns;
+}
+
+static void draw_axis(const struct picture *picture) {
+    double total = (RIGHT - LEFT) / picture->scale, power = pow(10, floor(log10(total / 5)));
+    double step = power * (total / power > 25 ? 5 : total / power > 10 ? 2 : 1);
+    for (int i = 0; i * step <= total; i++) {
+        double x = LEFT + picture->scale * i * step;
+        fprintf(
+            picture->file,
+            "<path d='M%.1f %dV%d' stroke='#e4e4e4'/><text x='%.1f' y='%d' text-anchor='middle'>",
+            x, TOP - 4, picture->bottom, x, picture->bottom + 14);
+        put_duration(picture->file, i * step);
+        fputs("</text>\n", picture->file);
+    }
+}
+
+static void draw_span(const struct picture *picture, const chipd_span *span, double left,
+                      double width) {
+    FILE *file = picture->file;
+    int top = picture->tops[row_of(span)];
+    fprintf(file, "<rect x='%.2f' y='%d' width='%.2f' height='%d' fill='%s'%s><title>", left, top,
+            width, BAR, colour_of(picture, span),
+            width > 3 ? " stroke='#fff' stroke-width='0.5'" : "");
+    put_xml(file, span->name, SIZE_MAX);
+    if (span->task >= 0)
+        fprintf(file, ", task %" PRId64, span->task);
+    fputs(", ", file);
+    put_duration(file, (double)(span->end_ns - span->start_ns));
+    fputs("</title></rect>\n", file);
+    if (profile_task(picture->profile, span->task)->is_critical)
+        fprintf(file, "<path d='M%.2f %dh%.2f' stroke='#c0392b' stroke-width='2'/>\n", left,
+                top + BAR + 2, width);
+    if (width < LETTER * (double)count_letters(span->name) + 4)
+        return;
+    fprintf(file, "<text x='%.1f' y='%d' text-anchor='middle'%s>", left + width / 2, top + BAR - 5,
+            span->kind == CHIPD_SPAN_TRANSFER ? " fill='#fff'" : "");
+    put_xml(file, span->name, SIZE_MAX);
+    fputs("</text>\n", file);
+}
+
+static void draw_spans(const struct picture *picture) {
+    const chipd_profile_info *info = picture->profile->info;
+    double drawn_to[ROW_COUNT] = {0};
+    for (const chipd_span *span = info->spans; span < info->spans + info->span_count; span++) {
+        double *edge = &drawn_to[row_of(span)];
+        double left = fmax(x_of(picture, span->start_ns), *edge),
+               right = x_of(picture, span->end_ns);
+        if (right <= *edge)
+            continue;
+        *edge = fmax(right, left + THINNEST);
+        draw_span(picture, span, left, *edge - left);
+    }
+}
+
+/* With no file it only measures. Returns the last line's top. */
+static int draw_legend(const struct picture *picture, FILE *file) {
+    size_t count =
+        picture->group_count < MAX_LEGEND_ENTRIES ? picture->group_count : MAX_LEGEND_ENTRIES;
+    double x = LEFT;
+    int y = picture->bottom + 30;
+    for (size_t i = 0; i <= count; i++) {
+        const chipd_span *model = i < count ? picture->groups[i].model : NULL;
+        const char *name = model ? model->name : "critical path";
+        double width = 32 + LETTER * fmin((double)count_letters(name), MAX_LEGEND_LETTERS + 1);
+        if (x + width > RIGHT) {
+            x = LEFT;
+            y += LEGEND_LINE;
+        }
+        if (file) {
+            fprintf(
+                file,
+                "<rect x='%.0f' y='%d' width='12' height='%d' fill='%s'/><text x='%.0f' y='%d'>", x,
+                model ? y : y + 5, model ? 12 : 2, model ? colour_of(picture, model) : "#c0392b",
+                x + 17, y + 10);
+            put_xml(file, name, MAX_LEGEND_LETTERS);
+            fputs("</text>\n", file);
+        }
+        x += width;
+    }
+    return y;
+}
+
+void profile_write_timeline(const struct profile *profile, FILE *file) {
+    struct picture picture = {
+        profile, file, (RIGHT - LEFT) / fmax((double)profile->info->total_ns, 1), .bottom = TOP};
+    picture.groups = profile_groups(profile, &picture.group_count);
+    name_rows(profile, picture.row_names);
+    for (unsigned row = 0; row < ROW_COUNT; row++) {
+        picture.tops[row] = picture.bottom;
+        picture.bottom += picture.row_names[row] ? ROW : 0;
+    }
+    int height = draw_legend(&picture, NULL) + LEGEND_LINE + 6;
+    fprintf(file,
+            "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d' "
+            "font-family='sans-serif' font-size='11' fill='#222'>\n"
+            "<rect width='100%%' height='100%%' fill='#fff'/>\n<text x='%d' y='24' font-size='14'>",
+            WIDTH, height, WIDTH, height, LEFT);
+    put_xml(file, profile->title, 120);
+    fprintf(file, "%s</text>\n", profile->info->is_cut ? " (its first tasks only)" : "");
+    draw_axis(&picture);
+    for (unsigned row = 0; row < ROW_COUNT; row++)
+        if (picture.row_names[row])
+            fprintf(file, "<text x='%d' y='%d' text-anchor='end'>%s</text>\n", LEFT - 8,
+                    picture.tops[row] + BAR - 5, picture.row_names[row]);
+    draw_spans(&picture);
+    draw_legend(&picture, file);
+    fputs("</svg>\n", file);
+}
