@@ -69,11 +69,18 @@ struct opencl_queue {
     cl_mem address; /* for locating, once that is needed */
 };
 
-/* A cl_kernel holds its arguments, so each launch borrows one. On NVIDIA, one that has been given
- * an address takes no buffer again. */
-struct instances {
-    cl_kernel idle[4];
-    size_t count;
+/* What tells one argument from another, so that the same need not be set again. */
+struct argument_key {
+    uint64_t words[2];
+    bool is_known;
+};
+
+/* A cl_kernel holds its arguments, so each launch borrows one. On NVIDIA, one that has been given an
+ * address takes no buffer again. */
+struct instance {
+    cl_kernel kernel;
+    struct instance *next;
+    struct argument_key held[];
 };
 
 struct opencl_kernel {
@@ -83,7 +90,7 @@ struct opencl_kernel {
     bool is_padded;
     uint64_t own_local_bytes;
     pthread_mutex_t lock;
-    struct instances instances[2]; /* the second for launches by address */
+    struct instance *idle[2]; /* the second for launches by address */
 };
 
 static inline struct opencl_device *opencl_device_of(struct device *device) {
@@ -150,8 +157,8 @@ static inline void release_program(cl_program *program) {
 chipd_status opencl_kernel_build(struct device *base, const chipd_callable *callable,
                                  struct arena *arena, struct device_kernel **out);
 void opencl_kernel_destroy(struct device *device, struct device_kernel *kernel);
-chipd_status opencl_instance_take(struct opencl_kernel *kernel, bool by_address, cl_kernel *out);
-void opencl_instance_give(struct opencl_kernel *kernel, bool by_address, cl_kernel instance);
+chipd_status opencl_instance_take(struct opencl_kernel *kernel, bool by_address, struct instance **out);
+void opencl_instance_give(struct opencl_kernel *kernel, bool by_address, struct instance *instance);
 
 /* opencl_launch.c */
 chipd_status opencl_launch(struct device_queue *queue, struct device_kernel *compiled,
@@ -192,6 +199,8 @@ chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,
                                struct device_memory **out);
 void opencl_memory_destroy(struct device *device, struct device_memory *memory);
 cl_mem opencl_memory_whole(const struct device_memory *memory);
+/* No other memory ever has it. */
+uint64_t opencl_memory_serial(const struct device_memory *memory);
 /* A reference to a buffer that starts at `offset`. */
 chipd_status opencl_memory_view(struct device_memory *memory, uint64_t offset, uint64_t size,
                                 cl_mem *out);

@@ -130,23 +130,27 @@ static chipd_status create_instance(const struct opencl_kernel *kernel, cl_kerne
     return code ? opencl_failure(CHIPD_ERR_BUILD, code, "cannot make the kernel") : CHIPD_OK;
 }
 
-chipd_status opencl_instance_take(struct opencl_kernel *kernel, bool by_address, cl_kernel *out) {
-    struct instances *instances = &kernel->instances[by_address];
+chipd_status opencl_instance_take(struct opencl_kernel *kernel, bool by_address,
+                                  struct instance **out) {
     pthread_mutex_lock(&kernel->lock);
-    *out = instances->count ? instances->idle[--instances->count] : NULL;
+    *out = kernel->idle[by_address];
+    if (*out)
+        kernel->idle[by_address] = (*out)->next;
     pthread_mutex_unlock(&kernel->lock);
-    return *out ? CHIPD_OK : create_instance(kernel, out);
+    if (*out)
+        return CHIPD_OK;
+    *out = calloc(1, sizeof **out + kernel->base.signature->count * sizeof *(*out)->held);
+    chipd_status status = *out ? create_instance(kernel, &(*out)->kernel) : FAIL_NO_MEMORY();
+    if (status)
+        free(*out);
+    return status;
 }
 
-void opencl_instance_give(struct opencl_kernel *kernel, bool by_address, cl_kernel instance) {
-    struct instances *instances = &kernel->instances[by_address];
+void opencl_instance_give(struct opencl_kernel *kernel, bool by_address, struct instance *instance) {
     pthread_mutex_lock(&kernel->lock);
-    bool kept = instances->count < COUNT_OF(instances->idle);
-    if (kept)
-        instances->idle[instances->count++] = instance;
+    instance->next = kernel->idle[by_address];
+    kernel->idle[by_address] = instance;
     pthread_mutex_unlock(&kernel->lock);
-    if (!kept)
-        clReleaseKernel(instance);
 }
 
 static chipd_status check_parameter_count(struct opencl_kernel *kernel, cl_kernel instance) {
@@ -234,8 +238,11 @@ void opencl_kernel_destroy(struct device *device, struct device_kernel *compiled
     struct opencl_kernel *kernel = (struct opencl_kernel *)compiled;
     if (!kernel)
         return;
-    for (size_t i = 0; i < COUNT_OF(kernel->instances); i++)
-        while (kernel->instances[i].count)
-            clReleaseKernel(kernel->instances[i].idle[--kernel->instances[i].count]);
+    for (size_t i = 0; i < COUNT_OF(kernel->idle); i++) {
+        for (struct instance *instance; (instance = kernel->idle[i]); free(instance)) {
+            kernel->idle[i] = instance->next;
+            clReleaseKernel(instance->kernel);
+        }
+    }
     release_program(&kernel->program);
 }

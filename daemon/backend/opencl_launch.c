@@ -10,7 +10,7 @@ struct launching {
     struct opencl_queue *queue;
     const chipd_signature *signature;
     const struct device_launch *launch;
-    cl_kernel kernel;
+    struct instance *instance;
     size_t passed;
     bool has_images;
     cl_mem made[MAX_PARAMETERS]; /* for each argument that was passed: an image, a view or NULL */
@@ -41,14 +41,14 @@ static chipd_status pass_tensor(struct launching *self, cl_uint index) {
     if (self->launch->by_address) {
         uint64_t address = argument->memory ? argument->memory->address + argument->offset : 0;
         return passed(
-            opencl_device_of(self->queue->base.device)->pass_address(self->kernel, index, address));
+            opencl_device_of(self->queue->base.device)->pass_address(self->instance->kernel, index, address));
     }
     cl_mem buffer = argument->memory ? opencl_memory_whole(argument->memory) : NULL;
     if (buffer && argument->offset) {
         TRY(opencl_memory_view(argument->memory, argument->offset, argument->size, &buffer));
         self->made[index] = buffer;
     }
-    return passed(clSetKernelArg(self->kernel, index, sizeof(cl_mem), &buffer));
+    return passed(clSetKernelArg(self->instance->kernel, index, sizeof(cl_mem), &buffer));
 }
 
 static chipd_status pass_argument(struct launching *self, cl_uint index) {
@@ -56,29 +56,53 @@ static chipd_status pass_argument(struct launching *self, cl_uint index) {
     const struct device_argument *argument = &self->launch->arguments[index];
     const struct scalar *value = &argument->given->value;
     cl_sampler sampler;
-    self->made[self->passed++] = NULL;
     if (is_image(parameter)) {
         self->has_images = true;
         TRY(opencl_image_create(self->queue, parameter, argument, &self->made[index]));
-        return passed(clSetKernelArg(self->kernel, index, sizeof(cl_mem), &self->made[index]));
+        return passed(clSetKernelArg(self->instance->kernel, index, sizeof(cl_mem), &self->made[index]));
     }
     if (is_tensor(parameter->direction))
         return pass_tensor(self, index);
     if (parameter->direction == CHIPD_LOCAL)
-        return passed(clSetKernelArg(self->kernel, index, value->word, NULL));
+        return passed(clSetKernelArg(self->instance->kernel, index, value->word, NULL));
     if (parameter->kind != CHIPD_SAMPLER)
-        return passed(clSetKernelArg(self->kernel, index, scalar_size(value), scalar_bytes(value)));
+        return passed(clSetKernelArg(self->instance->kernel, index, scalar_size(value), scalar_bytes(value)));
     TRY(opencl_sampler_get(opencl_device_of(self->queue->base.device), value->word, &sampler));
-    return passed(clSetKernelArg(self->kernel, index, sizeof(cl_sampler), &sampler));
+    return passed(clSetKernelArg(self->instance->kernel, index, sizeof(cl_sampler), &sampler));
+}
+
+/* Images and sub-buffers come and go, so they are always set. */
+static struct argument_key key_of(const struct launching *self, cl_uint index) {
+    const chipd_parameter *parameter = &self->signature->parameters[index];
+    const struct device_argument *argument = &self->launch->arguments[index];
+    struct argument_key key = {{0}};
+    if (is_tensor(parameter->direction))
+        return (struct argument_key){
+            {argument->memory ? opencl_memory_serial(argument->memory) : 0, argument->offset},
+            !is_image(parameter) && (self->launch->by_address || !argument->offset)};
+    key.is_known = argument->given->value.dtype != CHIPD_RECORD;
+    memcpy(key.words, argument->given->value.bytes, sizeof key.words);
+    return key;
+}
+
+static chipd_status pass_unless_held(struct launching *self, cl_uint index) {
+    struct argument_key key = key_of(self, index), *held = &self->instance->held[index];
+    self->made[self->passed++] = NULL;
+    if (key.is_known && held->is_known && memcmp(key.words, held->words, sizeof key.words) == 0)
+        return CHIPD_OK;
+    held->is_known = false;
+    TRY(pass_argument(self, index));
+    *held = key;
+    return CHIPD_OK;
 }
 
 static chipd_status enqueue(struct launching *self) {
     const chipd_parameter *parameters = self->signature->parameters;
     for (cl_uint i = 0; i < self->signature->count; i++)
-        TRY_IN(pass_argument(self, i), "argument '%s'", parameters[i].name);
+        TRY_IN(pass_unless_held(self, i), "argument '%s'", parameters[i].name);
     const chipd_launch *shape = self->launch->shape;
     TRY(ENQUEUE(self->queue, self->has_images ? NULL : self->launch->done, "cannot launch",
-                clEnqueueNDRangeKernel, self->kernel, shape->rank,
+                clEnqueueNDRangeKernel, self->instance->kernel, shape->rank,
                 launch_axes(shape->offset) ? shape->offset : NULL, shape->grid,
                 shape->block[0] ? shape->block : NULL));
     if (!self->has_images)
@@ -101,9 +125,9 @@ chipd_status opencl_launch(struct device_queue *queue, struct device_kernel *com
     self.launch = launch;
     self.passed = 0;
     self.has_images = false;
-    TRY(opencl_instance_take(kernel, launch->by_address, &self.kernel));
+    TRY(opencl_instance_take(kernel, launch->by_address, &self.instance));
     chipd_status status = enqueue(&self);
-    opencl_instance_give(kernel, launch->by_address, self.kernel);
+    opencl_instance_give(kernel, launch->by_address, self.instance);
     for (size_t i = 0; i < self.passed; i++)
         if (self.made[i])
             clReleaseMemObject(self.made[i]);

@@ -18,7 +18,7 @@ struct opencl_memory {
     cl_mem buffer;
     void *mapped;
     void *pages; /* that are ours to free */
-    uint64_t size;
+    uint64_t size, serial;
     pthread_mutex_t lock; /* of the views */
     struct map views;     /* by offset */
     size_t view_count;
@@ -30,11 +30,12 @@ static struct opencl_memory *memory_of(const struct device_memory *memory) {
 
 static chipd_status create(struct device *device, void *host, uint64_t size,
                            struct device_memory **out) {
+    static _Atomic uint64_t serials;
     struct opencl_memory *memory = malloc(sizeof *memory);
     if (!memory)
         return FAIL_NO_MEMORY();
     *memory = (struct opencl_memory){.base.address = device->uses_host_memory ? (uintptr_t)host : 0,
-                                     .size = size,
+                                     .size = size, .serial = ++serials,
                                      .lock = PTHREAD_MUTEX_INITIALIZER};
     cl_int code;
     memory->buffer =
@@ -115,6 +116,10 @@ void opencl_memory_destroy(struct device *device, struct device_memory *base) {
 
 cl_mem opencl_memory_whole(const struct device_memory *memory) {
     return memory_of(memory)->buffer;
+}
+
+uint64_t opencl_memory_serial(const struct device_memory *memory) {
+    return memory_of(memory)->serial;
 }
 
 static chipd_status find_view(struct opencl_memory *memory, uint64_t offset, uint64_t size,

@@ -9,7 +9,7 @@ chipd_status profile_create(uint32_t level, struct profile **out) {
     *out = malloc(sizeof **out);
     if (!*out)
         return FAIL_NO_MEMORY();
-    **out = (struct profile){level, clock_now(), .device_to_host = INT64_MIN};
+    **out = (struct profile){level, clock_now(), .device_to_host = INT64_MIN, .first_start = UINT64_MAX};
     return CHIPD_OK;
 }
 
@@ -86,8 +86,10 @@ void profile_collect(struct profile *profile, unsigned track, uint64_t task) {
         if (span->task != NO_TASK && span->task > task)
             break;
         take_times(profile, log->queue, span);
-        chipd_span_kind kind = span_kind_of(span->name);
-        profile->kernel_ns += kind == CHIPD_SPAN_KERNEL ? span->end - span->start : 0;
+        if (span->task != NO_TASK) {
+            profile->first_start = min_u64(profile->first_start, span->start);
+            profile->last_end = max_u64(profile->last_end, span->end);
+        }
         if (!profile->is_cut && (span->task != NO_TASK || profile->level >= 2))
             add(profile, &profile->spans, span, sizeof *span, MAX_SPANS);
     }

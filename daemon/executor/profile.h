@@ -4,7 +4,7 @@
 
 #include "daemon/executor/queue.h"
 
-/* Past these a profile is cut, and only its total goes on. */
+/* Past these a profile is cut, and only its first and last times go on. */
 #define MAX_SPANS (UINT32_C(1) << 20)
 #define MAX_EDGES (UINT32_C(1) << 22)
 #define NO_TASK UINT64_MAX
@@ -54,7 +54,7 @@ struct profile {
     uint32_t level;
     uint64_t began, ended;
     int64_t device_to_host; /* what to add to the device's clock */
-    uint64_t kernel_ns;
+    uint64_t first_start, last_end; /* of its tasks, by the device's clock */
     bool is_cut;
     struct records spans, edges; /* the edges by rising `to` */
     struct track_log {

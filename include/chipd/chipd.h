@@ -471,7 +471,7 @@ typedef struct chipd_run_report {
     size_t printed_size;
     bool printed_more; /* than CHIPD_MAX_PRINTED_BYTES, and the rest was dropped */
     /* If it was profiled: */
-    uint64_t device_ns; /* that its kernels ran for, added up */
+    uint64_t device_ns; /* from its first task's start to its last one's end */
     uint64_t profile_id;
     uint64_t upload_ns, upload_bytes; /* these four: of large tensors in ordinary memory */
     uint64_t download_ns, download_bytes;

@@ -339,6 +339,7 @@ static inline chipd_status chipd_orch_submit(chipd_orch *orch, int32_t child,
     return orch->api->submit(orch, child, launch, args, count);
 }
 
+/* A `launch` that is written in place needs parentheses if it has commas between its braces. */
 #define CHIPD_SUBMIT(orch, child, launch, ...)                                    \
     chipd_orch_submit((orch), (child), (launch), (chipd_orch_arg[]){__VA_ARGS__}, \
                       sizeof((chipd_orch_arg[]){__VA_ARGS__}) / sizeof(chipd_orch_arg))

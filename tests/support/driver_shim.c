@@ -98,6 +98,8 @@ cl_int clGetDeviceInfo(cl_device_id id, cl_device_info what, size_t size, void *
 
 cl_int clGetEventInfo(cl_event event, cl_event_info what, size_t size, void *value, size_t *got) {
     cl_int code = REAL(clGetEventInfo)(event, what, size, value, got);
+    if (shim->events_are_silent)
+        *(cl_int *)value = CL_RUNNING;
     if (atomic_exchange(&shim->fault, false))
         *(cl_int *)value = CL_OUT_OF_RESOURCES;
     return code;

@@ -17,9 +17,17 @@ RANDOM = np.random.default_rng(3)
 DEVICE = os.environ.get("CHIPD_TEST_DEVICE", "cpu")
 
 
-def start_worker(name, *flags, **environment):
+def start_worker(name, *flags, discrete=False, shuffle=None, **environment):
+    """The two options are the settings of the same names that the tests in C have."""
     socket = os.path.abspath(name)
-    command = [BUILD / "bin/chipd", "--listen", socket, "--device", DEVICE, *flags]
+    program = "bin/chipd" if shuffle is None else "tests/chipd-shuffled"
+    environment["CHIPD_TEST_SHUFFLE"] = str(shuffle)
+    if discrete:
+        Path(name + ".shim").write_bytes(b"\1")
+        environment["CHIPD_TEST_SHIM"] = socket + ".shim"
+        environment["LD_PRELOAD"] = str(BUILD / "tests/driver_shim.so")
+        environment["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+    command = [BUILD / program, "--listen", socket, "--device", DEVICE, *flags]
     worker = subprocess.Popen(command, env=os.environ | environment)
     unittest.addModuleCleanup(worker.wait)
     unittest.addModuleCleanup(worker.terminate)

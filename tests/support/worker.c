@@ -97,7 +97,7 @@ void daemon_start(const char *preload) {
     setenv(SHIM_FILE_VARIABLE, scratch("shim"), true);
     shim->discrete = getenv("CHIPD_TEST_DISCRETE");
     mkfifo(scratch("gate"), 0600);
-    const char *argv[] = {built("../bin/chipd"), "--listen", worker_path(), "--device",
+    const char *argv[] = {built(getenv("CHIPD_TEST_SHUFFLE") ? "chipd-shuffled" : "../bin/chipd"), "--listen", worker_path(), "--device",
                           test_device(),         NULL};
     daemon_pid = start_program(argv, preload, "daemon.log", "daemon.log");
     eventually(log_has("serving") || waitpid(daemon_pid, NULL, WNOHANG));
@@ -178,18 +178,22 @@ chipd_callable *add_kernel(void) {
     return signed_add_kernel('+');
 }
 
-chipd_callable *composite_from(const char *entry, char sign) {
+chipd_callable *composite_of(const char *file, const char *entry, const chipd_child *children, size_t count) {
     size_t size;
-    char *object = read_file(built("orchestrations.so"), &size);
-    chipd_child children[] = {{1000000, "second", signed_add_kernel(sign)},
-                              {-7, NULL, signed_add_kernel(sign)}};
+    char *object = read_file(built(file), &size);
     chipd_callable *composite;
     ok(chipd_composite_create(CHIPD_COMPOSITE_SPEC(.binary = object, .binary_size = size,
                                                    .entry = entry, .children = children,
-                                                   .child_count = 2),
+                                                   .child_count = count),
                               &composite));
     free(object);
     return keep(composite);
+}
+
+chipd_callable *composite_from(const char *entry, char sign) {
+    chipd_child children[] = {{1000000, "second", signed_add_kernel(sign)},
+                              {-7, NULL, signed_add_kernel(sign)}};
+    return composite_of("orchestrations.so", entry, children, COUNT_OF(children));
 }
 
 chipd_callable *vector_example(void) {

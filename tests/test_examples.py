@@ -1,0 +1,145 @@
+"""The example composites against NumPy, and what taskctl makes of their profiles."""
+
+import json
+import shutil
+import subprocess
+import unittest
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+import numpy as np
+from support.shell import BUILD, RANDOM, ROOT, Case, as_json, enter_scratch_folder, taskctl, write
+
+
+def setUpModule():
+    enter_scratch_folder()
+
+
+def command(name, inputs):
+    np.savez("in.npz", **inputs)
+    return ["submit", BUILD / f"examples/{name}.call", *(f"--in={k}=in.npz:{k}" for k in inputs)]
+
+
+def as_bf16(array):
+    """Floats that a cast to bf16 leaves as they are."""
+    return (array.astype("f4").view("u4") & 0xFFFF0000).view("f4")
+
+
+class Examples(Case):
+    def test_bgemm_for_sizes_that_are_no_multiples_of_the_tile(self):
+        for batch, m, k, n in [(2, 70, 130, 134), (1, 1, 1, 1), (3, 64, 64, 64), (2, 6, 0, 6), (0, 6, 6, 6)]:
+            a, b = RANDOM.normal(size=(batch, m, k)), RANDOM.normal(size=(batch, k, n))
+            inputs = {"a": a.astype("f4"), "b": b.astype("f4")}
+            taskctl(*command("bgemm", inputs), "--out=c", "--save=c=c.npy")
+            np.testing.assert_allclose(np.load("c.npy"), a @ b, atol=1e-4)
+            self.assertEqual(np.load("c.npy").shape, (batch, m, n))
+
+    def test_paged_attention_follows_its_tables(self):
+        heads, depth, pages, tokens = 3, 20, 11, 5
+        q = as_bf16(RANDOM.normal(size=(5, heads, depth)))
+        k, v = (as_bf16(RANDOM.normal(size=(pages, tokens, depth))) for _ in "kv")
+        table, lens = RANDOM.integers(0, pages, (5, 6), "i4"), np.array([30, 1, 0, 17, 10], "i4")
+        table[1, 1:] = -1
+        inputs = {"q": q, "k": k, "v": v, "block_table": table, "context_lens": lens}
+        rest = ["--cast", "--out=out", "--save=out=out.npy"]
+        # The second would overflow without the running peak.
+        for scale in (0.25, 40):
+            wanted = np.zeros(q.shape)
+            for i in np.flatnonzero(lens):
+                keys, values = (x[table[i]].reshape(-1, depth)[: lens[i]].astype("f8") for x in (k, v))
+                scores = scale * q[i] @ keys.T
+                weights = np.exp(scores - scores.max(1, keepdims=True))
+                wanted[i] = weights / weights.sum(1, keepdims=True) @ values
+            taskctl(*command("paged_attention", inputs), f"--set=scale={scale}", *rest)
+            np.testing.assert_allclose(np.load("out.npy"), wanted, atol=3e-4)
+        for array, at, value, text in [
+            (table, (3, 3), pages, "block_table[3,3] is 11, and there are 11 pages"),
+            (table, (0, 2), -1, "block_table[0,2] is -1"),
+            (lens, 0, 31, "context_lens[0] is 31"),
+        ]:
+            array[at] = value
+            self.refused(text, *command("paged_attention", inputs), "--set=scale=1", *rest, status=4)
+
+    def test_jacobi_sweeps_until_it_settles_or_may_not_go_on(self):
+        for shape, tol, most in [((19, 23), 1e-3, 999), ((19, 23), 0, 7), ((19, 23), 1, 0), ((2, 5), 1, 9)]:
+            u, steps = RANDOM.random(shape, "f4"), 0
+            np.save("u.npy", u)
+            for steps in range(1, most + 1):  # noqa: B007
+                inner = np.float32(0.25) * ((u[:-2, 1:-1] + u[2:, 1:-1]) + (u[1:-1, :-2] + u[1:-1, 2:]))
+                change = np.abs(inner - u[1:-1, 1:-1]).max(initial=0)
+                u[1:-1, 1:-1] = inner
+                if change < np.float32(tol):
+                    break
+            words = ["--inout=u=u.npy", f"--set=tol={tol}", f"--set=max_steps={most}", "--out=steps"]
+            got = as_json(*command("jacobi", {}), *words, "--save=u=got.npy")
+            self.assertEqual(got["results"]["steps"]["values"], [steps])
+            self.assertEqual("after 7 steps" in got.get("printed", ""), most == 7)
+            self.same(np.load("got.npy"), u)
+
+
+class Profiles(Case):
+    NAME = '<b>&amp;"x\\N é'
+    RUN = ("submit", "v.call", "--in=a=f32:100000", "--in=b=f32:100000", "--out=f")
+
+    @classmethod
+    def setUpClass(cls):
+        folder = ROOT / "examples/vector"
+        shutil.copy(folder / "multiply.cl", cls.NAME + ".cl")
+        parts = [folder / name for name in ("vector.c", "add.cl", "add_scalar.cl")]
+        taskctl("pack", "-o", "v.call", *parts, cls.NAME + ".cl")
+
+    def test_the_table_has_each_kernel_the_critical_path_and_the_idle_share(self):
+        profile = as_json(*self.RUN, "--profile=1", "--repeat=1")["profile"]
+        counts = {row["name"]: row["count"] for row in profile["rows"]}
+        self.assertEqual(counts, {"add": 2, "add_scalar": 2, self.NAME: 1})
+        self.assertEqual((profile["tasks"], profile["critical_tasks"]), (5, 4))
+        critical = sum(row["critical_ms"] for row in profile["rows"])
+        self.assertAlmostEqual(critical / profile["critical_ms"], 1, delta=1e-4)
+        self.assertLess(profile["critical_ms"], profile["work_ms"])
+        alone = as_json(*self.RUN, "--profile=1", "--queues=1")["profile"]
+        self.assertAlmostEqual(alone["idle_share"], 1 - alone["work_ms"] / alone["stretch_ms"], delta=1e-4)
+        self.assertIn(b"the device was idle for", taskctl(*self.RUN, "--profile=3").stdout)
+        self.assertNotIn("profile", as_json(*self.RUN, "--profile=0"))
+
+    def test_a_plain_kernel_has_a_profile_too(self):
+        source = write("k.cl", "kernel void only(global int *x) { *x = 1; }")
+        rows = as_json("submit", source, "--out=x=1", "--profile=1")["profile"]["rows"]
+        self.assertEqual([(row["name"], row["count"]) for row in rows], [("only", 1)])
+
+    def test_the_files_hold_the_graph_and_keep_names_as_text(self):
+        taskctl(*self.RUN, "--trace=t.json", "--timeline=t.svg", "--graph=t.dot")
+        edges = {(0, 1), (0, 2), (1, 3), (2, 3), (3, 4), (0, 4)}
+
+        events = json.loads(Path("t.json").read_text())["traceEvents"]
+        tasks = {e["args"]["task"]: e for e in events if e.get("cat") == "kernel"}
+        self.assertEqual(tasks[3]["name"], self.NAME)
+        ends = {}
+        for event in (e for e in events if e["ph"] in "sf"):
+            ends.setdefault(event["id"], []).extend(
+                task for task, e in tasks.items()
+                if e["tid"] == event["tid"] and e["ts"] <= event["ts"] <= e["ts"] + e["dur"]
+            )
+        self.assertEqual({tuple(pair) for pair in ends.values()}, edges)
+
+        texts = {text.text for text in ET.parse("t.svg").iterfind(".//{*}text")}
+        self.assertLessEqual({self.NAME, "add", "upload", "download", "queue 0", "client"}, texts)
+
+        drawn = ET.fromstring(subprocess.check_output(["dot", "-Tsvg", "t.dot"]))
+        self.assertIn("3 " + self.NAME, [text.text for text in drawn.iterfind(".//{*}text")])
+        arrows = {g.findtext("{*}title") for g in drawn.iterfind(".//{*}g[@class='edge']")}
+        self.assertEqual(arrows, {f"{a}->{b}" for a, b in edges})
+
+    def test_mistakes_come_out_before_the_run(self):
+        self.refused("--graph needs --profile 2", *self.RUN, "--profile=1", "--graph=g.dot")
+        self.refused("would overwrite", *self.RUN, "--trace=v.call")
+        self.refused("would overwrite", *self.RUN, "--trace=same", "--timeline=same")
+        self.refused("--queues", *self.RUN, "--queues=33")
+
+    def test_an_orchestration_for_a_newer_api_is_refused(self):
+        source = """const unsigned chipd_orch_api_version = 2;\nint run(void *orch) { return 0; }"""
+        taskctl("pack", "-o", "new.call", write("new.c", source))
+        self.refused("needs version 2 of the API", "submit", "new.call", status=3)
+
+
+if __name__ == "__main__":
+    unittest.main()
