@@ -30,16 +30,20 @@ struct journal_entry {
     uint64_t admission; /* its number among all that this executor has taken up */
     /* Of a composite: the tasks that it has given the device, and the first that may still run. */
     _Atomic uint64_t tasks_begun, tasks_ended;
+    char latest_task[48]; /* the start of its name */
     uint8_t callable[CHIPD_HASH_BYTES];
 };
 
-/* Adds the tasks that may have been running, if there are any. */
-static inline void journal_name_tasks(const struct journal_entry *entry, struct text *text) {
+/* For the end of a message: the tasks that may have been running, if there are any. */
+static inline const char *journal_name_tasks(const struct journal_entry *entry, struct text text) {
     uint64_t first = entry->tasks_ended, end = entry->tasks_begun;
     if (first + 1 == end)
-        text_add(text, "task %" PRIu64, first);
+        text_add(&text, ", with task %" PRIu64 " (%.*s) unfinished", first,
+                 (int)sizeof entry->latest_task, entry->latest_task);
     else if (first < end)
-        text_add(text, "one of tasks %" PRIu64 " to %" PRIu64, first, end - 1);
+        text_add(&text, ", with some of tasks %" PRIu64 " to %" PRIu64 " unfinished", first,
+                 end - 1);
+    return text.buffer;
 }
 
 /* The counters that add up over one executor after another. */

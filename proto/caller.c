@@ -1,26 +1,68 @@
 #include "proto/caller.h"
 
-static struct caller_slot *slot_of(struct caller *caller, uint64_t id) {
-    return &caller->slots[id % CHANNEL_DEPTH];
+void caller_init(struct caller *caller) {
+    list_init(&caller->in_flight);
+    list_init(&caller->free);
+    for (size_t i = 0; i < CHANNEL_DEPTH; i++) {
+        caller->slots[i].id = i;
+        list_append(&caller->free, &caller->slots[i].link);
+    }
+}
+
+static struct caller_slot *first_in_flight(const struct caller *caller) {
+    return LIST_HEAD_OF(&caller->in_flight, struct caller_slot, link);
+}
+
+/* A slow request is still there when the ring has come round. Those that are stepped over count as
+ * the next lap's from then on. */
+static bool step_over_slow_requests(struct caller *caller, size_t span) {
+    struct ring *requests = &caller->channel.requests;
+    struct caller_slot *last = NULL;
+    if (!ring_is_read(requests))
+        return false;
+    LIST_EACH(slot, &caller->in_flight, struct caller_slot, link) {
+        uint64_t limit =
+            slot_next ? slot_next->start : first_in_flight(caller)->start + requests->size;
+        if (slot->end + span <= limit) {
+            last = slot;
+            break;
+        }
+    }
+    for (struct caller_slot *slot = NULL; slot != last;) {
+        slot = LIST_POP(&caller->in_flight, struct caller_slot, link);
+        slot->start += requests->size;
+        slot->end += requests->size;
+        list_append(&caller->in_flight, &slot->link);
+    }
+    if (last)
+        ring_skip_to(requests, last->end);
+    return last;
+}
+
+static bool make_room(struct caller *caller, size_t span) {
+    struct ring *requests = &caller->channel.requests;
+    if (caller_idle(caller)) {
+        ring_rewind(requests);
+        return true;
+    }
+    return requests->cursor + span <= first_in_flight(caller)->start + requests->size ||
+           step_over_slow_requests(caller, span);
 }
 
 bool caller_begin(struct caller *caller, size_t head_size, size_t payload_size,
                   size_t reply_payload_size, void *cookie, struct record *record) {
     struct ring *requests = &caller->channel.requests;
-    if (caller_idle(caller)) {
-        ring_rewind(requests);
-        caller->requests_freed = requests->cursor;
-    }
     size_t reply_span = ring_record_span(CHANNEL_REPLY_HEAD_BYTES, reply_payload_size);
     /* An executor that dies as it replies has the supervisor reply a second time. */
     size_t spare = ring_record_span(CHANNEL_REPLY_HEAD_BYTES, 0);
-    size_t occupied = requests->cursor - caller->requests_freed;
-    if (caller->next_id - caller->oldest_id == CHANNEL_DEPTH ||
-        occupied + ring_record_span(head_size, payload_size) > requests->size ||
-        caller->replies_reserved + reply_span + spare > caller->channel.replies.size)
+    if (list_empty(&caller->free) ||
+        caller->replies_reserved + reply_span + spare > caller->channel.replies.size ||
+        !make_room(caller, ring_record_span(head_size, payload_size)))
         return false;
-    *record = ring_begin(requests, caller->next_id, head_size, payload_size);
-    *slot_of(caller, caller->next_id++) = (struct caller_slot){cookie, record->end, reply_span};
+    struct caller_slot *slot = LIST_POP(&caller->free, struct caller_slot, link);
+    *record = ring_begin(requests, slot->id + CHANNEL_DEPTH, head_size, payload_size);
+    *slot = (struct caller_slot){record->id, cookie, requests->cursor, record->end, reply_span};
+    list_append(&caller->in_flight, &slot->link);
     caller->replies_reserved += reply_span;
     return true;
 }
@@ -30,8 +72,8 @@ chipd_status caller_peek(struct caller *caller, struct record *record, void **co
         chipd_status status = ring_peek(&caller->channel.replies, record);
         if (status)
             return status;
-        bool in_flight = record->id - caller->oldest_id < caller->next_id - caller->oldest_id;
-        *cookie = in_flight ? slot_of(caller, record->id)->cookie : NULL;
+        const struct caller_slot *slot = &caller->slots[record->id % CHANNEL_DEPTH];
+        *cookie = slot->id == record->id ? slot->cookie : NULL;
         if (*cookie)
             return CHIPD_OK;
         ring_consume(&caller->channel.replies, record);
@@ -41,20 +83,19 @@ chipd_status caller_peek(struct caller *caller, struct record *record, void **co
 static void retire(struct caller *caller, struct caller_slot *slot) {
     slot->cookie = NULL;
     caller->replies_reserved -= slot->reply_span;
-    while (!caller_idle(caller) && !slot_of(caller, caller->oldest_id)->cookie)
-        caller->requests_freed = slot_of(caller, caller->oldest_id++)->end;
+    list_remove(&slot->link);
+    list_prepend(&caller->free, &slot->link);
 }
 
 void caller_consume(struct caller *caller, const struct record *record) {
     ring_consume(&caller->channel.replies, record);
-    retire(caller, slot_of(caller, record->id));
+    retire(caller, &caller->slots[record->id % CHANNEL_DEPTH]);
 }
 
 void *caller_abandon(struct caller *caller) {
-    if (caller_idle(caller))
-        return NULL;
-    struct caller_slot *slot = slot_of(caller, caller->oldest_id);
-    void *cookie = slot->cookie;
-    retire(caller, slot);
+    struct caller_slot *slot = first_in_flight(caller);
+    void *cookie = slot ? slot->cookie : NULL;
+    if (slot)
+        retire(caller, slot);
     return cookie;
 }

@@ -164,12 +164,18 @@ static struct record record_at(const struct ring *ring, uint64_t cursor,
     };
 }
 
+bool ring_is_read(const struct ring *ring) {
+    return atomic_load_explicit(&ring->state->read, memory_order_acquire) == ring->cursor;
+}
+
+void ring_skip_to(struct ring *ring, uint64_t cursor) {
+    ring->cursor = cursor;
+    atomic_store_explicit(&ring->state->restarted, cursor, memory_order_relaxed);
+}
+
 void ring_rewind(struct ring *ring) {
-    if ((ring->cursor & (ring->size - 1)) < REWIND_AFTER_BYTES ||
-        atomic_load_explicit(&ring->state->read, memory_order_acquire) != ring->cursor)
-        return;
-    ring->cursor = align_up(ring->cursor, ring->size);
-    atomic_store_explicit(&ring->state->restarted, ring->cursor, memory_order_relaxed);
+    if ((ring->cursor & (ring->size - 1)) >= REWIND_AFTER_BYTES && ring_is_read(ring))
+        ring_skip_to(ring, align_up(ring->cursor, ring->size));
 }
 
 struct record ring_begin(struct ring *ring, uint64_t id, size_t head_size, size_t payload_size) {
@@ -195,7 +201,8 @@ chipd_status ring_peek(const struct ring *ring, struct record *record) {
     if (written == ring->cursor)
         return CHIPD_PENDING;
     uint64_t restarted = atomic_load_explicit(&ring->state->restarted, memory_order_relaxed);
-    uint64_t cursor = restarted == align_up(ring->cursor, ring->size) ? restarted : ring->cursor;
+    bool skips = restarted - ring->cursor <= ring->size && restarted % CACHE_LINE == 0;
+    uint64_t cursor = skips ? restarted : ring->cursor;
     uint64_t unread = written - cursor;
     /* Read once: the sizes that are checked must be the sizes that are used. */
     const volatile struct record_header *shared = (const void *)address_of(ring, cursor);

@@ -70,6 +70,9 @@ Chipd__Reply channel_reply_message(chipd_status code, Chipd__Error *error,
                                    char room[CHANNEL_ERROR_BYTES]);
 
 size_t ring_record_span(size_t head_size, size_t payload_size);
+bool ring_is_read(const struct ring *ring);
+/* Goes on at a later cursor, at most a lap ahead. All has been read, and a record follows. */
+void ring_skip_to(struct ring *ring, uint64_t cursor);
 /* Goes back to the ring's start, if all has been read and nothing in it is still in use. A client
  * that waits for each reply thus stays on a few pages, which are mapped and cached. */
 void ring_rewind(struct ring *ring);

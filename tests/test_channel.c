@@ -23,17 +23,18 @@ struct traffic {
     struct caller caller;
     struct channel server;
     struct exchange all[CHANNEL_DEPTH], *taken[CHANNEL_DEPTH];
-    size_t taken_count, answered;
+    size_t taken_count, sent, answered;
+    size_t slow; /* of those taken, so many wait for the end */
 };
 
 static void send_one(struct traffic *traffic) {
-    struct exchange *slot = &traffic->all[traffic->caller.next_id % CHANNEL_DEPTH];
     struct exchange made = {.reply_size = random_size(), .mark = (uint8_t)random_next()};
-    if (!caller_begin(&traffic->caller, random_below(200), random_size(), made.reply_size, slot,
+    if (!caller_begin(&traffic->caller, random_below(200), random_size(), made.reply_size, traffic,
                       &made.request))
         return;
     memset(made.request.frame.payload, made.mark, made.request.frame.payload_size);
-    *slot = made;
+    traffic->all[made.request.id % CHANNEL_DEPTH] = made;
+    traffic->sent++;
     ring_commit(&traffic->caller.channel.requests, &made.request);
 }
 
@@ -46,9 +47,9 @@ static void serve_one(struct traffic *traffic) {
         traffic->taken[traffic->taken_count++] = exchange;
         ring_consume(&traffic->server.requests, &record);
     }
-    if (!traffic->taken_count)
+    if (traffic->taken_count <= traffic->slow)
         return;
-    size_t at = random_below(traffic->taken_count);
+    size_t at = traffic->slow + random_below(traffic->taken_count - traffic->slow);
     struct exchange *exchange = traffic->taken[at];
     traffic->taken[at] = traffic->taken[--traffic->taken_count];
     check_filled(exchange->request.frame.payload, exchange->request.frame.payload_size,
@@ -66,7 +67,8 @@ static void receive_one(struct traffic *traffic) {
     if (status == CHIPD_PENDING)
         return;
     ok(status);
-    const struct exchange *exchange = cookie;
+    assert_ptr_equal(cookie, traffic);
+    const struct exchange *exchange = &traffic->all[record.id % CHANNEL_DEPTH];
     assert_int_equal(record.frame.payload_size, exchange->reply_size);
     check_filled(record.frame.payload, exchange->reply_size, (uint8_t)~exchange->mark);
     caller_consume(&traffic->caller, &record);
@@ -75,20 +77,26 @@ static void receive_one(struct traffic *traffic) {
 
 TEST(random_traffic_arrives_whole_across_wraps_rewinds_and_new_servers) {
     static struct traffic traffic;
+    caller_init(&traffic.caller);
     ok(channel_create(&traffic.caller.channel, MIN_RING_BYTES));
     for (int phase = 0; phase < 60; phase++) {
+        size_t before = traffic.answered;
+        traffic.slow = phase % 3 == 2 ? 2 : 0;
         traffic.server = traffic.caller.channel;
         channel_resume_serving(&traffic.server);
         for (int step = 0; step < 3000; step++) {
             uint64_t choice = random_below(phase % 2 ? 3 : 12);
             (choice == 0 ? send_one : choice % 2 ? serve_one : receive_one)(&traffic);
         }
+        /* So they have gone round the slow ones. */
+        assert_true(phase % 2 == 0 || traffic.answered - before > CHANNEL_DEPTH);
     }
+    traffic.slow = 0;
     for (int step = 0; step < CHANNEL_DEPTH; step++) {
         serve_one(&traffic);
         receive_one(&traffic);
     }
-    assert_true(traffic.answered > 10000 && traffic.answered == traffic.caller.next_id);
+    assert_true(traffic.answered > 10000 && traffic.answered == traffic.sent);
     channel_close(&traffic.caller.channel);
 }
 

@@ -27,7 +27,13 @@ def as_bf16(array):
 
 class Examples(Case):
     def test_bgemm_for_sizes_that_are_no_multiples_of_the_tile(self):
-        for batch, m, k, n in [(2, 70, 130, 134), (1, 1, 1, 1), (3, 64, 64, 64), (2, 6, 0, 6), (0, 6, 6, 6)]:
+        for batch, m, k, n in [
+            (2, 70, 130, 134),
+            (1, 1, 1, 1),
+            (3, 64, 64, 64),
+            (2, 6, 0, 6),
+            (0, 6, 6, 6),
+        ]:
             a, b = RANDOM.normal(size=(batch, m, k)), RANDOM.normal(size=(batch, k, n))
             inputs = {"a": a.astype("f4"), "b": b.astype("f4")}
             taskctl(*command("bgemm", inputs), "--out=c", "--save=c=c.npy")
@@ -46,7 +52,9 @@ class Examples(Case):
         for scale in (0.25, 40):
             wanted = np.zeros(q.shape)
             for i in np.flatnonzero(lens):
-                keys, values = (x[table[i]].reshape(-1, depth)[: lens[i]].astype("f8") for x in (k, v))
+                keys, values = (
+                    x[table[i]].reshape(-1, depth)[: lens[i]].astype("f8") for x in (k, v)
+                )
                 scores = scale * q[i] @ keys.T
                 weights = np.exp(scores - scores.max(1, keepdims=True))
                 wanted[i] = weights / weights.sum(1, keepdims=True) @ values
@@ -58,19 +66,33 @@ class Examples(Case):
             (lens, 0, 31, "context_lens[0] is 31"),
         ]:
             array[at] = value
-            self.refused(text, *command("paged_attention", inputs), "--set=scale=1", *rest, status=4)
+            self.refused(
+                text, *command("paged_attention", inputs), "--set=scale=1", *rest, status=4
+            )
 
     def test_jacobi_sweeps_until_it_settles_or_may_not_go_on(self):
-        for shape, tol, most in [((19, 23), 1e-3, 999), ((19, 23), 0, 7), ((19, 23), 1, 0), ((2, 5), 1, 9)]:
+        for shape, tol, most in [
+            ((19, 23), 1e-3, 999),
+            ((19, 23), 0, 7),
+            ((19, 23), 1, 0),
+            ((2, 5), 1, 9),
+        ]:
             u, steps = RANDOM.random(shape, "f4"), 0
             np.save("u.npy", u)
             for steps in range(1, most + 1):  # noqa: B007
-                inner = np.float32(0.25) * ((u[:-2, 1:-1] + u[2:, 1:-1]) + (u[1:-1, :-2] + u[1:-1, 2:]))
+                inner = np.float32(0.25) * (
+                    (u[:-2, 1:-1] + u[2:, 1:-1]) + (u[1:-1, :-2] + u[1:-1, 2:])
+                )
                 change = np.abs(inner - u[1:-1, 1:-1]).max(initial=0)
                 u[1:-1, 1:-1] = inner
                 if change < np.float32(tol):
                     break
-            words = ["--inout=u=u.npy", f"--set=tol={tol}", f"--set=max_steps={most}", "--out=steps"]
+            words = [
+                "--inout=u=u.npy",
+                f"--set=tol={tol}",
+                f"--set=max_steps={most}",
+                "--out=steps",
+            ]
             got = as_json(*command("jacobi", {}), *words, "--save=u=got.npy")
             self.assertEqual(got["results"]["steps"]["values"], [steps])
             self.assertEqual("after 7 steps" in got.get("printed", ""), most == 7)
@@ -97,7 +119,9 @@ class Profiles(Case):
         self.assertAlmostEqual(critical / profile["critical_ms"], 1, delta=1e-4)
         self.assertLess(profile["critical_ms"], profile["work_ms"])
         alone = as_json(*self.RUN, "--profile=1", "--queues=1")["profile"]
-        self.assertAlmostEqual(alone["idle_share"], 1 - alone["work_ms"] / alone["stretch_ms"], delta=1e-4)
+        self.assertAlmostEqual(
+            alone["idle_share"], 1 - alone["work_ms"] / alone["stretch_ms"], delta=1e-4
+        )
         self.assertIn(b"the device was idle for", taskctl(*self.RUN, "--profile=3").stdout)
         self.assertNotIn("profile", as_json(*self.RUN, "--profile=0"))
 
@@ -116,7 +140,8 @@ class Profiles(Case):
         ends = {}
         for event in (e for e in events if e["ph"] in "sf"):
             ends.setdefault(event["id"], []).extend(
-                task for task, e in tasks.items()
+                task
+                for task, e in tasks.items()
                 if e["tid"] == event["tid"] and e["ts"] <= event["ts"] <= e["ts"] + e["dur"]
             )
         self.assertEqual({tuple(pair) for pair in ends.values()}, edges)

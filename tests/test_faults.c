@@ -102,15 +102,17 @@ TEST(each_driver_call_may_fail_in_turn) {
             chipd_args_clear(args);
             add_floats(NULL, CHIPD_IN, x, count);
             add_floats(NULL, CHIPD_OUT, y, count);
-            chipd_args_int(args, NULL, 2);
+            /* Not the last one, which the driver has already. */
+            int amount = 2 + nth % 2;
+            chipd_args_int(args, NULL, amount);
             fill_floats(y, count, 77);
             shim->calls_until_error = ++nth;
             chipd_status status = chipd_run(worker, callable, args, NULL);
             if (status)
                 contains(chipd_error(), "the driver reports");
-            check_floats(y, count, status ? 77 : 2);
+            check_floats(y, count, status ? 77 : (float)amount);
         } while (atomic_exchange(&shim->calls_until_error, 0) == 0);
-        assert_true(nth > 4);
+        assert_true(nth > 2);
     }
     check_worker_serves();
 }

@@ -23,7 +23,8 @@ static chipd_callable *child(const char *entry) {
 }
 
 static chipd_callable *graph(const char *entry) {
-    static const char *const names[] = {"add", "sum", "wait_for_flag", "set_next", "two", "stray", "negate_eight"};
+    static const char *const names[] = {"add", "sum",   "wait_for_flag", "set_next",
+                                        "two", "stray", "negate_eight"};
     chipd_child children[COUNT_OF(names)];
     for (size_t i = 0; i < COUNT_OF(names); i++)
         children[i] = (chipd_child){(int32_t)i, NULL, child(names[i])};
@@ -46,13 +47,15 @@ static chipd_job *submit(const char *entry, const chipd_tensor *x, int64_t n, ui
     chipd_args_clear(args);
     chipd_args_tensor(args, "x", CHIPD_INOUT, x);
     chipd_args_int(args, "n", n);
-    ok(chipd_submit(worker, graph(entry), args, CHIPD_RUN_CONFIG(.profile = profile, .queues = 4), &job));
+    ok(chipd_submit(worker, graph(entry), args, CHIPD_RUN_CONFIG(.profile = profile, .queues = 4),
+                    &job));
     return job;
 }
 
 static chipd_profile *latest;
 
-static const chipd_profile_info *profiled(const char *entry, const chipd_tensor *x, uint32_t level) {
+static const chipd_profile_info *profiled(const char *entry, const chipd_tensor *x,
+                                          uint32_t level) {
     chipd_job *job = submit(entry, x, 0, level);
     ok(chipd_job_wait(job, CHIPD_FOREVER));
     chipd_profile_destroy(latest);
@@ -68,7 +71,8 @@ static size_t count_spans(const chipd_profile_info *profile, const char *name) {
     return count;
 }
 
-#define same_ints(got, ...) assert_memory_equal(got, ((int32_t[]){__VA_ARGS__}), sizeof((int32_t[]){__VA_ARGS__}))
+#define same_ints(got, ...) \
+    assert_memory_equal(got, ((int32_t[]){__VA_ARGS__}), sizeof((int32_t[]){__VA_ARGS__}))
 
 /* ---- Edges ---- */
 
@@ -109,14 +113,16 @@ TEST(blocks_of_columns_have_no_edges_and_spread_over_the_queues) {
 
 TEST(an_explicit_edge_orders_what_the_tags_do_not_show) {
     int32_t x[3] = {0};
-    const chipd_profile_info *profile = profiled("explicit_edge", CHIPD_TENSOR(x, CHIPD_I32, 1, 3), 2);
+    const chipd_profile_info *profile =
+        profiled("explicit_edge", CHIPD_TENSOR(x, CHIPD_I32, 1, 3), 2);
     same_ints(x, 0, 41, 42);
     assert_true(profile->edge_count == 1 && profile->edges->from == 0 && profile->edges->to == 2);
 }
 
 TEST(a_dense_view_is_copied_only_for_a_kernel_that_may_need_it_aligned) {
     int32_t x[10] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
-    const chipd_profile_info *profile = profiled("odd_offsets", CHIPD_TENSOR(x, CHIPD_I32, 2, 5), 1);
+    const chipd_profile_info *profile =
+        profiled("odd_offsets", CHIPD_TENSOR(x, CHIPD_I32, 2, 5), 1);
     same_ints(x, 0, -11, -12, -13, -14, -15, -16, -17, -18, 9);
     assert_int_equal(count_spans(profile, "gather"), getenv("CHIPD_TEST_SHUFFLE") ? 2 : 1);
 }
@@ -126,7 +132,8 @@ TEST(a_dense_view_is_copied_only_for_a_kernel_that_may_need_it_aligned) {
 TEST(a_read_waits_only_for_the_tasks_that_it_depends_on) {
     skip_if_shuffled();
     int32_t x[4] = {0, 0, 7, 0};
-    ok(finish_job(submit("read_beside_a_slow_task", CHIPD_TENSOR(x, CHIPD_I32, 2, 2), endless(), 0)));
+    ok(finish_job(
+        submit("read_beside_a_slow_task", CHIPD_TENSOR(x, CHIPD_I32, 2, 2), endless(), 0)));
     same_ints(x, 17, 17, 17, 10);
 }
 
@@ -167,10 +174,13 @@ TEST(other_runs_and_their_transfers_pass_a_long_kernel) {
         chipd_args_tensor(args, NULL, CHIPD_INOUT, &own);
         chipd_args_int(args, NULL, endless());
         ok(chipd_submit(worker, child("wait_for_flag"), args, NULL, &waiting));
-        ok(chipd_copy_submit(&(chipd_tensor){sizeof own, &seen, CHIPD_I32}, &own, NULL, &dependent));
+        ok(chipd_copy_submit(&(chipd_tensor){sizeof own, &seen, CHIPD_I32}, &own, NULL,
+                             &dependent));
         /* As NVIDIA's are, behind that kernel. */
         shim->events_are_silent = silent;
         check_short_work_passes();
+        for (int i = 0; i < 300; i++)
+            check_worker_serves();
         shim->events_are_silent = false;
         assert_int_equal(chipd_job_poll(waiting), CHIPD_PENDING);
         ok(chipd_copy(&flag, &(chipd_tensor){sizeof own, &(int32_t){9}, CHIPD_I32}));
@@ -288,17 +298,43 @@ TEST(a_misuse_is_named_and_leaves_nothing_behind) {
     check_worker_serves();
 }
 
+TEST(each_driver_call_of_a_graph_may_fail_in_turn) {
+    skip_if_shuffled();
+    int failures = 0;
+    for (uint32_t level = 0; level <= 2; level += 2) {
+        int nth = 0;
+        do {
+            /* First without a failure, since one in a fence ends the executor. */
+            int32_t x[4] = {0}, y[4] = {0};
+            ok(finish_job(submit("casts_and_logs", CHIPD_TENSOR(x, CHIPD_I32, 2, 2), 0, 0)));
+            same_ints(x, 1, 2048, 11, 11);
+            shim->calls_until_error = ++nth;
+            chipd_status status =
+                finish_job(submit("casts_and_logs", CHIPD_TENSOR(y, CHIPD_I32, 2, 2), 0, level));
+            if (status)
+                contains(chipd_error(), "the driver reports");
+            failures += status != CHIPD_OK;
+            assert_int_equal(y[1], status ? 0 : 2048);
+        } while (atomic_exchange(&shim->calls_until_error, 0) == 0);
+    }
+    assert_true(failures > 10);
+}
+
 TEST(a_task_that_crashes_is_named) {
     int32_t x[1] = {0};
-    assert_int_not_equal(finish_job(submit("crash", CHIPD_TENSOR(x, CHIPD_I32, 1, 1), INT64_C(1) << 44, 0)), CHIPD_OK);
-    contains(chipd_error(), "run of crash: task 2");
+    assert_int_not_equal(
+        finish_job(submit("crash", CHIPD_TENSOR(x, CHIPD_I32, 1, 1), INT64_C(1) << 44, 0)),
+        CHIPD_OK);
+    contains(chipd_error(), "with task 2 (stray) unfinished");
     ok(finish_job(submit("crash", CHIPD_TENSOR(x, CHIPD_I32, 1, 1), 0, 0)));
 }
 
 /* ---- Profiles ---- */
 
 TEST(each_level_adds_to_the_profile_and_edges_point_forwards_in_time) {
-    enum { COLUMNS = 100000 };
+    enum {
+        COLUMNS = 100000
+    };
     int32_t *x = memory_for_test(sizeof *x * 3 * COLUMNS, false);
     for (uint32_t level = 1; level <= 3; level++) {
         const chipd_profile_info *profile =
@@ -309,7 +345,8 @@ TEST(each_level_adds_to_the_profile_and_edges_point_forwards_in_time) {
         assert_int_equal(count_spans(profile, "download") > 0, level >= 2);
         assert_int_equal(count_spans(profile, "dispatch"), level == 3 ? 2 : 0);
         uint64_t reached = 0, work = 0;
-        for (const chipd_span *at = profile->spans; at < profile->spans + profile->span_count; at++) {
+        for (const chipd_span *at = profile->spans; at < profile->spans + profile->span_count;
+             at++) {
             assert_true(at->dispatched_ns <= at->start_ns && at->start_ns <= at->end_ns &&
                         at->end_ns <= profile->total_ns);
             if (at->kind != CHIPD_SPAN_KERNEL)
@@ -334,28 +371,38 @@ TEST(a_large_profile_comes_in_parts_and_only_once) {
     assert_true(count_spans(info, "add") == 60000 && info->edge_count == 60000 &&
                 info->critical_count == 60001 && !info->is_cut);
     chipd_profile_destroy(profile);
-    fails(CHIPD_ERR_NOT_FOUND, "has been fetched", chipd_profile_fetch(worker, chipd_job_report(job), &profile));
+    fails(CHIPD_ERR_NOT_FOUND, "has been fetched",
+          chipd_profile_fetch(worker, chipd_job_report(job), &profile));
     chipd_job_destroy(job);
-    fails(CHIPD_ERR_NOT_FOUND, "has no profile", chipd_profile_fetch(worker, &(chipd_run_report){NULL}, &profile));
-    fails(CHIPD_ERR_ARGUMENT, "0 to 3", finish_job(submit("long_chain", CHIPD_TENSOR(x, CHIPD_I32, 1, 2), 0, 4)));
-    fails(CHIPD_ERR_LIMIT, "33 queues", chipd_run(worker, graph("long_chain"), args, CHIPD_RUN_CONFIG(.queues = 33)));
+    fails(CHIPD_ERR_NOT_FOUND, "has no profile",
+          chipd_profile_fetch(worker, &(chipd_run_report){NULL}, &profile));
+    fails(CHIPD_ERR_ARGUMENT, "0 to 3",
+          finish_job(submit("long_chain", CHIPD_TENSOR(x, CHIPD_I32, 1, 2), 0, 4)));
+    fails(CHIPD_ERR_LIMIT, "33 queues",
+          chipd_run(worker, graph("long_chain"), args, CHIPD_RUN_CONFIG(.queues = 33)));
 }
 
 /* ---- Between runs ---- */
 
-static void view_at_random(chipd_view *view, const chipd_tensor *all, int64_t count, int32_t **model) {
-    int64_t step = random_below(3) ? 1 : 2, start = (int64_t)random_below(all->shape[0] - count * step);
+static void view_at_random(chipd_view *view, const chipd_tensor *all, int64_t count,
+                           int32_t **model) {
+    int64_t step = random_below(3) ? 1 : 2,
+            start = (int64_t)random_below(all->shape[0] - count * step);
     start = random_below(2) ? start : start / 128 * 128;
     ok(chipd_view_slice(view, all, 0, start, count, step));
     *model += start;
 }
 
 TEST(runs_and_copies_that_are_not_waited_for_take_effect_in_order) {
-    enum { SIZE = 1024, JOBS = 600 };
-    int32_t (*model)[SIZE] = memory_for_test(sizeof(int32_t[3][SIZE]), false), got[SIZE];
+    enum {
+        SIZE = 1024,
+        JOBS = 600
+    };
+    int32_t(*model)[SIZE] = memory_for_test(sizeof(int32_t[3][SIZE]), false), got[SIZE];
     int32_t *shared = memory_for_test(sizeof got, true);
     const chipd_tensor *host = CHIPD_TENSOR(shared, CHIPD_I32, SIZE);
-    const chipd_tensor *all[] = {all_of(resident_like(worker, host)), all_of(resident_like(worker, host)), host};
+    const chipd_tensor *all[] = {all_of(resident_like(worker, host)),
+                                 all_of(resident_like(worker, host)), host};
     chipd_job *jobs[JOBS];
     for (int i = 0; i < JOBS; i++) {
         size_t to = random_below(3), from = random_below(to == 2 ? 2 : 3), kind = random_below(8);
@@ -366,7 +413,10 @@ TEST(runs_and_copies_that_are_not_waited_for_take_effect_in_order) {
         view_at_random(&in, all[from], count, &origin);
         int64_t out_step = out.strides[0] / 4, third = count / 3;
         for (int64_t j = 0; j < count; j++)
-            got[j] = kind == 7 ? target[out_step * (j < third ? j + 2 * third : j < 2 * third ? j - third : j)] + 100 * (j / third == 1)
+            got[j] = kind == 7 ? target[out_step * (j < third       ? j + 2 * third
+                                                    : j < 2 * third ? j - third
+                                                                    : j)] +
+                                     100 * (j / third == 1)
                                : origin[j * in.strides[0] / 4] + amount;
         for (int64_t j = 0; j < count; j++)
             target[j * out_step] = got[j];
@@ -376,7 +426,8 @@ TEST(runs_and_copies_that_are_not_waited_for_take_effect_in_order) {
         } else if (kind == 7) {
             out.tensor.rank = 2;
             memcpy(out.shape, (int64_t[]){3, third}, sizeof(int64_t[2]));
-            memcpy(out.strides, (int64_t[]){4 * out_step * third, 4 * out_step}, sizeof(int64_t[2]));
+            memcpy(out.strides, (int64_t[]){4 * out_step * third, 4 * out_step},
+                   sizeof(int64_t[2]));
             jobs[i] = submit("overwrite_after_read", &out.tensor, 0, i % 2);
         } else {
             chipd_args_tensor(args, NULL, CHIPD_IN, &in.tensor);
@@ -412,6 +463,7 @@ int main(void) {
         ON_WORKER(each_level_adds_to_the_profile_and_edges_point_forwards_in_time),
         ON_WORKER(a_large_profile_comes_in_parts_and_only_once),
         ON_WORKER(runs_and_copies_that_are_not_waited_for_take_effect_in_order),
+        ON_WORKER(each_driver_call_of_a_graph_may_fail_in_turn),
         ON_WORKER(a_task_that_crashes_is_named),
     };
     int failed = cmocka_run_group_tests(tests, group_setup, group_teardown);

@@ -12,7 +12,9 @@ import numpy as np
 from support.shell import BUILD, DEVICE, Case, enter_scratch_folder, start_worker, taskctl, write
 
 PROGRAMS = int(os.environ.get("CHIPD_TEST_PROGRAMS", 12))
-STIR, SPRINKLE, COPY, FILL, READ_ONE, READ_ALL, WRITE_ONE, WRITE_ALL, BEGIN, ALLOC, CLOSE = range(1, 12)
+STIR, SPRINKLE, COPY, FILL, READ_ONE, READ_ALL, WRITE_ONE, WRITE_ALL, BEGIN, ALLOC, CLOSE = range(
+    1, 12
+)
 DONE, SLICE, TRANSPOSE, RESHAPE = range(4)
 KERNELS = """#define PARAMETERS \\
     global uint *to, global const uint *a, global const uint *b, int n, int na, int nb, uint salt
@@ -37,7 +39,19 @@ class Program:
         self.scopes, self.words, self.salt = [], [], 0
         # Reads drain the graph, so some programs have none.
         waits = seed % 2
-        ops = [STIR, SPRINKLE, COPY, FILL, WRITE_ONE, BEGIN, ALLOC, CLOSE, READ_ONE, READ_ALL, WRITE_ALL]
+        ops = [
+            STIR,
+            SPRINKLE,
+            COPY,
+            FILL,
+            WRITE_ONE,
+            BEGIN,
+            ALLOC,
+            CLOSE,
+            READ_ONE,
+            READ_ALL,
+            WRITE_ALL,
+        ]
         weights = np.array([24, 3, 3, 1, 1, 2, 2, 2, waits, waits, waits])
         for op in self.random.choice(ops, 400, p=weights / weights.sum()):
             (self.change_scopes if op >= BEGIN else self.act)(op)
@@ -126,7 +140,11 @@ class Programs(Case):
         for seed in range(first_seed, first_seed + PROGRAMS):
             program = Program(seed)
             np.savez("in.npz", np.array(program.words, "i8"), *program.before)
-            words = ["--in=program=in.npz:arr_0", "--in=source=in.npz:arr_1", "--inout=x=in.npz:arr_2"]
+            words = [
+                "--in=program=in.npz:arr_0",
+                "--in=source=in.npz:arr_1",
+                "--inout=x=in.npz:arr_2",
+            ]
             words += ["--inout=y=in.npz:arr_3", "--save=x=x.npy", "--save=y=y.npy"]
             words += [f"--queues={[8, 2, 32, 3, 1][seed % 5]}", f"--profile={seed % 3}"]
             with self.subTest(seed=seed):

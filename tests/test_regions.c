@@ -18,8 +18,12 @@ static void on_edge(struct tracker *tracker, task_ref from) {
 
 static void make_view(struct box *box) {
     static const int64_t strides[] = {0, 4, 4, 4, 8, -4, 12, 64, 64, 64, -64, 128, 70};
-    box->view = (struct view){VIEW_ORIGIN + 800 + 2 * random_below(200), {CHIPD_F32}, false,
-                              (uint32_t)random_below(4), box->shape, random_below(5) ? box->strides : NULL};
+    box->view = (struct view){VIEW_ORIGIN + 800 + 2 * random_below(200),
+                              {CHIPD_F32},
+                              false,
+                              (uint32_t)random_below(4),
+                              box->shape,
+                              random_below(5) ? box->strides : NULL};
     for (size_t i = 0; i < 3; i++) {
         box->shape[i] = 1 + (int64_t)random_below(3);
         box->strides[i] = strides[random_below(COUNT_OF(strides))];
@@ -32,7 +36,8 @@ struct history {
 };
 
 /* Returns the tasks that it conflicts with. */
-static uint64_t touch_bytes(struct history *history, const struct view *view, bool writes, uint64_t own) {
+static uint64_t touch_bytes(struct history *history, const struct view *view, bool writes,
+                            uint64_t own) {
     int64_t strides[3];
     uint64_t conflicts = 0;
     view_strides(view, strides);
@@ -67,7 +72,8 @@ static void check_random_tasks(bool keeps_edges) {
             ok(tracker_touch(&tracker, &map, &box.view, writes[j], &regions[j]));
         }
         for (unsigned j = 0; j < 4; j++)
-            reported |= tracker.needed_tracks >> j & 1 ? UINT64_C(1) << bit_of(tracker.needed[j]) : 0;
+            reported |=
+                tracker.needed_tracks >> j & 1 ? UINT64_C(1) << bit_of(tracker.needed[j]) : 0;
         assert_int_equal(reported & ~conflicts, 0);
         uint64_t direct = keeps_edges ? reported : reported | on_track[track];
         ancestors[i] = direct;
@@ -98,7 +104,8 @@ TEST(a_map_holds_about_the_tasks_in_flight) {
     struct tracker tracker = {&arena};
     struct region_map map = {NULL};
     for (uint64_t i = 1; i <= 200000; i++) {
-        struct view column = {VIEW_ORIGIN + 4 * i, {CHIPD_F32}, false, 1, &(int64_t){8}, &(int64_t){1 << 20}};
+        struct view column = {VIEW_ORIGIN + 4 * i, {CHIPD_F32},        false, 1,
+                              &(int64_t){8},       &(int64_t){1 << 20}};
         struct region *region;
         ok(tracker_touch(&tracker, &map, &column, true, &region));
         assert_int_equal(tracker.needed_tracks, 0);

@@ -252,9 +252,10 @@ TEST(status_and_devices_name_the_device) {
 }
 
 TEST(the_benchmark_reports_each_figure_beside_its_floor) {
-    static const char *const names[] = {"local", "nng", "pipelined", "shared", "stream"};
+    static const char *const names[] = {"local",  "nng",  "pipelined", "shared",
+                                        "stream", "flat", "chain"};
     taskctl(0, "bench", "--json", "--rounds", "1", "--mib", "2", "--only=local", "--only=nng",
-            "--only=pipelined", "--only=shared", "--only=stream");
+            "--only=pipelined", "--only=shared", "--only=stream", "--only=flat", "--only=chain");
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         double ours = strtod(at(text_of("/measures/%s/chipd/median", names[i])), NULL);
         double theirs = strtod(at(text_of("/measures/%s/floor/median", names[i])), NULL);

@@ -69,6 +69,7 @@ chipd_status channel_carrier_create(const struct endpoint *endpoint,
     struct channel_carrier *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NO_MEMORY();
+    caller_init(&self->caller);
     chipd_status status = attach(endpoint, token, socket, &self->caller.channel);
     if (status) {
         close_fd(socket);

@@ -75,8 +75,8 @@ struct argument_key {
     bool is_known;
 };
 
-/* A cl_kernel holds its arguments, so each launch borrows one. On NVIDIA, one that has been given an
- * address takes no buffer again. */
+/* A cl_kernel holds its arguments, so each launch borrows one. On NVIDIA, one that has been given
+ * an address takes no buffer again. */
 struct instance {
     cl_kernel kernel;
     struct instance *next;
@@ -157,7 +157,8 @@ static inline void release_program(cl_program *program) {
 chipd_status opencl_kernel_build(struct device *base, const chipd_callable *callable,
                                  struct arena *arena, struct device_kernel **out);
 void opencl_kernel_destroy(struct device *device, struct device_kernel *kernel);
-chipd_status opencl_instance_take(struct opencl_kernel *kernel, bool by_address, struct instance **out);
+chipd_status opencl_instance_take(struct opencl_kernel *kernel, bool by_address,
+                                  struct instance **out);
 void opencl_instance_give(struct opencl_kernel *kernel, bool by_address, struct instance *instance);
 
 /* opencl_launch.c */

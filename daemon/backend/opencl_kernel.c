@@ -146,7 +146,8 @@ chipd_status opencl_instance_take(struct opencl_kernel *kernel, bool by_address,
     return status;
 }
 
-void opencl_instance_give(struct opencl_kernel *kernel, bool by_address, struct instance *instance) {
+void opencl_instance_give(struct opencl_kernel *kernel, bool by_address,
+                          struct instance *instance) {
     pthread_mutex_lock(&kernel->lock);
     instance->next = kernel->idle[by_address];
     kernel->idle[by_address] = instance;

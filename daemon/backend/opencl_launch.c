@@ -40,8 +40,8 @@ static chipd_status pass_tensor(struct launching *self, cl_uint index) {
     const struct device_argument *argument = &self->launch->arguments[index];
     if (self->launch->by_address) {
         uint64_t address = argument->memory ? argument->memory->address + argument->offset : 0;
-        return passed(
-            opencl_device_of(self->queue->base.device)->pass_address(self->instance->kernel, index, address));
+        return passed(opencl_device_of(self->queue->base.device)
+                          ->pass_address(self->instance->kernel, index, address));
     }
     cl_mem buffer = argument->memory ? opencl_memory_whole(argument->memory) : NULL;
     if (buffer && argument->offset) {
@@ -59,14 +59,16 @@ static chipd_status pass_argument(struct launching *self, cl_uint index) {
     if (is_image(parameter)) {
         self->has_images = true;
         TRY(opencl_image_create(self->queue, parameter, argument, &self->made[index]));
-        return passed(clSetKernelArg(self->instance->kernel, index, sizeof(cl_mem), &self->made[index]));
+        return passed(
+            clSetKernelArg(self->instance->kernel, index, sizeof(cl_mem), &self->made[index]));
     }
     if (is_tensor(parameter->direction))
         return pass_tensor(self, index);
     if (parameter->direction == CHIPD_LOCAL)
         return passed(clSetKernelArg(self->instance->kernel, index, value->word, NULL));
     if (parameter->kind != CHIPD_SAMPLER)
-        return passed(clSetKernelArg(self->instance->kernel, index, scalar_size(value), scalar_bytes(value)));
+        return passed(
+            clSetKernelArg(self->instance->kernel, index, scalar_size(value), scalar_bytes(value)));
     TRY(opencl_sampler_get(opencl_device_of(self->queue->base.device), value->word, &sampler));
     return passed(clSetKernelArg(self->instance->kernel, index, sizeof(cl_sampler), &sampler));
 }

@@ -35,7 +35,8 @@ static chipd_status create(struct device *device, void *host, uint64_t size,
     if (!memory)
         return FAIL_NO_MEMORY();
     *memory = (struct opencl_memory){.base.address = device->uses_host_memory ? (uintptr_t)host : 0,
-                                     .size = size, .serial = ++serials,
+                                     .size = size,
+                                     .serial = ++serials,
                                      .lock = PTHREAD_MUTEX_INITIALIZER};
     cl_int code;
     memory->buffer =

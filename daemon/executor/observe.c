@@ -87,7 +87,8 @@ Chipd__RunReport *observing_end(struct op *op) {
     }
     if (op->profile) {
         profile_collect(op->profile, 0, NO_TASK);
-        report.device_ns = op->profile->last_end - min_u64(op->profile->first_start, op->profile->last_end);
+        report.device_ns =
+            op->profile->last_end - min_u64(op->profile->first_start, op->profile->last_end);
         report.profile_id = session_keep_profile(op->session, op->profile, op->program);
     }
     return arena_copy(&op->arena, &report, sizeof report);

@@ -9,7 +9,8 @@ chipd_status profile_create(uint32_t level, struct profile **out) {
     *out = malloc(sizeof **out);
     if (!*out)
         return FAIL_NO_MEMORY();
-    **out = (struct profile){level, clock_now(), .device_to_host = INT64_MIN, .first_start = UINT64_MAX};
+    **out = (struct profile){level, clock_now(), .device_to_host = INT64_MIN,
+                             .first_start = UINT64_MAX};
     return CHIPD_OK;
 }
 

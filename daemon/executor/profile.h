@@ -53,7 +53,7 @@ struct records {
 struct profile {
     uint32_t level;
     uint64_t began, ended;
-    int64_t device_to_host; /* what to add to the device's clock */
+    int64_t device_to_host;         /* what to add to the device's clock */
     uint64_t first_start, last_end; /* of its tasks, by the device's clock */
     bool is_cut;
     struct records spans, edges; /* the edges by rising `to` */

@@ -59,6 +59,7 @@ chipd_status relay_create(struct tenant *tenant, uint32_t pipe, struct relay **o
     struct relay *relay = calloc(1, sizeof *relay);
     if (!relay)
         return FAIL_NO_MEMORY();
+    caller_init(&relay->caller);
     struct channel *channel = &relay->caller.channel;
     chipd_status status = channel_create(channel, RELAY_RING_BYTES);
     if (!status && uv_poll_init(tenant->loop, &relay->bell, channel->replies.bell))

@@ -94,12 +94,8 @@ static void fail_admitted(struct tenant *tenant, const struct journal *journal, 
         if (cancelled)
             error_set("it was cancelled, and the executor %s", how);
         else
-            error_set("the executor %s", how);
+            error_set("the executor %s%s", how, journal_name_tasks(entry, TEXT_ON_STACK(128)));
         if (state == JOURNAL_EXECUTING) {
-            struct text tasks = TEXT_ON_STACK(64);
-            journal_name_tasks(entry, &tasks);
-            if (tasks.length && !cancelled)
-                error_prepend("%s", tasks.buffer);
             const struct registered *callable = registry_find(&tenant->registry, entry->callable);
             error_prepend("run of %s", callable ? callable->label : "a callable");
             tenant->past.runs_failed++;

@@ -59,10 +59,19 @@ FALLIBLE(clEnqueueNativeKernel,
           const cl_mem *list, const void **places, EVENTS),
          (q, work, data, size, buffers, list, places, count, waits, event))
 FALLIBLE(clEnqueueMarkerWithWaitList, (cl_command_queue q, EVENTS), (q, count, waits, event))
+FALLIBLE(clEnqueueCopyBuffer,
+         (cl_command_queue q, cl_mem a, cl_mem b, size_t from, size_t to, size_t size, EVENTS),
+         (q, a, b, from, to, size, count, waits, event))
 FALLIBLE(clBuildProgram,
          (cl_program p, cl_uint count, const cl_device_id *ids, const char *options,
           void (*done)(cl_program, void *), void *data),
          (p, count, ids, options, done, data))
+
+cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id id,
+                                      cl_command_queue_properties properties, cl_int *code) {
+    *code = CL_OUT_OF_RESOURCES;
+    return must_fail() ? NULL : REAL(clCreateCommandQueue)(context, id, properties, code);
+}
 
 cl_mem clCreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type,
                          const void *info, cl_int *code) {

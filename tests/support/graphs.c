@@ -5,7 +5,8 @@
 
 #define ENTRY(name)                                                    \
     CHIPD_SIGNATURE(name, "inout x: i32[R,C], n: i64");                \
-    static void name##_body(chipd_orch *orch, chipd_orch_tensor x, __attribute__((unused)) int64_t n); \
+    static void name##_body(chipd_orch *orch, chipd_orch_tensor x,     \
+                            __attribute__((unused)) int64_t n);        \
     __attribute__((visibility("default"))) int name(chipd_orch *orch); \
     int name(chipd_orch *orch) {                                       \
         int64_t n;                                                     \
@@ -13,7 +14,8 @@
         name##_body(orch, chipd_orch_tensor_named(orch, "x"), n);      \
         return 0;                                                      \
     }                                                                  \
-    static void name##_body(chipd_orch *orch, chipd_orch_tensor x, __attribute__((unused)) int64_t n)
+    static void name##_body(chipd_orch *orch, chipd_orch_tensor x,     \
+                            __attribute__((unused)) int64_t n)
 
 static const chipd_launch one = {CHIPD_GRID(1)};
 
@@ -46,7 +48,8 @@ ENTRY(fan) {
         add(orch, row(orch, x, 0), i, row(orch, x, i));
     chipd_orch_tensor terms = CHIPD_SLICE(orch, &x, chipd_range(1, last)), sum = row(orch, x, last);
     /* The child's signature supplies the count. */
-    CHIPD_SUBMIT(orch, chipd_orch_child_named(orch, "sum"), &one, chipd_in(&terms), chipd_out(&sum));
+    CHIPD_SUBMIT(orch, chipd_orch_child_named(orch, "sum"), &one, chipd_in(&terms),
+                 chipd_out(&sum));
 }
 
 ENTRY(columns) {
@@ -91,7 +94,8 @@ ENTRY(explicit_edge) {
 ENTRY(large_scopes) {
     for (; n && !orch->status; n--) {
         chipd_orch_scope_begin(orch);
-        chipd_orch_tensor large = chipd_orch_alloc(orch, CHIPD_I32, CHIPD_AXES(1 << 20, x.shape[1]), 0);
+        chipd_orch_tensor large =
+            chipd_orch_alloc(orch, CHIPD_I32, CHIPD_AXES(1 << 20, x.shape[1]), 0);
         chipd_orch_scope_begin(orch);
         add(orch, row(orch, x, 0), 1, row(orch, large, 0));
         chipd_orch_scope_end(orch);
@@ -102,7 +106,8 @@ ENTRY(large_scopes) {
 
 ENTRY(casts_and_logs) {
     chipd_orch_tensor halves = chipd_orch_alloc(orch, CHIPD_F16, x.rank, x.shape, CHIPD_NO_ZERO);
-    chipd_orch_tensor turned = chipd_orch_transpose(orch, &halves, NULL), repeated = row(orch, x, 0);
+    chipd_orch_tensor turned = chipd_orch_transpose(orch, &halves, NULL),
+                      repeated = row(orch, x, 0);
     chipd_orch_write(orch, &turned, CHIPD_F64, (double[]){1.5, -2.5, 2049, 4}, 4);
     chipd_orch_log(orch, "%g on %u queues", chipd_orch_read_float(orch, &halves, 2), orch->queues);
     chipd_orch_copy(orch, &x, &halves);
@@ -176,17 +181,19 @@ ENTRY(misuse) {
         chipd_orch_child_named(orch, "absent");
         break;
     case 15:
-        CHIPD_SUBMIT(orch, chipd_orch_child_named(orch, "two"), &one, chipd_out(&x), chipd_out(&other));
+        CHIPD_SUBMIT(orch, chipd_orch_child_named(orch, "two"), &one, chipd_out(&x),
+                     chipd_out(&other));
         break;
     case 16:
         x = chipd_orch_transpose(orch, &x, NULL);
         x = chipd_orch_reshape(orch, &x, CHIPD_AXES(-1));
         x = CHIPD_SLICE(orch, &x, chipd_at(15));
-        CHIPD_SUBMIT(orch, chipd_orch_child_named(orch, "two"), &one, chipd_out(&x), chipd_out(&other));
+        CHIPD_SUBMIT(orch, chipd_orch_child_named(orch, "two"), &one, chipd_out(&x),
+                     chipd_out(&other));
         break;
     case 17:
-        CHIPD_SUBMIT(orch, 0, (&(chipd_launch){CHIPD_GRID(4), .block = {3}}), chipd_in(&x), chipd_int(1),
-                     chipd_out(&x));
+        CHIPD_SUBMIT(orch, 0, (&(chipd_launch){CHIPD_GRID(4), .block = {3}}), chipd_in(&x),
+                     chipd_int(1), chipd_out(&x));
         break;
     default:
         misuse_view(orch, x, n);

@@ -7,8 +7,26 @@
 #define MAX_TENSORS 64
 #define MAX_ELEMENTS 4096
 
-enum { END, STIR, SPRINKLE, COPY, FILL, READ_ONE, READ_ALL, WRITE_ONE, WRITE_ALL, BEGIN, ALLOC, CLOSE };
-enum { DONE, SLICE, TRANSPOSE, RESHAPE };
+enum {
+    END,
+    STIR,
+    SPRINKLE,
+    COPY,
+    FILL,
+    READ_ONE,
+    READ_ALL,
+    WRITE_ONE,
+    WRITE_ALL,
+    BEGIN,
+    ALLOC,
+    CLOSE
+};
+enum {
+    DONE,
+    SLICE,
+    TRANSPOSE,
+    RESHAPE
+};
 
 struct machine {
     chipd_orch *orch;

@@ -13,13 +13,13 @@
 struct shim {
     /* driver_shim.c */
     /* The first is also set from Python. */
-    atomic_bool discrete;         /* the device claims memory of its own, as a GPU has */
-    atomic_bool no_device;        /* for executors that start from now on */
-    atomic_bool fault;            /* the next fence reports a fault */
+    atomic_bool discrete;          /* the device claims memory of its own, as a GPU has */
+    atomic_bool no_device;         /* for executors that start from now on */
+    atomic_bool fault;             /* the next fence reports a fault */
     atomic_bool events_are_silent; /* they all say that they are still running */
-    atomic_size_t fatal_size;     /* making a buffer of this size kills the executor */
-    atomic_bool crash_on_bell;    /* the next doorbell that it rings does so instead */
-    atomic_int calls_until_error; /* the driver call that takes this to 0 fails */
+    atomic_size_t fatal_size;      /* making a buffer of this size kills the executor */
+    atomic_bool crash_on_bell;     /* the next doorbell that it rings does so instead */
+    atomic_int calls_until_error;  /* the driver call that takes this to 0 fails */
     /* allocation_shim.c */
     atomic_long allocations; /* by chipd's own code */
 };

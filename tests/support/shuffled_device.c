@@ -11,7 +11,17 @@
 #include <string.h>
 
 struct command {
-    enum { WRITE, READ, COPY, FILL, LAUNCH, CONVERT, LOCATE, MARK, WAIT } kind;
+    enum {
+        WRITE,
+        READ,
+        COPY,
+        FILL,
+        LAUNCH,
+        CONVERT,
+        LOCATE,
+        MARK,
+        WAIT
+    } kind;
     struct device_memory *to, *from;
     uint64_t to_offset, from_offset, size;
     void *host;
@@ -185,7 +195,8 @@ static chipd_status launch(struct device_queue *queue, struct device_kernel *ker
                            const struct device_launch *launch) {
     struct command command = {LAUNCH, .kernel = kernel};
     size_t count = kernel->signature->count;
-    struct device_argument *arguments = keep(&command, launch->arguments, count * sizeof *arguments);
+    struct device_argument *arguments =
+        keep(&command, launch->arguments, count * sizeof *arguments);
     for (size_t i = 0; i < count; i++) {
         struct argument *given = keep(&command, arguments[i].given, sizeof *given);
         given->shape = keep(&command, given->shape, given->rank * sizeof *given->shape);
@@ -215,7 +226,8 @@ static chipd_status mark(struct device_queue *queue, struct fence **done) {
 }
 
 static chipd_status wait_for(struct device_queue *queue, struct fence *fence) {
-    return hold(queue, &(struct command){WAIT, .size = fence->count, .awaited = fence->queue}, NULL);
+    return hold(queue, &(struct command){WAIT, .size = fence->count, .awaited = fence->queue},
+                NULL);
 }
 
 static void flush(struct device_queue *base) {
@@ -232,7 +244,8 @@ static void destroy_fence(struct device_queue *queue, struct fence *fence) {
 
 static struct command_times take_times(struct device_queue *base) {
     pthread_mutex_lock(&lock);
-    struct command *command = must(LIST_POP(&((struct held_queue *)base)->timed, struct command, link));
+    struct command *command =
+        must(LIST_POP(&((struct held_queue *)base)->timed, struct command, link));
     pthread_mutex_unlock(&lock);
     struct command_times times = command->times;
     discard(command);

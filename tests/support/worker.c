@@ -97,8 +97,12 @@ void daemon_start(const char *preload) {
     setenv(SHIM_FILE_VARIABLE, scratch("shim"), true);
     shim->discrete = getenv("CHIPD_TEST_DISCRETE");
     mkfifo(scratch("gate"), 0600);
-    const char *argv[] = {built(getenv("CHIPD_TEST_SHUFFLE") ? "chipd-shuffled" : "../bin/chipd"), "--listen", worker_path(), "--device",
-                          test_device(),         NULL};
+    const char *argv[] = {built(getenv("CHIPD_TEST_SHUFFLE") ? "chipd-shuffled" : "../bin/chipd"),
+                          "--listen",
+                          worker_path(),
+                          "--device",
+                          test_device(),
+                          NULL};
     daemon_pid = start_program(argv, preload, "daemon.log", "daemon.log");
     eventually(log_has("serving") || waitpid(daemon_pid, NULL, WNOHANG));
     require_of_daemon(log_has("serving"), "did not start");
@@ -178,7 +182,8 @@ chipd_callable *add_kernel(void) {
     return signed_add_kernel('+');
 }
 
-chipd_callable *composite_of(const char *file, const char *entry, const chipd_child *children, size_t count) {
+chipd_callable *composite_of(const char *file, const char *entry, const chipd_child *children,
+                             size_t count) {
     size_t size;
     char *object = read_file(built(file), &size);
     chipd_callable *composite;

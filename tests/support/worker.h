@@ -1,5 +1,6 @@
 /* A real daemon for a test program, and a connection to it. CHIPD_TRANSPORT chooses the carrier,
- * CHIPD_TEST_DISCRETE makes PoCL pose as a GPU, CHIPD_TEST_SHUFFLE has it run commands in awkward orders, and CHIPD_TEST_DEVICE chooses another device. */
+ * CHIPD_TEST_DISCRETE makes PoCL pose as a GPU, CHIPD_TEST_SHUFFLE has it run commands in awkward
+ * orders, and CHIPD_TEST_DEVICE chooses another device. */
 #pragma once
 
 #include "tests/support/check.h"
@@ -36,7 +37,8 @@ int test_teardown(void **state);
 /* These last until the test ends. */
 chipd_callable *kernel_from(const chipd_kernel_spec *spec);
 #define KERNEL(source, ...) kernel_from(CHIPD_KERNEL_SPEC(.binary = (source), __VA_ARGS__))
-chipd_callable *composite_of(const char *file, const char *entry, const chipd_child *children, size_t count);
+chipd_callable *composite_of(const char *file, const char *entry, const chipd_child *children,
+                             size_t count);
 /* Of orchestrations.c. `sign` is the + or - that its children apply. */
 chipd_callable *composite_from(const char *entry, char sign);
 chipd_callable *vector_example(void);

@@ -93,6 +93,7 @@ chipd_status tensor_element(const struct graph *graph, const chipd_orch_tensor *
 
 /* task.c: what all kinds of task have in common. */
 struct task {
+    const char *name;
     struct operand *operands;
     size_t count;
     bool is_awaited;

@@ -1,5 +1,6 @@
 /* The task that launches a child. A kernel works on a view where it lies if it can, and else on a
  * stand-in, which the same queue fills before and empties after. */
+#include "core/callable.h"
 #include "daemon/executor/graph/graph.h"
 
 #include <string.h>
@@ -262,9 +263,11 @@ static chipd_status dispatch(struct graph *graph, struct task *task, struct queu
 
 chipd_status task_launch(struct graph *graph, size_t child, const chipd_launch *launch,
                          const chipd_orch_arg *given, size_t count) {
-    struct launching self = {{.prepare = choose_routes, .dispatch = dispatch},
+    const struct program *program = graph->run->op->program;
+    struct launching self = {{program->callable->info.children[child].name,
+                              .prepare = choose_routes, .dispatch = dispatch},
                              .child = child,
-                             .kernel = graph->run->op->program->kernels[child]};
+                             .kernel = program->kernels[child]};
     TRY(bind(graph, &self, given, count));
     TRY(launch_resolve(launch ? launch : &(chipd_launch){0}, &self.kernel->compiled->limits,
                        graph->public.block_dim, &self.shape));

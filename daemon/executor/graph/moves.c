@@ -15,7 +15,7 @@ chipd_status task_copy(struct graph *graph, const struct operand *to, const stru
     both[0].writes = true;
     both[1].writes = false;
     TRY(copy_check(&to->view, &from->view));
-    return task_submit(graph, &(struct task){both, 2, .dispatch = dispatch_copy});
+    return task_submit(graph, &(struct task){"copy", both, 2, .dispatch = dispatch_copy});
 }
 
 /* ---- Fills ---- */
@@ -62,7 +62,7 @@ static chipd_status dispatch_fill(struct graph *graph, struct task *task, struct
 
 chipd_status task_fill(struct graph *graph, const struct operand *to, const void *value) {
     struct operand operand = *to;
-    struct filling filling = {{&operand, 1, .dispatch = dispatch_fill}, value};
+    struct filling filling = {{"fill", &operand, 1, .dispatch = dispatch_fill}, value};
     return task_submit(graph, &filling.task);
 }
 
@@ -88,7 +88,8 @@ static chipd_status dispatch_crossing(struct graph *graph, struct task *task, st
 }
 
 static chipd_status cross(struct graph *graph, struct operand operand) {
-    return task_submit(graph, &(struct task){&operand, 1, true, .dispatch = dispatch_crossing});
+    return task_submit(graph, &(struct task){operand.writes ? "write" : "read", &operand, 1, true,
+                                             .dispatch = dispatch_crossing});
 }
 
 chipd_status task_read(struct graph *graph, const struct view *values, const struct operand *from) {

@@ -64,11 +64,7 @@ static chipd_status find_fence(struct schedule *schedule, task_ref task, struct 
 
 /* A fault does not say whose it is, and every queue reports it. */
 static chipd_status report_fault(struct schedule *schedule, chipd_status status) {
-    const struct journal_entry *entry = schedule->op->entry;
-    struct text suspects = TEXT_ON_STACK(64);
-    journal_name_tasks(entry, &suspects);
-    if (suspects.length)
-        error_prepend("%s", suspects.buffer);
+    error_set("%s%s", chipd_error(), journal_name_tasks(schedule->op->entry, TEXT_ON_STACK(128)));
     return fail_device(schedule, status);
 }
 
@@ -211,18 +207,21 @@ static void look_at_history(struct schedule *schedule) {
     schedule->fences_each = program->branches || tasks < TRIAL_TASKS;
 }
 
-static void enter_task(struct schedule *schedule, unsigned index) {
+static void enter_task(struct schedule *schedule, unsigned index, const char *name) {
+    struct journal_entry *entry = schedule->op->entry;
     struct track *track = schedule->tracks[index];
     schedule->task = track->last = task_make(++schedule->numbers, index);
     schedule->fence = NULL;
     if (!backlog_of(track))
         track->first_unfinished = task_index(schedule->task);
     track->count++;
-    atomic_store_explicit(&schedule->op->entry->tasks_begun, schedule_next_index(schedule),
-                          memory_order_relaxed);
+    if (name != schedule->latest_name)
+        memccpy(entry->latest_task, schedule->latest_name = name, '\0', sizeof entry->latest_task);
+    atomic_store_explicit(&entry->tasks_begun, schedule_next_index(schedule), memory_order_relaxed);
 }
 
-chipd_status schedule_begin(struct schedule *schedule, bool is_awaited, struct queue **out) {
+chipd_status schedule_begin(struct schedule *schedule, const char *name, bool is_awaited,
+                            struct queue **out) {
     if (schedule->numbers % FENCE_EVERY == 0) {
         TRY(schedule_poll(schedule));
         look_at_history(schedule);
@@ -236,7 +235,7 @@ chipd_status schedule_begin(struct schedule *schedule, bool is_awaited, struct q
     for (uint64_t left = schedule->tracker.needed_tracks; left; left &= left - 1)
         TRY(follow(schedule, index, schedule->tracker.needed[__builtin_ctzll(left)]));
     TRY(follow(schedule, index, STAGING));
-    enter_task(schedule, index);
+    enter_task(schedule, index, name);
     tracker_next_task(&schedule->tracker);
     *out = schedule->tracks[index]->queue;
     return CHIPD_OK;

@@ -30,6 +30,7 @@ struct schedule {
     unsigned width;                   /* the track after these is for what the thread waits for */
     uint64_t numbers;                 /* given out so far; the first is the staging's */
     uint64_t counted;                 /* of those, in the program's history */
+    const char *latest_name;
     bool fences_each, device_failed;
 
     /* From schedule_begin() to schedule_end(): */
@@ -53,7 +54,8 @@ chipd_status schedule_close(struct schedule *schedule);
 
 /* Places the next task behind what the tracker says it needs. If this succeeds, queue its commands
  * and then call schedule_end() whatever happens. */
-chipd_status schedule_begin(struct schedule *schedule, bool is_awaited, struct queue **out);
+chipd_status schedule_begin(struct schedule *schedule, const char *name, bool is_awaited,
+                            struct queue **out);
 /* What to pass as `done` with the task's last command, if that is convenient. */
 struct fence **schedule_fence(struct schedule *schedule);
 /* Says in the profile what the task's commands since the last note were. */

@@ -70,7 +70,7 @@ static chipd_status submit_in_place(struct graph *graph, struct task *task) {
         TRY(task->prepare(graph, task));
     profile_enter(schedule->op->profile, NAME_TRACK);
     TRY(find_edges(graph, task));
-    TRY(schedule_begin(schedule, task->is_awaited, &queue));
+    TRY(schedule_begin(schedule, task->name, task->is_awaited, &queue));
     profile_enter(schedule->op->profile, NAME_DISPATCH);
     chipd_status status = record_uses(graph, task);
     if (!status)
