@@ -152,19 +152,21 @@ static chipd_tensor word_of(const chipd_resident *flags, uint64_t index) {
     return word;
 }
 
-static void check_short_work_passes(void) {
-    float *x = memory_for_test(4 * MIB, false), *y = memory_for_test(4 * MIB, true);
+/* `y` is shared, and has been pinned already, for which NVIDIA waits for all kernels. */
+static void check_short_work_passes(float *y) {
+    float *x = memory_for_test(4 * MIB, false);
     fill_floats(x, MIB, 1);
     ok(finish_job(submit_add(x, 1, y, MIB)));
     check_floats(y, MIB, 2);
-    int32_t small[3] = {1, 2, 3};
-    ok(finish_job(submit("overwrite_after_read", CHIPD_TENSOR(small, CHIPD_I32, 3, 1), 0, 0)));
-    same_ints(small, 3, 101, 3);
+    int32_t fan[5] = {1};
+    ok(finish_job(submit("fan", CHIPD_TENSOR(fan, CHIPD_I32, 5, 1), 0, 0)));
+    same_ints(fan, 2, 3, 4, 5, 12);
 }
 
 TEST(other_runs_and_their_transfers_pass_a_long_kernel) {
     skip_if_shuffled();
-    check_short_work_passes();
+    float *y = memory_for_test(4 * MIB, true);
+    check_short_work_passes(y);
     for (int silent = 0; silent <= !runs_in_host_memory(); silent++) {
         chipd_resident *flags = make_flags();
         chipd_tensor own = word_of(flags, 0), flag = word_of(flags, 1);
@@ -178,7 +180,7 @@ TEST(other_runs_and_their_transfers_pass_a_long_kernel) {
                              &dependent));
         /* As NVIDIA's are, behind that kernel. */
         shim->events_are_silent = silent;
-        check_short_work_passes();
+        check_short_work_passes(y);
         for (int i = 0; i < 300; i++)
             check_worker_serves();
         shim->events_are_silent = false;
@@ -195,15 +197,16 @@ TEST(a_long_graph_is_held_back_and_starves_nobody) {
     /* So that the test can set the flag behind the worker's back. */
     if (over_nng() || !runs_in_host_memory())
         skip();
-    check_short_work_passes();
+    float *y = memory_for_test(4 * MIB, true);
+    check_short_work_passes(y);
     int32_t *x = memory_for_test(16, true);
     x[2] = (int32_t)(endless() / 1000);
     uint64_t before = stats().tasks;
     chipd_job *first = submit("long_chain", CHIPD_TENSOR(x, CHIPD_I32, 2, 2), 5000, 0);
     chipd_job *second = submit("overwrite_after_read", CHIPD_TENSOR(x, CHIPD_I32, 4, 1), 0, 0);
     eventually(stats().tasks - before >= 512);
-    check_short_work_passes();
-    assert_int_equal(stats().tasks - before, 512 + 3);
+    check_short_work_passes(y);
+    assert_int_equal(stats().tasks - before, 512 + 6);
     __atomic_store_n(&x[1], 9, __ATOMIC_SEQ_CST);
     ok(finish_job(first));
     ok(finish_job(second));

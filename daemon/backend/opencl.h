@@ -33,7 +33,7 @@ struct opencl_device {
     /* clSetKernelArgSVMPointer, if the driver lets that point into any buffer. */
     cl_int (*pass_address)(cl_kernel, cl_uint index, uint64_t address);
 
-    atomic_size_t live_fences;
+    atomic_size_t live_fences, slow_fences;
     cl_mem echo_source;       /* of ones */
     _Atomic uint32_t *echoes; /* pinned, or NULL */
     atomic_size_t echoes_taken;
@@ -52,7 +52,6 @@ struct opencl_device {
 struct echo {
     _Atomic uint32_t *flag; /* NULL if the queue has none */
     uint64_t sent_after, heard_after;
-    uint64_t slow_fence, slow_since;
 };
 
 struct opencl_queue {
@@ -64,7 +63,7 @@ struct opencl_queue {
     uint64_t asked;
     struct list spare_fences, timed;
     uint64_t fences_made;
-    size_t live_fences;
+    size_t live_fences, slow_fences;
     struct echo echo;
     cl_mem address; /* for locating, once that is needed */
 };
@@ -116,6 +115,8 @@ chipd_status opencl_list(struct arena *arena, struct device_list *out);
 /* opencl_queue.c */
 chipd_status opencl_queue_create(struct device *base, enum queue_kind kind,
                                  struct device_queue **out);
+/* Then a mark is a better fence than a launch's own. */
+bool opencl_is_beside_slow_work(const struct opencl_queue *queue);
 chipd_status opencl_mark(struct device_queue *base, struct fence **done);
 chipd_status opencl_wait(struct device_queue *base, struct fence *fence);
 void opencl_flush(struct device_queue *queue);

@@ -103,11 +103,12 @@ static chipd_status enqueue(struct launching *self) {
     for (cl_uint i = 0; i < self->signature->count; i++)
         TRY_IN(pass_unless_held(self, i), "argument '%s'", parameters[i].name);
     const chipd_launch *shape = self->launch->shape;
-    TRY(ENQUEUE(self->queue, self->has_images ? NULL : self->launch->done, "cannot launch",
+    bool marks = self->has_images || opencl_is_beside_slow_work(self->queue);
+    TRY(ENQUEUE(self->queue, marks ? NULL : self->launch->done, "cannot launch",
                 clEnqueueNDRangeKernel, self->instance->kernel, shape->rank,
                 launch_axes(shape->offset) ? shape->offset : NULL, shape->grid,
                 shape->block[0] ? shape->block : NULL));
-    if (!self->has_images)
+    if (!marks)
         return CHIPD_OK;
     for (size_t i = 0; i < self->signature->count; i++)
         if (is_image(&parameters[i]))

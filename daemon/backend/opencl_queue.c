@@ -1,15 +1,21 @@
-/* Queues, their fences, and the times of their commands. */
+/* Queues, their fences, and the times of their commands.
+ *
+ * On NVIDIA, the event of a kernel or a marker stands for all earlier kernels of every queue, and
+ * only that of a transfer for its own queue alone. So that a slow kernel holds up nobody else, a
+ * fence that is made beside a slow one is a small read, and one that was made before gets an echo.
+ */
 #include "core/clock.h"
 #include "core/error.h"
 #include "daemon/backend/opencl.h"
 
-/* See has_passed_unreported(). */
-#define ECHO_AFTER_NS (100 * NS_PER_US)
+#define SLOW_AFTER_NS (100 * NS_PER_US)
 
 struct fence {
     cl_event event;
     uint64_t number; /* among those of its queue */
     uint64_t asked;  /* of a timed command */
+    uint64_t pending_since;
+    bool is_slow;
     struct list link;
 };
 
@@ -33,7 +39,8 @@ chipd_status opencl_queue_create(struct device *base, enum queue_kind kind,
     queue->base = (struct device_queue){base, kind};
     list_init(&queue->spare_fences);
     list_init(&queue->timed);
-    size_t slot = kind == QUEUE_PLAIN && device->echoes ? device->echoes_taken++ : MAX_ECHOES;
+    /* The first is for the reads that nobody looks at. */
+    size_t slot = kind == QUEUE_PLAIN && device->echoes ? ++device->echoes_taken : MAX_ECHOES;
     queue->echo.flag = slot < MAX_ECHOES ? &device->echoes[slot] : NULL;
     *out = &queue->base;
     return CHIPD_OK;
@@ -85,8 +92,16 @@ chipd_status opencl_enqueued(struct opencl_queue *queue, cl_int code, struct fen
     return done || timed ? keep_event(queue, done, timed) : CHIPD_OK;
 }
 
+bool opencl_is_beside_slow_work(const struct opencl_queue *queue) {
+    return queue->echo.flag && device_of(queue)->slow_fences > queue->slow_fences;
+}
+
 chipd_status opencl_mark(struct device_queue *base, struct fence **done) {
     struct opencl_queue *queue = opencl_queue_of(base);
+    if (opencl_is_beside_slow_work(queue))
+        return ENQUEUE(queue, done, "the device takes no more work", clEnqueueReadBuffer,
+                       device_of(queue)->echo_source, CL_FALSE, 0, sizeof(uint32_t),
+                       (void *)device_of(queue)->echoes);
     /* A marker that has events to wait for need not wait for its own queue. */
     cl_int code = queue->wait_count ? clEnqueueBarrierWithWaitList(queue->queue, queue->wait_count,
                                                                    queue->waits, NULL)
@@ -114,22 +129,29 @@ void opencl_flush(struct device_queue *queue) {
 
 /* ---- Fences ---- */
 
-/* NVIDIA's driver reports no kernel as complete while an older one runs on another queue. So when a
- * fence is slow and other queues are busy, a small read is sent after it, and seen in host memory.
- */
-static bool has_passed_unreported(struct opencl_queue *queue, const struct fence *fence) {
+/* Of one whose event is pending. If an echo has passed it, that event is slow for certain. */
+static bool is_slow(struct opencl_queue *queue, struct fence *fence) {
+    if (fence->is_slow || fence->number <= queue->echo.heard_after)
+        return true;
+    uint64_t now = clock_now();
+    fence->pending_since = fence->pending_since ? fence->pending_since : now;
+    if (now - fence->pending_since <= SLOW_AFTER_NS)
+        return false;
+    queue->slow_fences++;
+    device_of(queue)->slow_fences++;
+    return fence->is_slow = true;
+}
+
+/* While other queues are busy, a small read is sent after all fences, and seen in host memory. */
+static bool has_echoed(struct opencl_queue *queue, const struct fence *fence) {
     struct opencl_device *device = device_of(queue);
     struct echo *echo = &queue->echo;
     if (echo->sent_after > echo->heard_after && *echo->flag)
         echo->heard_after = echo->sent_after;
-    if (echo->sent_after > echo->heard_after || fence->number <= echo->heard_after ||
-        device->live_fences == queue->live_fences)
-        return fence->number <= echo->heard_after;
-    uint64_t now = clock_now();
-    if (echo->slow_fence != fence->number) {
-        echo->slow_fence = fence->number;
-        echo->slow_since = now;
-    } else if (now - echo->slow_since > ECHO_AFTER_NS) {
+    if (fence->number <= echo->heard_after)
+        return true;
+    if (echo->flag && echo->sent_after == echo->heard_after &&
+        device->live_fences > queue->live_fences) {
         *echo->flag = 0;
         if (!clEnqueueReadBuffer(queue->queue, device->echo_source, CL_FALSE, 0, sizeof *echo->flag,
                                  (void *)echo->flag, 0, NULL, NULL))
@@ -149,7 +171,9 @@ chipd_status opencl_fence_poll(struct device_queue *base, struct fence *fence) {
     if (code || state < 0)
         return opencl_failure(CHIPD_ERR_RUN, code ? code : state, "the device faulted");
     if (state != CL_COMPLETE)
-        return queue->echo.flag && has_passed_unreported(queue, fence) ? CHIPD_OK : CHIPD_PENDING;
+        return device_of(queue)->echoes && is_slow(queue, fence) && has_echoed(queue, fence)
+                   ? CHIPD_OK
+                   : CHIPD_PENDING;
     /* A driver may keep what was printed until somebody waits. */
     if (base->kind != QUEUE_PLAIN)
         clWaitForEvents(1, &fence->event);
@@ -164,6 +188,10 @@ void opencl_fence_destroy(struct device_queue *base, struct fence *fence) {
     list_prepend(&queue->spare_fences, &fence->link);
     queue->live_fences--;
     device_of(queue)->live_fences--;
+    if (fence->is_slow) {
+        queue->slow_fences--;
+        device_of(queue)->slow_fences--;
+    }
 }
 
 struct command_times opencl_times_take(struct device_queue *base) {

@@ -8,6 +8,9 @@
 /* A pool holds at most twice its peak use, or this if that is more. */
 #define ALWAYS_KEPT_BYTES (128 * MIB)
 
+/* On NVIDIA, pinning waits for every running kernel, which a short run should not. */
+#define RESERVE_BYTES (8 * MIB)
+
 /* From here on, rounding a block up to its class would waste too much. */
 #define MIN_FITTED_BYTES (256 * MIB)
 #define FITTED_STEP_BYTES (2 * MIB)
@@ -29,6 +32,10 @@ void pool_init(struct pool *pool, struct device *device, struct journal *journal
         .device = device, .journal = journal, .pinned = pinned, .lock = PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < POOL_CLASSES; i++)
         list_init(&pool->idle[i]);
+    static struct device_memory *reserve;
+    pool->reserve = pinned && !device->uses_host_memory ? pages_map(RESERVE_BYTES) : NULL;
+    if (pool->reserve && !device->ops->memory_pin(device, pool->reserve, RESERVE_BYTES, &reserve))
+        pool->reserve_left = RESERVE_BYTES;
 }
 
 static void set_held(struct pool *pool, uint64_t held) {
@@ -50,7 +57,7 @@ static bool is_unused(const struct block *block) {
 static void drop_idle(struct pool *pool) {
     for (size_t i = 0; i < POOL_CLASSES; i++) {
         LIST_EACH(block, &pool->idle[i], struct block, link) {
-            if (!is_unused(block))
+            if (!is_unused(block) || !block->memory)
                 continue;
             list_remove(&block->link);
             set_held(pool, pool->held - block->size);
@@ -63,6 +70,11 @@ static chipd_status fill_block(struct pool *pool, struct block *block) {
     struct device *device = pool->device;
     if (!pool->pinned)
         return device->ops->memory_create(device, block->size, &block->memory, &block->host);
+    if (block->size <= min_u64(pool->reserve_left, RESERVE_BYTES / 8)) {
+        pool->reserve_left -= block->size;
+        block->host = pool->reserve + pool->reserve_left;
+        return CHIPD_OK;
+    }
     block->host = pages_map(block->size);
     if (!block->host)
         return FAIL_NO_MEMORY();

@@ -9,8 +9,8 @@
 #define POOL_CLASSES (9 + 8 * 43)
 
 struct block {
-    struct device_memory *memory;
-    uint8_t *host; /* if it is host memory */
+    struct device_memory *memory; /* NULL if it is of the reserve */
+    uint8_t *host;                /* if it is host memory */
     uint64_t size;
     unsigned size_class;
     const struct queue *queue; /* that may still be using it, until it has finished this many: */
@@ -23,6 +23,8 @@ struct pool {
     struct journal *journal;
     bool pinned;
     pthread_mutex_t lock;        /* guards the rest */
+    uint8_t *reserve; /* pinned at the start, and handed out for good */
+    uint64_t reserve_left;
     uint64_t held, in_use, peak; /* bytes */
     struct list idle[POOL_CLASSES];
 };

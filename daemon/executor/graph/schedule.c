@@ -193,6 +193,10 @@ static chipd_status follow(struct schedule *schedule, unsigned index, task_ref t
         return CHIPD_OK;
     if (task != STAGING && task != schedule->tracks[other]->last)
         schedule->op->program->branches = schedule->fences_each = true;
+    /* A look costs a tenth of a wait. */
+    TRY(poll_track(schedule, other));
+    if (task_has_finished(&schedule->tracker, task))
+        return CHIPD_OK;
     struct milestone *milestone;
     TRY(find_fence(schedule, task, &milestone));
     TRY(track->queue->ops->wait(track->queue->own, milestone->fence));
