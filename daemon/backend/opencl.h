@@ -157,7 +157,7 @@ static inline void release_program(cl_program *program) {
 /* opencl_kernel.c */
 chipd_status opencl_kernel_build(struct device *base, const chipd_callable *callable,
                                  struct arena *arena, struct device_kernel **out);
-void opencl_kernel_destroy(struct device *device, struct device_kernel *kernel);
+void opencl_kernel_destroy(struct device *device, struct device_kernel *compiled);
 chipd_status opencl_instance_take(struct opencl_kernel *kernel, bool by_address,
                                   struct instance **out);
 void opencl_instance_give(struct opencl_kernel *kernel, bool by_address, struct instance *instance);
@@ -199,7 +199,7 @@ chipd_status opencl_memory_create(struct device *device, uint64_t size, struct d
                                   uint8_t **host);
 chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,
                                struct device_memory **out);
-void opencl_memory_destroy(struct device *device, struct device_memory *memory);
+void opencl_memory_destroy(struct device *device, struct device_memory *base);
 cl_mem opencl_memory_whole(const struct device_memory *memory);
 /* No other memory ever has it. */
 uint64_t opencl_memory_serial(const struct device_memory *memory);

@@ -22,8 +22,8 @@ struct pool {
     struct device *device;
     struct journal *journal;
     bool pinned;
-    pthread_mutex_t lock;        /* guards the rest */
-    uint8_t *reserve; /* pinned at the start, and handed out for good */
+    pthread_mutex_t lock; /* guards the rest */
+    uint8_t *reserve;     /* pinned at the start, and handed out for good */
     uint64_t reserve_left;
     uint64_t held, in_use, peak; /* bytes */
     struct list idle[POOL_CLASSES];

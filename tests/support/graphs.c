@@ -1,4 +1,4 @@
-/* The orchestrations of test_graphs.c. Each has the tensor x: i32[R,C] and the scalar n. */
+/* The orchestrations of graph_runs.h. Each has the tensor x: i32[R,C] and the scalar n. */
 #include <chipd/orchestration.h>
 
 #include <string.h>

@@ -206,7 +206,7 @@ static chipd_status follow(struct schedule *schedule, unsigned index, task_ref t
 
 static void look_at_history(struct schedule *schedule) {
     struct program *program = schedule->op->program;
-    uint64_t tasks = program->tasks_run += schedule->numbers - schedule->counted;
+    uint64_t tasks = atomic_fetch_add(&program->tasks_run, schedule->numbers - schedule->counted);
     schedule->counted = schedule->numbers;
     schedule->fences_each = program->branches || tasks < TRIAL_TASKS;
 }

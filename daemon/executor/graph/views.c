@@ -211,7 +211,7 @@ static chipd_status stand_for(struct graph *graph, const chipd_orch_tensor *sour
 chipd_status tensor_reshape(struct graph *graph, const chipd_orch_tensor *of, uint32_t rank,
                             const int64_t *shape, chipd_orch_tensor *out) {
     struct operand whole;
-    int64_t settled[CHIPD_MAX_RANK];
+    int64_t settled[CHIPD_MAX_RANK] = {0};
     TRY(operand_read(graph, of, false, &whole));
     TRY(settle_shape(&whole.view, rank, shape, settled));
     tensor_make_dense(graph, whole.storage, whole.view.type, rank, settled, out);
