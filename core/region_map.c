@@ -25,17 +25,16 @@ struct bounds {
     uint64_t end, first_column, end_column;
 };
 
-struct reader {
+struct user {
     task_ref task;
-    struct reader *next;
+    struct user *next;
 };
 
 struct region {
     struct region *left, *right;
     uint64_t priority;
     struct bounds own, subtree;
-    task_ref writer;
-    struct reader *readers;
+    struct user *users;
     uint64_t touched; /* in this round */
     struct footprint footprint;
 };
@@ -67,9 +66,15 @@ static void trace(const struct view *view, struct footprint *out) {
         out->axes[out->rank++] = axes[first];
 }
 
-static bool is_same(const struct footprint *a, const struct footprint *b) {
-    return a->start == b->start && a->run == b->run && a->rank == b->rank &&
-           (!a->rank || memcmp(a->axes, b->axes, a->rank * sizeof *a->axes) == 0);
+/* By their first byte, and then anyhow. */
+static int compare(const struct footprint *a, const struct footprint *b) {
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    if (a->run != b->run)
+        return a->run < b->run ? -1 : 1;
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    return a->rank ? memcmp(a->axes, b->axes, a->rank * sizeof *a->axes) : 0;
 }
 
 static bool covers(const struct footprint *a, const struct footprint *b) {
@@ -136,61 +141,63 @@ static struct region *measured(struct region *node) {
     return node;
 }
 
-static void split(struct region *tree, uint64_t start, struct region **before,
+static void split(struct region *tree, const struct footprint *at, struct region **before,
                   struct region **after) {
     if (!tree) {
         *before = *after = NULL;
-    } else if (tree->footprint.start < start) {
-        split(tree->right, start, &tree->right, after);
+    } else if (compare(&tree->footprint, at) < 0) {
+        split(tree->right, at, &tree->right, after);
         *before = measured(tree);
     } else {
-        split(tree->left, start, before, &tree->left);
+        split(tree->left, at, before, &tree->left);
         *after = measured(tree);
     }
 }
 
-static void insert(struct region_map *map, struct region *node) {
-    struct region **place = &map->root;
+static void insert(struct region_tree *tree, struct region *node) {
+    struct region **place = &tree->root;
     while (*place && (*place)->priority >= node->priority) {
         widen(&(*place)->subtree, &node->own);
-        place =
-            node->footprint.start < (*place)->footprint.start ? &(*place)->left : &(*place)->right;
+        place = compare(&node->footprint, &(*place)->footprint) < 0 ? &(*place)->left
+                                                                    : &(*place)->right;
     }
-    split(*place, node->footprint.start, &node->left, &node->right);
+    split(*place, &node->footprint, &node->left, &node->right);
     *place = measured(node);
-    map->count++;
+    tree->count++;
 }
 
-static void forget_tasks(struct tracker *tracker, struct region *region) {
-    region->writer = 0;
-    while (region->readers) {
-        struct reader *reader = region->readers;
-        region->readers = reader->next;
-        reader->next = tracker->spare_readers;
-        tracker->spare_readers = reader;
+static struct region *find(const struct region_tree *tree, const struct footprint *footprint) {
+    struct region *node = tree->root;
+    for (int order; node && (order = compare(footprint, &node->footprint));)
+        node = order < 0 ? node->left : node->right;
+    return node;
+}
+
+static void forget_users(struct tracker *tracker, struct region *region) {
+    while (region->users) {
+        struct user *user = region->users;
+        region->users = user->next;
+        user->next = tracker->spare_users;
+        tracker->spare_users = user;
     }
 }
 
-static bool matters(const struct tracker *tracker, task_ref task) {
-    return tracker->on_edge ? task != 0 : !task_has_finished(tracker, task);
-}
-
-static bool is_in_use(const struct tracker *tracker, const struct region *region) {
-    for (const struct reader *reader = region->readers; reader; reader = reader->next)
-        if (matters(tracker, reader->task))
+static bool matters(const struct tracker *tracker, const struct region *region) {
+    for (const struct user *user = region->users; user; user = user->next)
+        if (tracker->on_edge || !task_has_finished(tracker, user->task))
             return true;
-    return matters(tracker, region->writer) || region->touched == tracker->round;
+    return false;
 }
 
 /* Frees the nodes, except that those in use go into `keeper` if there is one. */
-static void sweep(struct tracker *tracker, struct region *node, struct region_map *keeper) {
+static void sort_out(struct tracker *tracker, struct region *node, struct region_tree *keeper) {
     while (node) {
         struct region *right = node->right;
-        sweep(tracker, node->left, keeper);
-        if (keeper && is_in_use(tracker, node)) {
+        sort_out(tracker, node->left, keeper);
+        if (keeper && (matters(tracker, node) || node->touched == tracker->round)) {
             insert(keeper, node);
         } else {
-            forget_tasks(tracker, node);
+            forget_users(tracker, node);
             node->right = tracker->spare_regions;
             tracker->spare_regions = node;
         }
@@ -198,9 +205,20 @@ static void sweep(struct tracker *tracker, struct region *node, struct region_ma
     }
 }
 
+/* When that is paid for by the nodes that were added, or by the looks that were wasted. */
+static void sweep_if_due(struct tracker *tracker, struct region_tree *tree) {
+    if (tree->count < tree->sweep_at + MIN_SWEEP && tree->wasted < 4 * (tree->count + MIN_SWEEP))
+        return;
+    struct region *all = tree->root;
+    *tree = (struct region_tree){NULL};
+    sort_out(tracker, all, tree);
+    tree->sweep_at = 2 * tree->count;
+}
+
 void region_map_clear(struct tracker *tracker, struct region_map *map) {
-    sweep(tracker, map->root, NULL);
-    *map = (struct region_map){NULL};
+    sort_out(tracker, map->written.root, NULL);
+    sort_out(tracker, map->read.root, NULL);
+    *map = (struct region_map){.pitch = 0};
 }
 
 /* ---- Edges ---- */
@@ -218,10 +236,10 @@ void tracker_follow(struct tracker *tracker, task_ref task) {
 
 struct search {
     struct tracker *tracker;
+    struct region_tree *tree;
     struct footprint footprint;
     struct bounds bounds;
     bool writes;
-    struct region *same;
 };
 
 static bool may_meet(const struct search *search, const struct bounds *bounds) {
@@ -230,25 +248,24 @@ static bool may_meet(const struct search *search, const struct bounds *bounds) {
            bounds->first_column < search->bounds.end_column;
 }
 
-static void meet(struct search *search, struct region *region) {
+static void meet(const struct search *search, struct region *region) {
     struct tracker *tracker = search->tracker;
-    bool same = is_same(&search->footprint, &region->footprint);
-    search->same = same ? region : search->same;
-    if (!matters(tracker, region->writer) && !(search->writes && region->readers))
+    bool same = compare(&search->footprint, &region->footprint) == 0;
+    if (!matters(tracker, region)) {
+        search->tree->wasted += !same;
+        forget_users(tracker, region);
         return;
-    if (!same && !share_bytes(&search->footprint, &region->footprint))
+    }
+    if (!share_bytes(&search->footprint, &region->footprint))
         return;
-    tracker_follow(tracker, region->writer);
-    if (!search->writes)
-        return;
-    for (const struct reader *reader = region->readers; reader; reader = reader->next)
-        tracker_follow(tracker, reader->task);
+    for (const struct user *user = region->users; user; user = user->next)
+        tracker_follow(tracker, user->task);
     /* Whoever touches these bytes later follows this task, and so all of those. */
-    if (same || covers(&search->footprint, &region->footprint))
-        forget_tasks(tracker, region);
+    if (search->writes && (same || covers(&search->footprint, &region->footprint)))
+        forget_users(tracker, region);
 }
 
-static void visit(struct search *search, struct region *node) {
+static void visit(const struct search *search, struct region *node) {
     for (; node && may_meet(search, &node->subtree); node = node->right) {
         if (node->left)
             visit(search, node->left);
@@ -261,14 +278,15 @@ static void visit(struct search *search, struct region *node) {
 
 // NOLINTEND(misc-no-recursion)
 
-static struct region *add_region(struct search *search, struct region_map *map) {
+static void search_in(struct search *search, struct region_tree *tree) {
+    search->tree = tree;
+    visit(search, tree->root);
+    sweep_if_due(search->tracker, tree);
+}
+
+static struct region *add_region(const struct search *search, struct region_tree *tree) {
     struct tracker *tracker = search->tracker;
-    if (map->count >= map->sweep_at + MIN_SWEEP) {
-        struct region *all = map->root;
-        *map = (struct region_map){.pitch = map->pitch};
-        sweep(tracker, all, map);
-        map->sweep_at = 2 * map->count;
-    }
+    sweep_if_due(tracker, tree);
     struct region *region = tracker->spare_regions;
     if (region)
         tracker->spare_regions = region->right;
@@ -277,10 +295,9 @@ static struct region *add_region(struct search *search, struct region_map *map) 
     tracker->random = tracker->random * 6364136223846793005U + 1442695040888963407U;
     region->priority = tracker->random;
     region->own = search->bounds;
-    region->writer = 0;
-    region->readers = NULL;
+    region->users = NULL;
     region->footprint = search->footprint;
-    insert(map, region);
+    insert(tree, region);
     return region;
 }
 
@@ -289,37 +306,34 @@ chipd_status tracker_touch(struct tracker *tracker, struct region_map *map, cons
     struct search search;
     search.tracker = tracker;
     search.writes = writes;
-    search.same = NULL;
     trace(view, &search.footprint);
     search.bounds = bounds_of(map, &search.footprint);
-    visit(&search, map->root);
-    *out = search.same ? search.same : add_region(&search, map);
-    if (!*out)
+    search_in(&search, &map->written);
+    if (writes)
+        search_in(&search, &map->read);
+    struct region_tree *own = writes ? &map->written : &map->read;
+    *out = find(own, &search.footprint);
+    if (!*out && !(*out = add_region(&search, own)))
         return FAIL_NO_MEMORY();
     (*out)->touched = tracker->round;
     return CHIPD_OK;
 }
 
-chipd_status tracker_record(struct tracker *tracker, struct region *region, bool writes,
-                            task_ref task) {
-    if (writes) {
-        region->writer = task;
-        return CHIPD_OK;
-    }
-    /* The latest reader on a track stands for those before it. */
-    struct reader *reader = tracker->on_edge ? NULL : region->readers;
-    while (reader && task_track(reader->task) != task_track(task))
-        reader = reader->next;
-    if (!reader) {
-        reader = tracker->spare_readers;
-        if (reader)
-            tracker->spare_readers = reader->next;
-        else if (!(reader = arena_alloc(tracker->arena, sizeof *reader)))
+chipd_status tracker_record(struct tracker *tracker, struct region *region, task_ref task) {
+    /* The latest on a track stands for those before it. */
+    struct user *user = tracker->on_edge ? NULL : region->users;
+    while (user && task_track(user->task) != task_track(task))
+        user = user->next;
+    if (!user) {
+        user = tracker->spare_users;
+        if (user)
+            tracker->spare_users = user->next;
+        else if (!(user = arena_alloc(tracker->arena, sizeof *user)))
             return FAIL_NO_MEMORY();
-        reader->next = region->readers;
-        region->readers = reader;
+        user->next = region->users;
+        region->users = user;
     }
-    reader->task = task;
+    user->task = task;
     return CHIPD_OK;
 }
 

@@ -1,6 +1,6 @@
 /* Which earlier tasks a task must follow, by the bytes that they read and write. Pure; one thread.
  *
- * A map has a node for each view that is in use, with its last writer and its readers since. Nodes
+ * A map has a node for each view that is in use, with its last writer or with its readers. Nodes
  * whose tasks have all finished are dropped, so its size follows the tasks in flight. */
 #pragma once
 
@@ -22,11 +22,16 @@ static inline unsigned task_track(task_ref task) {
     return task & ((1U << TRACK_BITS) - 1);
 }
 
+struct region_tree {
+    struct region *root;
+    size_t count, sweep_at;
+    size_t wasted; /* looks at nodes that are of no more use */
+};
+
 /* Of one piece of memory. Zeroed, it is empty. */
 struct region_map {
-    struct region *root;
-    uint64_t pitch; /* of the rows by which it tells blocks of columns apart */
-    size_t count, sweep_at;
+    struct region_tree written, read; /* apart, so that a read passes over other reads */
+    uint64_t pitch;                   /* of the rows by which it tells blocks of columns apart */
 };
 
 /* What the maps of one run share. Zero it, and set `arena`. */
@@ -42,7 +47,7 @@ struct tracker {
 
     uint64_t round, random;
     struct region *spare_regions;
-    struct reader *spare_readers;
+    struct user *spare_users;
 };
 
 static inline bool task_has_finished(const struct tracker *tracker, task_ref task) {
@@ -55,7 +60,6 @@ void tracker_follow(struct tracker *tracker, task_ref task);
 chipd_status tracker_touch(struct tracker *tracker, struct region_map *map, const struct view *view,
                            bool writes, struct region **out);
 /* Once all its views have been touched, for each of them. */
-chipd_status tracker_record(struct tracker *tracker, struct region *region, bool writes,
-                            task_ref task);
+chipd_status tracker_record(struct tracker *tracker, struct region *region, task_ref task);
 void tracker_next_task(struct tracker *tracker);
 void region_map_clear(struct tracker *tracker, struct region_map *map);

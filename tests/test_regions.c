@@ -55,7 +55,7 @@ static uint64_t touch_bytes(struct history *history, const struct view *view, bo
 static void check_random_tasks(bool keeps_edges) {
     CLEANUP(arena_release) struct arena arena = {0};
     struct tracker tracker = {&arena, .on_edge = keeps_edges ? on_edge : NULL};
-    struct region_map map = {NULL};
+    struct region_map map = {.pitch = 0};
     struct history history = {{0}};
     task_ref tasks[TASKS];
     uint64_t ancestors[TASKS], finished = 0, on_track[4] = {0};
@@ -85,7 +85,7 @@ static void check_random_tasks(bool keeps_edges) {
         on_track[track] |= own;
         tracker_next_task(&tracker);
         for (size_t j = 0; j < 2; j++)
-            ok(tracker_record(&tracker, regions[j], writes[j], tasks[i]));
+            ok(tracker_record(&tracker, regions[j], tasks[i]));
         unsigned ended = (unsigned)random_below(4 * TASKS);
         if (ended <= i && tasks[ended] > tracker.finished[task_track(tasks[ended])]) {
             tracker.finished[task_track(tasks[ended])] = tasks[ended];
@@ -102,7 +102,7 @@ TEST(every_conflict_is_ordered_and_every_edge_is_a_conflict) {
 TEST(a_map_holds_about_the_tasks_in_flight) {
     CLEANUP(arena_release) struct arena arena = {0};
     struct tracker tracker = {&arena};
-    struct region_map map = {NULL};
+    struct region_map map = {.pitch = 0};
     for (uint64_t i = 1; i <= 200000; i++) {
         struct view column = {VIEW_ORIGIN + 4 * i, {CHIPD_F32},        false, 1,
                               &(int64_t){8},       &(int64_t){1 << 20}};
@@ -110,16 +110,42 @@ TEST(a_map_holds_about_the_tasks_in_flight) {
         ok(tracker_touch(&tracker, &map, &column, true, &region));
         assert_int_equal(tracker.needed_tracks, 0);
         tracker_next_task(&tracker);
-        ok(tracker_record(&tracker, region, true, task_make(i, 0)));
+        ok(tracker_record(&tracker, region, task_make(i, 0)));
         tracker.finished[0] = task_make(i > 100 ? i - 100 : 0, 0);
     }
     assert_in_range(arena.used, 1, 100 * KIB);
+}
+
+static void count_edge(struct tracker *tracker, task_ref from) {
+    (void)tracker, (void)from;
+    reported++;
+}
+
+/* Looking at every earlier one would take hours. */
+TEST(reads_that_overlap_and_views_that_are_done_with_are_passed_over) {
+    enum {
+        COUNT = 400000
+    };
+    CLEANUP(arena_release) struct arena arena = {0};
+    struct tracker tracker = {&arena, .on_edge = count_edge};
+    struct region_map map = {.pitch = 0};
+    reported = 0;
+    for (int64_t i = 1; i <= INT64_C(2) * COUNT; i++) {
+        struct view prefix = {VIEW_ORIGIN, {CHIPD_U8}, false, 1, &i};
+        struct region *region;
+        prefix.shape = i > COUNT ? &(int64_t){COUNT} : &i;
+        ok(tracker_touch(&tracker, &map, &prefix, i > COUNT, &region));
+        tracker_next_task(&tracker);
+        ok(tracker_record(&tracker, region, task_make((uint64_t)i, 0)));
+    }
+    assert_int_equal(reported, 2 * COUNT - 1);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_conflict_is_ordered_and_every_edge_is_a_conflict),
         cmocka_unit_test(a_map_holds_about_the_tasks_in_flight),
+        cmocka_unit_test(reads_that_overlap_and_views_that_are_done_with_are_passed_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

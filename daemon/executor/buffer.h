@@ -12,7 +12,8 @@ struct buffer {
     /* Of a device buffer: bytes from here on read as zeros, but have not been cleared yet. */
     uint64_t settled;
     struct claims claims;
-    bool is_being_pinned, is_located;
+    bool is_being_pinned;
+    bool is_located, address_is_out; /* its address has been asked for; and that has had its turn */
     uint64_t retired_at;
     uint64_t serial; /* 0 until it gets a name */
 

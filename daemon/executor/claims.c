@@ -58,6 +58,7 @@ void op_drop_claims(struct op *op) {
         list_remove(&claim->link);
         buffer_release(claim->buffer);
     }
+    op->session->staged_bytes -= op->queue ? op->turn.placement.staged_bytes : 0;
     op_wake_waiters(op);
 }
 
@@ -115,6 +116,25 @@ static struct queue *choose_freely(const struct op *op) {
     return count >= SHARED_QUEUES ? moving : NULL;
 }
 
+/* An op whose end frees memory that this one should wait for: if there is no room, or its session's
+ * would come to over a quarter of the device. */
+static struct op *find_memory_holder(const struct op *op) {
+    struct executor *executor = op->session->executor;
+    uint64_t bytes = op->turn.placement.staged_bytes;
+    if (bytes < MIB)
+        return NULL;
+    bool is_over_share =
+        !range_inside(op->session->staged_bytes, bytes, executor->device->info->memory_bytes / 4);
+    bool has_room = pool_make_room(&executor->device_pool, bytes);
+    if (has_room && !is_over_share)
+        return NULL;
+    LIST_EACH(other, &executor->admitted_ops, struct op, age)
+        if (other->queue && other->turn.placement.staged_bytes &&
+            (!has_room || other->session == op->session))
+            return other;
+    return NULL;
+}
+
 static chipd_status find_queue(struct op *op) {
     TRY(op_check_cancelled(op));
     struct search search = {op};
@@ -123,7 +143,7 @@ static chipd_status find_queue(struct op *op) {
         if (claim->writes)
             look_back(&search, claim, &claim->on->readers, since);
     }
-    if (search.blocker) {
+    if (search.blocker || (search.blocker = find_memory_holder(op))) {
         list_append(&search.blocker->turn.waiters, &op->link);
         return CHIPD_PENDING;
     }
@@ -136,6 +156,7 @@ static chipd_status find_queue(struct op *op) {
     } else if (op->queue->likeness != likeness) {
         op->queue->likeness = NULL;
     }
+    op->session->staged_bytes += op->turn.placement.staged_bytes;
     return CHIPD_OK;
 }
 

@@ -19,6 +19,7 @@ struct placement {
     bool alone; /* as is any that is not plain */
     /* Ops of one session that have this in common take about as long, so they may share one. */
     const void *likeness;
+    uint64_t staged_bytes; /* of the device's memory, that it takes until it ends */
     /* Called once: with the op's queue, or with the reason why it gets none. It ends the op. */
     void (*proceed)(struct op *, chipd_status);
     void *plan;

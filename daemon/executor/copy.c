@@ -121,7 +121,13 @@ static chipd_status begin(struct op *op) {
     TRY(side_claim(op, to, true));
     /* The chunks of a tensor should arrive one after the other, and not all at the end. */
     const char *way = !on_device(from) ? &upload : !on_device(to) ? &download : NULL;
-    op_take_turn(op, &(struct placement){.likeness = way, .proceed = proceed, .plan = to});
+    op_take_turn(op, &(struct placement){.likeness = way,
+                                         .staged_bytes = to->buffer == from->buffer
+                                                             ? view_count(&from->view) *
+                                                                   type_size(from->view.type)
+                                                             : 0,
+                                         .proceed = proceed,
+                                         .plan = to});
     return CHIPD_OK;
 }
 

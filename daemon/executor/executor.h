@@ -33,8 +33,7 @@ struct executor {
     struct list woken_ops;    /* whose turn may have come */
     struct list busy_queues;  /* that have ops waiting for the device */
     uint64_t admissions, turns;
-    /* Tokens: for all memory whose address is known, and for a large share of the device's. */
-    struct claims addressed, large;
+    struct claims addressed; /* a token for all memory whose address is known */
     size_t located_buffers;
     struct list retired_buffers;
     size_t ops_in_use;

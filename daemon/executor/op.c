@@ -14,7 +14,6 @@ chipd_status ops_init(struct executor *executor) {
     list_init(&executor->woken_ops);
     list_init(&executor->busy_queues);
     claims_init(&executor->addressed);
-    claims_init(&executor->large);
     list_init(&executor->admitted_ops);
     for (size_t i = 0; i < JOURNAL_ENTRIES; i++) {
         executor->ops[i].entry = &executor->journal->entries[i];

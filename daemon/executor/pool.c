@@ -152,6 +152,16 @@ void pool_give(struct pool *pool, struct block *block, const struct queue *queue
     pthread_mutex_unlock(&pool->lock);
 }
 
+bool pool_make_room(struct pool *pool, uint64_t size) {
+    uint64_t total = pool->device->info->memory_bytes, rounded = min_u64(size, total) / 8 * 9;
+    pthread_mutex_lock(&pool->lock);
+    if (!range_inside(pool->held, rounded, total))
+        drop_idle(pool);
+    bool fits = range_inside(pool->held, rounded, total);
+    pthread_mutex_unlock(&pool->lock);
+    return fits;
+}
+
 void pool_trim(struct pool *pool) {
     pthread_mutex_lock(&pool->lock);
     drop_idle(pool);

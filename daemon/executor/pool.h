@@ -36,5 +36,7 @@ chipd_status pool_take(struct pool *pool, uint64_t size, const struct queue *que
                        struct block **out);
 /* Accepts NULL. `queue` is the one whose commands so far may use it, or NULL if all have run. */
 void pool_give(struct pool *pool, struct block *block, const struct queue *queue);
+/* Whether that much more would fit, if need be after giving idle blocks back. */
+bool pool_make_room(struct pool *pool, uint64_t size);
 /* Returns the idle blocks to the driver. */
 void pool_trim(struct pool *pool);

@@ -14,7 +14,8 @@ struct queue {
     struct executor *executor;
     const struct device_ops *ops;
     struct device_queue *own;
-    /* Its users, counted: those that have queued all their commands, and those whose have run. */
+    /* Its ops and tasks, counted: those that have queued all their commands, and those whose have
+     * run. */
     uint64_t closed;
     _Atomic uint64_t finished;
     struct list link; /* in the pool, or among the dispatch loop's busy ones */

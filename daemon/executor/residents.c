@@ -96,7 +96,7 @@ bool list_names_start(struct op *op) {
 static chipd_status enqueue_locating(struct op *op, struct buffer *buffer) {
     TRY(pool_take(&buffer->executor->pinned_pool, sizeof(uint64_t), NULL, &op->slab));
     TRY(op_reply_with(op, op->slab->host, sizeof(uint64_t)));
-    op->queued = true;
+    op->queued = buffer->address_is_out = true;
     TRY(buffer_will_read(buffer, op->queue, 0, buffer->size));
     return op->queue->ops->locate(op->queue->own, op->slab->host, buffer->memory);
 }
@@ -111,10 +111,9 @@ static chipd_status locate_buffer(struct op *op) {
     TRY(find_buffer(op->session, op->request->locate_buffer->id, &buffer));
     TRY(builtins_require(executor));
     /* From now on kernels may reach it without naming it, but only after all that has named it. */
-    bool is_new = !buffer->is_located;
-    executor->located_buffers += is_new;
+    executor->located_buffers += !buffer->is_located;
     buffer->is_located = true;
-    TRY(op_claim(op, buffer, 0, buffer->size, is_new));
+    TRY(op_claim(op, buffer, 0, buffer->size, !buffer->address_is_out));
     op_take_turn(op, &(struct placement){.proceed = proceed_to_locate, .plan = buffer});
     return CHIPD_OK;
 }

@@ -118,7 +118,7 @@ static chipd_status begin(struct op *op) {
                            : op->program->prints ? QUEUE_PRINTING
                                                  : QUEUE_PLAIN;
     op_take_turn(op, &(struct placement){kind, callable_is_composite(op->program->callable),
-                                         op->decoded, proceed, run});
+                                         op->decoded, staging_plan(run), proceed, run});
     return CHIPD_OK;
 }
 

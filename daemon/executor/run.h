@@ -10,7 +10,7 @@ struct placed {
     struct buffer *buffer; /* NULL for the payload */
     struct view view;      /* in that buffer */
     bool plain;            /* its bytes there are those that the kernel sees */
-    bool no_zero;
+    bool no_zero, is_in_place;
     struct device_argument on_device;
     struct block *stand_in; /* if kernels cannot use the buffer itself */
 };
@@ -43,7 +43,9 @@ struct run {
 chipd_status run_wait_for_arguments(struct op *op);
 chipd_status run_read(struct op *op, struct run *run);
 
-/* staging.c, on the op's queue. Inputs only go up and outputs only come down. The last download
+/* staging.c: decides which buffers kernels can use in place, and gives the bytes of the others. */
+uint64_t staging_plan(struct run *run);
+/* Then, on the op's queue. Inputs only go up and outputs only come down. The last download
  * sets the op's fence. staging_finish() must follow staging_begin() whatever happens in between; it
  * takes that outcome, and returns the run's. */
 chipd_status staging_begin(struct run *run);

@@ -1,5 +1,4 @@
 /* From a Run message to arguments that have been checked. */
-#include "core/callable.h"
 #include "core/record.h"
 #include "daemon/executor/run.h"
 #include "proto/layout.h"
@@ -125,24 +124,15 @@ static bool may_hold_addresses(const struct argument *argument) {
 
 static chipd_status claim_memory(const struct run *run) {
     struct executor *executor = run->executor;
-    uint64_t stand_in_bytes = 0;
     bool follows_addresses = false;
     for (size_t i = 0; i < run->count; i++) {
         const struct placed *placed = &run->placed[i];
         struct side side = placed->buffer ? side_of(placed) : (struct side){NULL};
         if (placed->buffer)
             TRY(side_claim(run->op, &side, is_written(run->arguments[i].tag)));
-        if (placed->buffer && !(placed->plain && side.memory))
-            stand_in_bytes += run->arguments[i].bytes;
         follows_addresses |= executor->located_buffers && may_hold_addresses(&run->arguments[i]);
     }
-    if (follows_addresses)
-        TRY(op_claim_token(run->op, &executor->addressed, true));
-    /* On one queue, such runs use the same stand-ins one after the other. */
-    if (stand_in_bytes > executor->device->info->memory_bytes / 32 &&
-        !callable_is_composite(run->op->program->callable))
-        TRY(op_claim_token(run->op, &executor->large, true));
-    return CHIPD_OK;
+    return follows_addresses ? op_claim_token(run->op, &executor->addressed, true) : CHIPD_OK;
 }
 
 chipd_status run_read(struct op *op, struct run *run) {

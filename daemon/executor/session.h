@@ -22,6 +22,7 @@ struct session {
     struct decoded *latest;
     struct list profiles; /* the newest first */
     uint64_t last_profile_id;
+    uint64_t staged_bytes; /* of its ops that have a queue */
     size_t ops;
     bool removed; /* it goes with its last op */
 };

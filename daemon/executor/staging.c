@@ -111,6 +111,17 @@ static bool usable_in_place(const struct run *run, size_t i) {
     return true;
 }
 
+uint64_t staging_plan(struct run *run) {
+    uint64_t bytes = 0, largest = run->executor->device->info->max_buffer_bytes;
+    for (size_t i = 0; i < run->count; i++) {
+        if (!run->placed[i].buffer || !run->arguments[i].bytes)
+            continue;
+        run->placed[i].is_in_place = usable_in_place(run, i);
+        bytes += run->placed[i].is_in_place ? 0 : min_u64(run->arguments[i].bytes, largest);
+    }
+    return bytes;
+}
+
 static struct side stand_in_of(const struct run *run, size_t i) {
     return side_in_block(run->placed[i].stand_in, run->arguments[i].type, &run->placed[i].view);
 }
@@ -120,7 +131,7 @@ static chipd_status stage_from_buffer(struct run *run, size_t i) {
     struct placed *placed = &run->placed[i];
     struct queue *queue = run->op->queue;
     uint64_t size = argument->bytes;
-    if (usable_in_place(run, i)) {
+    if (placed->is_in_place) {
         placed->on_device =
             (struct device_argument){placed->buffer->memory, offset_of(placed), size};
         return is_read(argument->tag)

@@ -104,6 +104,14 @@ ENTRY(large_scopes) {
     }
 }
 
+/* Views with gaps that grow, so that each needs a stand-in of another size. */
+ENTRY(growing_views) {
+    for (int64_t i = 1; i <= n; i++) {
+        chipd_orch_tensor part = CHIPD_SLICE(orch, &x, chipd_every(x.shape[0] * i / n - 1, -1, -1));
+        CHIPD_SUBMIT(orch, chipd_orch_child_named(orch, "set_next"), &one, chipd_inout(&part));
+    }
+}
+
 ENTRY(casts_and_logs) {
     chipd_orch_tensor halves = chipd_orch_alloc(orch, CHIPD_F16, x.rank, x.shape, CHIPD_NO_ZERO);
     chipd_orch_tensor turned = chipd_orch_transpose(orch, &halves, NULL),

@@ -73,6 +73,8 @@ void storage_retire(struct graph *graph, storage *ended);
 chipd_status scope_end(struct graph *graph);
 /* When all tasks have finished. */
 void storage_release_all(struct graph *graph);
+/* Before a task that takes this much from the pool as it is dispatched. */
+chipd_status storage_make_room(struct graph *graph, uint64_t size);
 /* `graph->pinned`, with at least this size. */
 chipd_status storage_pin(struct graph *graph, uint64_t size);
 

@@ -172,6 +172,7 @@ static chipd_status choose_routes(struct graph *graph, struct task *task) {
     struct launching *self = CONTAINER_OF(task, struct launching, task);
     const struct device *device = graph->run->executor->device;
     bool can_address = self->kernel->compiled->takes_addresses;
+    uint64_t copied = 0;
     /* A GPU's addresses have to be found first, which pays only for parts of a tensor. */
     self->by_address = can_address && device->uses_host_memory;
     for (size_t i = 0; i < task->count; i++) {
@@ -189,8 +190,9 @@ static chipd_status choose_routes(struct graph *graph, struct task *task) {
             passing->needs_stand_in || !operand->is_dense || bound->offset & (alignment - 1);
         self->has_stand_ins |= self->passings[passing->twin].needs_stand_in;
         self->by_address |= can_address && within && !self->passings[passing->twin].needs_stand_in;
+        copied += self->passings[passing->twin].needs_stand_in ? operand->bytes : 0;
     }
-    return CHIPD_OK;
+    return copied ? storage_make_room(graph, copied) : CHIPD_OK;
 }
 
 static chipd_status move_stand_in(struct graph *graph, const struct launching *self, size_t i,

@@ -10,12 +10,19 @@ static chipd_status dispatch_copy(struct graph *graph, struct task *task, struct
     return CHIPD_OK;
 }
 
+/* A copy within one memory may go through a temporary one. */
+static chipd_status prepare_copy(struct graph *graph, struct task *task) {
+    const struct operand *to = &task->operands[0], *from = &task->operands[1];
+    return to->storage == from->storage ? storage_make_room(graph, from->bytes) : CHIPD_OK;
+}
+
 chipd_status task_copy(struct graph *graph, const struct operand *to, const struct operand *from) {
     struct operand both[] = {*to, *from};
     both[0].writes = true;
     both[1].writes = false;
     TRY(copy_check(&to->view, &from->view));
-    return task_submit(graph, &(struct task){"copy", both, 2, .dispatch = dispatch_copy});
+    return task_submit(
+        graph, &(struct task){"copy", both, 2, .prepare = prepare_copy, .dispatch = dispatch_copy});
 }
 
 /* ---- Fills ---- */

@@ -224,7 +224,9 @@ static chipd_status fill(chipd_orch *orch, const chipd_orch_tensor *to,
 static chipd_status read_values(chipd_orch *orch, const chipd_orch_tensor *from, chipd_dtype dtype,
                                 void *values, size_t count) {
     if (TASK(orch, "read", move_values, from, false, dtype, values, count) && values)
-        memset(values, 0, count * chipd_dtype_size(dtype));
+        memset(values, 0,
+               count * (dtype == CHIPD_RECORD && from && from->record ? from->element_size
+                                                                      : chipd_dtype_size(dtype)));
     return orch->status;
 }
 

@@ -87,6 +87,7 @@ static chipd_status poll_track(struct schedule *schedule, unsigned index) {
             break;
         queue->ops->fence_destroy(queue->own, milestone->fence);
         schedule->tracker.finished[index] = milestone->task;
+        queue->finished += milestone->count - track->count_finished;
         track->count_finished = milestone->count;
     }
     task_ref finished = schedule->tracker.finished[index];
@@ -139,6 +140,13 @@ chipd_status schedule_wait(struct schedule *schedule, task_ref task, enum span_n
     if (spins)
         spin_end(&spinner, clock_now());
     profile_enter(schedule->op->profile, phase);
+    return CHIPD_OK;
+}
+
+chipd_status schedule_wait_for_all(struct schedule *schedule, enum span_name why) {
+    for (unsigned i = 0; i <= schedule->width && !schedule->device_failed; i++)
+        if (schedule->tracks[i])
+            TRY(schedule_wait(schedule, schedule->tracks[i]->last, why));
     return CHIPD_OK;
 }
 
@@ -256,6 +264,7 @@ struct fence **schedule_fence(struct schedule *schedule) {
 
 chipd_status schedule_end(struct schedule *schedule) {
     struct track *track = schedule->tracks[task_track(schedule->task)];
+    track->queue->closed++;
     if (schedule->fence || wants_fence(schedule))
         return add_fence(schedule, track, schedule->fence);
     if (backlog_of(track) == 1)
@@ -305,9 +314,7 @@ chipd_status schedule_open(struct schedule *schedule, struct op *op, unsigned wi
 
 chipd_status schedule_close(struct schedule *schedule) {
     look_at_history(schedule);
-    for (unsigned i = 0; i <= schedule->width && !schedule->device_failed; i++)
-        if (schedule->tracks[i])
-            TRY(schedule_wait(schedule, schedule->tracks[i]->last, NAME_WAIT_FOR_END));
+    TRY(schedule_wait_for_all(schedule, NAME_WAIT_FOR_END));
     for (unsigned i = 1; i <= schedule->width && !schedule->device_failed; i++) {
         if (!schedule->tracks[i])
             continue;

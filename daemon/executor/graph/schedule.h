@@ -69,5 +69,6 @@ chipd_status schedule_end(struct schedule *schedule);
 /* Finds out which tasks have finished. */
 chipd_status schedule_poll(struct schedule *schedule);
 chipd_status schedule_wait(struct schedule *schedule, task_ref task, enum span_name why);
+chipd_status schedule_wait_for_all(struct schedule *schedule, enum span_name why);
 /* Finds the memory's address, beside the tasks and without being one. `pinned` has 8 bytes. */
 chipd_status schedule_locate(struct schedule *schedule, struct device_memory *memory, void *pinned);

@@ -62,6 +62,15 @@ static chipd_status wait_for_some(struct graph *graph) {
     return CHIPD_OK;
 }
 
+/* Stand-ins are back in the pool, but cannot be given up, until their tasks have finished. */
+chipd_status storage_make_room(struct graph *graph, uint64_t size) {
+    if (size < MIB || pool_make_room(pool_of(graph), size))
+        return CHIPD_OK;
+    TRY(schedule_wait_for_all(&graph->schedule, NAME_WAIT_FOR_MEMORY));
+    release_finished(graph, true);
+    return CHIPD_OK;
+}
+
 static chipd_status take_block(struct graph *graph, uint64_t size, struct block **out) {
     uint64_t width = graph->schedule.width;
     uint64_t share = graph->run->executor->device->info->memory_bytes / 16;
@@ -71,11 +80,12 @@ static chipd_status take_block(struct graph *graph, uint64_t size, struct block 
     release_finished(graph, size >= MIB);
     while (graph->retired_count >= RETIRED_PER_QUEUE * width || graph->retired_bytes >= most_bytes)
         TRY(wait_for_some(graph));
-    chipd_status status;
-    while ((status = pool_take(pool_of(graph), size, NULL, out)) == CHIPD_ERR_NO_MEMORY &&
-           graph->retired_count)
-        TRY(wait_for_some(graph));
-    return status;
+    chipd_status status = pool_take(pool_of(graph), size, NULL, out);
+    if (status != CHIPD_ERR_NO_MEMORY)
+        return status;
+    TRY(schedule_wait_for_all(&graph->schedule, NAME_WAIT_FOR_MEMORY));
+    release_finished(graph, true);
+    return pool_take(pool_of(graph), size, NULL, out);
 }
 
 chipd_status storage_allocate(struct graph *graph, uint64_t size, storage **out) {

@@ -55,7 +55,7 @@ static chipd_status record_uses(struct graph *graph, const struct task *task) {
     for (const struct operand *at = task->operands; at < task->operands + task->count; at++) {
         if (!is_tracked(at))
             continue;
-        TRY(tracker_record(&graph->schedule.tracker, at->region, at->writes, own));
+        TRY(tracker_record(&graph->schedule.tracker, at->region, own));
         at->storage->used_tracks |= UINT64_C(1) << task_track(own);
         at->storage->last_use[task_track(own)] = own;
     }
