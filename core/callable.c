@@ -33,18 +33,11 @@ chipd_status callable_find_child(const chipd_callable *callable, int32_t id, siz
                 list_children(TEXT_ON_STACK(512), &callable->info));
 }
 
-chipd_status callable_find_child_named(const chipd_callable *callable, const char *name,
-                                       int32_t *id) {
-    const chipd_callable_info *info = &callable->info;
-    size_t count = 0;
-    for (size_t i = 0; i < info->child_count; i++)
-        if (strcmp(info->children[i].name, name) == 0 && !count++)
-            *id = info->children[i].id;
-    if (count == 1)
-        return CHIPD_OK;
+chipd_status callable_report_name(const chipd_callable *callable, const char *name,
+                                  size_t children) {
     return FAIL(CHIPD_ERR_RUN, "%s the name '%s'; the callable has %s",
-                count ? "several children have" : "no child has", name,
-                list_children(TEXT_ON_STACK(512), info));
+                children ? "several children have" : "no child has", name,
+                list_children(TEXT_ON_STACK(512), &callable->info));
 }
 
 const chipd_callable_info *chipd_callable_inspect(const chipd_callable *callable) {

@@ -23,8 +23,9 @@ static inline bool callable_is_composite(const chipd_callable *callable) {
 const char *callable_label(const chipd_callable *callable);
 /* The index of the child in `info.children`, or an error that lists the ids. */
 chipd_status callable_find_child(const chipd_callable *callable, int32_t id, size_t *index);
-chipd_status callable_find_child_named(const chipd_callable *callable, const char *name,
-                                       int32_t *id);
+/* The error for a name that so many children have, and not one. */
+chipd_status callable_report_name(const chipd_callable *callable, const char *name,
+                                  size_t children);
 
 /* The index of the kernel that `entry` names, or of the only one if that is "". */
 chipd_status callable_choose_entry(const char *const *names, size_t count, const char *entry,

@@ -160,6 +160,40 @@ class Profiles(Case):
         self.refused("would overwrite", *self.RUN, "--trace=same", "--timeline=same")
         self.refused("--queues", *self.RUN, "--queues=33")
 
+
+class Orchestrations(Case):
+    def test_a_run_that_fails_has_a_profile_and_a_misspelt_signature_is_noticed(self):
+        source = """#include <chipd/orchestration.h>
+            CHIPD_SIGNATURE(NAME, "out x: i32[1]");
+            int run(chipd_orch *orch) {
+                chipd_orch_tensor x = chipd_orch_tensor_at(orch, 0);
+                CHIPD_SUBMIT(orch, chipd_orch_child_named(orch, "only"), 0, chipd_out(&x));
+                return chipd_orch_fail(orch, "enough"); }"""
+        parts = [write("f.c", source), write("file.cl", "kernel void only(global int *x) {}")]
+        taskctl("pack", "-o", "f.call", *parts, "-DNAME=run")
+        got = as_json("submit", "f.call", "--out=x", "--profile=1", status=4)
+        self.assertEqual([row["name"] for row in got["profile"]["rows"]], ["file"])
+        self.assertIn("enough", got["error"]["message"])
+        taskctl("pack", "-o", "f.call", *parts, "-DNAME=rum")
+        self.refused("undefined symbol: rum", "submit", "f.call", "--out=x=i32:1", status=3)
+
+    def test_an_orchestration_in_cxx(self):
+        source = """#include <chipd/orchestration.h>
+            CHIPD_SIGNATURE(run, "out x: i32[3]");
+            int run(chipd_orch *orch) {
+                auto x = chipd_orch_tensor_at(orch, 0);
+                auto range = chipd_range(1, 9);
+                auto rest = chipd_orch_slice(orch, &x, &range, 1);
+                return chipd_orch_fill(orch, &rest, chipd_int(7)); }"""
+        flags = ["-shared", "-fPIC", "-fno-exceptions", "-fvisibility=hidden", "-Wall", "-Werror"]
+        subprocess.run(
+            ["clang", *flags, f"-I{ROOT}/include", write("o.cc", source), "-oo.so"], check=True
+        )
+        taskctl("pack", "-o", "o.call", "o.so")
+        self.assertEqual(
+            as_json("submit", "o.call", "--out=x")["results"]["x"]["values"], [0, 7, 7]
+        )
+
     def test_an_orchestration_for_a_newer_api_is_refused(self):
         source = """const unsigned chipd_orch_api_version = 2;\nint run(void *orch) { return 0; }"""
         taskctl("pack", "-o", "new.call", write("new.c", source))

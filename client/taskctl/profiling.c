@@ -49,8 +49,8 @@ void profiling_report(const struct submission *submission, const struct trial *t
     if (command->values[OPTION_PROFILE])
         profile_show_table(&profile);
     if (profile.info->is_cut)
-        note("the profile reached its limit, and shows only the first %zu tasks",
-             profile.task_count);
+        note("the profile reached its limit, so its spans or its edges, and its critical path, "
+             "stop early");
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         const char *path = command->values[files[i].option];
         if (!path)

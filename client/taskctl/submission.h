@@ -34,6 +34,10 @@ struct trial {
     chipd_run_report report;              /* of the latest run, without what it printed */
 };
 
+static inline bool trial_is_composite(const struct trial *trial) {
+    return chipd_callable_inspect(trial->callable)->format == CHIPD_SHARED_OBJECT;
+}
+
 /* submit.c. With the settings of the command line, and no bindings yet. */
 struct submission submission_from(const struct command *command, const char *name);
 /* Connects, and from then on Ctrl-C and --timeout cancel. */

@@ -90,7 +90,8 @@ void submission_run(struct submission *submission, struct trial *trial) {
     say("ran %s on %s in %.3f ms%s\n", submission->name, describe_device(submission->worker),
         trial->run_ms, grid ? format(", with the default --grid %s", grid) : "");
     if (submission->check)
-        say_in(GREEN, "the check found no write out of bounds or to an input\n");
+        say_in(GREEN, "the check found no write out of bounds or to an input%s\n",
+               trial_is_composite(trial) ? " of the run; it does not see each task's views" : "");
     if (submission->repeats)
         repeat(submission, trial, timings);
     profiling_report(submission, trial);

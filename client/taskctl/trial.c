@@ -81,10 +81,24 @@ static const char *advice_on_crash(const struct submission *submission, const st
     /* The worker did that on purpose, because of another command. */
     if (strstr(message, "the executor was replaced"))
         return "";
+    if (trial_is_composite(trial))
+        return strstr(message, "unfinished")
+                   ? "; a kernel may have gone out of bounds, or the orchestration has crashed"
+                   : "; no task was running, so the orchestration has crashed, and the worker's "
+                     "log may say more";
     const char *grid = launch_default_grid(submission, trial);
     return format(
         "; a kernel may have gone out of bounds, so %shold the grid%s against the tensors' sizes",
         submission->check ? "" : "try --check, and ", grid ? format(" (by default %s)", grid) : "");
+}
+
+struct failed_run {
+    const struct submission *submission;
+    const struct trial *trial;
+};
+
+static void report_profile(void *run) {
+    profiling_report(((struct failed_run *)run)->submission, ((struct failed_run *)run)->trial);
 }
 
 static void check_run(const struct submission *submission, const struct trial *trial,
@@ -97,6 +111,8 @@ static void check_run(const struct submission *submission, const struct trial *t
         advice = advice_on_types(submission, trial, message);
     else if (status == CHIPD_ERR_EXECUTOR_DIED)
         advice = advice_on_crash(submission, trial, message);
+    if (trial->report.profile_id && !trial->is_quiet)
+        attempt(report_profile, &(struct failed_run){submission, trial});
     fail(status, "%s%s", message, advice);
 }
 

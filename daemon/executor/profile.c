@@ -27,13 +27,13 @@ void profile_destroy(struct profile *profile) {
 }
 
 /* A profile is no reason to fail a run, so it is cut instead. */
-static bool add(struct profile *profile, struct records *records, const void *record, size_t size,
+static bool add(bool *is_cut, struct records *records, const void *record, size_t size,
                 size_t most) {
     if (records->count == records->capacity) {
         size_t capacity = max_u64(2 * records->capacity, 16);
         void *larger = records->count < most ? realloc(records->all, capacity * size) : NULL;
         if (!larger) {
-            profile->is_cut = true;
+            *is_cut = true;
             return false;
         }
         *records = (struct records){larger, records->count, capacity};
@@ -58,7 +58,7 @@ void profile_note(struct profile *profile, unsigned track, unsigned name, uint64
                                .commands = (uint32_t)(log->queue->own->timed_commands - log->noted),
                                .name = (uint16_t)name,
                                .track = (uint16_t)track};
-    if (add(profile, &log->waiting, &span, sizeof span, SIZE_MAX))
+    if (add(&profile->spans_are_cut, &log->waiting, &span, sizeof span, SIZE_MAX))
         log->noted += span.commands;
 }
 
@@ -91,8 +91,8 @@ void profile_collect(struct profile *profile, unsigned track, uint64_t task) {
             profile->first_start = min_u64(profile->first_start, span->start);
             profile->last_end = max_u64(profile->last_end, span->end);
         }
-        if (!profile->is_cut && (span->task != NO_TASK || profile->level >= 2))
-            add(profile, &profile->spans, span, sizeof *span, MAX_SPANS);
+        if (!profile->spans_are_cut && (span->task != NO_TASK || profile->level >= 2))
+            add(&profile->spans_are_cut, &profile->spans, span, sizeof *span, MAX_SPANS);
     }
     if (2 * log->collected > log->waiting.count) {
         log->waiting.count -= log->collected;
@@ -107,10 +107,11 @@ void profile_collect(struct profile *profile, unsigned track, uint64_t task) {
 
 void profile_add_edge(struct profile *profile, uint64_t from, uint64_t to) {
     /* Tasks that launch nothing have no span, so the spans alone would not bound the numbers. */
-    profile->is_cut |= to >= MAX_EDGES;
-    if (!profile->is_cut)
-        add(profile, &profile->edges, &(struct edge_record){(uint32_t)from, (uint32_t)to},
-            sizeof(struct edge_record), MAX_EDGES);
+    profile->edges_are_cut |= to >= MAX_EDGES;
+    if (!profile->edges_are_cut)
+        add(&profile->edges_are_cut, &profile->edges,
+            &(struct edge_record){(uint32_t)from, (uint32_t)to}, sizeof(struct edge_record),
+            MAX_EDGES);
 }
 
 enum span_name profile_switch_phase(struct profile *profile, enum span_name phase) {
@@ -120,8 +121,8 @@ enum span_name profile_switch_phase(struct profile *profile, enum span_name phas
     uint64_t now = clock_now();
     struct span_record span = {NO_TASK, profile->phase_since, profile->phase_since, now,
                                .name = (uint16_t)ending};
-    if (span_kind_of(ending) == CHIPD_SPAN_PHASE && !profile->is_cut)
-        add(profile, &profile->spans, &span, sizeof span, MAX_SPANS);
+    if (span_kind_of(ending) == CHIPD_SPAN_PHASE && !profile->spans_are_cut)
+        add(&profile->spans_are_cut, &profile->spans, &span, sizeof span, MAX_SPANS);
     profile->phase = phase;
     profile->phase_since = now;
     return ending;

@@ -4,7 +4,7 @@
 
 #include "daemon/executor/queue.h"
 
-/* Past these a profile is cut, and only its first and last times go on. */
+/* Past these they are cut. The first and the last time of a profile are right even then. */
 #define MAX_SPANS (UINT32_C(1) << 20)
 #define MAX_EDGES (UINT32_C(1) << 22)
 #define NO_TASK UINT64_MAX
@@ -55,7 +55,7 @@ struct profile {
     uint64_t began, ended;
     int64_t device_to_host;         /* what to add to the device's clock */
     uint64_t first_start, last_end; /* of its tasks, by the device's clock */
-    bool is_cut;
+    bool spans_are_cut, edges_are_cut;
     struct records spans, edges; /* the edges by rising `to` */
     struct track_log {
         struct queue *queue;
@@ -88,7 +88,7 @@ void profile_note(struct profile *profile, unsigned track, unsigned name, uint64
 void profile_collect(struct profile *profile, unsigned track, uint64_t task);
 
 static inline bool profile_wants_edges(const struct profile *profile) {
-    return profile && !profile->is_cut;
+    return profile && !profile->spans_are_cut && !profile->edges_are_cut;
 }
 void profile_add_edge(struct profile *profile, uint64_t from, uint64_t to);
 

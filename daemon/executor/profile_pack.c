@@ -121,7 +121,7 @@ chipd_status profile_pack(struct profile *profile) {
     TRY(add_columns(profile, &scratch, &message));
     message.level = profile->level;
     message.total_ns = profile->ended - profile->began;
-    message.is_cut = profile->is_cut;
+    message.is_cut = profile->spans_are_cut || profile->edges_are_cut;
     message.n_names = profile->name_count;
     message.names = (char **)profile->names;
     profile->packed_size = chipd__profile__get_packed_size(&message);

@@ -140,6 +140,18 @@ chipd_status program_acquire(struct executor *executor, const uint8_t *hash, str
     return CHIPD_OK;
 }
 
+chipd_status program_find_child(const struct program *program, const char *name, int32_t *id) {
+    const chipd_child *children = program->callable->info.children;
+    size_t count = 0;
+    for (int by_entry = 0; by_entry <= 1 && !count; by_entry++)
+        for (size_t i = 0; i < program->kernel_count; i++)
+            if (strcmp(by_entry ? program->kernels[i]->compiled->entry : children[i].name, name) ==
+                    0 &&
+                !count++)
+                *id = children[i].id;
+    return count == 1 ? CHIPD_OK : callable_report_name(program->callable, name, count);
+}
+
 /* On a thread, since unloading an orchestration runs its destructors. */
 static void unload_on_thread(struct errand *errand) {
     struct program *program = program_of(errand);

@@ -41,5 +41,7 @@ chipd_status program_add(struct executor *executor, const uint8_t *hash, int fd,
 void program_remove(struct executor *executor, const uint8_t *hash);
 /* Gives a reference to a ready program, or CHIPD_PENDING while it loads. */
 chipd_status program_acquire(struct executor *executor, const uint8_t *hash, struct program **out);
+/* Any thread: by the child's own name, or else by its kernel's. */
+chipd_status program_find_child(const struct program *program, const char *name, int32_t *id);
 /* Accepts NULL. */
 void program_release(struct program *program);

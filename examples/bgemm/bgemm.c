@@ -6,8 +6,6 @@
 
 CHIPD_SIGNATURE(run, "in a: f32[B,M,K], in b: f32[B,K,N], out c: f32[B,M,N]");
 
-int run(chipd_orch *orch);
-
 /* A slice stops at the edge, so the last tiles are simply smaller. */
 static chipd_orch_range tile_at(int64_t start) {
     return chipd_range(start, start + TILE);

@@ -4,8 +4,6 @@
 
 CHIPD_SIGNATURE(run, "inout u: f32[H,W], tol: f32, max_steps: i32, out steps: i32[1]");
 
-int run(chipd_orch *orch);
-
 int run(chipd_orch *orch) {
     float tol, largest = 0;
     int32_t max_steps, step = 0;

@@ -10,8 +10,6 @@ CHIPD_SIGNATURE(run, "in q: bf16[B,H,D], in k: bf16[P,S,D], in v: bf16[P,S,D], "
                      "in block_table: i32[B,N], in context_lens: i32[B], scale: f32, "
                      "out out: f32[B,H,D]");
 
-int run(chipd_orch *orch);
-
 /* The children, in the order in which they are packed. */
 enum {
     SCORE,

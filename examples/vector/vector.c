@@ -10,8 +10,6 @@ enum {
 
 CHIPD_SIGNATURE(run, "in a: f32[S...], in b: f32[S...], out f: f32[S...]");
 
-int run(chipd_orch *orch);
-
 int run(chipd_orch *orch) {
     chipd_orch_tensor a = chipd_orch_tensor_named(orch, "a");
     chipd_orch_tensor b = chipd_orch_tensor_named(orch, "b");

@@ -538,7 +538,7 @@ typedef struct chipd_edge {
 /* Owned by its profile. Later versions may add fields at the end. */
 typedef struct chipd_profile_info {
     uint32_t level;
-    bool is_cut; /* at 1,048,576 spans or 4,194,304 edges, so that it shows only the first tasks */
+    bool is_cut; /* at 1,048,576 spans or 4,194,304 edges, so that it lacks the later ones */
     uint64_t total_ns;
     const chipd_span *spans; /* by rising start */
     size_t span_count;

@@ -38,11 +38,21 @@ __attribute__((weak, visibility("default"))) extern const uint32_t chipd_orch_ap
 const uint32_t chipd_orch_api_version = CHIPD_ORCH_API_VERSION;
 #endif
 
-/* Declares the signature of the function `entry`. Packing finds the text by its marker. It is
- * exported so that no linker discards it. */
+#ifdef __cplusplus
+#define CHIPD_ORCH_EXPORT extern "C" __attribute__((visibility("default")))
+#else
+#define CHIPD_ORCH_EXPORT extern __attribute__((visibility("default")))
+#endif
+
+/* Declares the function `entry`, and its signature. Packing finds the text by its marker. The
+ * pointer is there so that a misspelt name does not go unnoticed. */
 #define CHIPD_SIGNATURE_MARKER "\177chipd signature of "
-#define CHIPD_SIGNATURE(entry, text)                                                       \
-    __attribute__((visibility("default"))) extern const char chipd_signature_of_##entry[]; \
+#define CHIPD_SIGNATURE(entry, text) CHIPD_SIGNATURE_OF(entry, text)
+#define CHIPD_SIGNATURE_OF(entry, text)                                  \
+    CHIPD_ORCH_EXPORT int entry(chipd_orch *);                           \
+    CHIPD_ORCH_EXPORT int (*const chipd_function_##entry)(chipd_orch *); \
+    int (*const chipd_function_##entry)(chipd_orch *) = entry;           \
+    CHIPD_ORCH_EXPORT const char chipd_signature_of_##entry[];           \
     const char chipd_signature_of_##entry[] = CHIPD_SIGNATURE_MARKER #entry "\177" text
 
 /* Elements on the device. It is a plain value: copy it freely, and nothing frees it. You may set
@@ -169,7 +179,7 @@ static inline chipd_status chipd_orch_struct_at(chipd_orch *orch, size_t index, 
 
 /* ---- Children ---- */
 
-/* The id of the one child that has this name. */
+/* The id of the one child that has this name, or else a kernel of this name. */
 static inline int32_t chipd_orch_child_named(chipd_orch *orch, const char *name) {
     return orch->api->child_named(orch, name);
 }
@@ -272,6 +282,7 @@ static inline chipd_status chipd_orch_scope_end(chipd_orch *orch) {
 
 /* ---- Tasks ---- */
 
+/* NULL passes a null pointer. */
 static inline chipd_orch_arg chipd_in(const chipd_orch_tensor *tensor) {
     chipd_orch_arg arg = {NULL, CHIPD_IN, CHIPD_NO_DTYPE, {tensor}, 0};
     return arg;

@@ -8,7 +8,7 @@ static const char source[] =
     "kernel void wait_for_flag(volatile global int *x, long turns) {"
     "    while (turns-- > 0 && !x[1]) ; x[0] = x[1]; }"
     "kernel void set_next(global int *x) { x[1] = 41; }"
-    "kernel void two(global int *a, global int *b) {}"
+    "kernel void two(global int *a, global int *b) { if (a) *b = -1; }"
     "kernel void stray(global int *x, long far) { x[far] = 1; }";
 static const char wide_source[] =
     "kernel void negate_eight(global int *x) { *(global int8 *)x = -*(global int8 *)x; }";

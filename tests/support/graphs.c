@@ -3,18 +3,17 @@
 
 #include <string.h>
 
-#define ENTRY(name)                                                    \
-    CHIPD_SIGNATURE(name, "inout x: i32[R,C], n: i64");                \
-    static void name##_body(chipd_orch *orch, chipd_orch_tensor x,     \
-                            __attribute__((unused)) int64_t n);        \
-    __attribute__((visibility("default"))) int name(chipd_orch *orch); \
-    int name(chipd_orch *orch) {                                       \
-        int64_t n;                                                     \
-        chipd_orch_scalar_named(orch, "n", CHIPD_I64, &n);             \
-        name##_body(orch, chipd_orch_tensor_named(orch, "x"), n);      \
-        return 0;                                                      \
-    }                                                                  \
-    static void name##_body(chipd_orch *orch, chipd_orch_tensor x,     \
+#define ENTRY(name)                                                \
+    CHIPD_SIGNATURE(name, "inout x: i32[R,C], n: i64");            \
+    static void name##_body(chipd_orch *orch, chipd_orch_tensor x, \
+                            __attribute__((unused)) int64_t n);    \
+    int name(chipd_orch *orch) {                                   \
+        int64_t n;                                                 \
+        chipd_orch_scalar_named(orch, "n", CHIPD_I64, &n);         \
+        name##_body(orch, chipd_orch_tensor_named(orch, "x"), n);  \
+        return 0;                                                  \
+    }                                                              \
+    static void name##_body(chipd_orch *orch, chipd_orch_tensor x, \
                             __attribute__((unused)) int64_t n)
 
 static const chipd_launch one = {CHIPD_GRID(1)};
@@ -119,6 +118,7 @@ ENTRY(casts_and_logs) {
     chipd_orch_write(orch, &turned, CHIPD_F64, (double[]){1.5, -2.5, 2049, 4}, 4);
     chipd_orch_log(orch, "%g on %u queues", chipd_orch_read_float(orch, &halves, 2), orch->queues);
     chipd_orch_copy(orch, &x, &halves);
+    CHIPD_SUBMIT(orch, chipd_orch_child_named(orch, "two"), &one, chipd_in(NULL), chipd_inout(&x));
     repeated.strides[0] = 0;
     add(orch, repeated, 10, row(orch, x, 1));
     chipd_orch_log(orch, "%s, %s\n", chipd_orch_child_name(orch, 0),

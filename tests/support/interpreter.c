@@ -99,7 +99,6 @@ static void act_on_view(struct machine *m, int64_t op) {
 }
 
 CHIPD_SIGNATURE(run, "in program: i64[_], in source: u32, inout x: u32, inout y: u32");
-__attribute__((visibility("default"))) int run(chipd_orch *orch);
 
 int run(chipd_orch *orch) {
     chipd_orch_tensor program = chipd_orch_tensor_at(orch, 0);

@@ -1,5 +1,5 @@
 /* --timeline: an SVG picture, with a row for each queue. Its size does not grow with the spans,
- * since those that are too thin to see share a bar. */
+ * since those that are too thin to see share a bar, which is as high as they are busy. */
 #include "../command.h"
 #include "profile.h"
 
@@ -15,7 +15,8 @@
 #define ROW 26
 #define BAR 18
 #define LETTER 6.6
-#define THINNEST 0.5
+#define THINNEST 1.0
+#define LOWEST 2.0
 #define LEGEND_LINE 20
 
 #define MAX_LEGEND_LETTERS 40
@@ -59,16 +60,18 @@ static void put_xml(FILE *file, const char *text, size_t most_letters) {
 static const char *colour_of(const struct picture *picture, const chipd_span *span) {
     static const char *const bright[] = {"#6ea8dc", "#f2a65a", "#7cc48b", "#c99be0", "#e8d060",
                                          "#ee8f9a", "#62c6c6", "#c2a383", "#a9c95b", "#9d9df0"};
-    static const char *const pale[] = {"#b8c2cc", "#dcd3bd", "#c5d6c9", "#d9c7d3",
-                                       "#e3e6ea", "#bcd3e0", "#e6cdc0", "#cfcbe6"};
-    size_t at = 0;
-    while (at < picture->group_count && (picture->groups[at].model->kind != span->kind ||
-                                         strcmp(picture->groups[at].model->name, span->name) != 0))
-        at++;
+    static const char *const pale[] = {"#9fb0c0", "#d6c8a0", "#afcdb6", "#d3b4c8", "#e3e6ea",
+                                       "#a9d0e6", "#e8bfa8", "#c2bce8", "#d5dca6", "#b9b0a6",
+                                       "#a8dad6", "#f0d3da", "#f1e6bd", "#c9c9c9", "#d8ecd9"};
+    bool is_kernel = span->kind == CHIPD_SPAN_KERNEL;
+    size_t earlier = 0;
+    for (const struct group *at = picture->groups;
+         at->model->kind != span->kind || strcmp(at->model->name, span->name) != 0; at++)
+        earlier += at->model->kind != CHIPD_SPAN_TRANSFER &&
+                   (at->model->kind == CHIPD_SPAN_KERNEL) == is_kernel;
     if (span->kind == CHIPD_SPAN_TRANSFER)
         return strcmp(span->name, "upload") == 0 ? "#55697d" : "#8a6d8f";
-    return span->kind == CHIPD_SPAN_KERNEL ? bright[at % COUNT_OF(bright)]
-                                           : pale[at % COUNT_OF(pale)];
+    return is_kernel ? bright[earlier % COUNT_OF(bright)] : pale[earlier % COUNT_OF(pale)];
 }
 
 static double x_of(const struct picture *picture, uint64_t ns) {
@@ -89,12 +92,20 @@ static void draw_axis(const struct picture *picture) {
     }
 }
 
-static void draw_span(const struct picture *picture, const chipd_span *span, double left,
-                      double width) {
+/* In pixels. It is named after its longest span. */
+struct bar {
+    const chipd_span *span;
+    double left, right, busy;
+};
+
+static void draw_bar(const struct picture *picture, const struct bar *bar) {
     FILE *file = picture->file;
+    const chipd_span *span = bar->span;
+    double left = bar->left, width = bar->right - left;
     int top = picture->tops[row_of(span)];
-    fprintf(file, "<rect x='%.2f' y='%d' width='%.2f' height='%d' fill='%s'%s><title>", left, top,
-            width, BAR, colour_of(picture, span),
+    double height = fmin(BAR, fmax(BAR * bar->busy / width, LOWEST));
+    fprintf(file, "<rect x='%.2f' y='%.1f' width='%.2f' height='%.1f' fill='%s'%s><title>", left,
+            top + BAR - height, width, height, colour_of(picture, span),
             width > 3 ? " stroke='#fff' stroke-width='0.5'" : "");
     put_xml(file, span->name, SIZE_MAX);
     if (span->task >= 0)
@@ -115,16 +126,26 @@ static void draw_span(const struct picture *picture, const chipd_span *span, dou
 
 static void draw_spans(const struct picture *picture) {
     const chipd_profile_info *info = picture->profile->info;
-    double drawn_to[ROW_COUNT] = {0};
+    struct bar bars[ROW_COUNT] = {{NULL}};
     for (const chipd_span *span = info->spans; span < info->spans + info->span_count; span++) {
-        double *edge = &drawn_to[row_of(span)];
-        double left = fmax(x_of(picture, span->start_ns), *edge),
-               right = x_of(picture, span->end_ns);
-        if (right <= *edge)
+        struct bar *bar = &bars[row_of(span)];
+        double left = x_of(picture, span->start_ns), right = x_of(picture, span->end_ns);
+        if (bar->span && left < bar->right) {
+            bar->busy += fmin(right, bar->right) - left;
+            if (right <= bar->right &&
+                span->end_ns - span->start_ns > bar->span->end_ns - bar->span->start_ns)
+                bar->span = span;
+            left = bar->right;
+        }
+        if (bar->span && right <= bar->right)
             continue;
-        *edge = fmax(right, left + THINNEST);
-        draw_span(picture, span, left, *edge - left);
+        if (bar->span)
+            draw_bar(picture, bar);
+        *bar = (struct bar){span, left, fmax(right, left + THINNEST), right - left};
     }
+    for (unsigned row = 0; row < ROW_COUNT; row++)
+        if (bars[row].span)
+            draw_bar(picture, &bars[row]);
 }
 
 /* With no file it only measures. Returns the last line's top. */
@@ -171,7 +192,7 @@ void profile_write_timeline(const struct profile *profile, FILE *file) {
             "<rect width='100%%' height='100%%' fill='#fff'/>\n<text x='%d' y='24' font-size='14'>",
             WIDTH, height, WIDTH, height, LEFT);
     put_xml(file, profile->title, 120);
-    fprintf(file, "%s</text>\n", profile->info->is_cut ? " (its first tasks only)" : "");
+    fprintf(file, "%s</text>\n", profile->info->is_cut ? " (cut)" : "");
     draw_axis(&picture);
     for (unsigned row = 0; row < ROW_COUNT; row++)
         if (picture.row_names[row])

@@ -43,7 +43,8 @@ static chipd_status find_argument(const struct run *run, bool tensor, const char
         seen++;
     }
     if (name)
-        return FAIL(CHIPD_ERR_ARGUMENT, "the orchestration wants a %s named '%s'", kind, name);
+        return FAIL(CHIPD_ERR_ARGUMENT, "the orchestration wants a %s named '%s'%s%s", kind, name,
+                    signature ? ", and its signature is " : "", signature ? signature->text : "");
     return FAIL(CHIPD_ERR_ARGUMENT,
                 "the orchestration wants the %s at index %zu, and the run has %zu", kind, position,
                 seen);

@@ -78,7 +78,10 @@ chipd_status storage_make_room(struct graph *graph, uint64_t size);
 /* `graph->pinned`, with at least this size. */
 chipd_status storage_pin(struct graph *graph, uint64_t size);
 
-/* views.c */
+/* views.c. An orchestration that sets another type need not clear the record. */
+static inline struct type tensor_type(const chipd_orch_tensor *tensor) {
+    return (struct type){tensor->dtype, tensor->dtype == CHIPD_RECORD ? tensor->record : NULL};
+}
 void tensor_make_dense(const struct graph *graph, storage *of, struct type type, uint32_t rank,
                        const int64_t *shape, chipd_orch_tensor *out);
 /* It borrows from the tensor. */

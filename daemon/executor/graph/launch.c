@@ -51,6 +51,12 @@ static chipd_status read_argument(const struct graph *graph, const chipd_orch_ar
         return scalar_from_arg(given, &argument->value);
     if (!is_read(given->tag) && !is_written(given->tag))
         return FAIL(CHIPD_ERR_ARGUMENT, "%d is not a tag", (int)given->tag);
+    if (!given->value.tensor && given->tag == CHIPD_IN) {
+        static storage nothing;
+        *operand = (struct operand){&nothing};
+        argument->is_null = true;
+        return CHIPD_OK;
+    }
     TRY(operand_read(graph, given->value.tensor, is_written(given->tag), operand));
     argument->is_null = operand->storage->is_null;
     argument->type = operand->view.type;
@@ -113,7 +119,7 @@ static struct view whole_of(const struct operand *operand, const storage **in) {
     for (*in = operand->storage; (*in)->copies; *in = (*in)->source->memory) {
         const chipd_orch_tensor *source = (*in)->source;
         view = (struct view){VIEW_ORIGIN + source->offset,
-                             {source->dtype, source->record},
+                             tensor_type(source),
                              false,
                              source->rank,
                              source->shape,
@@ -154,7 +160,8 @@ static chipd_status compare(struct launching *self, size_t earlier, size_t later
 static chipd_status find_overlaps(struct launching *self) {
     for (size_t later = 1; later < self->task.count; later++)
         for (size_t earlier = 0; earlier < later && self->task.operands[later].bytes; earlier++)
-            TRY(compare(self, earlier, later));
+            if (self->task.operands[earlier].bytes)
+                TRY(compare(self, earlier, later));
     return CHIPD_OK;
 }
 

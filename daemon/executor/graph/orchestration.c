@@ -22,7 +22,8 @@ static chipd_status conclude(struct graph *graph, chipd_status status) {
 static void give_tensor(chipd_orch *orch, chipd_status status, const char *what,
                         chipd_orch_tensor *out) {
     if (status && status != orch->status) {
-        error_prepend("%s", what);
+        error_prepend("before task %" PRIu64 ", %s", schedule_next_index(&graph_of(orch)->schedule),
+                      what);
         conclude(graph_of(orch), status);
     }
     if (status)
@@ -59,7 +60,7 @@ static const chipd_callable *callable_of(chipd_orch *orch) {
 
 static int32_t get_child_named(chipd_orch *orch, const char *name) {
     int32_t id = 0;
-    CALL(orch, callable_find_child_named(callable_of(orch), name ? name : "", &id));
+    CALL(orch, program_find_child(graph_of(orch)->run->op->program, name ? name : "", &id));
     return id;
 }
 
@@ -124,9 +125,10 @@ static chipd_status make_intermediate(struct graph *graph, struct type type, uin
 
 static void allocate(chipd_orch *orch, chipd_dtype dtype, const chipd_record *record, uint32_t rank,
                      const int64_t *shape, uint32_t flags, chipd_orch_tensor *out) {
-    GIVE_TENSOR(
-        orch, "an intermediate", out,
-        make_intermediate(graph_of(orch), (struct type){dtype, record}, rank, shape, flags, out));
+    GIVE_TENSOR(orch, "an intermediate", out,
+                make_intermediate(graph_of(orch),
+                                  (struct type){dtype, dtype == CHIPD_RECORD ? record : NULL}, rank,
+                                  shape, flags, out));
 }
 
 static chipd_status begin_scope(chipd_orch *orch) {

@@ -7,7 +7,7 @@
 #define MAX_COPIES 16
 
 static void count_elements(chipd_orch_tensor *tensor) {
-    tensor->element_size = type_size((struct type){tensor->dtype, tensor->record});
+    tensor->element_size = type_size(tensor_type(tensor));
     tensor->count = view_count(&(struct view){.rank = tensor->rank, .shape = tensor->shape});
 }
 
@@ -40,11 +40,10 @@ chipd_status operand_read(const struct graph *graph, const chipd_orch_tensor *te
         return FAIL(CHIPD_ERR_ARGUMENT, "its scope has ended");
     if (writes && in->is_input && !in->is_null)
         return FAIL(CHIPD_ERR_ARGUMENT, "it is an input of the run, so no task may write it");
-    *out = (struct operand){
-        in,
-        {VIEW_ORIGIN, {tensor->dtype, tensor->record}, false, tensor->rank, tensor->shape},
-        .writes = writes,
-        .is_dense = true};
+    *out = (struct operand){in,
+                            {VIEW_ORIGIN, tensor_type(tensor), false, tensor->rank, tensor->shape},
+                            .writes = writes,
+                            .is_dense = true};
     TRY(type_tensor_bytes(out->view.type, tensor->rank, tensor->shape, &out->bytes));
     if (!out->bytes)
         return CHIPD_OK;
