@@ -80,6 +80,8 @@ const char *scratch(const char *name) {
         setenv("CHIPD_RUNTIME_DIR", folder, true);
         setenv("TMPDIR", folder, true);
         setenv("POCL_CACHE_DIR", built("cache/pocl"), true);
+        /* Compiling again for each size of block would take most of the tests' time. */
+        setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", true);
         setenv("CHIPD_CACHE_DIR", text_of("%s/cache", folder), true);
     }
     return text_of("%s/%s", folder, name);

@@ -44,6 +44,7 @@ def enter_scratch_folder():
     os.environ["CHIPD_RUNTIME_DIR"] = folder.name
     os.environ["CHIPD_CACHE_DIR"] = folder.name + "/cache"
     os.environ["POCL_CACHE_DIR"] = str(BUILD / "tests/cache/pocl")
+    os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
     os.environ["CHIPD_WORKER"] = start_worker("worker.sock")
 
 
