@@ -15,6 +15,11 @@ static inline uint64_t clock_now(void) {
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
+/* NEVER if that is too far off to count. */
+static inline uint64_t clock_after_ms(uint64_t since, uint64_t ms) {
+    return ms > (NEVER - since) / NS_PER_MS ? NEVER : since + ms * NS_PER_MS;
+}
+
 static inline struct timespec clock_timespec(uint64_t ns) {
     return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_S), .tv_nsec = (long)(ns % NS_PER_S)};
 }

@@ -30,6 +30,7 @@ static const char *const status_names[] = {
     [CHIPD_ERR_NO_DEVICE] = "no_device",
     [CHIPD_ERR_CANCELLED] = "cancelled",
     [CHIPD_ERR_DEADLINE] = "deadline",
+    [CHIPD_ERR_DENIED] = "denied",
 };
 
 const char *chipd_status_name(chipd_status status) {

@@ -26,3 +26,5 @@ void map_release(struct map *map);
 
 /* The body must not change the map. */
 #define MAP_EACH(item, map) for (size_t item##_at = 0; ((item) = map_next(map, &item##_at));)
+/* In that body. */
+#define MAP_KEY(item, map) ((map)->slots[item##_at - 1].key)

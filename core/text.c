@@ -84,3 +84,12 @@ chipd_status text_check_resident_name(const char *name) {
                     "'%s' cannot name a resident tensor; use letters, digits and _ . - /", name);
     return CHIPD_OK;
 }
+
+void text_add_duration(struct text *text, uint64_t ms) {
+    if (ms < 1000)
+        text_add(text, "%u ms", (unsigned)ms);
+    else if (ms % 60000)
+        text_add(text, "%.10g s", (double)ms / 1000);
+    else
+        text_add(text, "%.10g min", (double)ms / 60000);
+}

@@ -24,6 +24,9 @@ void text_add_tensor(struct text *text, struct type type, uint32_t rank, const i
 /* Makes a compiler count the next line as this one of that file. */
 void text_add_line_directive(struct text *text, size_t line, const char *name);
 
+/* Adds "250 ms", "1.5 s" or "10 min". */
+void text_add_duration(struct text *text, uint64_t ms);
+
 /* Replaces with '?' each byte that is not UTF-8, or is a control other than newline and tab. */
 void text_sanitize(char *string);
 /* Refuses a name that is too long, or is not printable UTF-8 on one line. */

@@ -19,11 +19,13 @@ struct channel_header {
     uint32_t magic, version;
     uint64_t ring_bytes;
     struct ring_state requests, replies;
+    struct cancelled cancelled;
 };
 
 struct record_header {
     uint64_t id;
     uint32_t head_size, payload_size;
+    uint64_t since;
 };
 
 _Static_assert(MAX_HEAD_BYTES + MAX_PAYLOAD_BYTES + 4 * KIB < MIN_RING_BYTES,
@@ -55,6 +57,7 @@ static chipd_status map_channel(struct channel *channel, struct packet_fds *fds,
     *channel = (struct channel){
         .requests = {&header->requests, base + HEADER_BYTES, size, .bell = fds->fd[1]},
         .replies = {&header->replies, base + HEADER_BYTES + 2 * size, size, .bell = fds->fd[2]},
+        .cancelled = &header->cancelled,
         .memfd = fds->fd[0],
         .mapping = base,
     };
@@ -122,6 +125,16 @@ void channel_trim(struct channel *channel) {
     madvise(channel->replies.bytes, channel->replies.size, MADV_REMOVE);
 }
 
+void channel_cancel(const struct channel *channel, uint64_t id) {
+    channel->cancelled->ids[id % CHANNEL_DEPTH] = id;
+    channel->cancelled->changes++;
+}
+
+void channel_cancel_before(const struct channel *channel, uint64_t cursor) {
+    channel->cancelled->before = cursor;
+    channel->cancelled->changes++;
+}
+
 Chipd__Reply channel_reply_message(chipd_status code, Chipd__Error *error,
                                    char room[CHANNEL_ERROR_BYTES]) {
     Chipd__Reply reply = codec_reply(code, error);
@@ -133,10 +146,11 @@ Chipd__Reply channel_reply_message(chipd_status code, Chipd__Error *error,
     return reply;
 }
 
-void channel_reply_error(struct channel *channel, uint64_t id, chipd_status code) {
+void channel_reply_error(struct channel *channel, uint64_t id, chipd_status code, bool has_marked) {
     char message[CHANNEL_ERROR_BYTES];
     Chipd__Error error;
     Chipd__Reply reply = channel_reply_message(code, &error, message);
+    error.has_marked = has_marked;
     uint8_t head[CHANNEL_REPLY_HEAD_BYTES];
     ring_rewind(&channel->replies);
     struct record record = ring_begin(&channel->replies, id, chipd__reply__pack(&reply, head), 0);
@@ -160,7 +174,9 @@ static struct record record_at(const struct ring *ring, uint64_t cursor,
         .id = header->id,
         .frame = {start + sizeof *header, header->head_size,
                   start + ring_record_span(header->head_size, 0), header->payload_size},
+        .start = cursor,
         .end = cursor + ring_record_span(header->head_size, header->payload_size),
+        .since = header->since,
     };
 }
 
@@ -184,6 +200,10 @@ struct record ring_begin(struct ring *ring, uint64_t id, size_t head_size, size_
     return record_at(ring, ring->cursor, &header);
 }
 
+void record_set_since(const struct record *record, uint64_t since) {
+    ((struct record_header *)(void *)record->frame.head)[-1].since = since;
+}
+
 void ring_commit(struct ring *ring, const struct record *record) {
     ring->cursor = record->end;
     ring_publish(ring, record->end);
@@ -196,6 +216,20 @@ void ring_publish(struct ring *ring, uint64_t written) {
         bell_ring(ring->bell);
 }
 
+static chipd_status read_record(const struct ring *ring, uint64_t cursor, uint64_t room,
+                                struct record *record) {
+    /* Read once: the sizes that are checked must be the sizes that are used. */
+    const volatile struct record_header *shared = (const void *)address_of(ring, cursor);
+    struct record_header header = {shared->id, shared->head_size, shared->payload_size,
+                                   shared->since};
+    if (room > ring->size || header.head_size > MAX_HEAD_BYTES ||
+        header.payload_size > MAX_PAYLOAD_BYTES ||
+        ring_record_span(header.head_size, header.payload_size) > room)
+        return FAIL(CHIPD_ERR_PROTOCOL, "the channel's ring is corrupt");
+    *record = record_at(ring, cursor, &header);
+    return CHIPD_OK;
+}
+
 chipd_status ring_peek(const struct ring *ring, struct record *record) {
     uint64_t written = atomic_load_explicit(&ring->state->written, memory_order_acquire);
     if (written == ring->cursor)
@@ -203,16 +237,12 @@ chipd_status ring_peek(const struct ring *ring, struct record *record) {
     uint64_t restarted = atomic_load_explicit(&ring->state->restarted, memory_order_relaxed);
     bool skips = restarted - ring->cursor <= ring->size && restarted % CACHE_LINE == 0;
     uint64_t cursor = skips ? restarted : ring->cursor;
-    uint64_t unread = written - cursor;
-    /* Read once: the sizes that are checked must be the sizes that are used. */
-    const volatile struct record_header *shared = (const void *)address_of(ring, cursor);
-    struct record_header header = {shared->id, shared->head_size, shared->payload_size};
-    if (unread > ring->size || header.head_size > MAX_HEAD_BYTES ||
-        header.payload_size > MAX_PAYLOAD_BYTES ||
-        ring_record_span(header.head_size, header.payload_size) > unread)
-        return FAIL(CHIPD_ERR_PROTOCOL, "the channel's ring is corrupt");
-    *record = record_at(ring, cursor, &header);
-    return CHIPD_OK;
+    return read_record(ring, cursor, written - cursor, record);
+}
+
+chipd_status ring_find(const struct ring *ring, uint64_t start, uint64_t id, struct record *record) {
+    TRY(read_record(ring, start - start % CACHE_LINE, ring->size, record));
+    return record->id == id ? CHIPD_OK : FAIL(CHIPD_ERR_PROTOCOL, "the request has left its ring");
 }
 
 void ring_consume(struct ring *ring, const struct record *record) {

@@ -19,7 +19,7 @@
 #define CHANNEL_DEPTH 256
 /* A reply's head at most. A longer error message is cut. */
 #define CHANNEL_REPLY_HEAD_BYTES (2 * KIB)
-#define CHANNEL_ERROR_BYTES (CHANNEL_REPLY_HEAD_BYTES - 48)
+#define CHANNEL_ERROR_BYTES (CHANNEL_REPLY_HEAD_BYTES - 64)
 
 /* A ring's words in shared memory, on cache lines of their own. */
 struct ring_state {
@@ -28,6 +28,13 @@ struct ring_state {
     _Alignas(2 * CACHE_LINE) _Atomic uint32_t reader_asleep;
     /* Of requests, it is where the next executor goes on. */
     _Alignas(2 * CACHE_LINE) _Atomic uint64_t read;
+};
+
+/* Which requests are cancelled. Whoever adds to them counts that, and wakes the executor. */
+struct cancelled {
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t changes;
+    _Atomic uint64_t before;             /* all that start before this cursor */
+    _Atomic uint64_t ids[CHANNEL_DEPTH]; /* each at its remainder */
 };
 
 struct ring {
@@ -40,6 +47,7 @@ struct ring {
 
 struct channel {
     struct ring requests, replies;
+    struct cancelled *cancelled;
     int memfd;
     void *mapping;
 };
@@ -47,7 +55,8 @@ struct channel {
 struct record {
     uint64_t id;
     struct frame frame;
-    uint64_t end; /* the cursor after it */
+    uint64_t start, end; /* cursors */
+    uint64_t since;      /* by clock_now(): when its timeout began; 0 for when it is read */
 };
 
 /* After a failure there is nothing to close. */
@@ -63,8 +72,16 @@ void channel_resume_serving(struct channel *channel);
 /* Gives the rings' pages back. Nothing may be in flight. */
 void channel_trim(struct channel *channel);
 
+void channel_cancel(const struct channel *channel, uint64_t id);
+void channel_cancel_before(const struct channel *channel, uint64_t cursor);
+
+static inline bool channel_is_cancelled(const struct channel *channel, uint64_t id, uint64_t start) {
+    return start < channel->cancelled->before ||
+           (id && channel->cancelled->ids[id % CHANNEL_DEPTH] == id);
+}
+
 /* Answers a request with the thread's error. */
-void channel_reply_error(struct channel *channel, uint64_t id, chipd_status code);
+void channel_reply_error(struct channel *channel, uint64_t id, chipd_status code, bool has_marked);
 /* As codec_reply(), with the thread's error cut to fit. */
 Chipd__Reply channel_reply_message(chipd_status code, Chipd__Error *error,
                                    char room[CHANNEL_ERROR_BYTES]);
@@ -78,12 +95,15 @@ void ring_skip_to(struct ring *ring, uint64_t cursor);
 void ring_rewind(struct ring *ring);
 /* Starts a record, whose head and payload the writer then fills. */
 struct record ring_begin(struct ring *ring, uint64_t id, size_t head_size, size_t payload_size);
+void record_set_since(const struct record *record, uint64_t since);
 /* Publishes it, and rings the bell if the reader sleeps. */
 void ring_commit(struct ring *ring, const struct record *record);
 void ring_publish(struct ring *ring, uint64_t written);
 
 /* The next record, CHIPD_PENDING, or CHIPD_ERR_PROTOCOL if the ring makes no sense. */
 chipd_status ring_peek(const struct ring *ring, struct record *record);
+/* One that has been consumed and is not answered yet. */
+chipd_status ring_find(const struct ring *ring, uint64_t start, uint64_t id, struct record *record);
 void ring_consume(struct ring *ring, const struct record *record);
 
 static inline bool ring_moved_past(const struct ring *ring, uint64_t cursor) {

@@ -155,6 +155,16 @@ struct frame codec_lay_out(void *bytes, size_t head_size, size_t payload_size) {
     return (struct frame){bytes, head_size, payload, payload_size};
 }
 
+size_t codec_pack_trailer(Chipd__Suspicion *suspicion, Chipd__Envelope *envelope,
+                          uint8_t bytes[MAX_TRAILER_BYTES]) {
+    Chipd__Request request = CHIPD__REQUEST__INIT;
+    request.suspicion = suspicion;
+    request.envelope = envelope;
+    /* A received one may have fields that we do not know. */
+    bool fits = chipd__request__get_packed_size(&request) <= MAX_TRAILER_BYTES;
+    return fits ? chipd__request__pack(&request, bytes) : 0;
+}
+
 void codec_copy_frame(struct frame to, const struct frame *from) {
     if (to.head_size)
         memcpy(to.head, from->head, to.head_size);

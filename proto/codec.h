@@ -46,6 +46,10 @@ chipd_status codec_split(void *bytes, size_t size, struct frame *frame);
 size_t codec_joined_size(size_t head_size, size_t payload_size);
 /* Lays a message of codec_joined_size() out, leaving the head and the payload to be filled. */
 struct frame codec_lay_out(void *bytes, size_t head_size, size_t payload_size);
+#define MAX_TRAILER_BYTES 64
+/* Packs the fields of a request that may be added to the end of its head. Either may be NULL. */
+size_t codec_pack_trailer(Chipd__Suspicion *suspicion, Chipd__Envelope *envelope,
+                          uint8_t bytes[MAX_TRAILER_BYTES]);
 /* Between frames of the same sizes. */
 void codec_copy_frame(struct frame to, const struct frame *from);
 

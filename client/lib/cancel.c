@@ -23,9 +23,8 @@ static chipd_status tell_supervisor(chipd_worker *worker, Chipd__Request__BodyCa
 /* So that none delivers anything, and none that is unsent goes to the next executor. */
 static void fail_runs(chipd_worker *worker) {
     LIST_EACH(job, &worker->active, chipd_job, member)
-        if (job->registration && job->stage <= JOB_RUNNING)
-            error_save(&job->error, FAIL(CHIPD_ERR_CANCELLED, "run of %s: it was cancelled",
-                                         job->registration->label));
+        if (job->registration && (job->stage <= JOB_RUNNING || job->must_start_over))
+            job_fail(job, FAIL(CHIPD_ERR_CANCELLED, "it was cancelled"), false);
 }
 
 static bool has_sent_runs(const chipd_worker *worker) {
@@ -66,20 +65,34 @@ chipd_status chipd_worker_cancel(chipd_worker *worker) {
                            &(Chipd__Cancel)CHIPD__CANCEL__INIT);
 }
 
+chipd_status chipd_worker_cancel_all(chipd_worker *worker) {
+    Chipd__Cancel body = CHIPD__CANCEL__INIT;
+    body.all_tenants = true;
+    return tell_supervisor(worker, CHIPD__REQUEST__BODY_CANCEL, &body);
+}
+
 chipd_status chipd_worker_reset(chipd_worker *worker) {
-    chipd_worker_stats before, now;
-    TRY(chipd_worker_status(worker, &before, sizeof before));
-    chipd_status status =
-        tell_supervisor(worker, CHIPD__REQUEST__BODY_RESET, &(Chipd__Empty)CHIPD__EMPTY__INIT);
-    /* One that is still starting has nothing to drop. */
-    if (status)
-        return status == CHIPD_ERR_BUSY ? CHIPD_OK : status;
-    /* Or else the next request might still reach the one that is dying. */
-    for (uint64_t deadline = clock_now() + PATIENCE_MS * NS_PER_MS; clock_now() < deadline;) {
-        TRY(chipd_worker_status(worker, &now, sizeof now));
-        if (!before.executor_pid || now.executor_pid != before.executor_pid)
-            return CHIPD_OK;
-        pause_briefly();
+    return tell_supervisor(worker, CHIPD__REQUEST__BODY_RESET, &(Chipd__Empty)CHIPD__EMPTY__INIT);
+}
+
+chipd_status chipd_job_cancel(chipd_job *job) {
+    if (!job)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is no job");
+    TRY(link_check_process());
+    chipd_worker *worker = job->worker;
+    struct carrier *carrier = worker->carrier;
+    Chipd__Cancel body = CHIPD__CANCEL__INIT;
+    pthread_mutex_lock(&worker->lock);
+    job->is_cancelled = job->head || job->stage == JOB_WAITING;
+    body.tag = job->stage == JOB_RUNNING ? job->tag : 0;
+    if (body.tag && carrier->ops->cancel)
+        carrier->ops->cancel(carrier, body.tag);
+    if (job->stage <= JOB_SENDING) {
+        job_watch_for_stop(job);
+        jobs_advance(worker);
     }
-    return FAIL(CHIPD_ERR_BUSY, "the executor was killed, and has not ended yet");
+    pthread_mutex_unlock(&worker->lock);
+    return body.tag && !carrier->ops->cancel
+               ? tell_supervisor(worker, CHIPD__REQUEST__BODY_CANCEL, &body)
+               : CHIPD_OK;
 }

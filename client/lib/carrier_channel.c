@@ -17,17 +17,24 @@ static struct channel_carrier *self_of(struct carrier *carrier) {
 }
 
 static chipd_status begin(struct carrier *carrier, size_t head_size, size_t payload_size,
-                          size_t reply_payload_size, void *cookie, struct frame *out) {
+                          size_t reply_payload_size, uint64_t since, void *cookie, struct frame *out) {
     struct channel_carrier *self = self_of(carrier);
     if (!caller_begin(&self->caller, head_size, payload_size, reply_payload_size, cookie,
                       &self->request))
         return CHIPD_PENDING;
+    record_set_since(&self->request, since);
     *out = self->request.frame;
     return CHIPD_OK;
 }
 
-static void commit(struct carrier *carrier) {
+static uint64_t commit(struct carrier *carrier) {
     ring_commit(&self_of(carrier)->caller.channel.requests, &self_of(carrier)->request);
+    return self_of(carrier)->request.id;
+}
+
+static void cancel(struct carrier *carrier, uint64_t tag) {
+    channel_cancel(&self_of(carrier)->caller.channel, tag);
+    bell_ring(self_of(carrier)->caller.channel.requests.bell);
 }
 
 static chipd_status peek(struct carrier *carrier, struct frame *out, void **cookie) {
@@ -65,7 +72,7 @@ static chipd_status attach(const struct endpoint *endpoint, const ProtobufCBinar
 chipd_status channel_carrier_create(const struct endpoint *endpoint,
                                     const ProtobufCBinaryData *token, int *socket,
                                     struct carrier **out) {
-    static const struct carrier_ops ops = {begin, commit, peek, consume, destroy};
+    static const struct carrier_ops ops = {begin, commit, cancel, peek, consume, destroy};
     struct channel_carrier *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NO_MEMORY();

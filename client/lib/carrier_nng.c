@@ -1,7 +1,9 @@
 #include "client/lib/carrier.h"
 
+#include "core/clock.h"
 #include "core/error.h"
 
+#include <string.h>
 #include <sys/eventfd.h>
 
 /* Half of what a worker allows a connection, which counts a reply a little longer than we do. */
@@ -26,6 +28,7 @@ struct nng_carrier {
     size_t slot_count, bytes_in_flight;
     struct slot *sending, *reading; /* the ones in hand */
     nng_msg *request;
+    uint64_t last_tag;
     struct slot slots[MAX_IN_FLIGHT];
 };
 
@@ -50,9 +53,14 @@ static chipd_status add_slot(struct nng_carrier *self) {
 }
 
 static chipd_status begin(struct carrier *carrier, size_t head_size, size_t payload_size,
-                          size_t reply_payload_size, void *cookie, struct frame *out) {
+                          size_t reply_payload_size, uint64_t since, void *cookie, struct frame *out) {
     struct nng_carrier *self = self_of(carrier);
-    size_t size = codec_joined_size(head_size, payload_size);
+    Chipd__Envelope envelope = CHIPD__ENVELOPE__INIT;
+    envelope.tag = ++self->last_tag;
+    envelope.age_ms = since ? (clock_now() - since) / NS_PER_MS : 0;
+    uint8_t trailer[MAX_TRAILER_BYTES];
+    size_t trailer_size = codec_pack_trailer(NULL, &envelope, trailer);
+    size_t size = codec_joined_size(head_size + trailer_size, payload_size);
     if (self->bytes_in_flight + size + reply_payload_size > MAX_BYTES_IN_FLIGHT)
         return CHIPD_PENDING;
     if (list_empty(&self->idle))
@@ -63,12 +71,15 @@ static chipd_status begin(struct carrier *carrier, size_t head_size, size_t payl
     self->sending->cookie = cookie;
     self->sending->bytes = size + reply_payload_size;
     self->bytes_in_flight += self->sending->bytes;
-    *out = codec_lay_out(nng_msg_body(self->request), head_size, payload_size);
+    *out = codec_lay_out(nng_msg_body(self->request), head_size + trailer_size, payload_size);
+    out->head_size = head_size;
+    memcpy(out->head + head_size, trailer, trailer_size);
     return CHIPD_OK;
 }
 
-static void commit(struct carrier *carrier) {
+static uint64_t commit(struct carrier *carrier) {
     exchange_start(&self_of(carrier)->sending->exchange, self_of(carrier)->request);
+    return self_of(carrier)->last_tag;
 }
 
 static chipd_status peek(struct carrier *carrier, struct frame *out, void **cookie) {
@@ -104,7 +115,7 @@ static void destroy(struct carrier *carrier) {
 }
 
 chipd_status nng_carrier_create(struct link *link, struct carrier **out) {
-    static const struct carrier_ops ops = {begin, commit, peek, consume, destroy};
+    static const struct carrier_ops ops = {begin, commit, NULL, peek, consume, destroy};
     CLEANUP(close_fd) int bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (bell < 0)
         return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot make a doorbell");

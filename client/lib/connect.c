@@ -21,6 +21,13 @@ static chipd_status read_options(const chipd_connect_options *given,
         return FAIL(CHIPD_ERR_ARGUMENT, "the options hold an unknown transport or start_private");
     if (!options->url)
         options->url = from_environment("CHIPD_WORKER");
+    if (!options->tenant)
+        options->tenant = from_environment("CHIPD_TENANT");
+    options->tenant = options->tenant ? options->tenant : "";
+    TRY_IN(text_check_name(options->tenant), "the tenant's label");
+    /* Another user's tenant gives no channel. */
+    if (options->user)
+        options->transport = CHIPD_TRANSPORT_NNG;
     const char *transport = options->transport ? NULL : from_environment("CHIPD_TRANSPORT");
     if (transport && strcmp(transport, "nng") == 0)
         options->transport = CHIPD_TRANSPORT_NNG;
@@ -33,12 +40,16 @@ static chipd_status read_options(const chipd_connect_options *given,
 }
 
 static chipd_status read_welcome(chipd_worker *worker, const Chipd__Welcome *welcome,
-                                 const char *device) {
+                                 const chipd_connect_options *options) {
+    const char *device = options->device;
     struct device_list devices;
     TRY(devices_from_message(&worker->arena, welcome->devices, &devices));
     char *version = arena_string(&worker->arena, welcome->release);
-    if (!version)
+    char *user = arena_string(&worker->arena, welcome->user);
+    char *tenant = arena_string(&worker->arena, options->tenant);
+    if (!version || !user || !tenant)
         return FAIL_NO_MEMORY();
+    text_sanitize(user);
     text_sanitize(version);
     worker->info = (chipd_worker_info){
         .url = worker->endpoint.url,
@@ -47,6 +58,12 @@ static chipd_status read_welcome(chipd_worker *worker, const Chipd__Welcome *wel
         .device = devices.all[devices.bound],
         .devices = devices.all,
         .device_count = devices.count,
+        .user = user,
+        .tenant = tenant,
+        .is_operator = welcome->is_operator,
+        .is_confined = welcome->is_confined,
+        .device_quota = min_u64(welcome->device_quota, devices.all[devices.bound]->memory_bytes),
+        .timeout_ms = welcome->timeout_ms,
     };
     bool allowed = false;
     TRY(selector_allows(device, devices.all, devices.bound, &allowed));
@@ -73,15 +90,17 @@ static chipd_status choose_carrier(chipd_worker *worker, chipd_transport wanted,
 static chipd_status greet(chipd_worker *worker, const chipd_connect_options *options) {
     TRY(link_open(&worker->link, &worker->endpoint));
     CLEANUP(arena_release) struct arena scratch = {0};
-    Chipd__Empty empty = CHIPD__EMPTY__INIT;
-    Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_HELLO, &empty);
+    Chipd__Hello hello = CHIPD__HELLO__INIT;
+    hello.tenant = (char *)options->tenant;
+    hello.user = (char *)(options->user ? options->user : "");
+    Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_HELLO, &hello);
     Chipd__Reply *reply = NULL;
     TRY_IN(link_call(&worker->link, &request, PATIENCE_MS, &scratch, &reply), "%s",
            worker->endpoint.path);
     if (reply->body_case != CHIPD__REPLY__BODY_WELCOME)
         return FAIL(CHIPD_ERR_PROTOCOL, "what listens on %s is not a worker",
                     worker->endpoint.path);
-    TRY(read_welcome(worker, reply->welcome, options->device));
+    TRY(read_welcome(worker, reply->welcome, options));
     return choose_carrier(worker, options->transport, &reply->welcome->attach_token);
 }
 
@@ -91,7 +110,7 @@ static chipd_status reach(chipd_worker *worker, const chipd_connect_options *opt
                          : endpoint_default(&worker->endpoint));
         chipd_status status = greet(worker, options);
         bool unsuited = status == CHIPD_ERR_NOT_FOUND || status == CHIPD_ERR_NO_DEVICE;
-        if (!unsuited || options->url || options->start_private == CHIPD_PRIVATE_NEVER)
+        if (!unsuited || options->url || options->user || options->start_private == CHIPD_PRIVATE_NEVER)
             return status;
         link_close(&worker->link);
     }
@@ -152,24 +171,4 @@ void chipd_disconnect(chipd_worker *worker) {
 
 const chipd_worker_info *chipd_worker_inspect(const chipd_worker *worker) {
     return worker ? &worker->info : NULL;
-}
-
-chipd_status chipd_worker_status(chipd_worker *worker, chipd_worker_stats *out, size_t size) {
-    TRY(worker_check(worker));
-    if (!out)
-        return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the counters");
-    CLEANUP(arena_release) struct arena scratch = {0};
-    Chipd__Empty empty = CHIPD__EMPTY__INIT;
-    Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_STATUS, &empty);
-    Chipd__Reply *reply = NULL;
-    TRY(link_call(&worker->link, &request, PATIENCE_MS, &scratch, &reply));
-    if (reply->body_case != CHIPD__REPLY__BODY_STATS)
-        return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: the reply has no counters");
-    chipd_worker_stats stats;
-#define COPY(name) stats.name = reply->stats->name;
-    EACH_STAT(COPY)
-#undef COPY
-    memset(out, 0, size);
-    memcpy(out, &stats, min_u64(size, sizeof stats));
-    return CHIPD_OK;
 }

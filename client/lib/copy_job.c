@@ -7,6 +7,11 @@ static Chipd__Place place_of(const struct operand *resident) {
     return place_in(CHIPD__SPACE__SPACE_DEVICE, resident->buffer, resident_offset(&resident->view));
 }
 
+static void use_if_resident(chipd_job *job, const struct operand *operand, bool writes) {
+    if (operand->worker)
+        job_use_resident(job, resident_bits(operand->buffer, operand->serial), writes);
+}
+
 void copy_message_init(struct copy_message *message, Chipd__Place destination,
                        const struct view *to, Chipd__Place source, const struct view *from) {
     *message = (struct copy_message){CHIPD__COPY__INIT, destination, source, layout_to_message(to),
@@ -56,7 +61,8 @@ static chipd_status plan_with_host(chipd_job *job, const struct copy_order *orde
 
 chipd_status job_plan_copy(chipd_job *job, const void *data) {
     const struct copy_order *order = data;
-    job->uses_residents = true;
+    use_if_resident(job, order->to, true);
+    use_if_resident(job, order->from, false);
     job->user_data = order->user_data;
     if (!view_count(&order->to->view))
         return CHIPD_OK;
@@ -70,7 +76,7 @@ chipd_status job_plan_fill(chipd_job *job, const void *data) {
     const struct copy_order *order = data;
     const struct view *from = &order->from->view;
     struct view one = {from->data, from->type};
-    job->uses_residents = true;
+    use_if_resident(job, order->to, true);
     job->inline_up = type_size(one.type);
     job->tensors = arena_copy(
         &job->arena,

@@ -14,6 +14,7 @@ void jobs_init(chipd_worker *worker) {
                             &worker->free_calls};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
+    worker->next_stop = NEVER;
     for (size_t i = 0; i < COUNT_OF(worker->calls); i++)
         list_append(&worker->free_calls, &worker->calls[i].link);
 }
@@ -121,6 +122,7 @@ static chipd_status start(chipd_worker *worker, job_planner *plan, const void *o
         TRY(status);
     }
     job->audience = audience;
+    job->number = ++worker->last_job_number;
     if (job->registration)
         job->registration->jobs++;
     for (size_t i = 0; i < job->tensor_count; i++)
@@ -129,7 +131,10 @@ static chipd_status start(chipd_worker *worker, job_planner *plan, const void *o
     list_append(&worker->active, &job->member);
     list_append(&worker->unsent, &job->queue);
     *out = job;
+    bool has_deadline = job->deadline;
     jobs_advance(worker);
+    if (has_deadline && job->stage <= JOB_SENDING)
+        job_watch_for_stop(job);
     return CHIPD_OK;
 }
 

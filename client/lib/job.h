@@ -3,7 +3,7 @@
  *
  * A run's small tensors ride in its own request and reply. Large ones go into device buffers, in
  * chunks that overlap; the run is sent once they are known to be whole, and its outputs are fetched
- * once it has succeeded. */
+ * once it has succeeded. If an executor dies with those buffers, the job starts over. */
 #pragma once
 
 #include "client/lib/operand.h"
@@ -71,7 +71,11 @@ struct chipd_job {
     size_t tensor_count;
     size_t inline_up, inline_down;
     uint64_t bulk_bytes;
-    bool wants_window, uses_residents;
+    bool wants_window;
+    uint64_t residents_used, residents_written; /* see resident_bits() */
+    uint64_t number;                            /* in the order submitted */
+    uint64_t since, deadline;                   /* of a run with a timeout; else 0 */
+    uint64_t timeout_ms;
     struct answer *answer; /* if the reply is wanted as it is */
     struct extent touched,
         contested; /* around all its tensors, and those that others may wait for */
@@ -80,6 +84,11 @@ struct chipd_job {
     size_t next_tensor; /* these two: how far the stage has come */
     uint64_t next_element;
     size_t calls;
+    uint64_t tag; /* of its request, once that is sent */
+    bool is_cancelled;
+    bool has_run, must_start_over; /* the second makes its error a mere pretext */
+    unsigned restarts;
+    size_t bare_head_size; /* without what a restart adds */
     uint8_t *held_outputs;
     bool delivered; /* some of the caller's memory has changed */
     struct saved_error error;
@@ -87,6 +96,16 @@ struct chipd_job {
     bool is_profiled;
     uint64_t stage_began; /* if it is */
 };
+
+/* A few bits that stand for a resident tensor, under any handle. Others may share them. */
+static inline uint64_t resident_bits(uint64_t buffer, uint64_t serial) {
+    return UINT64_C(1) << buffer % 32 | (serial ? UINT64_C(1) << (32 + (serial >> 8) % 32) : 0);
+}
+
+static inline void job_use_resident(chipd_job *job, uint64_t bits, bool writes) {
+    job->residents_used |= bits;
+    job->residents_written |= writes ? bits : 0;
+}
 
 /* Checks what is asked, and fills in a fresh job. */
 typedef chipd_status job_planner(chipd_job *job, const void *order);
@@ -104,9 +123,24 @@ void job_end(chipd_job *job);
 void job_mark_reported(chipd_job *job);
 
 /* order.c. The executor keeps the order of the tensors that it reaches itself. For the others,
- * these say whether a job must wait for an earlier one: to begin, and to deliver its outputs. */
+ * these say whether a job must wait for an earlier one: to begin, to send its request, and to
+ * deliver its outputs. */
 bool job_must_wait_to_begin(const chipd_job *job);
+bool job_must_wait_to_send(const chipd_job *job);
 bool job_must_wait_to_deliver(const chipd_job *job);
+
+/* setback.c: failures, deadlines, marks and starting over. The first takes the thread's error. */
+void job_fail(chipd_job *job, chipd_status status, bool names_run);
+/* The same for the error in a reply. */
+void job_take_error(chipd_job *job, const struct call *call, const Chipd__Error *error);
+/* Of a job whose buffers are freed: puts it back among the unsent. */
+void job_start_over(chipd_job *job);
+/* Of one that is unsent, and may have to stop before it is. */
+void job_watch_for_stop(chipd_job *job);
+void jobs_stop_due(chipd_worker *worker);
+chipd_status job_check_marks(const chipd_job *job);
+/* Of what its request writes in shared buffers. */
+void job_set_marks(const chipd_job *job, bool are_marked);
 
 /* route.c. The tensor is not empty, and `tensors` has room for it. It gets ROUTE_SHARED and a
  * place, or else is left inline. The job borrows the strides and the record of `remote`. */

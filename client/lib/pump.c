@@ -18,8 +18,8 @@ static chipd_status begin_call(chipd_worker *worker, struct call wanted, size_t 
     struct call *call = LIST_HEAD_OF(&worker->free_calls, struct call, link);
     if (!call)
         return CHIPD_PENDING;
-    TRY(worker->carrier->ops->begin(worker->carrier, head_size, payload_size, reply_size, call,
-                                    frame));
+    TRY(worker->carrier->ops->begin(worker->carrier, head_size, payload_size, reply_size,
+                                    wanted.kind == CALL_MAIN ? wanted.job->since : 0, call, frame));
     list_remove(&call->link);
     *call = wanted;
     if (call->job)
@@ -35,6 +35,7 @@ static chipd_status send_buffer_request(chipd_job *job, const struct job_tensor 
     Chipd__Buffer body = CHIPD__BUFFER__INIT;
     body.id = tensor->buffer;
     body.size = creating ? tensor->size : 0;
+    body.is_temporary = creating;
     Chipd__Request request = codec_request(
         creating ? CHIPD__REQUEST__BODY_CREATE_BUFFER : CHIPD__REQUEST__BODY_FREE_BUFFER, &body);
     struct call call = {
@@ -72,7 +73,7 @@ static chipd_status send_chunk(chipd_job *job, const struct job_tensor *tensor, 
                           (in_window ? CHUNK_BYTES : MAX_PAYLOAD_BYTES) / type_size(type), &box);
     struct view dense = {NULL, type, false, box.view.rank, box.shape};
     Chipd__Place there =
-        place_in(CHIPD__SPACE__SPACE_DEVICE, tensor->buffer, resident_offset(&box.view));
+        place_in(tensor->route == ROUTE_BULK ? CHIPD__SPACE__SPACE_TEMPORARY : CHIPD__SPACE__SPACE_DEVICE, tensor->buffer, resident_offset(&box.view));
     Chipd__Place here = in_window ? place_in(CHIPD__SPACE__SPACE_SHARED, worker->window->id,
                                              (size_t)call.chunk * CHUNK_BYTES)
                                   : place_in(CHIPD__SPACE__SPACE_PAYLOAD, 0, 0);
@@ -98,6 +99,8 @@ static chipd_status send_chunk(chipd_job *job, const struct job_tensor *tensor, 
 
 static chipd_status send_request(chipd_job *job) {
     chipd_worker *worker = job->worker;
+    if (job_must_wait_to_send(job))
+        return CHIPD_PENDING;
     bool prints = job->registration && job->registration->prints;
     struct frame frame;
     TRY(begin_call(worker, (struct call){.job = job, .kind = CALL_MAIN, .chunk = -1},
@@ -111,7 +114,7 @@ static chipd_status send_request(chipd_job *job) {
         host_pack(frame.payload, tensor->remote.type, &tensor->view, COPY_IS_LAST);
         frame.payload += tensor->size;
     }
-    worker->carrier->ops->commit(worker->carrier);
+    job->tag = worker->carrier->ops->commit(worker->carrier);
     return CHIPD_OK;
 }
 
@@ -143,11 +146,14 @@ static chipd_status send_chunks(chipd_job *job) {
 
 static chipd_status begin_job(chipd_job *job) {
     chipd_worker *worker = job->worker;
-    uint64_t room = min_u64(MAX_BULK_AHEAD_BYTES, worker->info.device->memory_bytes / 4);
+    uint64_t room = min_u64(MAX_BULK_AHEAD_BYTES, worker->info.device_quota / 4);
     if ((job->bulk_bytes && worker->bulk_bytes && worker->bulk_bytes + job->bulk_bytes > room) ||
         job_must_wait_to_begin(job))
         return CHIPD_PENDING;
     worker->bulk_bytes += job->bulk_bytes;
+    chipd_status status = job_check_marks(job);
+    if (status)
+        job_fail(job, status, false);
     return CHIPD_OK;
 }
 
@@ -178,7 +184,7 @@ static chipd_status complete_stage(chipd_job *job) {
     case JOB_DOWNLOADING:
         return send_chunks(job);
     case JOB_SENDING:
-        return job->head ? send_request(job) : CHIPD_OK;
+        return job->head && !job->error.code ? send_request(job) : CHIPD_OK;
     case JOB_RUNNING:
         return job->calls ? CHIPD_PENDING : CHIPD_OK;
     case JOB_HELD:
@@ -214,7 +220,7 @@ static chipd_status step(chipd_job *job) {
         if (job->is_profiled)
             time_stage(job);
         if (job->stage == JOB_FREEING) {
-            job_end(job);
+            (job->must_start_over ? job_start_over : job_end)(job);
             return CHIPD_OK;
         }
         job->stage = job->error.code && !job->calls ? JOB_FREEING : job->stage + 1;
@@ -243,7 +249,8 @@ static chipd_status keep_report(chipd_job *job, const Chipd__RunReport *report) 
     return CHIPD_OK;
 }
 
-static chipd_status read_status(chipd_job *job, const struct frame *frame) {
+/* Sets `*error` if the reply has one. */
+static chipd_status read_head(chipd_job *job, const struct frame *frame, const Chipd__Error **error) {
     if (!frame->head_size)
         return CHIPD_OK;
     struct arena *scratch = &job->worker->scratch;
@@ -255,7 +262,8 @@ static chipd_status read_status(chipd_job *job, const struct frame *frame) {
     TRY(codec_decode(scratch, &chipd__reply__descriptor, head, frame->head_size, &reply));
     if (reply->report)
         TRY(keep_report(job, reply->report));
-    return codec_reply_status(reply);
+    *error = reply->body_case == CHIPD__REPLY__BODY_ERROR ? reply->error : NULL;
+    return CHIPD_OK;
 }
 
 static chipd_status keep_answer(struct answer *answer, const struct frame *frame) {
@@ -269,6 +277,10 @@ static chipd_status take_outputs(const struct call *call, const struct frame *fr
     chipd_job *job = call->job;
     if (job->answer)
         return keep_answer(job->answer, frame);
+    if (call->kind == CALL_MAIN) {
+        job->has_run = true;
+        job_set_marks(job, false);
+    }
     bool download = call->kind == CALL_DOWNLOAD;
     size_t expected = call->kind == CALL_MAIN ? job->inline_down : 0;
     if (download && call->chunk < 0)
@@ -292,20 +304,6 @@ static chipd_status take_outputs(const struct call *call, const struct frame *fr
     return CHIPD_OK;
 }
 
-static void fail_job(chipd_job *job, chipd_status status, bool names_run) {
-    if (status == CHIPD_ERR_DATA_LOST && !job->uses_residents) {
-        status = FAIL(CHIPD_ERR_EXECUTOR_DIED, "the executor died while it held the run's tensors");
-        names_run = false;
-    }
-    if (job->delivered) {
-        error_prepend("its outputs arrived only in part");
-        status = CHIPD_ERR_DELIVERY;
-    }
-    if (!names_run && job->registration)
-        error_prepend("run of %s", job->registration->label);
-    error_save(&job->error, status);
-}
-
 static void take_reply(chipd_worker *worker, const struct call *call, const struct frame *frame) {
     chipd_job *job = call->job;
     if (call->chunk >= 0)
@@ -313,14 +311,12 @@ static void take_reply(chipd_worker *worker, const struct call *call, const stru
     if (!job)
         return;
     job->calls--;
-    chipd_status status = read_status(job, frame);
-    if (!status && !job->error.code)
-        status = take_outputs(call, frame);
-    /* The copies into a buffer that was refused fail too, and their replies may come first. */
-    if (status && call->kind == CALL_CREATE)
-        error_clear(&job->error);
-    if (status)
-        fail_job(job, status, call->kind == CALL_MAIN);
+    const Chipd__Error *error = NULL;
+    chipd_status status = read_head(job, frame, &error);
+    if (error)
+        job_take_error(job, call, error);
+    else if (status || (!job->error.code && (status = take_outputs(call, frame))))
+        job_fail(job, status, false);
     if (job->stage == JOB_RUNNING && !job->calls)
         queue_to_finish(job);
 }
@@ -360,7 +356,8 @@ static chipd_status advance(chipd_worker *worker) {
     TRY(step_finishing(worker));
     if (lost)
         return LINK_LOST();
-    LIST_EACH(job, &worker->unsent, chipd_job, queue)
+    for (chipd_job *job;
+         jobs_stop_due(worker), (job = LIST_HEAD_OF(&worker->unsent, chipd_job, queue));)
         TRY(step(job));
     return CHIPD_OK;
 }
@@ -375,16 +372,19 @@ void jobs_lose_connection(chipd_worker *worker, chipd_status status) {
     error_save(&worker->loss, status);
     LIST_EACH(job, &worker->active, chipd_job, member) {
         error_restore(&worker->loss);
+        if (job->must_start_over)
+            job->stage = JOB_CREATING;
         if (status == CHIPD_ERR_CANCELLED && job->stage != JOB_FREEING)
-            fail_job(job, status, false);
+            job_fail(job, status, false);
         else if (job->stage < (job->head ? JOB_RUNNING : JOB_UPLOADING))
-            fail_job(job, FAIL(CHIPD_ERR_UNREACHABLE, "%s, and it did not run", chipd_error()),
+            job_fail(job, FAIL(CHIPD_ERR_UNREACHABLE, "%s, and it did not run", chipd_error()),
                      false);
         else if (job->stage != JOB_FREEING)
-            fail_job(job, FAIL(CHIPD_ERR_OUTCOME_UNKNOWN, "%s; it may have run", chipd_error()),
+            job_fail(job, FAIL(CHIPD_ERR_OUTCOME_UNKNOWN, "%s; it may have run", chipd_error()),
                      false);
         job_end(job);
     }
+    worker->next_stop = NEVER;
     worker->leaving = true;
     bell_ring(worker->carrier->replies->bell);
 }

@@ -1,6 +1,7 @@
 /* Getting callables to the worker, and remembering which it has. */
 #include "client/lib/worker.h"
 #include "core/callable.h"
+#include "core/clock.h"
 #include "proto/convert.h"
 
 /* A callable larger than this is offered by its hash before it is sent. */
@@ -24,8 +25,9 @@ void registrations_release(chipd_worker *worker) {
 }
 
 static chipd_status send_callable(chipd_worker *worker, const chipd_callable_info *info,
-                                  struct registration *registration) {
+                                  uint64_t timeout_ms, struct registration *registration) {
     Chipd__Register part = CHIPD__REGISTER__INIT;
+    part.timeout_ms = timeout_ms;
     part.hash = (ProtobufCBinaryData){sizeof info->hash, (uint8_t *)info->hash};
     part.size = info->size;
     Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_REGISTER_CALLABLE, &part);
@@ -34,7 +36,11 @@ static chipd_status send_callable(chipd_worker *worker, const chipd_callable_inf
         CLEANUP(arena_release) struct arena scratch = {0};
         request.payload = (ProtobufCBinaryData){size, (uint8_t *)info->bytes + part.offset};
         Chipd__Reply *reply = NULL;
-        TRY(link_call(&worker->link, &request, CHIPD_FOREVER, &scratch, &reply));
+        chipd_status status = link_call(&worker->link, &request, CHIPD_FOREVER, &scratch, &reply);
+        /* Only an executor reads a callable, so the worker cannot name one that never loaded. */
+        if (status && strncmp(chipd_error(), "compiling ", strlen("compiling ")) == 0)
+            error_prepend("%s", registration->label);
+        TRY(status);
         if (reply->body_case == CHIPD__REPLY__BODY_REGISTERED) {
             registration->prints = reply->registered->prints;
             return signature_from_message(&registration->arena, reply->registered->signature,
@@ -56,13 +62,13 @@ static bool look_up(chipd_worker *worker, const chipd_callable *callable,
     return registration;
 }
 
-static chipd_status register_new(chipd_worker *worker, const chipd_callable *callable) {
+static chipd_status register_new(chipd_worker *worker, const chipd_callable *callable, uint64_t timeout_ms) {
     struct registration *registration = calloc(1, sizeof *registration);
     if (!registration)
         return FAIL_NO_MEMORY();
     memcpy(registration->hash, callable->info.hash, sizeof registration->hash);
     registration->label = arena_string(&registration->arena, callable_label(callable));
-    chipd_status status = registration->label ? send_callable(worker, &callable->info, registration)
+    chipd_status status = registration->label ? send_callable(worker, &callable->info, timeout_ms, registration)
                                               : FAIL_NO_MEMORY();
     if (!status) {
         pthread_mutex_lock(&worker->lock);
@@ -80,13 +86,26 @@ static chipd_status check(const chipd_worker *worker, const chipd_callable *call
 
 chipd_status chipd_register(chipd_worker *worker, const chipd_callable *callable,
                             const chipd_signature **signature) {
+    return chipd_register_within(worker, callable, 0, signature);
+}
+
+chipd_status chipd_register_within(chipd_worker *worker, const chipd_callable *callable,
+                                   uint64_t timeout_ms, const chipd_signature **signature) {
     TRY(check(worker, callable));
     if (look_up(worker, callable, signature))
         return CHIPD_OK;
-    pthread_mutex_lock(&worker->register_lock);
+    uint64_t since = clock_now();
+    for (; timeout_ms && pthread_mutex_trylock(&worker->register_lock); usleep(1000))
+        if (clock_now() >= clock_after_ms(since, timeout_ms))
+            return FAIL(CHIPD_ERR_DEADLINE, "%s: its deadline passed while another was compiled",
+                        callable_label(callable));
+    if (timeout_ms)
+        timeout_ms -= min_u64((clock_now() - since) / NS_PER_MS, timeout_ms - 1);
+    else
+        pthread_mutex_lock(&worker->register_lock);
     chipd_status status = CHIPD_OK;
     while (!status && !look_up(worker, callable, signature))
-        status = register_new(worker, callable);
+        status = register_new(worker, callable, timeout_ms);
     pthread_mutex_unlock(&worker->register_lock);
     return status;
 }

@@ -40,6 +40,8 @@ static chipd_status describe(chipd_resident *resident, const char *name, struct 
 static chipd_status describe_as_listed(chipd_resident *resident, const Chipd__Resident *listed) {
     struct type type;
     resident->serial = listed->serial;
+    resident->info.is_durable = listed->is_durable;
+    resident->info.condition = (chipd_condition)min_u64((unsigned)listed->condition, CHIPD_LOST);
     TRY(text_check_resident_name(listed->name));
     TRY(type_from_message(&resident->arena, listed->dtype, listed->record, &type));
     return describe(resident, listed->name, type, listed->n_shape, listed->shape);
@@ -103,6 +105,7 @@ static chipd_status create(chipd_resident *resident, const chipd_tensor *like) {
     Chipd__Buffer body = CHIPD__BUFFER__INIT;
     body.id = resident->buffer;
     body.size = resident->info.bytes;
+    body.is_durable = resident->info.is_durable = (model.flags & CHIPD_DURABLE) != 0;
     return job_ask(resident->worker, CHIPD__REQUEST__BODY_CREATE_BUFFER, &body, NULL);
 }
 

@@ -48,7 +48,8 @@ chipd_status job_add_tensor(chipd_job *job, const struct operand *operand, chipd
 
 chipd_status job_set_request(chipd_job *job, const Chipd__Request *request) {
     job->head_size = chipd__request__get_packed_size(request);
-    TRY(codec_check_size(job->head_size, job->inline_up));
+    TRY(codec_check_size(job->head_size + 2 * MAX_TRAILER_BYTES, job->inline_up));
+    job->bare_head_size = job->head_size;
     job->head = arena_alloc(&job->arena, job->head_size);
     if (!job->head)
         return FAIL_NO_MEMORY();
@@ -64,7 +65,13 @@ struct question {
 
 static chipd_status plan_question(chipd_job *job, const void *data) {
     const struct question *question = data;
-    job->uses_residents = true;
+    const Chipd__Request *request = &question->request;
+    /* A job that starts over must find its handles as they were. */
+    if (request->body_case == CHIPD__REQUEST__BODY_FREE_BUFFER)
+        job_use_resident(job, resident_bits(request->free_buffer->id, 0), true);
+    if (request->body_case == CHIPD__REQUEST__BODY_NAME_BUFFER)
+        job_use_resident(job, resident_bits(request->name_buffer->id, 0), true);
+    job->worker->has_addresses |= request->body_case == CHIPD__REQUEST__BODY_LOCATE_BUFFER;
     job->answer = question->answer;
     TRY(codec_reply_payload(&question->request, &job->inline_down));
     return job_set_request(job, &question->request);

@@ -1,6 +1,7 @@
 /* The public calls on runs: checking the arguments, choosing their routes, packing the request. */
 #include "client/lib/args.h"
 #include "client/lib/job.h"
+#include "core/clock.h"
 #include "core/record.h"
 #include "core/sized.h"
 #include "proto/convert.h"
@@ -69,7 +70,7 @@ static chipd_status route_from_host(chipd_job *job, const struct operand *operan
     tensor->buffer = ++worker->last_buffer_id;
     job->bulk_bytes += tensor->size;
     job->wants_window = true;
-    *place = place_in(CHIPD__SPACE__SPACE_DEVICE, tensor->buffer, 0);
+    *place = place_in(CHIPD__SPACE__SPACE_TEMPORARY, tensor->buffer, 0);
     return CHIPD_OK;
 }
 
@@ -79,7 +80,8 @@ static chipd_status describe_place(chipd_job *job, const struct listed_argument 
     if (operand.worker && operand.worker != job->worker)
         return FAIL(CHIPD_ERR_ARGUMENT, "it is a resident tensor of another connection");
     if (operand.worker) {
-        job->uses_residents = true;
+        job_use_resident(job, resident_bits(operand.buffer, operand.serial),
+                         is_written(listed->argument.tag));
         message->place =
             place_in(CHIPD__SPACE__SPACE_DEVICE, operand.buffer, resident_offset(&operand.view));
     } else {
@@ -132,6 +134,8 @@ static chipd_status plan_request(chipd_job *job, const chipd_args *args,
     run.launch = &launch;
     run.profile = config->profile;
     run.queues = config->queues;
+    run.priority = config->priority;
+    run.timeout_ms = job->timeout_ms = config->timeout_ms;
     job->is_profiled = config->profile;
     run.wants_printed = job->registration->prints;
     run.arguments = arena_alloc(scratch, run.n_arguments * sizeof(void *));
@@ -152,7 +156,23 @@ struct run_order {
     const chipd_callable *callable;
     const chipd_args *args;
     chipd_run_config config;
+    uint64_t since, deadline; /* 0 without a timeout */
 };
+
+static chipd_status read_config(struct run_order *order, const chipd_run_config *config) {
+    TRY(SIZED_READ(chipd_run_config, &order->config, config));
+    if (order->config.timeout_ms) {
+        order->since = clock_now();
+        order->deadline = clock_after_ms(order->since, order->config.timeout_ms);
+    }
+    return CHIPD_OK;
+}
+
+static chipd_status register_for(chipd_worker *worker, const struct run_order *order) {
+    uint64_t timeout = order->config.timeout_ms;
+    uint64_t gone = timeout ? min_u64((clock_now() - order->since) / NS_PER_MS, timeout - 1) : 0;
+    return chipd_register_within(worker, order->callable, timeout - gone, NULL);
+}
 
 /* CHIPD_PENDING if the callable must be registered first. */
 static chipd_status plan_run(chipd_job *job, const void *data) {
@@ -162,6 +182,8 @@ static chipd_status plan_run(chipd_job *job, const void *data) {
     if (!job->registration)
         return CHIPD_PENDING;
     job->user_data = order->config.user_data;
+    job->since = order->since;
+    job->deadline = order->deadline;
     TRY_IN(plan_request(job, order->args ? order->args : &no_args, &order->config), "run of %s",
            job->registration->label);
     return CHIPD_OK;
@@ -183,10 +205,10 @@ static chipd_status perform(chipd_worker *worker, const struct run_order *order)
 chipd_status chipd_run(chipd_worker *worker, const chipd_callable *callable, const chipd_args *args,
                        const chipd_run_config *config) {
     struct run_order order = {callable, args};
-    TRY(SIZED_READ(chipd_run_config, &order.config, config));
+    TRY(read_config(&order, config));
     chipd_status status;
     while ((status = perform(worker, &order)) == CHIPD_PENDING)
-        TRY(chipd_register(worker, callable, NULL));
+        TRY(register_for(worker, &order));
     return status;
 }
 
@@ -196,9 +218,9 @@ chipd_status chipd_submit(chipd_worker *worker, const chipd_callable *callable,
         return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the job");
     *out = NULL;
     struct run_order order = {callable, args};
-    TRY(SIZED_READ(chipd_run_config, &order.config, config));
+    TRY(read_config(&order, config));
     chipd_status status;
     while ((status = job_submit(worker, plan_run, &order, JOB_REPORTED, out)) == CHIPD_PENDING)
-        TRY(chipd_register(worker, callable, NULL));
+        TRY(register_for(worker, &order));
     return status;
 }

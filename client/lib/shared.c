@@ -7,18 +7,19 @@
 #include <sys/mman.h>
 
 static chipd_status tell_worker(chipd_worker *worker, Chipd__Request__BodyCase kind, uint64_t id,
-                                const struct packet_fds *fds) {
+                                bool is_temporary, const struct packet_fds *fds) {
     Chipd__Buffer body = CHIPD__BUFFER__INIT;
     body.id = id;
+    body.is_temporary = is_temporary;
     Chipd__Request request = codec_request(kind, &body);
     return packet_send(worker->attach_socket, &request.base, fds);
 }
 
-static chipd_status hand_over(chipd_worker *worker, struct shared *shared, struct packet_fds *fds) {
+static chipd_status hand_over(chipd_worker *worker, struct shared *shared, bool is_window, struct packet_fds *fds) {
     pthread_mutex_lock(&worker->lock);
     uint64_t id = ++worker->last_buffer_id;
     pthread_mutex_unlock(&worker->lock);
-    TRY(tell_worker(worker, CHIPD__REQUEST__BODY_SHARE, id, fds));
+    TRY(tell_worker(worker, CHIPD__REQUEST__BODY_SHARE, id, is_window, fds));
     packet_fds_close(fds);
     TRY(packet_await_reply(worker->attach_socket, fds));
     shared->id = id;
@@ -26,7 +27,7 @@ static chipd_status hand_over(chipd_worker *worker, struct shared *shared, struc
 }
 
 /* Under the share lock. */
-static chipd_status create(chipd_worker *worker, size_t size, struct shared **out) {
+static chipd_status create(chipd_worker *worker, size_t size, bool is_window, struct shared **out) {
     uint64_t largest = worker->info.device->max_buffer_bytes;
     if (!size || size > largest)
         return FAIL(size ? CHIPD_ERR_LIMIT : CHIPD_ERR_ARGUMENT,
@@ -41,7 +42,7 @@ static chipd_status create(chipd_worker *worker, size_t size, struct shared **ou
     if (!status)
         status = memfd_map(fds.fd[0], size, true, &shared->start);
     if (!status && worker->attach_socket >= 0)
-        status = hand_over(worker, shared, &fds);
+        status = hand_over(worker, shared, is_window, &fds);
     if (status)
         shared_release(worker, shared);
     else
@@ -53,7 +54,7 @@ void shared_release(chipd_worker *worker, struct shared *shared) {
     if (!shared || --shared->references)
         return;
     if (shared->id && worker->attach_socket >= 0)
-        tell_worker(worker, CHIPD__REQUEST__BODY_UNSHARE, shared->id, NULL);
+        tell_worker(worker, CHIPD__REQUEST__BODY_UNSHARE, shared->id, false, NULL);
     if (shared->start)
         munmap(shared->start, shared->size);
     free(shared);
@@ -112,7 +113,7 @@ chipd_status chipd_shared_alloc(chipd_worker *worker, size_t bytes, void **out) 
     *out = NULL;
     struct shared *shared = NULL;
     pthread_mutex_lock(&worker->share_lock);
-    chipd_status status = create(worker, bytes, &shared);
+    chipd_status status = create(worker, bytes, false, &shared);
     pthread_mutex_unlock(&worker->share_lock);
     if (status)
         return status;
@@ -146,7 +147,7 @@ void shared_open_window(chipd_worker *worker) {
     pthread_mutex_lock(&worker->share_lock);
     if (!worker->window_settled) {
         struct shared *window = NULL;
-        create(worker, WINDOW_CHUNKS * CHUNK_BYTES, &window);
+        create(worker, WINDOW_CHUNKS * CHUNK_BYTES, true, &window);
         pthread_mutex_lock(&worker->lock);
         worker->window = window;
         worker->window_settled = true;

@@ -18,7 +18,8 @@ static bool listen_to_carrier(chipd_worker *worker, uint64_t cursor, uint64_t de
                            {.fd = worker->carrier->hangup}};
     while (!ring_moved_past(replies, cursor) && now < deadline && !worker->leaving &&
            !fds[1].revents) {
-        struct timespec timeout = clock_timespec(deadline - now);
+        deadline = min_u64(deadline, worker->next_stop);
+        struct timespec timeout = clock_timespec(deadline - min_u64(deadline, now));
         if (ring_prepare_sleep(replies, cursor))
             ppoll(fds, COUNT_OF(fds), deadline == NEVER ? NULL : &timeout, NULL);
         ring_cancel_sleep(replies);

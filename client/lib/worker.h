@@ -8,6 +8,7 @@
 #include "client/lib/private_worker.h"
 #include "core/error.h"
 #include "core/map.h"
+#include "core/ranges.h"
 #include "proto/spin.h"
 
 /* For a request that the supervisor answers by itself. */
@@ -30,6 +31,7 @@ struct shared {
     size_t size;
     uint64_t id;       /* 0 if the worker does not have it */
     size_t references; /* the user's, and one for each use by a job */
+    struct ranges marks; /* as the executor has them, for the tensors that do not reach it in place */
 };
 
 /* A request in flight. */
@@ -73,6 +75,9 @@ struct chipd_worker {
     struct list unsent, finishing;    /* the active jobs that have something to send */
     struct list unreported;           /* the ended ones that chipd_next_ended() has yet to return */
     size_t spare_count;
+    uint64_t last_job_number;
+    _Atomic uint64_t next_stop; /* no unsent job is to stop before this */
+    bool has_addresses;         /* of resident tensors, which runs may follow */
     uint64_t bulk_bytes; /* of device buffers, for jobs that have begun */
     struct list free_calls;
     struct call calls[CHANNEL_DEPTH];

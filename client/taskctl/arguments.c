@@ -157,7 +157,7 @@ static void resolve_output(const struct bindings *bindings, struct binding *bind
         check(status);
     }
     if (binding->is_new)
-        *array = resident_like(connect_to_worker(bindings->command), array);
+        *array = resident_like(connect_to_worker(bindings->command), array, false);
     else
         array_allocate(array, binding->label);
 }

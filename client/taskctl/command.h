@@ -26,6 +26,7 @@ enum option {
     OPTION_TRACE,
     OPTION_TIMELINE,
     OPTION_GRAPH,
+    OPTION_PRIORITY,
     OPTION_TIMEOUT,
     OPTION_SWEEP,
     OPTION_RECORD,
@@ -46,8 +47,12 @@ enum option {
     OPTION_ROUNDS,
     OPTION_MEBIBYTES,
     OPTION_DTYPE,
+    OPTION_DURABLE,
     OPTION_TO_WORKER,
+    OPTION_ALL,
+    OPTION_USER,
     OPTION_WORKER,
+    OPTION_TENANT,
     OPTION_DEVICE,
     OPTION_PRIVATE,
     OPTION_JSON,
@@ -97,6 +102,7 @@ void verb_pack(const struct command *command);
 void verb_copy(const struct command *command);
 void verb_ls(const struct command *command);
 void verb_rm(const struct command *command);
+void verb_unmark(const struct command *command);
 void verb_inspect(const struct command *command);
 void verb_devices(const struct command *command);
 void verb_status(const struct command *command);

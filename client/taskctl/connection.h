@@ -16,3 +16,7 @@ const char *describe_device(const chipd_worker *worker);
 const char *transport_name(const chipd_worker *worker);
 /* Monotonic. */
 double seconds_now(void);
+/* Such as "alice:experiments". */
+const char *describe_tenant(const char *user, const char *label);
+/* For all connections from now on. */
+void use_tenant_of(const struct command *command);

@@ -63,6 +63,8 @@ static bool fill(const struct command *command, const struct destination *destin
     if (command->values[OPTION_DTYPE] || !destination->worker ||
         !resident_find(destination->worker, destination->text, &to))
         return false;
+    if (destination->is_durable && !chipd_resident_inspect(to.resident)->is_durable)
+        fail_usage("--durable makes a new tensor, and a number fills the one that is there");
     fill_fields(&to, command->operands[0], true, destination->text);
     fill_fields(&to, command->operands[0], false, destination->text);
     report(destination, &to);
@@ -92,6 +94,8 @@ void verb_copy(const struct command *command) {
         destination_parse(command->operands[1], command, receiving_worker);
     if (command->values[OPTION_TO_WORKER] && !destination.worker)
         fail_usage("--to-worker needs a destination such as @NAME");
+    if (command->values[OPTION_DURABLE] && !destination.worker)
+        fail_usage("--durable needs a destination such as @NAME");
     bool is_file = access(source, F_OK) == 0;
     bool is_number = !is_file && number_recognize(source);
     if (is_number && fill(command, &destination))

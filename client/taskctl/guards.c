@@ -46,7 +46,7 @@ static struct guarded guard(chipd_worker *worker, const struct binding *binding)
     made.tensor.data = made.before.data + made.zone;
     if (binding->option != OPTION_OUT)
         copy_tensors(array_as_tensor(&made.tensor), binding_tensor(binding), binding->label);
-    made.whole = resident_like(worker, &made.before);
+    made.whole = resident_like(worker, &made.before, false);
     array_copy(&made.whole, &made.before, binding->label);
     made.tensor.data = NULL;
     made.tensor.resident = made.whole.resident;

@@ -105,7 +105,7 @@ struct array array_named_lazily(const struct command *command, const char *text,
     key_read_last = NULL;
     if (is_spelled_with(text, '@')) {
         if (!resident_find(connect_to_worker(command), text, &array))
-            fail_no_resident(connect_to_worker(command), text);
+            fail_no_resident(text);
         key_read_last = chipd_resident_inspect(array.resident)->name;
         return array;
     }

@@ -18,11 +18,11 @@ const char *latest_key(void);
 /* residents.c. Of "@NAME" and any view after it. False if there is none and the text is a name
  * alone. */
 bool resident_find(chipd_worker *worker, const char *text, struct array *out);
-_Noreturn void fail_no_resident(chipd_worker *worker, const char *text);
+_Noreturn void fail_no_resident(const char *text);
 /* Refuses a name that is not allowed, or that would go with a private worker. */
 void resident_check_new(chipd_worker *worker, const char *text);
 /* Of zeros, with that type and shape, and no name yet. */
-struct array resident_like(chipd_worker *worker, const struct array *model);
+struct array resident_like(chipd_worker *worker, const struct array *model, bool is_durable);
 
 /* store.c. Where a tensor is to go: @NAME, FILE or FILE:KEY. */
 struct destination {
@@ -30,6 +30,7 @@ struct destination {
     chipd_worker *worker; /* if it is resident; else the rest */
     const char *path, *key;
     enum file_format format;
+    bool is_durable; /* it is to be, if it is resident */
 };
 /* `worker` is called if it is resident. */
 struct destination destination_parse(const char *text, const struct command *command,

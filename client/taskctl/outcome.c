@@ -160,6 +160,7 @@ int exit_status_of(chipd_status status) {
     case CHIPD_ERR_OUTCOME_UNKNOWN:
     case CHIPD_ERR_UNREACHABLE:
     case CHIPD_ERR_BUSY:
+    case CHIPD_ERR_DENIED:
     case CHIPD_ERR_PROTOCOL:
     case CHIPD_ERR_NO_DEVICE:
         return 6;

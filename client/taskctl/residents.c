@@ -1,4 +1,4 @@
-/* Resident tensors by their names, and taskctl ls and rm. */
+/* Resident tensors by their names, and taskctl ls, rm and unmark. */
 #include "connection.h"
 #include "named.h"
 #include "outcome.h"
@@ -8,12 +8,8 @@
 
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-/"
 
-void fail_no_resident(chipd_worker *worker, const char *text) {
-    chipd_worker_stats stats;
-    bool has_died = !chipd_worker_status(worker, &stats, sizeof stats) && stats.executor_restarts;
-    fail(CHIPD_ERR_NOT_FOUND, "there is no resident tensor %s; taskctl ls lists them%s", text,
-         has_died ? ". The worker has replaced its executor, and any from before that are lost"
-                  : "");
+void fail_no_resident(const char *text) {
+    fail(CHIPD_ERR_NOT_FOUND, "there is no resident tensor %s; taskctl ls lists them", text);
 }
 
 bool resident_find(chipd_worker *worker, const char *text, struct array *out) {
@@ -31,7 +27,7 @@ bool resident_find(chipd_worker *worker, const char *text, struct array *out) {
             check(status);
     } while (strip_suffix(base));
     if (strcmp(base, text) != 0)
-        fail_no_resident(worker, base);
+        fail_no_resident(base);
     return false;
 }
 
@@ -44,8 +40,9 @@ void resident_check_new(chipd_worker *worker, const char *text) {
              text);
 }
 
-struct array resident_like(chipd_worker *worker, const struct array *model) {
+struct array resident_like(chipd_worker *worker, const struct array *model, bool is_durable) {
     chipd_tensor like = array_as_tensor(model);
+    like.flags |= is_durable ? CHIPD_DURABLE : 0;
     chipd_resident *resident;
     check(chipd_resident_create(worker, &like, &resident));
     return array_from_tensor(chipd_resident_inspect(resident)->tensor);
@@ -57,7 +54,12 @@ static void show_listed(const chipd_resident_info *info, void *list) {
     put_text(json, "name", info->name);
     array_put_layout(json, &array);
     put_count(json, "bytes", info->bytes);
-    say("@%-31s %13" PRIu64 "  %s\n", info->name, info->bytes, array_describe(&array));
+    static const char *const conditions[] = {"sound", "marked", "lost"};
+    put_flag(json, "durable", info->is_durable);
+    put_text(json, "condition", conditions[info->condition]);
+    say("@%-31s %13" PRIu64 "  %s%s%s%s\n", info->name, info->bytes, array_describe(&array),
+        info->is_durable ? "  durable" : "", info->condition ? "  " : "",
+        info->condition ? conditions[info->condition] : "");
 }
 
 void verb_ls(const struct command *command) {
@@ -82,4 +84,16 @@ void verb_rm(const struct command *command) {
     }
     if (*missing)
         fail(CHIPD_ERR_NOT_FOUND, "there is no resident tensor%s", missing);
+}
+
+void verb_unmark(const struct command *command) {
+    chipd_worker *worker = connect_to_worker(command);
+    for (size_t i = 0; i < command->operand_count; i++) {
+        const char *text = format("@%s", command->operands[i] + (*command->operands[i] == '@'));
+        struct array array;
+        if (!resident_find(worker, text, &array))
+            fail_no_resident(text);
+        chipd_tensor tensor = array_as_tensor(&array);
+        check(chipd_clear_mark(worker, &tensor));
+    }
 }

@@ -24,8 +24,33 @@ static const struct {
     COUNTER(requests_in_flight), COUNTER(bytes_uploaded),
     COUNTER(bytes_downloaded),   COUNTER(device_bytes),
     COUNTER(device_allocations), COUNTER(shared_bytes),
-    COUNTER(cache_hits),
+    COUNTER(cache_hits), COUNTER(runs_replayed), COUNTER(residents), COUNTER(spare_executors), COUNTER(device_lost),
 };
+
+static void put_counters(json_object *parent, const chipd_worker_stats *stats, bool are_said) {
+    json_object *json = put(parent, "stats", json_object_new_object());
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        uint64_t value;
+        memcpy(&value, (const char *)stats + counters[i].offset, sizeof value);
+        put_count(json, counters[i].name, value);
+        if (are_said)
+            say("%-20s%" PRIu64 "\n", counters[i].name, value);
+    }
+}
+
+static void show_tenant(const chipd_tenant_info *tenant, void *list) {
+    const chipd_worker_stats *stats = tenant->stats;
+    if (!json_object_array_length(list))
+        say("\n%-24s %9s %11s %9s %9s %13s %9s\n", "tenant", "executor", "connections", "requests",
+            "residents", "device_bytes", "restarts");
+    json_object *json = append(list, json_object_new_object());
+    put_text(json, "user", tenant->user);
+    put_text(json, "tenant", tenant->label);
+    put_counters(json, stats, false);
+    say("%-24s %9" PRIu64 " %11" PRIu64 " %9" PRIu64 " %9" PRIu64 " %13" PRIu64 " %9" PRIu64 "\n",
+        describe_tenant(tenant->user, tenant->label), stats->executor_pid, stats->connections,
+        stats->requests_in_flight, stats->residents, stats->device_bytes, stats->executor_restarts);
+}
 
 void verb_status(const struct command *command) {
     chipd_worker *worker = connect_to_worker(command);
@@ -34,15 +59,14 @@ void verb_status(const struct command *command) {
     check(chipd_worker_status(worker, &stats, sizeof stats));
     say("%-20s%s%s\n", "worker", info->url, info->is_private ? " (private)" : "");
     say("%-20s%s\n", "version", info->version);
-    say("%-20s%s\n", "device", describe_device(worker));
+    say("%-20s%s\n", "device", format("%s%s", describe_device(worker), stats.device_lost ? ", which is lost; the worker keeps trying" : ""));
     say("%-20s%s\n", "transport", transport_name(worker));
-    json_object *json = put(outcome_json(), "stats", json_object_new_object());
-    for (size_t i = 0; i < COUNT_OF(counters); i++) {
-        uint64_t value;
-        memcpy(&value, (const char *)&stats + counters[i].offset, sizeof value);
-        put_count(json, counters[i].name, value);
-        say("%-20s%" PRIu64 "\n", counters[i].name, value);
-    }
+    say("%-20s%s\n", "tenant", describe_tenant(info->user, info->tenant));
+    say("%-20s%s\n", "confined", info->is_confined ? "yes" : "no");
+    put_flag(outcome_json(), "confined", info->is_confined);
+    put_counters(outcome_json(), &stats, true);
+    check(chipd_worker_tenants(worker, show_tenant,
+                               put(outcome_json(), "tenants", json_object_new_array())));
 }
 
 void verb_devices(const struct command *command) {
@@ -67,26 +91,28 @@ void verb_devices(const struct command *command) {
     }
 }
 
-/* Until then the executor may yet be replaced, which would fail the next command's run. */
-static void await_cancelled(chipd_worker *worker, const chipd_worker_stats *before) {
-    chipd_worker_stats now = *before;
-    for (double deadline = seconds_now() + CANCEL_PATIENCE_SECONDS;
-         now.requests_in_flight && now.executor_pid == before->executor_pid &&
-         seconds_now() < deadline;) {
-        usleep(CANCEL_POLL_MICROSECONDS);
-        check(chipd_worker_status(worker, &now, sizeof now));
-    }
+static void add_requests(const chipd_tenant_info *tenant, void *sum) {
+    *(uint64_t *)sum += tenant->stats->requests_in_flight;
+}
+
+static uint64_t count_requests(chipd_worker *worker, bool of_all) {
+    chipd_worker_stats stats = {0};
+    check(of_all ? chipd_worker_tenants(worker, add_requests, &stats.requests_in_flight)
+                 : chipd_worker_status(worker, &stats, sizeof stats));
+    return stats.requests_in_flight;
 }
 
 void verb_cancel(const struct command *command) {
     chipd_worker *worker = connect_to_worker(command);
-    chipd_worker_stats stats;
-    check(chipd_worker_status(worker, &stats, sizeof stats));
-    check(chipd_worker_cancel(worker));
-    await_cancelled(worker, &stats);
-    put_count(outcome_json(), "cancelled", stats.requests_in_flight);
-    say("cancelled %" PRIu64 " request%s\n", stats.requests_in_flight,
-        stats.requests_in_flight == 1 ? "" : "s");
+    bool of_all = command->values[OPTION_ALL];
+    uint64_t count = count_requests(worker, of_all);
+    check(of_all ? chipd_worker_cancel_all(worker) : chipd_worker_cancel(worker));
+    /* Until then the executor may yet be replaced, with what the next command puts there. */
+    double deadline = seconds_now() + CANCEL_PATIENCE_SECONDS;
+    while (count && count_requests(worker, of_all) && seconds_now() < deadline)
+        usleep(CANCEL_POLL_MICROSECONDS);
+    put_count(outcome_json(), "cancelled", count);
+    say("cancelled %" PRIu64 " request%s\n", count, count == 1 ? "" : "s");
 }
 
 void verb_reset(const struct command *command) {

@@ -28,7 +28,7 @@ struct destination destination_parse(const char *text, const struct command *com
     if (strcmp(text, "-") == 0)
         text = "/dev/stdout";
     if (is_spelled_with(text, '@'))
-        return (struct destination){text, worker(command)};
+        return (struct destination){text, worker(command), .is_durable = command->values[OPTION_DURABLE]};
     for (const char *colon = text; access(text, F_OK) && (colon = strchr(colon, ':')); colon++) {
         const char *path = format("%.*s", (int)(colon - text), text);
         if (ends_with(path, ".npy") && !strchr(colon, '/'))
@@ -69,7 +69,11 @@ struct array store_resident(const struct destination *destination, const struct 
     if (is_view && !takes_type)
         fail_usage("%s is %s, not %s; give --cast to convert", text, type_text(to.type),
                    type_text(type));
-    if (is_view || (takes_type && shapes_agree(&to, from))) {
+    bool was_durable = is_there && chipd_resident_inspect(to.resident)->is_durable;
+    bool becomes_durable = destination->is_durable && !was_durable;
+    if (is_view && becomes_durable)
+        fail_usage("--durable makes a whole tensor, and %s is a part of one", text);
+    if (is_view || (takes_type && shapes_agree(&to, from) && !becomes_durable)) {
         /* A compressed file that turns out to be damaged must not leave it half written. */
         struct array whole = array_load(*from, text);
         defer_signals(true);
@@ -81,7 +85,7 @@ struct array store_resident(const struct destination *destination, const struct 
         resident_check_new(destination->worker, text);
     struct array model = *from;
     model.type = takes_type ? to.type : type;
-    to = resident_like(destination->worker, &model);
+    to = resident_like(destination->worker, &model, was_durable || becomes_durable);
     array_copy(&to, from, text);
     check(chipd_resident_name(to.resident, text + 1));
     return to;

@@ -12,6 +12,7 @@ struct submission {
     bool check;
     size_t repeats;
     uint32_t queues, profile;
+    int32_t priority;
     bool runs_again; /* so what it writes has to be put back first */
     chipd_worker *worker;
 };

@@ -39,6 +39,15 @@ static double read_timeout(const struct command *command) {
     fail_usage("--timeout: '%s' is not a time such as 500ms, 5s or 2m", text);
 }
 
+static int32_t read_priority(const struct command *command) {
+    const char *text = command->values[OPTION_PRIORITY];
+    char *end = NULL;
+    long long value = text ? strtoll(text, &end, 10) : 0;
+    if (text && (end == text || *end || value != (int32_t)value))
+        fail_usage("--priority: '%s' is not a whole number of 32 bits", text);
+    return (int32_t)value;
+}
+
 struct submission submission_from(const struct command *command, const char *name) {
     const char *repeats = command->values[OPTION_REPEAT], *queues = command->values[OPTION_QUEUES];
     return (struct submission){
@@ -50,6 +59,7 @@ struct submission submission_from(const struct command *command, const char *nam
         .repeats = repeats ? parse_count(OPTION_REPEAT, repeats, 1, MAX_REPEATS) : 0,
         .queues = queues ? (uint32_t)parse_count(OPTION_QUEUES, queues, 1, CHIPD_MAX_QUEUES) : 0,
         .profile = profiling_level(command),
+        .priority = read_priority(command),
         .runs_again = repeats || command->values[OPTION_SWEEP]};
 }
 

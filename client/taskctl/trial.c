@@ -2,13 +2,14 @@
 #include "connection.h"
 #include "outcome.h"
 #include "submission.h"
+#include "watchdog.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 void trial_prepare(struct submission *submission, struct trial *trial) {
     double started = seconds_now();
-    check(chipd_register(submission->worker, trial->callable, &trial->signature));
+    check(chipd_register_within(submission->worker, trial->callable, watchdog_ms_left(), &trial->signature));
     trial->register_ms = 1e3 * (seconds_now() - started);
     trial->args = bindings_resolve(&submission->bindings, trial->signature);
 }
@@ -27,7 +28,7 @@ void submission_rewind(struct submission *submission) {
         }
         struct array copy = at->array;
         if (copy.resident)
-            copy = resident_like(submission->worker, &copy);
+            copy = resident_like(submission->worker, &copy, false);
         else
             array_allocate(&copy, at->label);
         array_copy(&copy, &at->array, at->label);
@@ -78,17 +79,13 @@ static const char *advice_on_types(const struct submission *submission, const st
 
 static const char *advice_on_crash(const struct submission *submission, const struct trial *trial,
                                    const char *message) {
-    /* The worker did that on purpose, because of another command. */
-    if (strstr(message, "the executor was replaced"))
+    if (!strstr(message, "a kernel crashed"))
         return "";
     if (trial_is_composite(trial))
-        return strstr(message, "unfinished")
-                   ? "; a kernel may have gone out of bounds, or the orchestration has crashed"
-                   : "; no task was running, so the orchestration has crashed, and the worker's "
-                     "log may say more";
+        return "; it may have gone out of bounds";
     const char *grid = launch_default_grid(submission, trial);
     return format(
-        "; a kernel may have gone out of bounds, so %shold the grid%s against the tensors' sizes",
+        "; it may have gone out of bounds, so %shold the grid%s against the tensors' sizes",
         submission->check ? "" : "try --check, and ", grid ? format(" (by default %s)", grid) : "");
 }
 
@@ -109,6 +106,8 @@ static void check_run(const struct submission *submission, const struct trial *t
     const char *advice = "";
     if (status == CHIPD_ERR_ARGUMENT)
         advice = advice_on_types(submission, trial, message);
+    else if (status == CHIPD_ERR_DEADLINE)
+        advice = watchdog_explain();
     else if (status == CHIPD_ERR_EXECUTOR_DIED)
         advice = advice_on_crash(submission, trial, message);
     if (trial->report.profile_id && !trial->is_quiet)
@@ -120,7 +119,7 @@ static void run_with(const struct submission *submission, struct trial *trial,
                      const chipd_args *args) {
     check_run(submission, trial,
               chipd_run(submission->worker, trial->callable, args,
-                        CHIPD_RUN_CONFIG(.launch = trial->launch, .queues = submission->queues,
+                        CHIPD_RUN_CONFIG(.launch = trial->launch, .queues = submission->queues, .priority = submission->priority, .timeout_ms = watchdog_ms_left(),
                                          .profile = submission->profile,
                                          .on_report = trial->is_quiet ? keep_report : show_printed,
                                          .user_data = trial)));
@@ -157,7 +156,7 @@ void trial_time(struct submission *submission, struct trial *trial, size_t repea
         check_run(
             submission, trial,
             chipd_run(submission->worker, trial->callable, trial->args,
-                      CHIPD_RUN_CONFIG(.launch = trial->launch, .queues = submission->queues,
+                      CHIPD_RUN_CONFIG(.launch = trial->launch, .queues = submission->queues, .priority = submission->priority, .timeout_ms = watchdog_ms_left(),
                                        .profile = submission->profile ? submission->profile : 1,
                                        .on_report = keep_report, .user_data = trial)));
         total[i] = 1e3 * (seconds_now() - started);

@@ -1,6 +1,7 @@
 #include "watchdog.h"
 
 #include "command.h"
+#include "connection.h"
 #include "outcome.h"
 
 #include <errno.h>
@@ -9,12 +10,15 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+/* The worker stops a run at the deadline by itself, and can say more about it. */
+#define LATE_SECONDS 0.5
+
 static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
 
 static struct {
     chipd_worker *worker;
     double deadline;
-    const char *deadline_message;
+    const char *timeout, *deadline_message;
     sem_t woken;
     atomic_bool is_signalled;
     pthread_t thread;
@@ -28,8 +32,8 @@ static void on_signal(int number) {
 }
 
 static void *wait_for_reason(void *unused) {
-    struct timespec until = {(time_t)watch.deadline,
-                             (long)((watch.deadline - (double)(time_t)watch.deadline) * 1e9)};
+    double last = watch.deadline + LATE_SECONDS;
+    struct timespec until = {(time_t)last, (long)((last - (double)(time_t)last) * 1e9)};
     int late;
     do
         late = watch.deadline ? sem_clockwait(&watch.woken, CLOCK_MONOTONIC, &until)
@@ -54,6 +58,18 @@ static void stop(void *unused) {
     watch.worker = NULL;
 }
 
+uint64_t watchdog_ms_left(void) {
+    double left = watch.deadline - seconds_now();
+    if (watch.deadline && left <= 0)
+        fail(CHIPD_ERR_DEADLINE, "%s", watch.deadline_message);
+    return watch.deadline ? (uint64_t)(left * 1e3) + 1 : 0;
+}
+
+const char *watchdog_explain(void) {
+    return watch.deadline ? format("; the command had a --timeout of %s", watch.timeout)
+                          : "; --timeout sets another deadline than the worker's";
+}
+
 void watchdog_stop(void) {
     stop(NULL);
     outcome_check_overruled();
@@ -61,6 +77,7 @@ void watchdog_stop(void) {
 
 void watchdog_start(chipd_worker *worker, double deadline, const char *timeout) {
     watch.deadline = deadline;
+    watch.timeout = timeout;
     watch.deadline_message =
         format("the run was not done within its --timeout of %s", timeout ? timeout : "");
     watch.worker = worker;

@@ -8,3 +8,7 @@
 void watchdog_start(chipd_worker *worker, double deadline, const char *timeout);
 /* Signals end the command as usual again. */
 void watchdog_stop(void);
+/* For a run's config; 0 without a deadline. Fails the command once that has passed. */
+uint64_t watchdog_ms_left(void);
+/* To add to the worker's message about a deadline. */
+const char *watchdog_explain(void);

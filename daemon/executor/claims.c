@@ -1,3 +1,4 @@
+#include "core/clock.h"
 #include "daemon/executor/op.h"
 
 /* Ops that can share a queue are spread over this many. */
@@ -46,6 +47,14 @@ chipd_status op_claim(struct op *op, struct buffer *buffer, uint64_t offset, uin
                                         .start = clears ? min_u64(offset, buffer->settled) : offset,
                                         .end = offset + size,
                                         .writes = writes || clears});
+}
+
+bool op_claims_to_write(const struct op *op, bool or_resident) {
+    for (const struct claim *claim = op->turn.claims; claim; claim = claim->next)
+        if (claim->writes && claim->buffer && !claim->buffer->is_temporary &&
+            (claim->buffer->host || or_resident))
+            return true;
+    return false;
 }
 
 void op_wake_waiters(struct op *op) {
@@ -117,14 +126,14 @@ static struct queue *choose_freely(const struct op *op) {
 }
 
 /* An op whose end frees memory that this one should wait for: if there is no room, or its session's
- * would come to over a quarter of the device. */
+ * would come to over a quarter of what the tenant may have. */
 static struct op *find_memory_holder(const struct op *op) {
     struct executor *executor = op->session->executor;
     uint64_t bytes = op->turn.placement.staged_bytes;
     if (bytes < MIB)
         return NULL;
     bool is_over_share =
-        !range_inside(op->session->staged_bytes, bytes, executor->device->info->memory_bytes / 4);
+        !range_inside(op->session->staged_bytes, bytes, pool_capacity(&executor->device_pool) / 4);
     bool has_room = pool_make_room(&executor->device_pool, bytes);
     if (has_room && !is_over_share)
         return NULL;
@@ -135,8 +144,30 @@ static struct op *find_memory_holder(const struct op *op) {
     return NULL;
 }
 
+static chipd_status take_queue(struct op *op, struct queue *busy) {
+    struct executor *executor = op->session->executor;
+    const void *likeness = op->turn.placement.likeness;
+    op->queue = busy;
+    if (!busy) {
+        TRY(queue_take(executor, op->turn.placement.kind, &op->queue));
+        op->queue->session = op->session;
+        op->queue->likeness = likeness;
+    } else if (busy->likeness != likeness) {
+        busy->likeness = NULL;
+    }
+    op->session->staged_bytes += op->turn.placement.staged_bytes;
+    gate_enter(op, !busy);
+    uint64_t now = clock_now();
+    /* Until now a copy has waited only for runs, which have deadlines of their own. */
+    if (!op->entry->is_run)
+        op->entry->deadline = clock_after_ms(now, op->entry->timeout_ms);
+    atomic_store_explicit(&op->entry->busy_since, now, memory_order_relaxed);
+    op_set_state(op, JOURNAL_EXECUTING);
+    return CHIPD_OK;
+}
+
 static chipd_status find_queue(struct op *op) {
-    TRY(op_check_cancelled(op));
+    TRY(op_check_stopped(op));
     struct search search = {op};
     for (const struct claim *claim = op->turn.claims; claim; claim = claim->next) {
         uint64_t since = look_back(&search, claim, &claim->on->writers, 0);
@@ -144,23 +175,20 @@ static chipd_status find_queue(struct op *op) {
             look_back(&search, claim, &claim->on->readers, since);
     }
     if (search.blocker || (search.blocker = find_memory_holder(op))) {
+        list_remove(&op->pass.held);
         list_append(&search.blocker->turn.waiters, &op->link);
         return CHIPD_PENDING;
     }
-    op->queue = search.queue || needs_own_queue(op) ? search.queue : choose_freely(op);
-    const void *likeness = op->turn.placement.likeness;
-    if (!op->queue) {
-        TRY(queue_take(op->session->executor, op->turn.placement.kind, &op->queue));
-        op->queue->session = op->session;
-        op->queue->likeness = likeness;
-    } else if (op->queue->likeness != likeness) {
-        op->queue->likeness = NULL;
-    }
-    op->session->staged_bytes += op->turn.placement.staged_bytes;
-    return CHIPD_OK;
+    bool is_free = !search.queue && !needs_own_queue(op);
+    struct queue *busy = is_free ? choose_freely(op) : search.queue;
+    is_free &= busy && (busy->likeness != op->turn.placement.likeness || busy->session != op->session);
+    if (op->entry->is_run && !gate_admits(op, busy, is_free))
+        return CHIPD_PENDING;
+    return take_queue(op, busy);
 }
 
-static void try_turn(struct op *op) {
+void op_try_turn(struct op *op) {
+    op->pass.wants_any_queue = false;
     chipd_status status = find_queue(op);
     if (status != CHIPD_PENDING)
         op->turn.placement.proceed(op, status);
@@ -169,12 +197,12 @@ static void try_turn(struct op *op) {
 void op_take_turn(struct op *op, const struct placement *placement) {
     op->turn.placement = *placement;
     op->turn.number = ++op->session->executor->turns;
-    try_turn(op);
+    op_try_turn(op);
 }
 
 bool ops_resume(struct executor *executor) {
     bool any = !list_empty(&executor->woken_ops);
     for (struct op *op; (op = LIST_POP(&executor->woken_ops, struct op, link));)
-        try_turn(op);
+        op_try_turn(op);
     return any;
 }

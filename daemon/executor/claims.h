@@ -41,6 +41,10 @@ chipd_status op_claim(struct op *op, struct buffer *buffer, uint64_t offset, uin
 chipd_status op_claim_token(struct op *op, struct claims *token, bool writes);
 /* After its last claim. */
 void op_take_turn(struct op *op, const struct placement *placement);
+/* The same again, for one that has had to wait. */
+void op_try_turn(struct op *op);
+/* Whether it has claimed to write a buffer that is shared, or if asked, one that is resident. */
+bool op_claims_to_write(const struct op *op, bool or_resident);
 /* Has the ops that wait for this one look again. */
 void op_wake_waiters(struct op *op);
 void op_drop_claims(struct op *op);

@@ -27,6 +27,7 @@ static bool can_bypass_device(const struct op *op, const struct side *to, const 
 static chipd_status bypass_device(struct op *op, const struct side *to, const struct side *from,
                                   uint64_t size) {
     struct journal *journal = op->session->executor->journal;
+    TRY(side_begin_writing(op, to, true));
     if (on_device(to)) {
         journal_count(&journal->bytes_uploaded, size);
         memcpy(to->buffer->block->host + side_offset(to), from->host + side_offset(from), size);
@@ -57,6 +58,8 @@ static chipd_status carry_out(struct op *op, struct side *to, struct side *from)
     bool flat = copy_is_flat(&to->view, &from->view);
     struct executor *executor = op->session->executor;
     uint64_t size = view_count(&to->view) * type_size(to->view.type);
+    TRY_IN(side_check_readable(from), "the source");
+    to->writer = op;
     if (flat && can_bypass_device(op, to, from, size))
         return bypass_device(op, to, from, size);
     if (!to->buffer)
@@ -107,9 +110,8 @@ static void proceed(struct op *op, chipd_status status) {
 
 static chipd_status begin(struct op *op) {
     static const char upload, download;
-    if (session_place_is_being_pinned(op->session, op->request->copy->source) ||
-        session_place_is_being_pinned(op->session, op->request->copy->destination))
-        return CHIPD_PENDING;
+    TRY(op_await_place(op, op->request->copy->source));
+    TRY(op_await_place(op, op->request->copy->destination));
     arena_reset(&op->arena);
     struct side *to = arena_alloc(&op->arena, 2 * sizeof *to), *from = to ? to + 1 : NULL;
     if (!to)
@@ -117,6 +119,7 @@ static chipd_status begin(struct op *op) {
     TRY(read_copy(op, to, from));
     if (view_count(&to->view) && !copy_is_flat(&to->view, &from->view))
         TRY(builtins_require(op->session->executor));
+    op->entry->is_unrepeatable = to->buffer == from->buffer && views_overlap(&to->view, &from->view);
     TRY(side_claim(op, from, false));
     TRY(side_claim(op, to, true));
     /* The chunks of a tensor should arrive one after the other, and not all at the end. */

@@ -12,9 +12,9 @@
 
 #define NAME_LENGTH ((size_t)2 * crypto_hash_sha256_BYTES)
 
-void disk_cache_open(struct disk_cache *cache, const char *device) {
-    const char *parent = getenv(CACHE_FOLDER_VARIABLE), *size = getenv(CACHE_SIZE_VARIABLE);
-    *cache = (struct disk_cache){.folder = -1, .limit = size ? strtoull(size, NULL, 10) * MIB : 0};
+void disk_cache_open(struct disk_cache *cache, const char *device, uint64_t limit) {
+    const char *parent = getenv("XDG_CACHE_HOME");
+    *cache = (struct disk_cache){.folder = -1, .limit = limit};
     char path[PATH_MAX];
     struct stat program;
     if (!parent || !cache->limit || stat("/proc/self/exe", &program) ||

@@ -1,13 +1,8 @@
 /* Compiled kernels on disk, for later executors. An entry is a callable file with a device binary,
- * so it has a checksum. Several workers may share a folder. A cache that cannot be used is no
- * error. Any thread. */
+ * so it has a checksum. A cache that cannot be used is no error. Any thread. */
 #pragma once
 
 #include <chipd/chipd.h>
-
-/* The supervisor sets these for its executors. Without a folder, there is no cache. */
-#define CACHE_FOLDER_VARIABLE "CHIPD_CACHE_DIR"
-#define CACHE_SIZE_VARIABLE "CHIPD_CACHE_MIB"
 
 struct disk_cache {
     int folder; /* or -1 */
@@ -15,7 +10,8 @@ struct disk_cache {
     char salt[1024]; /* what, besides a callable, its binary depends on */
 };
 
-void disk_cache_open(struct disk_cache *cache, const char *device);
+/* In $XDG_CACHE_HOME, where the supervisor has put the tenant's caches. */
+void disk_cache_open(struct disk_cache *cache, const char *device, uint64_t limit);
 /* NULL if there is no entry, or a damaged one. */
 chipd_callable *disk_cache_load(const struct disk_cache *cache, const chipd_callable *source);
 /* The entries that were used longest ago make room. */

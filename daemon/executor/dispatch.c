@@ -18,54 +18,62 @@
 /* An executor that is idle for this long gives back the memory in its pools. */
 #define TRIM_AFTER_NS (10 * NS_PER_S)
 
+/* A full queue pushes back. Each connection may have one request all the same, so none starves. */
 static bool can_admit(const struct session *session) {
-    return !session->stalled && session->ops < CHANNEL_DEPTH &&
-           session->executor->ops_in_use < JOURNAL_ENTRIES;
-}
-
-static void break_session(struct session *session, chipd_status status) {
-    session->broken = true;
-    list_remove(&session->hot);
-    Chipd__Report report = CHIPD__REPORT__INIT;
-    report.broken_channel = session->id;
-    report_send(&report, status);
+    const struct executor *executor = session->executor;
+    return session->ops < CHANNEL_DEPTH && executor->ops_in_use < JOURNAL_ENTRIES &&
+           (!session->ops || quota_has_room(&executor->quota, REQUESTS, 1));
 }
 
 static bool serve(struct session *session) {
-    bool worked = session->stalled && request_start(session->stalled);
-    if (worked)
-        session->stalled = NULL;
+    uint64_t cancellations = session->channel.cancelled->changes;
+    if (cancellations != session->cancellations) {
+        session->cancellations = cancellations;
+        ops_look_for_stops(session->executor);
+    }
+    residents_conclude_frees(session);
+    bool worked = requests_resume(session);
     for (int turn = 0; turn < TURN_REQUESTS && can_admit(session); turn++) {
         struct record record;
         chipd_status status = ring_peek(&session->channel.requests, &record);
         if (status) {
             if (status != CHIPD_PENDING)
-                break_session(session, status);
+                session_break(session, status);
             break;
         }
         worked = session->heard = true;
-        struct op *op = op_admit(session, &record);
-        if (!request_start(op))
-            session->stalled = op;
+        request_begin(op_admit(session, &record), record.since);
     }
     return worked;
 }
 
 static bool work(struct executor *executor) {
-    bool worked = threads_collect(&executor->orchestrators);
-    worked |= threads_collect(&executor->loaders);
+    if (executor->now >= executor->alarm)
+        ops_look_for_stops(executor);
+    bool worked = threads_collect(&executor->loaders);
+    executor->gate.has_moved |= worked;
+    worked |= threads_collect(&executor->orchestrators);
     worked |= ops_poll(executor);
+    worked |= gate_release(executor);
     worked |= ops_resume(executor);
     ops_flush(executor);
+    struct session *first = NULL;
     LIST_EACH(session, &executor->hot, struct session, hot) {
-        worked |= serve(session);
+        bool served = serve(session);
+        first = first || !served || session->broken ? first : session;
+        worked |= served;
         ops_flush(executor);
+    }
+    /* Or it would get all the room that a full queue makes. */
+    if (first) {
+        list_remove(&first->hot);
+        list_append(&executor->hot, &first->hot);
     }
     return worked;
 }
 
-/* Leaves sessions to their doorbells: all, or the silent ones. One that cannot admit stays, as
- * something else will wake the loop for it. False if a request came meanwhile. */
+/* Leaves sessions to their doorbells: all, or the silent ones. One that cannot admit or has a
+ * backlog stays, as something else will wake the loop for it. False if a request came meanwhile. */
 static bool cool_sessions(struct executor *executor, bool all) {
     bool quiet = true;
     LIST_EACH(session, &executor->hot, struct session, hot) {
@@ -74,11 +82,12 @@ static bool cool_sessions(struct executor *executor, bool all) {
         if ((heard && !all) || !can_admit(session))
             continue;
         struct ring *requests = &session->channel.requests;
-        if (ring_prepare_sleep(requests, requests->cursor)) {
-            list_remove(&session->hot);
-        } else {
+        if (!ring_prepare_sleep(requests, requests->cursor) ||
+            session->channel.cancelled->changes != session->cancellations) {
             ring_cancel_sleep(requests);
             quiet = false;
+        } else if (list_empty(&session->backlog) && list_empty(&session->closing)) {
+            list_remove(&session->hot);
         }
     }
     return quiet;
@@ -96,10 +105,14 @@ static void listen_once(struct executor *executor) {
     }
 }
 
-static bool sleep_for(struct executor *executor, uint64_t ns) {
-    struct timespec timeout = clock_timespec(ns);
+/* False if nothing but the time has woken it. */
+static bool sleep_until(struct executor *executor, uint64_t when) {
+    bool has_alarm = executor->ops_in_use && executor->alarm < when;
+    when = has_alarm ? executor->alarm : when;
+    struct timespec timeout = clock_timespec(when - min_u64(when, executor->now));
     return ppoll(&(struct pollfd){.fd = executor->epoll, .events = POLLIN}, 1,
-                 ns == NEVER ? NULL : &timeout, NULL) != 0;
+                 when == NEVER ? NULL : &timeout, NULL) != 0 ||
+           has_alarm;
 }
 
 static void trim(struct executor *executor) {
@@ -111,16 +124,40 @@ static void trim(struct executor *executor) {
     malloc_trim(0);
 }
 
-static void rest(struct executor *executor, uint64_t waited) {
-    if (!list_empty(&executor->woken_ops) || !cool_sessions(executor, true))
+void retire_if_idle(struct executor *executor) {
+    if (executor->ops_in_use || executor->present_buffers || executor->loaders.uncollected ||
+        !list_empty(&executor->hot))
         return;
-    if (!list_empty(&executor->busy_queues)) {
-        /* No driver has a good way to be woken, so look often enough to lose under 2%. */
-        sleep_for(executor, min_u64(max_u64(waited / 64, 20 * NS_PER_US), NS_PER_MS));
-    } else if (!sleep_for(executor, TRIM_AFTER_NS)) {
-        trim(executor);
-        sleep_for(executor, NEVER);
+    struct session *session;
+    MAP_EACH(session, &executor->sessions)
+        if (!list_empty(&session->profiles))
+            return;
+    report_news(CHIPD__REPORT__NEWS__RETIRING);
+    _exit(EXIT_SUCCESS);
+}
+
+static void idle(struct executor *executor) {
+    uint64_t trim_at = executor->now + TRIM_AFTER_NS;
+    uint64_t retire_at = clock_after_ms(executor->now, executor->idle_ms);
+    for (uint64_t due; !sleep_until(executor, due = min_u64(trim_at, retire_at));) {
+        if (due == retire_at)
+            retire_if_idle(executor);
+        else
+            trim(executor);
+        *(due == retire_at ? &retire_at : &trim_at) = NEVER;
+        executor->now = clock_now();
     }
+}
+
+static void rest(struct executor *executor, uint64_t waited) {
+    bool has_work = !list_empty(&executor->woken_ops) || executor->gate.has_moved;
+    if (has_work || !cool_sessions(executor, true))
+        return;
+    /* No driver has a good way to be woken, so look often enough to lose under 2%. */
+    if (!list_empty(&executor->busy_queues))
+        sleep_until(executor, executor->now + min_u64(max_u64(waited / 64, 20 * NS_PER_US), NS_PER_MS));
+    else
+        idle(executor);
 }
 
 void dispatch_forever(struct executor *executor) {
@@ -129,7 +166,7 @@ void dispatch_forever(struct executor *executor) {
     uint64_t listened = 0, cooled = 0;
     for (;;) {
         bool worked = work(executor);
-        uint64_t now = clock_now();
+        uint64_t now = executor->now = clock_now();
         if (worked && waiting)
             spin_end(&spinner, now);
         else if (!worked && !waiting)
@@ -140,7 +177,7 @@ void dispatch_forever(struct executor *executor) {
             rest(executor, now - spinner.started);
         if (tired || now - listened > LISTEN_EVERY_NS) {
             listen_once(executor);
-            listened = clock_now();
+            listened = executor->now = clock_now();
         }
         if (now - cooled > COOL_EVERY_NS) {
             cool_sessions(executor, false);

@@ -9,19 +9,28 @@
 #include "daemon/executor/builtins.h"
 #include "daemon/executor/claims.h"
 #include "daemon/executor/kernel_cache.h"
-#include "daemon/executor/names.h"
+#include "daemon/executor/gate.h"
 #include "daemon/executor/observe.h"
 #include "daemon/executor/pool.h"
 #include "daemon/executor/threads.h"
+#include "daemon/names.h"
 
 struct executor {
     struct journal *journal;
     int epoll;
+    bool is_serving; /* it has a tenant, and all that earlier executors have left */
+    struct quota quota;
+    uint64_t timeout_ms, idle_ms;
+    uint64_t now;   /* clock_now(), lately */
+    uint64_t alarm; /* nothing is due before this */
     struct threads orchestrators;
     struct threads loaders; /* apart, so that orchestrations cannot hold up compiling and pinning */
     struct kernel_cache kernels;
     struct builtins builtins;
     struct names names;
+    struct map inherited;   /* resident tensors by serial, until it serves */
+    size_t present_buffers; /* that have memory on the device */
+    struct gate gate;
     struct printing printing;
     struct map programs; /* by hash_key() */
     struct map sessions; /* by the id of their channel */
@@ -51,11 +60,17 @@ enum {
     WAKE_THREADS = 2
 };
 
-/* startup.c: the body of the process. Returns only if it cannot start. */
-int executor_main(const char *device_selector);
+static inline void executor_set_alarm(struct executor *executor, uint64_t when) {
+    executor->alarm = min_u64(executor->alarm, when);
+}
 
+/* startup.c: the body of the process. */
+_Noreturn void executor_main(const char *device_selector);
 /* dispatch.c */
 _Noreturn void dispatch_forever(struct executor *executor);
 
-/* orders.c: obeys all that the supervisor has sent, and exits if it has gone. */
+/* Exits, unless it has anything to do or to keep. */
+void retire_if_idle(struct executor *executor);
+/* orders.c. These exit if the supervisor has gone. The first waits for one; the second does not. */
+void orders_obey_next(struct executor *executor);
 void orders_obey(struct executor *executor);

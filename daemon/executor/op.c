@@ -1,6 +1,8 @@
 #include "daemon/executor/op.h"
 
 #include "core/callable.h"
+#include "core/clock.h"
+#include "daemon/executor/report.h"
 
 /* A fence costs a small run a fifth of its time on NVIDIA's OpenCL. Sharing one delays a reply by
  * at most this many runs of the same kernel on the same shapes. */
@@ -13,6 +15,7 @@ chipd_status ops_init(struct executor *executor) {
     list_init(&executor->free_ops);
     list_init(&executor->woken_ops);
     list_init(&executor->busy_queues);
+    list_init(&executor->gate.held);
     claims_init(&executor->addressed);
     list_init(&executor->admitted_ops);
     for (size_t i = 0; i < JOURNAL_ENTRIES; i++) {
@@ -22,24 +25,61 @@ chipd_status ops_init(struct executor *executor) {
     return CHIPD_OK;
 }
 
-struct op *op_admit(struct session *session, const struct record *record) {
-    struct op *op = LIST_POP(&session->executor->free_ops, struct op, link);
+static void count_requests(struct executor *executor, size_t count) {
+    executor->ops_in_use = count;
+    atomic_store_explicit(&executor->quota.own->used[REQUESTS], count, memory_order_relaxed);
+}
+
+static struct op *take_up(struct op *op, struct session *session, const struct record *record) {
+    struct executor *executor = session->executor;
+    list_remove(&op->link);
     op->session = session;
     op->id = record->id;
     op->frame = record->frame;
-    op->admission = ++session->executor->admissions;
-    list_append(&session->executor->admitted_ops, &op->age);
+    op->admission = ++executor->admissions;
+    list_append(&executor->admitted_ops, &op->age);
     list_init(&op->turn.waiters);
+    list_init(&op->pass.held);
     session->ops++;
-    session->executor->ops_in_use++;
-    op->entry->channel = session->id;
-    op->entry->request = record->id;
-    op->entry->admission = op->admission;
-    op->entry->tasks_begun = op->entry->tasks_ended = 0;
-    op->is_cancelled = session->is_cancelled;
-    atomic_store_explicit(&op->entry->state, JOURNAL_ADMITTED, memory_order_release);
+    count_requests(executor, executor->ops_in_use + 1);
+    return op;
+}
+
+struct op *op_admit(struct session *session, const struct record *record) {
+    struct executor *executor = session->executor;
+    struct journal *journal = executor->journal;
+    struct op *op = take_up(LIST_HEAD_OF(&executor->free_ops, struct op, link), session, record);
+    *op->entry = (struct journal_entry){.channel = session->id,
+                                        .request = record->id,
+                                        .cursor = record->start,
+                                        .admission = op->admission,
+                                        .timeout_ms = executor->timeout_ms,
+                                        .deadline = NEVER};
+    uint32_t index = (uint32_t)(op - executor->ops);
+    if (index >= journal->entries_used)
+        journal->entries_used = index + 1;
+    /* Sequentially consistent, like the supervisor's last look: one sees the other's store. */
+    op->entry->state = JOURNAL_ADMITTED;
+    if (!journal->is_watched && !atomic_exchange(&journal->is_watched, true))
+        report_news(CHIPD__REPORT__NEWS__BUSY);
     ring_consume(&session->channel.requests, record);
     return op;
+}
+
+struct op *op_inherit(struct session *session, const struct record *record, size_t index) {
+    struct op *op = take_up(&session->executor->ops[index], session, record);
+    op->admission = op->entry->admission;
+    op->is_replayed = true;
+    return op;
+}
+
+chipd_status op_await_place(struct op *op, const Chipd__Place *place) {
+    struct buffer *buffer;
+    chipd_status status = session_find_place(op->session, place, &buffer);
+    op->must_be_resent =
+        status == CHIPD_ERR_DATA_LOST && place->space == CHIPD__SPACE__SPACE_TEMPORARY;
+    /* Any other failure comes again, where more can be said about it. */
+    return op->must_be_resent ? status : buffer ? buffer_await(buffer) : CHIPD_OK;
 }
 
 chipd_status op_reply_with(struct op *op, const uint8_t *bytes, size_t size) {
@@ -57,16 +97,22 @@ void op_consider_sharing_fence(struct op *op) {
 }
 
 /* Most replies have no head. */
-static void write_reply(struct op *op, Chipd__RunReport *report) {
+static void write_reply(struct op *op, chipd_status status, Chipd__RunReport *report) {
     Chipd__Error error;
     char message[CHANNEL_ERROR_BYTES];
-    Chipd__Reply reply = channel_reply_message(op->error.code, &error, message);
+    Chipd__Reply reply = channel_reply_message(status, &error, message);
+    Chipd__Suspicion suspicion = CHIPD__SUSPICION__INIT;
+    suspicion.strikes = op->entry->suspicion.strikes;
+    suspicion.first_task = op->entry->suspicion.first_task;
+    suspicion.end_task = op->entry->suspicion.end_task;
+    error.resend = op->must_be_resent ? &suspicion : NULL;
+    error.has_marked = op->has_marked;
     reply.report = report;
-    if (op->listing && !op->error.code) {
+    if (op->listing && !status) {
         reply.body_case = CHIPD__REPLY__BODY_RESIDENTS;
         reply.residents = op->listing;
     }
-    size_t spans = op->error.code ? 0 : op->reply_spans, size = 0;
+    size_t spans = status ? 0 : op->reply_spans, size = 0;
     for (size_t i = 0; i < spans; i++)
         size += op->reply[i].size;
     struct ring *replies = &op->session->channel.replies;
@@ -79,20 +125,33 @@ static void write_reply(struct op *op, Chipd__RunReport *report) {
     uint8_t *at = record.frame.payload;
     for (size_t i = 0; i < spans; i++)
         at = mempcpy(at, op->reply[i].bytes, op->reply[i].size);
+    atomic_store_explicit(&op->entry->reply_end, record.end, memory_order_release);
     ring_commit(replies, &record);
 }
 
-static void reply(struct op *op) {
+/* With the thread's error. */
+static void answer(struct op *op, chipd_status status, Chipd__RunReport *report) {
     /* Counted first, so that whoever has the reply finds it in the worker's status. */
     struct journal *journal = op->session->executor->journal;
-    bool is_run = op->request && op->request->body_case == CHIPD__REQUEST__BODY_RUN;
-    if (is_run)
-        journal_count(op->error.code ? &journal->runs_failed : &journal->runs_done, 1);
-    Chipd__RunReport *report = observing_end(op);
-    if (error_restore(&op->error) && is_run && op->program)
+    if (op->entry->is_run && !op->must_be_resent)
+        journal_count(status ? &journal->runs_failed : &journal->runs_done, 1);
+    if (status && op->has_marked)
+        error_set("%s" MARKED_SUFFIX, chipd_error());
+    if (status && op->entry->is_run && op->program)
         error_prepend("run of %s", callable_label(op->program->callable));
-    write_reply(op, report);
-    atomic_store_explicit(&op->entry->state, JOURNAL_FREE, memory_order_release);
+    write_reply(op, status, report);
+}
+
+void op_abandon(struct op *op, chipd_status status) {
+    op->entry->is_abandoned = true;
+    answer(op, status, NULL);
+}
+
+static void reply(struct op *op) {
+    Chipd__RunReport *report = observing_end(op);
+    if (!op->entry->is_abandoned)
+        answer(op, error_restore(&op->error), report);
+    op_set_state(op, JOURNAL_FREE);
 }
 
 static void leave_queue(struct op *op) {
@@ -108,6 +167,7 @@ static void leave_queue(struct op *op) {
 static void recycle(struct op *op) {
     struct session *session = op->session;
     struct executor *executor = session->executor;
+    gate_leave(op);
     if (op->queue)
         leave_queue(op);
     pool_give(&executor->pinned_pool, op->slab, NULL);
@@ -120,32 +180,22 @@ static void recycle(struct op *op) {
     arena_reset(&op->arena);
     *op = (struct op){.arena = op->arena, .scratch = op->scratch, .entry = op->entry};
     list_prepend(&executor->free_ops, &op->link);
-    executor->ops_in_use--;
+    count_requests(executor, executor->ops_in_use - 1);
     session_op_ended(session);
-}
-
-void op_end_with_executor(struct op *op, chipd_status status) {
-    error_save(&op->error, status);
-    reply(op);
-    _exit(EXIT_FAILURE);
 }
 
 static void ensure_fence(struct queue *queue) {
     struct op *op = CONTAINER_OF(queue->queued_ops.prev, struct op, link);
     queue->ops_since_fence = 0;
     chipd_status status = op->fence ? CHIPD_OK : queue->ops->mark(queue->own, &op->fence);
-    if (status) {
-        /* An earlier op may be the one that broke the device. */
-        error_save(&op->error, status);
-        ops_poll(queue->executor);
-        op_end_with_executor(op, status);
-    }
+    if (status)
+        report_fault_and_exit(status);
 }
 
 void op_end(struct op *op, chipd_status status) {
     struct executor *executor = op->session->executor;
     struct queue *queue = op->queue;
-    error_save(&op->error, status);
+    error_save(&op->error, op_conclude_writes(op, status));
     if (!op->queued) {
         reply(op);
         recycle(op);
@@ -155,6 +205,11 @@ void op_end(struct op *op, chipd_status status) {
         list_append(&executor->busy_queues, &queue->link);
         queue->moved_at = executor->admissions;
     }
+    /* Nothing tells the ops behind one fence apart, so none counts as waiting for another. */
+    if (queue->ops_since_fence)
+        op->entry->busy_since = CONTAINER_OF(queue->queued_ops.prev, struct op, link)->entry->busy_since;
+    else if (op->entry->is_composite)
+        op->entry->busy_since = clock_now();
     list_append(&queue->queued_ops, &op->link);
     op->is_closed = queue->must_flush = executor->must_flush = true;
     queue->closed++;
@@ -193,12 +248,12 @@ static bool poll_queue(struct queue *queue) {
             last ? queue->ops->fence_poll(queue->own, last->fence) : CHIPD_PENDING;
         if (status == CHIPD_PENDING)
             break;
+        if (status)
+            report_fault_and_exit(status);
         queue->moved_at = queue->executor->admissions;
         for (struct op *op = NULL; op != last;) {
             op = LIST_POP(&queue->queued_ops, struct op, link);
             more = !list_empty(&queue->queued_ops);
-            if (status)
-                op_end_with_executor(op, status);
             reply(op);
             recycle(op);
         }

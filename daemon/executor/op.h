@@ -5,6 +5,7 @@
 #include "daemon/executor/profile.h"
 #include "daemon/executor/program.h"
 #include "daemon/executor/session.h"
+#include "daemon/executor/writes.h"
 
 /* A piece of a reply's payload. */
 struct span {
@@ -24,6 +25,8 @@ struct op {
     /* What it holds until it ends: */
     struct program *program;
     struct turn turn;
+    struct pass pass;
+    struct write *writes; /* the latest first */
     struct block *slab; /* pinned */
 
     struct queue *queue; /* once its turn has come */
@@ -38,7 +41,9 @@ struct op {
     struct profile *profile;
     char *printed;
     size_t printed_size;
-    atomic_bool is_cancelled; /* any thread may read it */
+    _Atomic chipd_status stop; /* why it is to do no more; any thread may read it */
+    bool is_replayed;
+    bool must_be_resent, has_marked; /* for its error */
     struct saved_error error;
     struct journal_entry *entry;
     uint64_t admission; /* its number among all */
@@ -48,11 +53,17 @@ struct op {
 chipd_status ops_init(struct executor *executor);
 /* Journals the request and takes it off the ring. The executor must have a free op. */
 struct op *op_admit(struct session *session, const struct record *record);
+/* The op of an entry that the supervisor has filled in. */
+struct op *op_inherit(struct session *session, const struct record *record, size_t index);
+
+static inline void op_set_state(struct op *op, enum journal_state state) {
+    atomic_store_explicit(&op->entry->state, state, memory_order_release);
+}
+
+/* CHIPD_PENDING until the buffer at the place can be used, if there is one. */
+chipd_status op_await_place(struct op *op, const Chipd__Place *place);
 /* These bytes, as they are when the op ends, are the reply's payload. */
 chipd_status op_reply_with(struct op *op, const uint8_t *bytes, size_t size);
-static inline chipd_status op_check_cancelled(const struct op *op) {
-    return op->is_cancelled ? FAIL(CHIPD_ERR_CANCELLED, "it was cancelled") : CHIPD_OK;
-}
 /* Lets a kernel's run do without a fence of its own, if the same run is next in its ring. */
 void op_consider_sharing_fence(struct op *op);
 /* What to pass as `done` with the op's last command. */
@@ -61,9 +72,9 @@ static inline struct fence **op_fence(struct op *op) {
 }
 /* `status` is the outcome, with the thread's error. */
 void op_end(struct op *op, chipd_status status);
-/* The same after the device has failed. Only a new process gets a working one, and the supervisor
- * answers the other ops. */
-_Noreturn void op_end_with_executor(struct op *op, chipd_status status);
+/* Answers it with the thread's error, though it has not ended. */
+void op_abandon(struct op *op, chipd_status status);
+
 /* Returns whether it ended the op, as a starter does. */
 static inline bool op_end_unless_pending(struct op *op, chipd_status status) {
     if (status != CHIPD_PENDING)
@@ -76,3 +87,14 @@ void ops_flush(struct executor *executor);
 bool ops_poll(struct executor *executor);
 /* Frees the memory that idle ops keep for the next request. */
 void ops_trim(struct executor *executor);
+
+/* stop.c: deadlines and cancellations. The first is for an op that has just been decoded. */
+void op_watch_for_stop(struct op *op, uint64_t since);
+/* Any thread. */
+chipd_status op_check_stopped(const struct op *op);
+/* Ends those that are to stop and have not reached the device, and tells the others. */
+void ops_look_for_stops(struct executor *executor);
+/* Ends those of a session that have not reached the device. */
+void ops_drop_waiting(struct session *session);
+/* Answers a stopped run that is on the device, unless the client could see it write later. */
+void ops_abandon(struct executor *executor, uint64_t admission);

@@ -1,6 +1,8 @@
 /* Doing what the supervisor says. */
-#include "daemon/executor/op.h"
+#include "core/clock.h"
 #include "daemon/executor/report.h"
+#include "daemon/executor/requests.h"
+#include "proto/memfd.h"
 
 #include <poll.h>
 
@@ -8,6 +10,31 @@ static chipd_status take_one_fd(struct packet_fds *fds, int *fd) {
     if (fds->count != 1)
         return FAIL(CHIPD_ERR_NO_MEMORY, "the executor has run out of descriptors");
     *fd = fds->fd[--fds->count];
+    return CHIPD_OK;
+}
+
+static chipd_status assign(struct executor *executor, const Chipd__Order *order,
+                           struct packet_fds *fds) {
+    const Chipd__Terms *terms = order->terms;
+    struct allowance *allowance;
+    if (fds->count != 1 || memfd_map(fds->fd[0], sizeof *allowance, true, &allowance))
+        _exit(EXIT_FAILURE);
+    executor->quota = (struct quota){allowance,
+                                     &allowance->slots[terms->slot],
+                                     {terms->device_bytes, terms->host_bytes, terms->requests, MAX_DURABLE_TENSORS}};
+    executor->timeout_ms = terms->timeout_ms;
+    executor->idle_ms = terms->idle_ms;
+    disk_cache_open(&executor->kernels.disk, executor->device->identity, terms->cache_bytes);
+    return CHIPD_OK;
+}
+
+static chipd_status serve(struct executor *executor, const Chipd__Order *order,
+                          struct packet_fds *fds) {
+    (void)order, (void)fds;
+    executor->is_serving = true;
+    executor->now = clock_now();
+    inherit_finish(executor);
+    requests_replay(executor);
     return CHIPD_OK;
 }
 
@@ -31,8 +58,7 @@ static chipd_status remove_channel(struct executor *executor, const Chipd__Order
     struct session *session = map_get(&executor->sessions, order->channel);
     if (!session)
         return CHIPD_OK;
-    if (session->stalled)
-        op_end(session->stalled, FAIL(CHIPD_ERR_UNREACHABLE, "the connection is closed"));
+    ops_drop_waiting(session);
     session_remove(session);
     return CHIPD_OK;
 }
@@ -45,6 +71,9 @@ static chipd_status add_shared(struct executor *executor, const Chipd__Order *or
     TRY(take_one_fd(fds, &fd));
     TRY(session_get(executor, order->channel, &session));
     TRY(buffer_create_shared(executor, fd, order->size, order->ticket, &buffer));
+    buffer->is_temporary = order->is_temporary;
+    buffer->channel = order->channel;
+    buffer->number = order->buffer;
     return session_add_buffer(session, order->buffer, buffer);
 }
 
@@ -70,17 +99,43 @@ static chipd_status remove_callable(struct executor *executor, const Chipd__Orde
     return CHIPD_OK;
 }
 
-static chipd_status cancel(struct executor *executor, const Chipd__Order *order,
-                           struct packet_fds *fds) {
+static chipd_status restore(struct executor *executor, const Chipd__Order *order,
+                            struct packet_fds *fds) {
+    /* The supervisor would believe in a tensor that is not here. It keeps them for the next. */
+    if (inherit_change(executor, order->change, fds->count ? fds->fd[0] : -1))
+        report_fault_and_exit(CHIPD_ERR_NO_MEMORY);
+    return CHIPD_OK;
+}
+
+static chipd_status stop(struct executor *executor, const Chipd__Order *order,
+                         struct packet_fds *fds) {
+    (void)order, (void)fds;
+    ops_look_for_stops(executor);
+    return CHIPD_OK;
+}
+
+static chipd_status abandon(struct executor *executor, const Chipd__Order *order,
+                            struct packet_fds *fds) {
     (void)fds;
-    struct session *session = map_get(&executor->sessions, order->channel);
-    if (session)
-        session->is_cancelled = true;
-    LIST_EACH(op, &executor->admitted_ops, struct op, age) {
-        if (!order->channel || op->session->id == order->channel)
-            op->is_cancelled = true;
-        op_wake_waiters(op);
+    ops_abandon(executor, order->admission);
+    return CHIPD_OK;
+}
+
+static chipd_status distrust(struct executor *executor, const Chipd__Order *order,
+                             struct packet_fds *fds) {
+    (void)fds;
+    struct program *program = program_find(executor, order->hash.data);
+    if (program) {
+        program->is_distrusted = true;
+        program->not_before = order->not_before;
     }
+    return CHIPD_OK;
+}
+
+static chipd_status retire(struct executor *executor, const Chipd__Order *order,
+                           struct packet_fds *fds) {
+    (void)order, (void)fds;
+    retire_if_idle(executor);
     return CHIPD_OK;
 }
 
@@ -93,19 +148,28 @@ static chipd_status (*const handlers[])(struct executor *, const Chipd__Order *,
     [CHIPD__ORDER__KIND__REMOVE_SHARED] = remove_shared,
     [CHIPD__ORDER__KIND__ADD_CALLABLE] = add_callable,
     [CHIPD__ORDER__KIND__REMOVE_CALLABLE] = remove_callable,
-    [CHIPD__ORDER__KIND__CANCEL] = cancel,
+    [CHIPD__ORDER__KIND__ASSIGN] = assign,
+    [CHIPD__ORDER__KIND__SERVE] = serve,
+    [CHIPD__ORDER__KIND__RESTORE] = restore,
+    [CHIPD__ORDER__KIND__STOP] = stop,
+    [CHIPD__ORDER__KIND__ABANDON] = abandon,
+    [CHIPD__ORDER__KIND__DISTRUST] = distrust,
+    [CHIPD__ORDER__KIND__RETIRE] = retire,
 };
+
+void orders_obey_next(struct executor *executor) {
+    CLEANUP(arena_release) struct arena arena = {0};
+    CLEANUP(packet_fds_close) struct packet_fds fds = {0};
+    Chipd__Order *order;
+    if (packet_receive(EXECUTOR_CONTROL_FD, &arena, &chipd__order__descriptor, &order, &fds))
+        _exit(EXIT_FAILURE);
+    chipd_status status = handlers[order->kind](executor, order, &fds);
+    if (status)
+        report_outcome(order->ticket, status);
+}
 
 void orders_obey(struct executor *executor) {
     /* The socket blocks, which suits reports. */
-    while (poll(&(struct pollfd){.fd = EXECUTOR_CONTROL_FD, .events = POLLIN}, 1, 0) > 0) {
-        CLEANUP(arena_release) struct arena arena = {0};
-        CLEANUP(packet_fds_close) struct packet_fds fds = {0};
-        Chipd__Order *order;
-        if (packet_receive(EXECUTOR_CONTROL_FD, &arena, &chipd__order__descriptor, &order, &fds))
-            _exit(EXIT_FAILURE);
-        chipd_status status = handlers[order->kind](executor, order, &fds);
-        if (status)
-            report_outcome(order->ticket, status);
-    }
+    while (poll(&(struct pollfd){.fd = EXECUTOR_CONTROL_FD, .events = POLLIN}, 1, 0) > 0)
+        orders_obey_next(executor);
 }

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/pages.h"
+#include "daemon/executor/executor.h"
 
 #include <inttypes.h>
 
@@ -27,9 +28,10 @@ static unsigned classify(uint64_t size, uint64_t *rounded) {
     return 8 * (bits - 21) + (unsigned)(*rounded / step);
 }
 
-void pool_init(struct pool *pool, struct device *device, struct journal *journal, bool pinned) {
-    *pool = (struct pool){
-        .device = device, .journal = journal, .pinned = pinned, .lock = PTHREAD_MUTEX_INITIALIZER};
+void pool_init(struct pool *pool, struct executor *executor, bool pinned) {
+    struct device *device = executor->device;
+    *pool = (struct pool){device, executor->journal, &executor->quota, pinned,
+                          PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < POOL_CLASSES; i++)
         list_init(&pool->idle[i]);
     static struct device_memory *reserve;
@@ -38,12 +40,26 @@ void pool_init(struct pool *pool, struct device *device, struct journal *journal
         pool->reserve_left = RESERVE_BYTES;
 }
 
+static enum resource resource_of(const struct pool *pool) {
+    return pool->pinned ? HOST_MEMORY : DEVICE_MEMORY;
+}
+
+uint64_t pool_capacity(const struct pool *pool) {
+    return min_u64(pool->device->info->memory_bytes, pool->quota->limits[resource_of(pool)]);
+}
+
+static bool has_room(const struct pool *pool, uint64_t size) {
+    return range_inside(pool->held, size, pool->device->info->memory_bytes) &&
+           quota_has_room(pool->quota, resource_of(pool), size);
+}
+
 static void set_held(struct pool *pool, uint64_t held) {
     journal_count(&pool->journal->device_bytes, held - pool->held);
     pool->held = held;
 }
 
 static void destroy_block(struct pool *pool, struct block *block) {
+    quota_give(pool->quota, resource_of(pool), block->size);
     pool->device->ops->memory_destroy(pool->device, block->memory);
     if (pool->pinned && block->host)
         munmap(block->host, block->size);
@@ -85,7 +101,8 @@ static chipd_status create_block(struct pool *pool, uint64_t size, unsigned size
                                  struct block **out) {
     uint64_t total = pool->device->info->memory_bytes;
     uint64_t peak = max_u64(pool->peak, pool->in_use + size);
-    if (size <= total && pool->held + size > min_u64(total, max_u64(2 * peak, ALWAYS_KEPT_BYTES)))
+    if (size <= total &&
+        (!has_room(pool, size) || pool->held + size > max_u64(2 * peak, ALWAYS_KEPT_BYTES)))
         drop_idle(pool);
     /* Drivers allocate on first use, and then fail in worse ways than this. */
     if (!range_inside(pool->held, size, total))
@@ -95,11 +112,15 @@ static chipd_status create_block(struct pool *pool, uint64_t size, unsigned size
                     size, pool->held, total);
 
     struct block *block = malloc(sizeof *block);
-    if (!block)
-        return FAIL_NO_MEMORY();
+    chipd_status status =
+        block ? quota_take(pool->quota, resource_of(pool), size) : FAIL_NO_MEMORY();
+    if (status) {
+        free(block);
+        return status;
+    }
     *block = (struct block){.size = size, .size_class = size_class};
     list_init(&block->link);
-    chipd_status status = fill_block(pool, block);
+    status = fill_block(pool, block);
     if (status) {
         destroy_block(pool, block);
         return status;
@@ -153,11 +174,11 @@ void pool_give(struct pool *pool, struct block *block, const struct queue *queue
 }
 
 bool pool_make_room(struct pool *pool, uint64_t size) {
-    uint64_t total = pool->device->info->memory_bytes, rounded = min_u64(size, total) / 8 * 9;
+    uint64_t rounded = min_u64(size, pool_capacity(pool)) / 8 * 9;
     pthread_mutex_lock(&pool->lock);
-    if (!range_inside(pool->held, rounded, total))
+    if (!has_room(pool, rounded))
         drop_idle(pool);
-    bool fits = range_inside(pool->held, rounded, total);
+    bool fits = has_room(pool, rounded);
     pthread_mutex_unlock(&pool->lock);
     return fits;
 }

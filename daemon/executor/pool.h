@@ -2,6 +2,7 @@
  * a small run, so blocks are kept and used again. Any thread. */
 #pragma once
 
+#include "daemon/allowance.h"
 #include "daemon/executor/queue.h"
 #include "daemon/journal.h"
 
@@ -21,6 +22,7 @@ struct block {
 struct pool {
     struct device *device;
     struct journal *journal;
+    const struct quota *quota;
     bool pinned;
     pthread_mutex_t lock; /* guards the rest */
     uint8_t *reserve;     /* pinned at the start, and handed out for good */
@@ -29,7 +31,9 @@ struct pool {
     struct list idle[POOL_CLASSES];
 };
 
-void pool_init(struct pool *pool, struct device *device, struct journal *journal, bool pinned);
+void pool_init(struct pool *pool, struct executor *executor, bool pinned);
+/* What it could hold, if nothing else held anything. */
+uint64_t pool_capacity(const struct pool *pool);
 /* The block has at least `size` bytes, which hold whatever was there last. With a queue, it may be
  * one that is free only for that queue's next commands. */
 chipd_status pool_take(struct pool *pool, uint64_t size, const struct queue *queue,

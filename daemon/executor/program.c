@@ -1,6 +1,7 @@
 #include "daemon/executor/program.h"
 
 #include "core/callable.h"
+#include "daemon/executor/crash.h"
 #include "daemon/executor/report.h"
 #include "proto/memfd.h"
 
@@ -63,6 +64,7 @@ static void unload(struct program *program) {
 
 static void load_on_thread(struct errand *errand) {
     struct program *program = program_of(errand);
+    crash_set_site(SITE_LOADING, hash_key(program->hash));
     if (error_save(&program->error, load(program)))
         unload(program);
     else
@@ -119,9 +121,14 @@ void program_remove(struct executor *executor, const uint8_t *hash) {
     program_release(map_remove(&executor->programs, hash_key(hash)));
 }
 
-chipd_status program_acquire(struct executor *executor, const uint8_t *hash, struct program **out) {
+struct program *program_find(struct executor *executor, const uint8_t *hash) {
     struct program *program = map_get(&executor->programs, hash_key(hash));
-    if (!program || !hash_equal(program->hash, hash))
+    return program && hash_equal(program->hash, hash) ? program : NULL;
+}
+
+chipd_status program_acquire(struct executor *executor, const uint8_t *hash, struct program **out) {
+    struct program *program = program_find(executor, hash);
+    if (!program)
         return FAIL(CHIPD_ERR_NOT_FOUND, "the callable %016" PRIx64 " is not registered",
                     hash_prefix(hash));
     if (program->state == PROGRAM_UNLOADED)
@@ -155,6 +162,7 @@ chipd_status program_find_child(const struct program *program, const char *name,
 /* On a thread, since unloading an orchestration runs its destructors. */
 static void unload_on_thread(struct errand *errand) {
     struct program *program = program_of(errand);
+    crash_set_site(SITE_LOADING, hash_key(program->hash));
     unload(program);
     error_clear(&program->error);
     close_fd(&program->fd);

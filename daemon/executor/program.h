@@ -28,6 +28,9 @@ struct program {
     _Atomic uint64_t tasks_run;
     atomic_bool branches;
 
+    bool is_distrusted;  /* its runs go alone, until one has succeeded */
+    uint64_t not_before; /* and none starts before this */
+
     struct executor *executor;
     size_t references;
     int fd; /* the serialized callable, until it is loaded */
@@ -39,6 +42,8 @@ struct program {
 chipd_status program_add(struct executor *executor, const uint8_t *hash, int fd, uint64_t ticket);
 /* It goes when its runs have ended. */
 void program_remove(struct executor *executor, const uint8_t *hash);
+/* NULL if it is not registered. */
+struct program *program_find(struct executor *executor, const uint8_t *hash);
 /* Gives a reference to a ready program, or CHIPD_PENDING while it loads. */
 chipd_status program_acquire(struct executor *executor, const uint8_t *hash, struct program **out);
 /* Any thread: by the child's own name, or else by its kernel's. */

@@ -27,6 +27,8 @@ struct queue {
     uint64_t moved_at;             /* the admissions so far when its oldest op last changed */
     const struct session *session; /* these two: what all its ops have in common, or NULL */
     const void *likeness;
+    size_t runs, window; /* the gate's: how many it has, and may have */
+    bool is_full;
 };
 
 struct queue_pool {

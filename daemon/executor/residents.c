@@ -1,5 +1,7 @@
-/* The requests about device buffers: making and freeing them, their names and their addresses. */
+/* The requests about device buffers: making and freeing them, their names, addresses and marks. One
+ * that is replayed may find that it has had its effect already. */
 #include "core/record.h"
+#include "daemon/executor/report.h"
 #include "daemon/executor/requests.h"
 #include "proto/layout.h"
 
@@ -11,36 +13,91 @@ static chipd_status find_buffer(struct session *session, uint64_t id, struct buf
     return session_find_place(session, &place, out);
 }
 
+static bool was_opened(const struct op *op, uint64_t id) {
+    return op->is_replayed && map_get(&op->session->on_device, id);
+}
+
+static chipd_status make_resident(struct buffer *buffer, bool is_durable, int *fd) {
+    struct facts *facts = &buffer->facts;
+    if (getrandom(&facts->serial, sizeof facts->serial, 0) < 0)
+        return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot number the tensor");
+    facts->serial |= 1;
+    facts->is_durable = is_durable;
+    return is_durable ? durable_create(buffer, fd) : CHIPD_OK;
+}
+
 static chipd_status create_buffer(struct session *session, const Chipd__Buffer *message) {
+    if (session->on_device.count >= MAX_DEVICE_BUFFERS)
+        return FAIL(CHIPD_ERR_LIMIT, "a connection has at most %d device buffers",
+                    MAX_DEVICE_BUFFERS);
     struct buffer *buffer;
-    TRY(buffer_create_on_device(session->executor, message->size, &buffer));
-    return session_add_buffer(session, message->id, buffer);
+    CLEANUP(close_fd) int fd = -1;
+    TRY(buffer_create(session->executor, message->size, &buffer));
+    buffer->is_temporary = message->is_temporary;
+    chipd_status status = buffer_place(buffer);
+    if (!status && !buffer->is_temporary)
+        status = make_resident(buffer, message->is_durable, &fd);
+    if (status) {
+        buffer_release(buffer);
+        return status;
+    }
+    TRY(session_add_buffer(session, message->id, buffer));
+    Chipd__Change change =
+        change_of(CHIPD__CHANGE__KIND__CREATED, &buffer->facts, session->id, message->id);
+    change.size = buffer->size;
+    if (!buffer->is_temporary)
+        report_change(change, fd);
+    return CHIPD_OK;
 }
 
 bool create_buffer_start(struct op *op) {
-    return op_end_unless_pending(op, create_buffer(op->session, op->request->create_buffer));
+    const Chipd__Buffer *message = op->request->create_buffer;
+    return op_end_unless_pending(op, was_opened(op, message->id) ? CHIPD_OK
+                                                                 : create_buffer(op->session, message));
+}
+
+static void report_closed(const struct op *op) {
+    report_change(change_of(CHIPD__CHANGE__KIND__CLOSED, NULL, op->session->id,
+                            op->request->free_buffer->id),
+                  -1);
 }
 
 bool free_buffer_start(struct op *op) {
-    return op_end_unless_pending(op, session_drop_buffer(op->session, CHIPD__SPACE__SPACE_DEVICE,
-                                                         op->request->free_buffer->id));
+    struct session *session = op->session;
+    uint64_t id = op->request->free_buffer->id;
+    const struct buffer *buffer = map_get(&session->on_device, id);
+    bool is_resident = buffer && !buffer->is_temporary;
+    /* Earlier requests that are replayed must still find it, so the supervisor hears of this only
+     * when they have been answered. */
+    bool waits = is_resident && buffer->backing && session->ops > 1;
+    chipd_status status = session_drop_buffer(session, CHIPD__SPACE__SPACE_DEVICE, id);
+    if (waits) {
+        list_append(&session->closing, &op->link);
+        return true;
+    }
+    if (is_resident)
+        report_closed(op);
+    return op_end_unless_pending(op, op->is_replayed ? CHIPD_OK : status);
 }
 
-/* The reply borrows from the names, so the op must end before they change. */
-static chipd_status reply_listing(struct op *op, struct named *const *first, size_t count) {
-    Chipd__Residents listing = CHIPD__RESIDENTS__INIT;
-    size_t size = 64;
-    for (; listing.n_some < count; listing.n_some++) {
-        size += 8 + chipd__resident__get_packed_size(&first[listing.n_some]->description);
-        if (size > MAX_LISTING_BYTES)
-            break;
+void residents_conclude_frees(struct session *session) {
+    if (list_empty(&session->closing))
+        return;
+    LIST_EACH(op, &session->executor->admitted_ops, struct op, age) {
+        if (op->session != session)
+            continue;
+        if (op != LIST_HEAD_OF(&session->closing, struct op, link))
+            return;
+        list_remove(&op->link);
+        report_closed(op);
+        op_end(op, CHIPD_OK);
     }
-    listing.more = listing.n_some < count;
-    listing.some = arena_array(&op->arena, listing.n_some, sizeof(void *));
-    for (size_t i = 0; listing.some && i < listing.n_some; i++)
-        listing.some[i] = &first[i]->description;
-    op->listing = listing.some ? arena_copy(&op->arena, &listing, sizeof listing) : NULL;
-    return op->listing ? CHIPD_OK : FAIL_NO_MEMORY();
+}
+
+static chipd_status reply_listing(struct op *op, const char *name) {
+    struct named *named = NULL;
+    TRY(names_find(&op->session->executor->names, name, &named));
+    return names_list_one(named, &op->arena, &op->listing);
 }
 
 static chipd_status name_buffer(struct op *op) {
@@ -55,12 +112,15 @@ static chipd_status name_buffer(struct op *op) {
     if (bytes != buffer->size)
         return FAIL(CHIPD_ERR_ARGUMENT, "the tensor has %" PRIu64 " bytes, and the buffer %" PRIu64,
                     bytes, buffer->size);
-    if (!buffer->serial && getrandom(&buffer->serial, sizeof buffer->serial, 0) < 0)
-        return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot number the tensor");
+    if (buffer->is_temporary)
+        return FAIL(CHIPD_ERR_ARGUMENT, "a temporary buffer takes no name");
     message.record = type_record_text(type);
-    struct named *named = NULL;
-    TRY(names_put(&op->session->executor->names, &message, buffer, &named));
-    return reply_listing(op, &named, 1);
+    TRY(names_put(&op->session->executor->names, &message, &buffer->facts));
+    buffer->references++;
+    Chipd__Change change = change_of(CHIPD__CHANGE__KIND__NAMED, &buffer->facts, 0, 0);
+    change.name = &message;
+    report_change(change, -1);
+    return reply_listing(op, message.name);
 }
 
 bool name_buffer_start(struct op *op) {
@@ -71,26 +131,65 @@ static chipd_status open_buffer(struct op *op) {
     const Chipd__Resident *message = op->request->open_buffer;
     struct named *named = NULL;
     TRY(names_find(&op->session->executor->names, message->name, &named));
-    TRY(reply_listing(op, &named, 1));
-    named->buffer->references++;
-    return session_add_buffer(op->session, message->id, named->buffer);
+    TRY(names_list_one(named, &op->arena, &op->listing));
+    if (was_opened(op, message->id))
+        return CHIPD_OK;
+    struct buffer *buffer = CONTAINER_OF(named->tensor, struct buffer, facts);
+    buffer->references++;
+    TRY(session_add_buffer(op->session, message->id, buffer));
+    report_change(change_of(CHIPD__CHANGE__KIND__OPENED, named->tensor, op->session->id, message->id),
+                  -1);
+    return CHIPD_OK;
 }
 
 bool open_buffer_start(struct op *op) {
     return op_end_unless_pending(op, open_buffer(op));
 }
 
+static chipd_status remove_name(struct op *op) {
+    Chipd__Resident name = CHIPD__RESIDENT__INIT;
+    name.name = op->request->remove_name->name;
+    chipd_status status = names_remove(&op->session->executor->names, name.name);
+    if (status)
+        return op->is_replayed ? CHIPD_OK : status;
+    Chipd__Change change = change_of(CHIPD__CHANGE__KIND__UNNAMED, NULL, 0, 0);
+    change.name = &name;
+    report_change(change, -1);
+    return CHIPD_OK;
+}
+
 bool remove_name_start(struct op *op) {
-    return op_end_unless_pending(
-        op, names_remove(&op->session->executor->names, op->request->remove_name->name));
+    return op_end_unless_pending(op, remove_name(op));
 }
 
 bool list_names_start(struct op *op) {
-    const struct names *names = &op->session->executor->names;
-    size_t first = names_after(names, op->request->list_names->name);
-    return op_end_unless_pending(
-        op, names->sorted ? reply_listing(op, &names->sorted[first], names->count - first)
-                          : reply_listing(op, NULL, 0));
+    return op_end_unless_pending(op, names_list_after(&op->session->executor->names,
+                                                      op->request->list_names->name, &op->arena,
+                                                      &op->listing));
+}
+
+static void proceed_to_clear(struct op *op, chipd_status status) {
+    const Chipd__Span *span = op->request->clear_mark;
+    if (!status)
+        buffer_clear_marks(op->turn.placement.plan, span->place->offset,
+                           span->place->offset + span->size);
+    op_end(op, status);
+}
+
+static chipd_status clear_mark(struct op *op) {
+    const Chipd__Span *span = op->request->clear_mark;
+    struct buffer *buffer;
+    TRY(session_find_place(op->session, span->place, &buffer));
+    if (!buffer || !range_inside(span->place->offset, span->size, buffer->size))
+        return FAIL(CHIPD_ERR_ARGUMENT, "a mark lies inside a shared buffer or a resident tensor");
+    TRY(op_claim(op, buffer, span->place->offset, span->size, true));
+    op_take_turn(op, &(struct placement){.alone = true, .proceed = proceed_to_clear, .plan = buffer});
+    return CHIPD_OK;
+}
+
+bool clear_mark_start(struct op *op) {
+    chipd_status status = clear_mark(op);
+    return !status || op_end_unless_pending(op, status);
 }
 
 static chipd_status enqueue_locating(struct op *op, struct buffer *buffer) {
@@ -109,6 +208,10 @@ static chipd_status locate_buffer(struct op *op) {
     struct executor *executor = op->session->executor;
     struct buffer *buffer;
     TRY(find_buffer(op->session, op->request->locate_buffer->id, &buffer));
+    if (buffer->backing)
+        return FAIL(CHIPD_ERR_UNSUPPORTED,
+                    "a durable tensor has no lasting address, since it moves when it is restored");
+    TRY(buffer_await(buffer));
     TRY(builtins_require(executor));
     /* From now on kernels may reach it without naming it, but only after all that has named it. */
     executor->located_buffers += !buffer->is_located;

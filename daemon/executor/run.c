@@ -32,14 +32,21 @@ static void choose_default_grid(struct run *run, const chipd_signature *signatur
 static chipd_status launch(struct run *run, struct device_argument *arguments) {
     if (launch_is_empty(&run->launch))
         return CHIPD_OK;
+    struct op *op = run->op;
+    struct write *before = op->writes;
     for (size_t at = 0; at < run->count; at++) {
         arguments[at] = run->placed[run->order[at]].on_device;
         arguments[at].given = &run->arguments[run->order[at]];
+        if (is_written(arguments[at].given->tag))
+            TRY(staging_will_write(run, &run->placed[run->order[at]]));
     }
-    struct op *op = run->op;
-    TRY(op->queue->ops->launch(
+    chipd_status status = op->queue->ops->launch(
         op->queue->own, op->program->kernels[0]->compiled,
-        &(struct device_launch){&run->launch, arguments, run->downloads ? NULL : op_fence(op)}));
+        &(struct device_launch){&run->launch, arguments, run->downloads ? NULL : op_fence(op)});
+    if (status) {
+        op_forget_writes(op, before);
+        return status;
+    }
     profile_note(op->profile, 0, NAME_OF_FIRST_CHILD, 0, 0);
     journal_count(&run->executor->journal->tasks, 1);
     return CHIPD_OK;
@@ -68,13 +75,9 @@ static void run_composite(struct run *run) {
 }
 
 static void proceed(struct op *op, chipd_status status) {
-    if (status) {
+    if (status)
         op_end(op, status);
-        return;
-    }
-    memcpy(op->entry->callable, op->program->hash, CHIPD_HASH_BYTES);
-    atomic_store_explicit(&op->entry->state, JOURNAL_EXECUTING, memory_order_release);
-    if (callable_is_composite(op->program->callable))
+    else if (callable_is_composite(op->program->callable))
         run_composite(op->turn.placement.plan);
     else
         op_end(op, run_kernel(op->turn.placement.plan));
@@ -101,13 +104,21 @@ static chipd_status resolve_launch(struct run *run) {
     return CHIPD_OK;
 }
 
-static chipd_status begin(struct op *op) {
+static chipd_status acquire_program(struct op *op) {
     const ProtobufCBinaryData *hash = &op->request->run->callable;
     TRY(codec_check_hash(hash));
-    TRY(op_check_cancelled(op));
-    TRY(run_wait_for_arguments(op));
+    memcpy(op->entry->callable, hash->data, CHIPD_HASH_BYTES);
+    chipd_status status = program_acquire(op->session->executor, hash->data, &op->program);
+    op_set_state(op, status == CHIPD_PENDING ? JOURNAL_LOADING : JOURNAL_ADMITTED);
+    op->entry->is_composite = !status && callable_is_composite(op->program->callable);
+    return status;
+}
+
+static chipd_status begin(struct op *op) {
     if (!op->program)
-        TRY(program_acquire(op->session->executor, hash->data, &op->program));
+        TRY(acquire_program(op));
+    TRY(op_check_stopped(op));
+    TRY(run_wait_for_arguments(op));
     TRY(observing_begin(op));
     struct run *run = arena_alloc(&op->arena, sizeof *run);
     if (!run)

@@ -11,6 +11,7 @@ struct placed {
     struct view view;      /* in that buffer */
     bool plain;            /* its bytes there are those that the kernel sees */
     bool no_zero, is_in_place;
+    bool is_being_written; /* in place */
     struct device_argument on_device;
     struct block *stand_in; /* if kernels cannot use the buffer itself */
 };
@@ -49,6 +50,8 @@ uint64_t staging_plan(struct run *run);
  * sets the op's fence. staging_finish() must follow staging_begin() whatever happens in between; it
  * takes that outcome, and returns the run's. */
 chipd_status staging_begin(struct run *run);
+/* Before a command writes the argument where kernels find it. */
+chipd_status staging_will_write(struct run *run, struct placed *placed);
 chipd_status staging_finish(struct run *run, chipd_status status);
 
 /* graph/orchestration.c: runs a staged composite's function and its tasks on a thread. Then it

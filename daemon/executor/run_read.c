@@ -9,8 +9,7 @@
 chipd_status run_wait_for_arguments(struct op *op) {
     const Chipd__Run *message = op->request->run;
     for (size_t i = 0; i < message->n_arguments; i++) {
-        if (session_place_is_being_pinned(op->session, message->arguments[i]->place))
-            return CHIPD_PENDING;
+        TRY(op_await_place(op, message->arguments[i]->place));
         if (message->arguments[i]->layout)
             TRY(builtins_require(op->session->executor));
     }
@@ -132,6 +131,8 @@ static chipd_status claim_memory(const struct run *run) {
             TRY(side_claim(run->op, &side, is_written(run->arguments[i].tag)));
         follows_addresses |= executor->located_buffers && may_hold_addresses(&run->arguments[i]);
     }
+    /* The next executor's memory has other addresses. */
+    run->op->entry->is_unrepeatable = follows_addresses;
     return follows_addresses ? op_claim_token(run->op, &executor->addressed, true) : CHIPD_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/executor/session.h"
 
+#include "daemon/executor/report.h"
+
 #include <inttypes.h>
 #include <sys/epoll.h>
 
@@ -14,6 +16,8 @@ chipd_status session_get(struct executor *executor, uint64_t id, struct session 
     }
     *session = (struct session){.executor = executor, .id = id};
     list_init(&session->hot);
+    list_init(&session->backlog);
+    list_init(&session->closing);
     list_init(&session->profiles);
     *out = session;
     return CHIPD_OK;
@@ -37,6 +41,14 @@ void session_heat(struct session *session) {
     ring_cancel_sleep(&session->channel.requests);
     session->heard = true;
     list_append(&session->executor->hot, &session->hot);
+}
+
+void session_break(struct session *session, chipd_status status) {
+    session->broken = true;
+    list_remove(&session->hot);
+    Chipd__Report report = CHIPD__REPORT__INIT;
+    report.broken_channel = session->id;
+    report_send(&report, status);
 }
 
 static void release_buffers(struct map *buffers) {
@@ -81,7 +93,7 @@ static chipd_status no_such_buffer(const struct session *session, Chipd__Space s
     if (!shared && session->resumed)
         return FAIL(CHIPD_ERR_DATA_LOST,
                     "there is no device buffer %" PRIu64
-                    ": an executor has died, and the buffers that it held are lost",
+                    ": it has gone with an executor",
                     id);
     return FAIL(CHIPD_ERR_NOT_FOUND, "there is no %s buffer %" PRIu64, shared ? "shared" : "device",
                 id);
@@ -110,15 +122,8 @@ chipd_status session_find_place(struct session *session, const Chipd__Place *pla
     *out = NULL;
     if (!place || place->space == CHIPD__SPACE__SPACE_PAYLOAD)
         return CHIPD_OK;
-    if (place->space != CHIPD__SPACE__SPACE_SHARED && place->space != CHIPD__SPACE__SPACE_DEVICE)
+    if ((unsigned)place->space > CHIPD__SPACE__SPACE_TEMPORARY)
         return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: %d is not a space", (int)place->space);
     *out = map_get(buffers_in(session, place->space), place->buffer);
     return *out ? CHIPD_OK : no_such_buffer(session, place->space, place->buffer);
-}
-
-bool session_place_is_being_pinned(struct session *session, const Chipd__Place *place) {
-    if (!place || place->space == CHIPD__SPACE__SPACE_PAYLOAD)
-        return false;
-    const struct buffer *buffer = map_get(buffers_in(session, place->space), place->buffer);
-    return buffer && buffer->is_being_pinned;
 }

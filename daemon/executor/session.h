@@ -14,11 +14,13 @@ struct session {
     struct channel channel; /* not open until the supervisor has sent it */
     struct map shared, on_device;
     bool resumed;       /* an earlier executor served it */
-    bool is_cancelled;  /* all that it has sent and will send */
     bool broken;        /* its ring made no sense */
     struct list hot;    /* in the executor's list, unless its doorbell is asked for */
     bool heard;         /* a request has come since the loop last looked for idle sessions */
-    struct op *stalled; /* admitted, and waiting to start; those behind it wait too */
+    struct list backlog; /* of ops that are admitted, and wait for the first of them to start */
+    struct list closing; /* of ops that free a buffer, and wait for all before them */
+    uint64_t cancellations; /* the count of them when it last looked */
+    uint64_t round, window, window_at; /* the gate's */
     struct decoded *latest;
     struct list profiles; /* the newest first */
     uint64_t last_profile_id;
@@ -32,7 +34,9 @@ chipd_status session_get(struct executor *executor, uint64_t id, struct session 
 /* Takes the descriptors, and starts serving. */
 chipd_status session_open(struct session *session, struct packet_fds *fds, bool resumed);
 void session_heat(struct session *session);
-/* Stops serving, and lets go of the buffers. It must have no stalled op. */
+/* Stops serving, and tells the supervisor why, which is the thread's error. */
+void session_break(struct session *session, chipd_status status);
+/* Stops serving, and lets go of the buffers. Its backlog must be empty. */
 void session_remove(struct session *session);
 void session_op_ended(struct session *session);
 
@@ -42,8 +46,6 @@ chipd_status session_drop_buffer(struct session *session, Chipd__Space space, ui
 /* The buffer at the place, borrowed, or NULL for the payload. */
 chipd_status session_find_place(struct session *session, const Chipd__Place *place,
                                 struct buffer **out);
-/* Then a request that names the place must wait. */
-bool session_place_is_being_pinned(struct session *session, const Chipd__Place *place);
 
 /* profile_store.c. The first takes the profile of a run of the program, and gives its id or 0. */
 uint64_t session_keep_profile(struct session *session, struct profile *profile,

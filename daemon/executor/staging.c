@@ -131,6 +131,9 @@ static chipd_status stage_from_buffer(struct run *run, size_t i) {
     struct placed *placed = &run->placed[i];
     struct queue *queue = run->op->queue;
     uint64_t size = argument->bytes;
+    struct side from = side_of(placed);
+    if (is_read(argument->tag))
+        TRY(side_check_readable(&from));
     if (placed->is_in_place) {
         placed->on_device =
             (struct device_argument){placed->buffer->memory, offset_of(placed), size};
@@ -141,19 +144,29 @@ static chipd_status stage_from_buffer(struct run *run, size_t i) {
     TRY(pool_take(&run->executor->device_pool, size, queue, &placed->stand_in));
     placed->on_device = (struct device_argument){placed->stand_in->memory, 0, size};
     run->downloads += is_written(argument->tag);
-    struct side to = stand_in_of(run, i), from = side_of(placed);
+    struct side to = stand_in_of(run, i);
     run->bytes_moved += is_read(argument->tag) ? size : 0;
     return is_read(argument->tag) ? transfer(queue, &to, &from, NULL) : CHIPD_OK;
 }
 
+chipd_status staging_will_write(struct run *run, struct placed *placed) {
+    if (!placed->is_in_place || placed->is_being_written)
+        return CHIPD_OK;
+    placed->is_being_written = true;
+    uint64_t start = placed->on_device.offset;
+    return op_begin_writing(
+        run->op, (struct write){placed->buffer, start, start + placed->on_device.size, true});
+}
+
 static chipd_status prepare_output(struct run *run, size_t i) {
     struct queue *queue = run->op->queue;
-    const struct placed *placed = &run->placed[i];
+    struct placed *placed = &run->placed[i];
     const struct device_argument *on_device = &placed->on_device;
     if (!placed->stand_in)
         TRY(buffer_will_overwrite(placed->buffer, queue, on_device->offset, on_device->size));
     if (!starts_as_zeros(run, i))
         return CHIPD_OK;
+    TRY(staging_will_write(run, placed));
     return queue_zero(queue, on_device->memory, on_device->offset, on_device->size);
 }
 
@@ -192,6 +205,7 @@ static struct fence **next_download(struct run *run) {
 
 static chipd_status download_stand_in(struct run *run, size_t i) {
     struct side to = side_of(&run->placed[i]), from = stand_in_of(run, i);
+    to.writer = run->op;
     run->bytes_moved += run->arguments[i].bytes;
     return transfer(run->op->queue, &to, &from, next_download(run));
 }

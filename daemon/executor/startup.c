@@ -1,5 +1,8 @@
 /* From a fresh process to an executor with an open device. */
+#include "core/clock.h"
 #include "core/selector.h"
+#include "daemon/executor/confine.h"
+#include "daemon/executor/crash.h"
 #include "daemon/executor/op.h"
 #include "daemon/executor/report.h"
 #include "proto/memfd.h"
@@ -34,21 +37,27 @@ static chipd_status open_device(struct executor *executor, const char *selector,
     return devices_to_message(&arena, &list, devices);
 }
 
+static void release_tensor(struct facts *tensor) {
+    buffer_release(CONTAINER_OF(tensor, struct buffer, facts));
+}
+
 static chipd_status start(struct executor *executor, const char *selector,
                           Chipd__Devices **devices) {
     TRY(memfd_map(EXECUTOR_JOURNAL_FD, sizeof(struct journal), true, &executor->journal));
     close(EXECUTOR_JOURNAL_FD);
+    crash_watch(executor->journal);
     TRY(open_device(executor, selector, devices));
     /* Compilers look for an #include here, and a header is no part of a callable's hash. */
     if (chdir("/"))
         return FAIL_ERRNO(CHIPD_ERR_FILE, "the executor cannot leave its folder");
     queues_init(&executor->queues);
-    pool_init(&executor->device_pool, executor->device, executor->journal, false);
-    pool_init(&executor->pinned_pool, executor->device, executor->journal, true);
+    pool_init(&executor->device_pool, executor, false);
+    pool_init(&executor->pinned_pool, executor, true);
     executor->kernels = (struct kernel_cache){.device = executor->device,
                                               .journal = executor->journal,
                                               .lock = PTHREAD_MUTEX_INITIALIZER};
-    disk_cache_open(&executor->kernels.disk, executor->device->identity);
+    executor->names.release = release_tensor;
+    executor->alarm = NEVER;
     list_init(&executor->hot);
     list_init(&executor->spare_decoded);
     list_init(&executor->spare_buffers);
@@ -59,10 +68,11 @@ static chipd_status start(struct executor *executor, const char *selector,
     executor->epoll = epoll_create1(EPOLL_CLOEXEC);
     TRY(start_threads(executor, &executor->orchestrators));
     TRY(start_threads(executor, &executor->loaders));
+    executor->loaders.progressed = &executor->journal->loading_since;
     return watch(executor, EXECUTOR_CONTROL_FD, EPOLLIN, WAKE_ORDERS);
 }
 
-int executor_main(const char *device_selector) {
+void executor_main(const char *device_selector) {
     /* If the supervisor has died already, the first report fails. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "chipd-executor");
@@ -72,11 +82,19 @@ int executor_main(const char *device_selector) {
     /* The executor never exits in a way that would flush what an orchestration prints. */
     setlinebuf(stdout);
 
+    /* A file that cannot grow, or a pipe that has closed, is an error like any other. */
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
     static struct executor executor;
+    struct saved_error unconfined = {0};
+    error_save(&unconfined, confine());
     Chipd__Report report = CHIPD__REPORT__INIT;
+    report.unconfined = unconfined.code ? unconfined.message : "";
     chipd_status status = start(&executor, device_selector, &report.ready);
     report_send(&report, status);
     if (status)
-        return EXIT_FAILURE;
+        _exit(EXIT_FAILURE);
+    while (!executor.is_serving)
+        orders_obey_next(&executor);
     dispatch_forever(&executor);
 }

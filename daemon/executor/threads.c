@@ -1,6 +1,8 @@
 #include "daemon/executor/threads.h"
 
+#include "core/clock.h"
 #include "core/error.h"
+#include "daemon/executor/crash.h"
 #include "proto/channel.h"
 
 #include <errno.h>
@@ -16,6 +18,7 @@ static void *serve(void *data) {
         pthread_mutex_unlock(&threads->lock);
 
         errand->work(errand);
+        crash_set_site(SITE_ELSEWHERE, 0);
 
         pthread_mutex_lock(&threads->lock);
         threads->errands--;
@@ -50,6 +53,8 @@ chipd_status threads_init(struct threads *threads) {
 }
 
 void threads_start(struct threads *threads, struct errand *errand) {
+    if (!threads->uncollected++ && threads->progressed)
+        *threads->progressed = clock_now();
     pthread_mutex_lock(&threads->lock);
     list_append(&threads->queued, &errand->link);
     if (++threads->errands > threads->count && threads->count < MAX_THREADS)
@@ -65,6 +70,9 @@ bool threads_collect(struct threads *threads) {
         struct errand *errand = LIST_POP(&threads->finished, struct errand, link);
         threads->any_finished = !list_empty(&threads->finished);
         pthread_mutex_unlock(&threads->lock);
+        threads->uncollected--;
+        if (threads->progressed)
+            *threads->progressed = threads->uncollected ? clock_now() : 0;
         errand->done(errand);
         any = true;
     }

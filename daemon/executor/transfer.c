@@ -23,6 +23,21 @@ chipd_status side_claim(struct op *op, const struct side *side, bool writes) {
     return side->buffer ? op_claim(op, side->buffer, reach.offset, reach.size, writes) : CHIPD_OK;
 }
 
+chipd_status side_check_readable(const struct side *side) {
+    if (!side->buffer || !side->buffer->facts.marks.count || !view_count(&side->view))
+        return CHIPD_OK;
+    struct span_of_bytes reach = reach_of(&side->view);
+    return buffer_check_readable(side->buffer, reach.offset, reach.offset + reach.size);
+}
+
+chipd_status side_begin_writing(struct op *op, const struct side *side, bool is_whole) {
+    if (!side->buffer)
+        return CHIPD_OK;
+    struct span_of_bytes reach = reach_of(&side->view);
+    return op_begin_writing(
+        op, (struct write){side->buffer, reach.offset, reach.offset + reach.size, is_whole});
+}
+
 chipd_status transfer_check(const struct side *to, const struct side *from) {
     TRY(copy_check(&to->view, &from->view));
     TRY_IN(view_check_writable(&to->view), "the destination");
@@ -160,6 +175,7 @@ static chipd_status settle(struct queue *queue, const struct side *to, const str
         TRY(buffer_will_read(from->buffer, queue, read.offset, read.size));
     if (!to->buffer)
         return CHIPD_OK;
+    TRY(side_begin_writing(to->writer, to, written.size == bytes_of(&to->view)));
     bool whole = written.size == bytes_of(&to->view) && !leaves_padding(to, from);
     return (whole ? buffer_will_overwrite : buffer_will_read)(to->buffer, queue, written.offset,
                                                               written.size);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/copy.h"
-#include "daemon/executor/buffer.h"
+#include "daemon/executor/writes.h"
 
 /* One end of a transfer. Its view counts from VIEW_ORIGIN. */
 struct side {
@@ -12,6 +12,7 @@ struct side {
     struct buffer *buffer;        /* NULL for the payload and for scratch memory */
     struct view view;
     bool is_in_use; /* though it has no buffer, so that what a transfer skips must stay */
+    struct op *writer; /* of a destination in a buffer */
 };
 
 static inline struct side side_in_buffer(struct buffer *buffer, struct view view) {
@@ -31,6 +32,10 @@ static inline uint64_t side_offset(const struct side *side) {
 
 /* Claims all from its first byte to its last, if it is in a buffer. */
 chipd_status side_claim(struct op *op, const struct side *side, bool writes);
+/* These two are as those of writes.h, for a side that may have no buffer. */
+chipd_status side_check_readable(const struct side *side);
+chipd_status side_begin_writing(struct op *op, const struct side *side, bool is_whole);
+
 /* Refuses what transfer() cannot do. Both views have been placed. */
 chipd_status transfer_check(const struct side *to, const struct side *from);
 /* One that is not flat needs the device's builtins. `done` is as for a command, except that it may

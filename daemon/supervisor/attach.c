@@ -47,13 +47,6 @@ static void reply(struct attachment *attachment, chipd_status status,
         attachment_destroy(attachment);
 }
 
-static void on_broken(struct lane *lane) {
-    struct attachment *attachment = CONTAINER_OF(lane, struct attachment, lane);
-    /* A client that only polls its ring would not notice less. */
-    listener_disconnect(attachment->connection->pipe);
-    attachment_destroy(attachment);
-}
-
 static void on_shared(struct lane *lane, chipd_status status) {
     reply(CONTAINER_OF(lane, struct attachment, lane), status, NULL);
 }
@@ -79,7 +72,7 @@ static chipd_status attach(struct attachment *attachment, const Chipd__Request *
         return FAIL(CHIPD_ERR_PROTOCOL, "attach first, with an unused token from a hello");
     TRY(channel_create(&attachment->channel, MIN_RING_BYTES));
     attachment->lane = (struct lane){
-        .channel = &attachment->channel, .on_broken = on_broken, .on_shared = on_shared};
+        .channel = &attachment->channel, .pipe = connection->pipe, .on_shared = on_shared};
     TRY(lane_open(&attachment->lane, connection->tenant));
     stop_being_stranger(attachment);
     attachment->connection = connection;
@@ -104,7 +97,7 @@ static chipd_status serve(struct attachment *attachment, const Chipd__Request *r
     if (fds->count != 1)
         return FAIL(CHIPD_ERR_NO_MEMORY, "the buffer's descriptor did not arrive; the worker may "
                                          "have run out of them");
-    return lane_share(&attachment->lane, request->share->id, take_fd(&fds->fd[0]));
+    return lane_share(&attachment->lane, request->share->id, request->share->is_temporary, take_fd(&fds->fd[0]));
 }
 
 static void on_packet(uv_poll_t *poll, int code, int events) {
@@ -182,6 +175,6 @@ void attach_socket_close(struct attach_socket *socket) {
     socket->path = NULL;
 }
 
-uint64_t attachment_lane(const struct attachment *attachment) {
-    return attachment ? attachment->lane.id : 0;
+struct lane *attachment_lane(struct attachment *attachment) {
+    return attachment ? &attachment->lane : NULL;
 }

@@ -26,5 +26,5 @@ chipd_status attach_socket_open(struct attach_socket *socket, struct supervisor 
 void attach_socket_close(struct attach_socket *socket);
 /* Accepts NULL. */
 void attachment_destroy(struct attachment *attachment);
-/* 0 for NULL. */
-uint64_t attachment_lane(const struct attachment *attachment);
+/* NULL for NULL. */
+struct lane *attachment_lane(struct attachment *attachment);

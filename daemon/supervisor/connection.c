@@ -2,8 +2,13 @@
 
 #include "daemon/log.h"
 
+#include <string.h>
+
 /* A client that does not even read its refusals is cut off. */
 #define MAX_UNREAD_REPLIES (4 * MAX_CONNECTION_REQUESTS)
+
+/* Connections past a user's quota that are kept, to tell them so. */
+#define MAX_REFUSED_CONNECTIONS 64
 
 static struct supervisor *supervisor_of(struct listener *listener) {
     return CONTAINER_OF(listener, struct supervisor, listener);
@@ -13,16 +18,49 @@ struct connection *connection_of(const struct request *request) {
     return map_get(&supervisor_of(request->listener)->connections, request->event.pipe);
 }
 
-static void on_opened(struct listener *listener, uint32_t pipe) {
+static void on_opened(struct listener *listener, uint32_t pipe, uid_t uid, gid_t gid) {
     struct supervisor *supervisor = supervisor_of(listener);
+    uint64_t quota = supervisor->settings->quota_connections;
+    struct user *user = NULL;
     struct connection *connection = malloc(sizeof *connection);
-    if (!connection || map_put(&supervisor->connections, pipe, connection)) {
+    if (!connection || user_acquire(supervisor, uid, &user) ||
+        user->connections >= quota + MAX_REFUSED_CONNECTIONS ||
+        map_put(&supervisor->connections, pipe, connection)) {
+        user_release(user);
         free(connection);
         listener_disconnect(pipe);
         return;
     }
-    *connection = (struct connection){
-        .supervisor = supervisor, .tenant = &supervisor->tenant, .pipe = pipe, .upload.fd = -1};
+    *connection = (struct connection){supervisor, user, gid, ++user->connections > quota,
+                                      .pipe = pipe, .upload.fd = -1};
+}
+
+chipd_status connection_check_operator(const struct connection *connection) {
+    if (!user_is_operator(connection->user, connection->gid))
+        return FAIL(CHIPD_ERR_DENIED, "only root, the worker's own user and its operators' group "
+                                      "may see or cancel other tenants' work");
+    return CHIPD_OK;
+}
+
+static chipd_status find_other_user(const struct connection *connection, const char *name,
+                                    struct user **out) {
+    char *end;
+    unsigned long uid = strtoul(name, &end, 10);
+    TRY(connection_check_operator(connection));
+    *out = *end ? NULL : map_get(&connection->supervisor->users, uid);
+    return *out ? CHIPD_OK : FAIL(CHIPD_ERR_NOT_FOUND, "the user %.64s has no tenant here", name);
+}
+
+chipd_status connection_bind(struct connection *connection, const char *name, const char *label) {
+    struct user *user = connection->user;
+    uint64_t quota = connection->supervisor->settings->quota_connections;
+    if (connection->is_over_quota && user->connections > quota)
+        return FAIL(CHIPD_ERR_BUSY, "over the user's quota of %" PRIu64 " connections", quota);
+    connection->only_looks = *name && strcmp(name, user->name) != 0;
+    TRY(connection->only_looks ? find_other_user(connection, name, &user) : user_check_may_run(user));
+    TRY(tenant_get(user, label, &connection->tenant));
+    connection->tenant->connections++;
+    return CHIPD_OK;
 }
 
 static void on_closed(struct listener *listener, uint32_t pipe) {
@@ -36,7 +74,12 @@ static void on_closed(struct listener *listener, uint32_t pipe) {
     MAP_EACH(callable, &connection->callables)
         registry_release(callable, true);
     map_release(&connection->callables);
-    close_fd(&connection->upload.fd);
+    drop_upload(connection);
+    if (connection->tenant)
+        connection->tenant->connections--;
+    connection->user->connections--;
+    user_release(connection->user);
+    supervisor_look_soon(connection->supervisor);
     free(connection);
 }
 

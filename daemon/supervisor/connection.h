@@ -17,7 +17,11 @@ struct upload {
 
 struct connection {
     struct supervisor *supervisor;
-    struct tenant *tenant;
+    struct user *user; /* the peer */
+    gid_t gid;
+    bool is_over_quota;
+    struct tenant *tenant; /* from its first request on */
+    bool only_looks;       /* that is another user's */
     uint32_t pipe;
     size_t requests, bytes; /* until their replies have left */
 
@@ -35,10 +39,15 @@ extern const struct listener_events connection_events;
 /* NULL if the request's client has gone. */
 struct connection *connection_of(const struct request *request);
 
+/* Gives it its tenant. `user` is "" for the peer's own. */
+chipd_status connection_bind(struct connection *connection, const char *user, const char *label);
+chipd_status connection_check_operator(const struct connection *connection);
+
 /* handlers.c. A handler that returns CHIPD_OK has ended the request, or will. */
 chipd_status handle_request(struct connection *connection, struct request *request,
                             const Chipd__Request *message);
 /* registration.c */
+void drop_upload(struct connection *connection);
 chipd_status handle_register(struct connection *connection, struct request *request,
                              const Chipd__Request *message);
 chipd_status handle_unregister(struct connection *connection, struct request *request,

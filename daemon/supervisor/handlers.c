@@ -1,9 +1,9 @@
 /* The table of what a client may ask over nng. */
 #include "daemon/supervisor/connection.h"
 
-#include "core/clock.h"
-#include "daemon/log.h"
+#include "daemon/supervisor/compiles.h"
 
+#include <string.h>
 #include <sys/random.h>
 
 static chipd_status handle_hello(struct connection *connection, struct request *request,
@@ -11,10 +11,15 @@ static chipd_status handle_hello(struct connection *connection, struct request *
     (void)message;
     Chipd__Welcome welcome = CHIPD__WELCOME__INIT;
     welcome.release = CHIPD_VERSION;
-    TRY(devices_to_message(&connection->supervisor->scratch, &connection->tenant->devices,
-                           &welcome.devices));
+    struct supervisor *supervisor = connection->supervisor;
+    TRY(devices_to_message(&supervisor->scratch, &supervisor->spares.devices, &welcome.devices));
+    welcome.user = connection->tenant->user->name;
+    welcome.is_operator = user_is_operator(connection->user, connection->gid);
+    welcome.is_confined = !*supervisor->spares.unconfined;
+    welcome.device_quota = connection->tenant->user->quota.limits[DEVICE_MEMORY];
+    welcome.timeout_ms = supervisor->settings->deadline_ms;
     connection->token_is_good =
-        !connection->attachment &&
+        !connection->attachment && !connection->only_looks &&
         getrandom(connection->token, sizeof connection->token, 0) == sizeof connection->token;
     if (connection->token_is_good)
         welcome.attach_token = (ProtobufCBinaryData){sizeof connection->token, connection->token};
@@ -30,9 +35,6 @@ static chipd_status handle_status(struct connection *connection, struct request 
     (void)message;
     Chipd__Stats stats = CHIPD__STATS__INIT;
     tenant_read_stats(connection->tenant, &stats);
-    stats.uptime_ms = (clock_now() - connection->supervisor->started) / NS_PER_MS;
-    stats.supervisor_pid = (uint64_t)getpid();
-    stats.connections = connection->supervisor->connections.count;
     Chipd__Reply reply = CHIPD__REPLY__INIT;
     reply.body_case = CHIPD__REPLY__BODY_STATS;
     reply.stats = &stats;
@@ -40,67 +42,132 @@ static chipd_status handle_status(struct connection *connection, struct request 
     return CHIPD_OK;
 }
 
+static chipd_status handle_list_tenants(struct connection *connection, struct request *request,
+                                        const Chipd__Request *message) {
+    (void)message;
+    struct supervisor *supervisor = connection->supervisor;
+    CLEANUP(arena_release) struct arena arena = {0};
+    bool sees_all = user_is_operator(connection->user, connection->gid);
+    size_t count = 0;
+    LIST_EACH(tenant, &supervisor->tenants, struct tenant, link)
+        count++;
+    Chipd__Tenants list = CHIPD__TENANTS__INIT;
+    struct {
+        Chipd__Tenant tenant;
+        Chipd__Stats stats;
+    } *next = arena_array(&arena, count, sizeof *next);
+    if (!next || !(list.all = arena_array(&arena, count, sizeof(void *))))
+        return FAIL_NO_MEMORY();
+    LIST_EACH(tenant, &supervisor->tenants, struct tenant, link) {
+        if (!sees_all && tenant != connection->tenant)
+            continue;
+        next->tenant = (Chipd__Tenant)CHIPD__TENANT__INIT;
+        next->tenant.user = tenant->user->name;
+        next->tenant.label = tenant->label;
+        tenant_read_stats(tenant, next->tenant.stats = &next->stats);
+        list.all[list.n_all++] = &next++->tenant;
+    }
+    Chipd__Reply reply = CHIPD__REPLY__INIT;
+    reply.body_case = CHIPD__REPLY__BODY_TENANTS;
+    reply.tenants = &list;
+    request_reply(request, &reply);
+    return CHIPD_OK;
+}
+
+static void cancel_own(struct connection *connection, uint64_t tag) {
+    struct lane *lanes[] = {relay_lane(connection->relay), attachment_lane(connection->attachment)};
+    if (tag && connection->relay)
+        relay_cancel(connection->relay, tag);
+    for (size_t i = 0; !tag && i < COUNT_OF(lanes); i++)
+        if (lanes[i])
+            lane_cancel_for_good(lanes[i]);
+    if (!tag)
+        compiles_cancel(connection->tenant, connection->pipe);
+    watch_cancel(connection->tenant, false);
+}
+
 static chipd_status handle_cancel(struct connection *connection, struct request *request,
                                   const Chipd__Request *message) {
-    if (message->cancel->only_own) {
-        cancel_lane(connection->tenant, relay_lane(connection->relay));
-        cancel_lane(connection->tenant, attachment_lane(connection->attachment));
+    const Chipd__Cancel *cancel = message->cancel;
+    if (cancel->all_tenants) {
+        TRY(connection_check_operator(connection));
+        LIST_EACH(tenant, &connection->supervisor->tenants, struct tenant, link)
+            tenant_cancel_all(tenant);
+    } else if (cancel->only_own || cancel->tag) {
+        cancel_own(connection, cancel->tag);
     } else {
-        cancel_admitted(connection->tenant);
+        tenant_cancel_all(connection->tenant);
     }
-    request_reply(request, &(Chipd__Reply)CHIPD__REPLY__INIT);
+    request_reply_status(request, CHIPD_OK);
     return CHIPD_OK;
 }
 
 static chipd_status handle_reset(struct connection *connection, struct request *request,
                                  const Chipd__Request *message) {
     (void)message;
-    struct tenant *tenant = connection->tenant;
-    if (tenant->executor && !tenant->ready)
-        return FAIL(CHIPD_ERR_BUSY, "a new executor is opening the device just now");
-    if (tenant->executor) {
-        log_line("a client resets the executor");
-        cancel_admitted(tenant);
-        process_kill_as(tenant->executor, "was replaced by a reset");
-    }
-    request_reply(request, &(Chipd__Reply)CHIPD__REPLY__INIT);
+    tenant_reset(connection->tenant, request);
     return CHIPD_OK;
 }
 
 static chipd_status handle_by_executor(struct connection *connection, struct request *request,
                                        const Chipd__Request *message) {
-    (void)message;
     if (!connection->relay)
         TRY(relay_create(connection->tenant, connection->pipe, &connection->relay));
-    relay_send(connection->relay, request);
+    relay_send(connection->relay, request, message->envelope);
     return CHIPD_OK;
 }
 
-static chipd_status (*const handlers[])(struct connection *, struct request *,
-                                        const Chipd__Request *) = {
-    [CHIPD__REQUEST__BODY_HELLO] = handle_hello,
-    [CHIPD__REQUEST__BODY_STATUS] = handle_status,
-    [CHIPD__REQUEST__BODY_REGISTER_CALLABLE] = handle_register,
-    [CHIPD__REQUEST__BODY_UNREGISTER_CALLABLE] = handle_unregister,
-    [CHIPD__REQUEST__BODY_CANCEL] = handle_cancel,
-    [CHIPD__REQUEST__BODY_RESET] = handle_reset,
-    [CHIPD__REQUEST__BODY_EXPORT_KERNEL] = handle_by_executor,
-    [CHIPD__REQUEST__BODY_FETCH_PROFILE] = handle_by_executor,
-    [CHIPD__REQUEST__BODY_RUN] = handle_by_executor,
-    [CHIPD__REQUEST__BODY_COPY] = handle_by_executor,
-    [CHIPD__REQUEST__BODY_CREATE_BUFFER] = handle_by_executor,
-    [CHIPD__REQUEST__BODY_FREE_BUFFER] = handle_by_executor,
-    [CHIPD__REQUEST__BODY_NAME_BUFFER] = handle_by_executor,
-    [CHIPD__REQUEST__BODY_OPEN_BUFFER] = handle_by_executor,
-    [CHIPD__REQUEST__BODY_REMOVE_NAME] = handle_by_executor,
-    [CHIPD__REQUEST__BODY_LIST_NAMES] = handle_by_executor,
-    [CHIPD__REQUEST__BODY_LOCATE_BUFFER] = handle_by_executor,
+/* One who only looks gets the supervisor's own list, and so never reaches the executor. */
+static chipd_status handle_list_names(struct connection *connection, struct request *request,
+                                      const Chipd__Request *message) {
+    if (!connection->only_looks)
+        return handle_by_executor(connection, request, message);
+    Chipd__Reply reply = CHIPD__REPLY__INIT;
+    reply.body_case = CHIPD__REPLY__BODY_RESIDENTS;
+    TRY(names_list_after(&connection->tenant->inventory.names, message->list_names->name,
+                         &connection->supervisor->scratch, &reply.residents));
+    request_reply(request, &reply);
+    return CHIPD_OK;
+}
+
+static const struct {
+    chipd_status (*handle)(struct connection *, struct request *, const Chipd__Request *);
+    bool is_for_operators; /* on another user's tenant too */
+} handlers[] = {
+    [CHIPD__REQUEST__BODY_HELLO] = {handle_hello, true},
+    [CHIPD__REQUEST__BODY_STATUS] = {handle_status, true},
+    [CHIPD__REQUEST__BODY_LIST_TENANTS] = {handle_list_tenants, true},
+    [CHIPD__REQUEST__BODY_LIST_NAMES] = {handle_list_names, true},
+    [CHIPD__REQUEST__BODY_CANCEL] = {handle_cancel, true},
+    [CHIPD__REQUEST__BODY_RESET] = {handle_reset, true},
+    [CHIPD__REQUEST__BODY_REGISTER_CALLABLE] = {handle_register},
+    [CHIPD__REQUEST__BODY_UNREGISTER_CALLABLE] = {handle_unregister},
+    [CHIPD__REQUEST__BODY_EXPORT_KERNEL] = {handle_by_executor},
+    [CHIPD__REQUEST__BODY_FETCH_PROFILE] = {handle_by_executor},
+    [CHIPD__REQUEST__BODY_RUN] = {handle_by_executor},
+    [CHIPD__REQUEST__BODY_COPY] = {handle_by_executor},
+    [CHIPD__REQUEST__BODY_CREATE_BUFFER] = {handle_by_executor},
+    [CHIPD__REQUEST__BODY_FREE_BUFFER] = {handle_by_executor},
+    [CHIPD__REQUEST__BODY_NAME_BUFFER] = {handle_by_executor},
+    [CHIPD__REQUEST__BODY_OPEN_BUFFER] = {handle_by_executor},
+    [CHIPD__REQUEST__BODY_REMOVE_NAME] = {handle_by_executor},
+    [CHIPD__REQUEST__BODY_LOCATE_BUFFER] = {handle_by_executor},
+    [CHIPD__REQUEST__BODY_CLEAR_MARK] = {handle_by_executor},
 };
 
 chipd_status handle_request(struct connection *connection, struct request *request,
                             const Chipd__Request *message) {
-    if ((size_t)message->body_case >= COUNT_OF(handlers) || !handlers[message->body_case])
+    size_t kind = message->body_case;
+    if (kind >= COUNT_OF(handlers) || !handlers[kind].handle)
         return FAIL(CHIPD_ERR_PROTOCOL,
                     "the request asks for nothing that chipd " CHIPD_VERSION " does over nng");
-    return handlers[message->body_case](connection, request, message);
+    const Chipd__Hello *hello = kind == CHIPD__REQUEST__BODY_HELLO ? message->hello : NULL;
+    if (!connection->tenant)
+        TRY(connection_bind(connection, hello ? hello->user : "", hello ? hello->tenant : ""));
+    else if (hello && strcmp(hello->tenant, connection->tenant->label) != 0)
+        return FAIL(CHIPD_ERR_PROTOCOL, "a connection keeps the tenant of its first request");
+    if (connection->only_looks && !handlers[kind].is_for_operators)
+        return FAIL(CHIPD_ERR_DENIED, "an operator may list, cancel and reset another user's work, "
+                                      "and no more");
+    return handlers[kind].handle(connection, request, message);
 }

@@ -1,6 +1,6 @@
 #include "daemon/supervisor/lane.h"
 
-#include "daemon/supervisor/tenant.h"
+#include "daemon/supervisor/supervisor.h"
 #include "proto/memfd.h"
 
 #include <inttypes.h>
@@ -10,6 +10,8 @@ struct shared {
     uint64_t id, size;
     int fd;
     struct ticket ticket;
+    struct facts facts;
+    bool is_temporary;
     bool announced; /* the client has been told that it is shared */
 };
 
@@ -29,6 +31,8 @@ static void order_shared(struct shared *shared, Chipd__Order__Kind kind) {
     order.channel = shared->lane->id;
     order.buffer = shared->id;
     order.size = shared->size;
+    order.is_temporary = shared->is_temporary;
+    shared->ticket.is_sent = shared->lane->tenant->executor;
     struct packet_fds fds = {kind == CHIPD__ORDER__KIND__ADD_SHARED, {shared->fd}};
     tenant_order(shared->lane->tenant, &order, &fds);
 }
@@ -37,12 +41,23 @@ chipd_status lane_open(struct lane *lane, struct tenant *tenant) {
     lane->id = ++tenant->last_lane_id;
     TRY(map_put(&tenant->lanes, lane->id, lane));
     lane->tenant = tenant;
-    order_channel(lane, CHIPD__ORDER__KIND__ADD_CHANNEL);
+    if (tenant->executor)
+        lane_resend(lane);
+    else
+        lane_await_request(lane);
     return CHIPD_OK;
 }
 
+void lane_cut_off(struct lane *lane) {
+    lane->is_cut_off = true;
+    listener_disconnect(lane->pipe);
+}
+
 static void destroy_shared(struct shared *shared) {
-    shared->lane->tenant->shared_bytes -= shared->size;
+    struct tenant *tenant = shared->lane->tenant;
+    tenant->shared_bytes -= shared->size;
+    tenant->user->shared_buffers--;
+    quota_give(&tenant->user->quota, HOST_MEMORY, shared->size);
     ticket_cancel(&shared->ticket);
     close(shared->fd);
     free(shared);
@@ -52,6 +67,8 @@ void lane_close(struct lane *lane) {
     if (!lane->tenant)
         return;
     order_channel(lane, CHIPD__ORDER__KIND__REMOVE_CHANNEL);
+    lane_stop_awaiting(lane);
+    inventory_close_lane(lane);
     struct shared *shared;
     MAP_EACH(shared, &lane->shared)
         destroy_shared(shared);
@@ -73,27 +90,31 @@ static void on_pinned(struct ticket *ticket, const Chipd__Report *report, chipd_
         lane->on_shared(lane, status);
 }
 
-chipd_status lane_share(struct lane *lane, uint64_t id, int fd) {
+chipd_status lane_share(struct lane *lane, uint64_t id, bool is_temporary, int fd) {
     CLEANUP(close_fd) int owned = fd;
-    const struct device_list *devices = &lane->tenant->devices;
-    uint64_t size, largest = devices->all[devices->bound]->max_buffer_bytes;
+    struct user *user = lane->tenant->user;
+    uint64_t size, largest = spares_device(&user->supervisor->spares)->max_buffer_bytes;
     TRY(memfd_measure(fd, &size));
     if (!size || size > largest)
         return FAIL(CHIPD_ERR_LIMIT,
                     "a shared buffer has 1 to %" PRIu64 " bytes on this device, not %" PRIu64,
                     largest, size);
-    if (lane->shared.count == MAX_SHARED_BUFFERS)
-        return FAIL(CHIPD_ERR_LIMIT, "a connection has at most %d shared buffers",
-                    MAX_SHARED_BUFFERS);
+    if (lane->shared.count == MAX_SHARED_BUFFERS || user->shared_buffers == MAX_USER_SHARED_BUFFERS)
+        return FAIL(CHIPD_ERR_LIMIT, "a connection has at most %d shared buffers, and a user %d",
+                    MAX_SHARED_BUFFERS, MAX_USER_SHARED_BUFFERS);
     if (map_get(&lane->shared, id))
         return FAIL(CHIPD_ERR_ARGUMENT, "buffer %" PRIu64 " exists already", id);
+    TRY(quota_take(&user->quota, HOST_MEMORY, size));
     struct shared *shared = malloc(sizeof *shared);
     if (!shared || map_put(&lane->shared, id, shared)) {
+        quota_give(&user->quota, HOST_MEMORY, size);
         free(shared);
         return FAIL_NO_MEMORY();
     }
-    *shared = (struct shared){.lane = lane, .id = id, .size = size, .fd = take_fd(&owned)};
+    *shared = (struct shared){lane, id, size, take_fd(&owned), .is_temporary = is_temporary};
     lane->tenant->shared_bytes += size;
+    user->shared_buffers++;
+    tenant_wake(lane->tenant);
     ticket_open(&lane->tenant->tickets, &shared->ticket, on_pinned);
     order_shared(shared, CHIPD__ORDER__KIND__ADD_SHARED);
     return CHIPD_OK;
@@ -108,40 +129,40 @@ void lane_unshare(struct lane *lane, uint64_t id) {
     destroy_shared(shared);
 }
 
-/* The supervisor stands in for the executor, with cursors of its own. */
-static struct channel serving_end(const struct lane *lane) {
-    struct channel channel = *lane->channel;
-    channel_resume_serving(&channel);
-    return channel;
-}
-
-void lane_fail_request(struct lane *lane, uint64_t request, chipd_status code) {
-    struct channel channel = serving_end(lane);
-    struct record record;
-    /* It is journalled before it leaves the ring, and must not run after it has failed. */
-    if (ring_peek(&channel.requests, &record) == CHIPD_OK && record.id == request)
-        ring_consume(&channel.requests, &record);
-    channel_reply_error(&channel, request, code);
-    /* The executor may have died between taking the client's wish for the bell and ringing it. */
-    bell_ring(channel.replies.bell);
-}
-
-void lane_fail_unread(struct lane *lane, chipd_status code) {
-    struct channel channel = serving_end(lane);
-    struct record record;
-    for (int i = 0; i < CHANNEL_DEPTH && ring_peek(&channel.requests, &record) == CHIPD_OK; i++) {
-        ring_consume(&channel.requests, &record);
-        channel_reply_error(&channel, record.id, code);
-    }
+struct facts *lane_find_shared(const struct lane *lane, uint64_t id) {
+    struct shared *shared = map_get(&lane->shared, id);
+    return shared ? &shared->facts : NULL;
 }
 
 void lane_resend(struct lane *lane) {
+    lane_stop_awaiting(lane);
     struct shared *shared;
     MAP_EACH(shared, &lane->shared) {
         if (!shared->ticket.id)
             ticket_open(&lane->tenant->tickets, &shared->ticket, on_pinned);
         order_shared(shared, CHIPD__ORDER__KIND__ADD_SHARED);
+        if (shared->facts.marks.count)
+            tenant_restore(lane->tenant,
+                           change_of(CHIPD__CHANGE__KIND__MARKED, &shared->facts, lane->id, shared->id),
+                           -1);
     }
-    lane->resumed = true;
     order_channel(lane, CHIPD__ORDER__KIND__ADD_CHANNEL);
+    lane->resumed = true;
+}
+
+static void cancel_before(struct lane *lane, uint64_t cursor) {
+    lane->cancelled_before = max_u64(lane->cancelled_before, cursor);
+    channel_cancel_before(lane->channel, lane->cancelled_before);
+}
+
+void lane_cancel_sent(struct lane *lane) {
+    cancel_before(lane, lane->channel->requests.state->written);
+}
+
+void lane_cancel_for_good(struct lane *lane) {
+    cancel_before(lane, UINT64_MAX);
+}
+
+bool lane_is_cancelled(const struct lane *lane, uint64_t request, uint64_t cursor) {
+    return cursor < lane->cancelled_before || channel_is_cancelled(lane->channel, request, cursor);
 }

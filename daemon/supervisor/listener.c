@@ -25,11 +25,14 @@ static void post(struct listener *listener, struct listener_event *event, bool u
 /* On an nng thread. */
 static void on_pipe(nng_pipe pipe, nng_pipe_ev what, void *listener) {
     struct listener_event *event = malloc(sizeof *event);
-    if (!event) {
+    bool is_opened = what == NNG_PIPE_EV_ADD_PRE;
+    if (!event || (is_opened && (nng_pipe_get_uint64(pipe, NNG_OPT_IPC_PEER_UID, &event->uid) ||
+                                 nng_pipe_get_uint64(pipe, NNG_OPT_IPC_PEER_GID, &event->gid)))) {
+        free(event);
         nng_pipe_close(pipe);
         return;
     }
-    event->kind = what == NNG_PIPE_EV_ADD_PRE ? PIPE_OPENED : PIPE_CLOSED;
+    event->kind = is_opened ? PIPE_OPENED : PIPE_CLOSED;
     event->pipe = (uint32_t)nng_pipe_id(pipe);
     post(listener, event, true);
 }
@@ -96,7 +99,7 @@ static void handle(struct listener *listener, struct listener_event *event) {
     struct request *request = (struct request *)event;
     switch (event->kind) {
     case PIPE_OPENED:
-        listener->events->opened(listener, event->pipe);
+        listener->events->opened(listener, event->pipe, (uid_t)event->uid, (gid_t)event->gid);
         free(event);
         break;
     case PIPE_CLOSED:

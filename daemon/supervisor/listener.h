@@ -21,6 +21,7 @@ struct listener_event {
         REQUEST_ANSWERED
     } kind;
     uint32_t pipe;
+    uint64_t uid, gid; /* of the peer of one that is opened */
 };
 
 /* Its handler ends it exactly once, with one of the request_ functions that say so. */
@@ -28,7 +29,9 @@ struct request {
     struct listener_event event;
     struct frame frame; /* in `message` */
     size_t reply_payload_size;
-    size_t charge; /* the handler's to use, as is `link` */
+    /* The handler's to use: */
+    size_t charge;
+    uint64_t tag, since, timeout_ms, deadline;
     struct list link;
 
     struct listener *listener;
@@ -38,7 +41,7 @@ struct request {
 };
 
 struct listener_events {
-    void (*opened)(struct listener *, uint32_t pipe);
+    void (*opened)(struct listener *, uint32_t pipe, uid_t uid, gid_t gid);
     void (*closed)(struct listener *, uint32_t pipe);
     void (*received)(struct listener *, struct request *);
     /* The reply has left, or never will. This may come late. */

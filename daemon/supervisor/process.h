@@ -4,38 +4,47 @@
 #include "control.pb-c.h"
 #include "core/list.h"
 #include "daemon/journal.h"
+#include "daemon/settings.h"
+#include "daemon/supervisor/output.h"
+#include "daemon/supervisor/scratch.h"
 #include "proto/packet.h"
-
-#include <uv.h>
 
 struct process;
 
 struct process_events {
-    void (*reported)(struct process *, const Chipd__Report *);
-    /* After the last report. `how` is such as "was killed by SIGSEGV". The process is then freed.
-     */
-    void (*ended)(struct process *, const char *how);
+    /* It may take descriptors. */
+    void (*reported)(struct process *, const Chipd__Report *, struct packet_fds *);
+    /* After the last report. `how` is such as "exited with status 1". The process is then freed. */
+    void (*ended)(struct process *, int signal_number, const char *how);
 };
 
 struct process {
+    /* These three are its owner's. Without events, it is disowned. */
     void *owner;
-    const struct journal *journal;
-    uv_process_t handle;
-
     const struct process_events *events;
+    struct list link;
+
+    uint64_t started;
+    struct journal *journal;
+    struct scratch scratch;
+    struct output output;
+    uv_process_t handle;
     int socket;
-    uv_poll_t poll;
-    struct list unsent;
+    uv_poll_t poll, output_poll;
+    struct list unsent, among_all;
+    size_t unsent_count;
     int open_handles;
-    const char *killed_as; /* what to say of its end, if that was intended */
 };
 
-chipd_status process_spawn(uv_loop_t *loop, const char *device, const struct process_events *events,
-                           void *owner, struct process **out);
+chipd_status process_spawn(uv_loop_t *loop, const struct settings *settings, const char *device,
+                           struct process **out);
 /* Orders arrive in sequence, or the process is killed. `fds` may be NULL, and stays the caller's.
  */
 void process_order(struct process *process, const Chipd__Order *order,
                    const struct packet_fds *fds);
+/* With all that it has started. */
 void process_kill(struct process *process);
-/* The same, with a static text for `how`. */
-void process_kill_as(struct process *process, const char *how);
+/* Kills it, and has its owner hear no more of it. */
+void process_disown(struct process *process);
+/* Disowns them all, and stops the loop when they have gone. */
+void processes_stop_loop(uv_loop_t *loop);

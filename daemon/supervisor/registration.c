@@ -2,6 +2,7 @@
 #include "daemon/supervisor/connection.h"
 
 #include "core/callable.h"
+#include "daemon/supervisor/compiles.h"
 #include "proto/callable_file.h"
 #include "proto/memfd.h"
 
@@ -26,21 +27,26 @@ static void answer(struct request *request, struct registered *callable, chipd_s
         request_reply_frame(request, &callable->reply);
 }
 
-static void answer_waiters(struct registered *callable, chipd_status status) {
-    for (struct request *request; (request = LIST_POP(&callable->waiters, struct request, link));)
-        answer(request, callable, status);
+void drop_upload(struct connection *connection) {
+    if (connection->upload.fd >= 0)
+        registry_unreserve(&connection->tenant->registry, connection->upload.size);
+    close_fd(&connection->upload.fd);
 }
 
-static chipd_status receive_part(struct upload *upload, const Chipd__Register *message,
+static chipd_status receive_part(struct connection *connection, const Chipd__Register *message,
                                  const struct frame *frame) {
+    struct upload *upload = &connection->upload;
     if (message->offset == 0) {
-        close_fd(&upload->fd);
+        drop_upload(connection);
         TRY(callable_check_size(message->size));
         if (!message->size)
             return FAIL(CHIPD_ERR_CALLABLE, "not a callable: it is empty");
         *upload = (struct upload){.fd = -1, .size = message->size};
         memcpy(upload->hash, message->hash.data, sizeof upload->hash);
-        TRY(memfd_make("chipd-callable", upload->size, &upload->fd));
+        CLEANUP(close_fd) int fd = -1;
+        TRY(memfd_make("chipd-callable", upload->size, &fd));
+        TRY(registry_reserve(&connection->tenant->registry, upload->size));
+        upload->fd = take_fd(&fd);
     }
     if (upload->fd < 0 || !hash_equal(upload->hash, message->hash.data) ||
         message->offset != upload->received ||
@@ -61,20 +67,20 @@ chipd_status handle_register(struct connection *connection, struct request *requ
     TRY(codec_check_hash(&part->hash));
     struct registered *callable = registry_find(registry, part->hash.data);
     if (!callable) {
-        TRY(receive_part(upload, part, &request->frame));
+        TRY(receive_part(connection, part, &request->frame));
         if (upload->received < upload->size) {
             request_reply_status(request, CHIPD_OK);
             return CHIPD_OK;
         }
-        TRY(registry_add(registry, upload->hash, take_fd(&upload->fd), upload->size, answer_waiters,
-                         &callable));
+        TRY(registry_add(registry, upload->hash, take_fd(&upload->fd), upload->size, &callable));
+        compiles_begin(callable, answer);
     } else if (hash_equal(upload->hash, callable->hash)) {
-        close_fd(&upload->fd);
+        drop_upload(connection);
     }
     if (callable->loaded)
         answer(request, callable, CHIPD_OK);
     else
-        list_append(&callable->waiters, &request->link);
+        compiles_add_waiter(callable, request, part->timeout_ms);
     return CHIPD_OK;
 }
 

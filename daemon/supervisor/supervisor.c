@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "daemon/log.h"
+#include "daemon/supervisor/bell_guard.h"
 #include "daemon/supervisor/connection.h"
 
 #include <fcntl.h>
@@ -9,6 +10,7 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#define LOOK_EVERY_MS 50
 #define IDLE_AFTER_MS 1000
 
 static void tell_private_client(const struct supervisor *supervisor, chipd_status status) {
@@ -16,8 +18,22 @@ static void tell_private_client(const struct supervisor *supervisor, chipd_statu
         packet_reply(PRIVATE_LIFELINE_FD, status, NULL);
 }
 
-static void on_tenant_stopped(struct tenant *tenant) {
-    uv_stop(tenant->loop);
+static void on_tick(uv_timer_t *timer) {
+    struct supervisor *supervisor = timer->loop->data;
+    uint64_t now = clock_now();
+    /* Whatever asks for another look meanwhile starts it again. */
+    uv_timer_stop(timer);
+    if (supervisor->stopping)
+        return;
+    bool again = spares_look(&supervisor->spares, now);
+    LIST_EACH(tenant, &supervisor->tenants, struct tenant, link)
+        again |= tenant_look(tenant, now);
+    if (again && !uv_is_active((uv_handle_t *)timer))
+        uv_timer_start(timer, on_tick, LOOK_EVERY_MS, 0);
+}
+
+void supervisor_look_soon(struct supervisor *supervisor) {
+    uv_timer_start(&supervisor->tick, on_tick, 0, 0);
 }
 
 static void stop(struct supervisor *supervisor) {
@@ -31,7 +47,7 @@ static void stop(struct supervisor *supervisor) {
         struct endpoint endpoint = supervisor->settings->endpoints[0];
         rmdir(dirname(endpoint.path));
     }
-    tenant_stop(&supervisor->tenant, on_tenant_stopped);
+    processes_stop_loop(&supervisor->loop);
 }
 
 static void fail_to_start(struct supervisor *supervisor, chipd_status status) {
@@ -82,7 +98,11 @@ static chipd_status listen_everywhere(struct supervisor *supervisor) {
                                &settings->endpoints[i]));
         TRY(listener_listen(&supervisor->listener, &settings->endpoints[i]));
     }
-    const struct device_list *devices = &supervisor->tenant.devices;
+    const struct device_list *devices = &supervisor->spares.devices;
+    if (*supervisor->spares.unconfined)
+        log_line("warning: executors are not fully confined, and other users are %s: %s",
+                 settings->allow_unconfined ? "served all the same" : "refused",
+                 supervisor->spares.unconfined);
     for (size_t i = 0; i < settings->endpoint_count; i++)
         log_line("serving %s (%s) on %s", devices->all[devices->bound]->name,
                  devices->all[devices->bound]->selector, settings->endpoints[i].url);
@@ -90,8 +110,7 @@ static chipd_status listen_everywhere(struct supervisor *supervisor) {
 }
 
 /* A worker that listens has a device. */
-static void on_first_executor(struct tenant *tenant, chipd_status status) {
-    struct supervisor *supervisor = CONTAINER_OF(tenant, struct supervisor, tenant);
+static void on_first_executor(struct supervisor *supervisor, chipd_status status) {
     if (!status)
         status = listen_everywhere(supervisor);
     if (status)
@@ -123,6 +142,8 @@ static chipd_status start(struct supervisor *supervisor) {
         uv_signal_start(&supervisor->signals[i], on_signal, numbers[i]);
     }
     uv_timer_init(loop, &supervisor->idle_timer);
+    uv_timer_init(loop, &supervisor->tick);
+    list_init(&supervisor->tenants);
     if (supervisor->settings->is_private) {
         if (fcntl(PRIVATE_LIFELINE_FD, F_SETFD, FD_CLOEXEC) ||
             uv_poll_init(loop, &supervisor->lifeline, PRIVATE_LIFELINE_FD))
@@ -130,7 +151,10 @@ static chipd_status start(struct supervisor *supervisor) {
         uv_poll_start(&supervisor->lifeline, UV_READABLE, on_lifeline_closed);
         log_silence();
     }
-    tenant_start(&supervisor->tenant, loop, supervisor->settings->device, on_first_executor);
+    TRY(bell_guard_init());
+    TRY(doorbells_open(&supervisor->doorbells, loop));
+    scratch_sweep(loop, supervisor->settings->cache_folder);
+    spares_start(&supervisor->spares, supervisor, on_first_executor);
     return CHIPD_OK;
 }
 

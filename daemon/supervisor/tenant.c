@@ -1,186 +1,90 @@
-#include "daemon/supervisor/tenant.h"
-
+/* A tenant's life, and what clients can do to all of it. */
+#include "core/clock.h"
 #include "daemon/log.h"
+#include "daemon/supervisor/compiles.h"
+#include "daemon/supervisor/supervisor.h"
 
+#include <stdio.h>
 #include <string.h>
 
-#define FIRST_RETRY_MS 100
-#define LONGEST_RETRY_MS 5000
 /* The executor's loop has its own uses for the lowest ids. */
 #define FIRST_LANE_ID 16
 
-static void spawn(struct tenant *tenant);
-
-static void announce_start(struct tenant *tenant, chipd_status status) {
-    void (*on_started)(struct tenant *, chipd_status) = tenant->on_started;
-    tenant->on_started = NULL;
-    if (on_started)
-        on_started(tenant, status);
-}
-
-static chipd_status read_first_report(struct tenant *tenant, const Chipd__Report *report) {
-    if (report->error)
-        return codec_raise(report->error);
-    if (tenant->devices.count)
-        return CHIPD_OK;
-    TRY(devices_from_message(&tenant->arena, report->ready, &tenant->devices));
-    /* A later executor must get this device or none, not the best that is left. */
-    const chipd_device_info *device = tenant->devices.all[tenant->devices.bound];
-    tenant->selector = *device->uuid ? device->uuid : device->selector;
+chipd_status tenant_get(struct user *user, const char *label, struct tenant **out) {
+    struct supervisor *supervisor = user->supervisor;
+    LIST_EACH(known, &supervisor->tenants, struct tenant, link) {
+        *out = known;
+        if (known->user == user && strcmp(known->label, label) == 0)
+            return CHIPD_OK;
+    }
+    *out = NULL;
+    TRY_IN(text_check_name(label), "the tenant's label");
+    if (user->tenants >= MAX_USER_TENANTS)
+        return FAIL(CHIPD_ERR_LIMIT, "a user has at most %d tenants", MAX_USER_TENANTS);
+    struct tenant *tenant = *out = malloc(sizeof *tenant);
+    if (!tenant)
+        return FAIL_NO_MEMORY();
+    *tenant = (struct tenant){supervisor, user, .last_lane_id = FIRST_LANE_ID - 1,
+                              .past = CHIPD__STATS__INIT};
+    snprintf(tenant->label, sizeof tenant->label, "%s", label);
+    snprintf(tenant->name, sizeof tenant->name, "tenant %s%s%s", user->name, *label ? ":" : "", label);
+    registry_init(&tenant->registry, tenant);
+    inventory_init(&tenant->inventory);
+    list_init(&tenant->tickets.open);
+    list_init(&tenant->waiting);
+    list_init(&tenant->resets);
+    list_append(&supervisor->tenants, &tenant->link);
+    user->references++;
+    user->tenants++;
     return CHIPD_OK;
 }
 
-static void on_report(struct process *process, const Chipd__Report *report) {
-    struct tenant *tenant = process->owner;
-    if (!tenant->ready) {
-        if (error_save(&tenant->start_error, read_first_report(tenant, report))) {
-            process_kill(process);
-            return;
-        }
-        tenant->ready = true;
-        tenant->failed_starts = 0;
-        announce_start(tenant, CHIPD_OK);
+static void destroy(struct tenant *tenant) {
+    registry_drop_unheld(&tenant->registry);
+    /* This one keeps its counters, for a worker that serves nobody else. */
+    if (tenant->user->uid == geteuid() && !*tenant->label)
         return;
-    }
-    chipd_status status = report->error ? codec_raise(report->error) : CHIPD_OK;
-    struct ticket *ticket = ticket_find(&tenant->tickets, report->ticket);
-    if (ticket)
-        ticket_finish(ticket, report, status);
-    struct lane *lane = map_get(&tenant->lanes, report->broken_channel);
-    if (lane) {
-        log_line("closing a channel: %s", chipd_error());
-        lane->on_broken(lane);
-    }
+    inventory_clear(tenant);
+    offences_release(tenant);
+    map_release(&tenant->lanes);
+    map_release(&tenant->registry.callables);
+    free(tenant->replays.all);
+    list_remove(&tenant->link);
+    tenant->user->tenants--;
+    user_release(tenant->user);
+    free(tenant);
 }
 
-static void on_restart_timer(uv_timer_t *timer) {
-    spawn(CONTAINER_OF(timer, struct tenant, restart));
+bool tenant_look(struct tenant *tenant, uint64_t now) {
+    bool again = tenant->executor && watch_look(tenant, now);
+    again |= compiles_look(tenant, now);
+    if (!again && !tenant->connections && !tenant->executor && list_empty(&tenant->waiting) &&
+        !tenant->inventory.names.count)
+        destroy(tenant);
+    return again;
 }
 
-/* With the thread's error. Nothing waits for a device that may never come back. */
-static void fail_start(struct tenant *tenant, chipd_status status) {
-    if (tenant->on_started) {
-        announce_start(tenant, status);
+void tenant_wake(struct tenant *tenant) {
+    if (tenant->executor || !list_empty(&tenant->waiting))
         return;
-    }
-    error_prepend("the worker has lost its device");
-    log_line("%s", chipd_error());
+    tenant->waiting_since = clock_now();
+    list_append(&tenant->supervisor->spares.waiting, &tenant->waiting);
+    supervisor_look_soon(tenant->supervisor);
+}
+
+void tenant_refuse(struct tenant *tenant, chipd_status status) {
     struct saved_error cause = {0};
-    error_save(&cause, CHIPD_ERR_NO_DEVICE);
-    struct lane *lane;
-    MAP_EACH(lane, &tenant->lanes)
-        lane_fail_unread(lane, error_restore(&cause));
+    error_save(&cause, status);
+    list_remove(&tenant->waiting);
+    recovery_give_up(tenant, &cause);
     for (struct ticket *open; (open = LIST_HEAD_OF(&tenant->tickets.open, struct ticket, link));)
         ticket_finish(open, NULL, error_restore(&cause));
-    error_clear(&cause);
-    uint64_t delay = (uint64_t)FIRST_RETRY_MS << min_u64(tenant->failed_starts++, 8);
-    uv_timer_start(&tenant->restart, on_restart_timer, min_u64(delay, LONGEST_RETRY_MS), 0);
-}
-
-static void add_totals(Chipd__Stats *stats, const struct journal *journal) {
-#define ADD(name) stats->name += journal->name;
-    EACH_JOURNAL_TOTAL(ADD)
-#undef ADD
-}
-
-static void fail_admitted(struct tenant *tenant, const struct journal *journal, const char *how) {
-    for (size_t i = 0; i < JOURNAL_ENTRIES; i++) {
-        const struct journal_entry *entry = &journal->entries[i];
-        uint32_t state = entry->state;
-        struct lane *lane = state == JOURNAL_FREE ? NULL : map_get(&tenant->lanes, entry->channel);
-        if (!lane)
-            continue;
-        bool cancelled = is_cancelled(tenant, entry);
-        if (cancelled)
-            error_set("it was cancelled, and the executor %s", how);
-        else
-            error_set("the executor %s%s", how, journal_name_tasks(entry, TEXT_ON_STACK(128)));
-        if (state == JOURNAL_EXECUTING) {
-            const struct registered *callable = registry_find(&tenant->registry, entry->callable);
-            error_prepend("run of %s", callable ? callable->label : "a callable");
-            tenant->past.runs_failed++;
-        }
-        lane_fail_request(lane, entry->request,
-                          cancelled ? CHIPD_ERR_CANCELLED : CHIPD_ERR_EXECUTOR_DIED);
-    }
-}
-
-/* An unfinished order goes to the next executor, unless it has seen too many die. A death counts
- * for less if a run could have caused it. */
-static void suspect_orders(struct tenant *tenant, bool runs_were_executing, const char *how) {
-    enum {
-        GUILTY = 8
-    };
-    LIST_EACH(ticket, &tenant->tickets.open, struct ticket, link)
-        ticket->suspicion += runs_were_executing ? 1 : GUILTY / 2;
-    /* The oldest are the most suspect. Finishing one may cancel any other. */
-    for (struct ticket *oldest;
-         (oldest = LIST_HEAD_OF(&tenant->tickets.open, struct ticket, link)) &&
-         oldest->suspicion >= GUILTY;)
-        ticket_finish(oldest, NULL, FAIL(CHIPD_ERR_EXECUTOR_DIED, "the executor %s", how));
-}
-
-static void on_ended(struct process *process, const char *how) {
-    struct tenant *tenant = process->owner;
-    tenant->executor = NULL;
-    if (tenant->on_stopped) {
-        tenant->on_stopped(tenant);
-    } else if (!tenant->ready) {
-        error_save(&tenant->start_error,
-                   FAIL(CHIPD_ERR_NO_DEVICE, "the executor %s as it opened the device", how));
-        fail_start(tenant, error_restore(&tenant->start_error));
-    } else {
-        log_line("the executor %s; starting another", how);
-        add_totals(&tenant->past, process->journal);
-        tenant->past.executor_restarts++;
-        uint64_t failed_before = tenant->past.runs_failed;
-        fail_admitted(tenant, process->journal, how);
-        cancellations_clear(tenant);
-        suspect_orders(tenant, tenant->past.runs_failed > failed_before, how);
-        spawn(tenant);
-    }
-}
-
-static void spawn(struct tenant *tenant) {
-    static const struct process_events events = {on_report, on_ended};
-    tenant->ready = false;
-    error_clear(&tenant->start_error);
-    chipd_status status =
-        process_spawn(tenant->loop, tenant->selector, &events, tenant, &tenant->executor);
-    if (status) {
-        fail_start(tenant, status);
-        return;
-    }
-    /* Callables first: the channels may hold runs already. */
-    registry_resend(&tenant->registry);
     struct lane *lane;
-    MAP_EACH(lane, &tenant->lanes)
-        lane_resend(lane);
-}
-
-void tenant_start(struct tenant *tenant, uv_loop_t *loop, const char *selector,
-                  void (*on_started)(struct tenant *, chipd_status)) {
-    *tenant = (struct tenant){.loop = loop,
-                              .selector = selector,
-                              .last_lane_id = FIRST_LANE_ID - 1,
-                              .past = CHIPD__STATS__INIT,
-                              .on_started = on_started};
-    registry_init(&tenant->registry, tenant);
-    list_init(&tenant->tickets.open);
-    uv_timer_init(loop, &tenant->restart);
-    cancellations_init(tenant);
-    spawn(tenant);
-}
-
-void tenant_stop(struct tenant *tenant, void (*on_stopped)(struct tenant *)) {
-    tenant->on_started = NULL;
-    tenant->on_stopped = on_stopped;
-    uv_timer_stop(&tenant->restart);
-    cancellations_clear(tenant);
-    if (tenant->executor)
-        process_kill(tenant->executor);
-    else
-        on_stopped(tenant);
+    MAP_EACH(lane, &tenant->lanes) {
+        lane_fail_unread(lane, &cause);
+        lane_await_request(lane);
+    }
+    error_clear(&cause);
 }
 
 void tenant_order(struct tenant *tenant, const Chipd__Order *order, const struct packet_fds *fds) {
@@ -188,16 +92,59 @@ void tenant_order(struct tenant *tenant, const Chipd__Order *order, const struct
         process_order(tenant->executor, order, fds);
 }
 
+void tenant_tell(struct tenant *tenant, Chipd__Order__Kind kind) {
+    Chipd__Order order = CHIPD__ORDER__INIT;
+    order.kind = kind;
+    tenant_order(tenant, &order, NULL);
+}
+
+void tenant_restore(struct tenant *tenant, Chipd__Change change, int fd) {
+    Chipd__Order order = CHIPD__ORDER__INIT;
+    order.kind = CHIPD__ORDER__KIND__RESTORE;
+    order.change = &change;
+    tenant_order(tenant, &order, &(struct packet_fds){fd >= 0, {fd}});
+}
+
+void tenant_cancel_all(struct tenant *tenant) {
+    struct lane *lane;
+    MAP_EACH(lane, &tenant->lanes)
+        lane_cancel_sent(lane);
+    compiles_cancel(tenant, 0);
+    watch_cancel(tenant, true);
+}
+
+void tenant_reset(struct tenant *tenant, struct request *request) {
+    log_line("%s is reset", tenant->name);
+    tenant_cancel_all(tenant);
+    if (tenant->executor) {
+        list_append(&tenant->resets, &request->link);
+        tenant_kill(tenant, "by a reset");
+    } else {
+        inventory_clear(tenant);
+        request_reply_status(request, CHIPD_OK);
+    }
+}
+
 void tenant_read_stats(const struct tenant *tenant, Chipd__Stats *stats) {
+    const struct supervisor *supervisor = tenant->supervisor;
     *stats = tenant->past;
+    stats->uptime_ms = (clock_now() - supervisor->started) / NS_PER_MS;
+    stats->supervisor_pid = (uint64_t)getpid();
+    stats->spare_executors = supervisor->spares.ready_count;
+    stats->device_lost = supervisor->spares.failure.code == CHIPD_ERR_NO_DEVICE;
+    stats->connections = tenant->connections;
     stats->callables = tenant->registry.callables.count;
     stats->shared_bytes = tenant->shared_bytes;
+    stats->residents = tenant->inventory.tensors.count;
+    stats->requests_in_flight = tenant->replays.count;
     if (!tenant->executor)
         return;
     const struct journal *journal = tenant->executor->journal;
-    add_totals(stats, journal);
+#define ADD(name) stats->name += journal->name;
+    EACH_JOURNAL_TOTAL(ADD)
+#undef ADD
     stats->executor_pid = (uint64_t)tenant->executor->handle.pid;
     stats->device_bytes = journal->device_bytes;
-    for (size_t i = 0; i < JOURNAL_ENTRIES; i++)
+    for (size_t i = journal_entries_used(journal); i--;)
         stats->requests_in_flight += journal->entries[i].state != JOURNAL_FREE;
 }

@@ -1,42 +1,66 @@
-/* A tenant: its executor, and what must survive it. When the executor dies, the requests that it
- * had admitted fail, and a new one takes up those that it had not. */
+/* A tenant: its executor, and what must survive it. It gets an executor when it has something to do,
+ * and lasts while it has that, a connection or a resident tensor. */
 #pragma once
 
-#include "core/error.h"
-#include "daemon/supervisor/cancel.h"
+#include "daemon/supervisor/inventory.h"
 #include "daemon/supervisor/lane.h"
+#include "daemon/supervisor/offences.h"
 #include "daemon/supervisor/process.h"
+#include "daemon/supervisor/recovery.h"
 #include "daemon/supervisor/registry.h"
-#include "proto/convert.h"
+#include "daemon/supervisor/user.h"
+#include "daemon/supervisor/watch.h"
 
 struct tenant {
-    uv_loop_t *loop;
-    const char *selector;
-    struct device_list devices; /* as the first executor found them */
-    struct arena arena;
+    struct supervisor *supervisor;
+    struct user *user;
+    char label[CHIPD_MAX_NAME + 1];
+    char name[CHIPD_MAX_NAME + 32]; /* for the log */
+    struct list link;
+    size_t connections;
 
     struct registry registry;
-    struct map lanes;
+    struct inventory inventory;
+    struct map lanes, offenders;
     uint64_t last_lane_id;
     uint64_t shared_bytes;
     struct tickets tickets;
-    struct cancellations cancellations;
-
-    struct process *executor; /* NULL between two */
-    bool ready;               /* it has opened the device */
-    struct saved_error start_error;
-    unsigned failed_starts; /* in a row */
-    uv_timer_t restart;
+    struct replays replays;
     Chipd__Stats past; /* the totals of dead executors */
-    void (*on_started)(struct tenant *, chipd_status);
-    void (*on_stopped)(struct tenant *);
+
+    struct list waiting; /* for an executor */
+    uint64_t waiting_since;
+    struct process *executor; /* or NULL */
+    uint32_t slot;
+    struct watch watch;
+    /* Why that is about to end, if this is known. */
+    enum death_kind ending;
+    char cause[1024];
+    bool is_retiring;
+    struct list resets; /* of requests, which wait for its end */
 };
 
-/* `on_started` is called once, when the first executor has the device or has failed. */
-void tenant_start(struct tenant *tenant, uv_loop_t *loop, const char *selector,
-                  void (*on_started)(struct tenant *, chipd_status));
-/* Kills the executor, and calls back when it has gone. */
-void tenant_stop(struct tenant *tenant, void (*on_stopped)(struct tenant *));
-/* Dropped if there is no executor, since the next is told everything. */
-void tenant_order(struct tenant *tenant, const Chipd__Order *order, const struct packet_fds *fds);
+/* Finds the tenant or makes it. */
+chipd_status tenant_get(struct user *user, const char *label, struct tenant **out);
+/* Says whether to call it again soon. It may free the tenant. */
+bool tenant_look(struct tenant *tenant, uint64_t now);
 void tenant_read_stats(const struct tenant *tenant, Chipd__Stats *stats);
+
+/* Has it wait for an executor, unless it has one. One of the next two follows. */
+void tenant_wake(struct tenant *tenant);
+void tenant_take_executor(struct tenant *tenant, struct process *process);
+/* Fails all that it has been asked, with the thread's error. */
+void tenant_refuse(struct tenant *tenant, chipd_status status);
+
+/* These are dropped if there is no executor, since the next is told everything. */
+void tenant_order(struct tenant *tenant, const Chipd__Order *order, const struct packet_fds *fds);
+void tenant_tell(struct tenant *tenant, Chipd__Order__Kind kind);
+/* `fd` may be -1. */
+void tenant_restore(struct tenant *tenant, Chipd__Change change, int fd);
+
+void tenant_cancel_all(struct tenant *tenant);
+/* Cancels all, replaces the executor and drops the resident tensors. Then it ends the request. */
+void tenant_reset(struct tenant *tenant, struct request *request);
+
+/* tenant_executor.c. The reason goes after "the executor was replaced". */
+PRINTF_LIKE(2) void tenant_kill(struct tenant *tenant, const char *format, ...);

@@ -10,6 +10,8 @@
 struct ticket {
     uint64_t id; /* 0 unless it is open */
     struct list link;
+    bool is_sent;       /* to the executor that there is now */
+    uint64_t crash_key; /* as the journal would have it */
     unsigned suspicion; /* that its order is what kills executors */
     /* With a status other than CHIPD_OK, the thread's error is set and there may be no report. */
     void (*done)(struct ticket *, const Chipd__Report *, chipd_status);

@@ -50,6 +50,7 @@ CHIPD_API chipd_status chipd_scalar_convert(chipd_dtype to_type, void *to, chipd
 #define CHIPD_BIG_ENDIAN 2U
 #define CHIPD_READ_ONLY 4U /* of a tensor, so that using it as an output is refused */
 #define CHIPD_TEXT 8U      /* of an i8 field, whose last axis files then keep as a string */
+#define CHIPD_DURABLE 16U   /* of the model of a resident tensor */
 
 typedef struct chipd_field {
     const char *name;
@@ -325,6 +326,12 @@ typedef struct chipd_connect_options {
     const char *device; /* a selector such as "gpu" that the worker's device must match */
     chipd_transport transport;
     chipd_private start_private; /* a private worker lives as long as the connection */
+    /* A label, which gives the user another executor, with its own resident tensors and caches.
+     * Default: $CHIPD_TENANT, else "". */
+    const char *tenant;
+    /* For an operator: a uid in decimal. The connection then is to that user's tenant, whose work it
+     * can list, cancel and reset, and no more. */
+    const char *user;
 } chipd_connect_options;
 #define CHIPD_CONNECT_OPTIONS(...) \
     (&(chipd_connect_options){.size = sizeof(chipd_connect_options), __VA_ARGS__})
@@ -349,10 +356,16 @@ typedef struct chipd_worker_info {
     const chipd_device_info *device;         /* the worker's own */
     const chipd_device_info *const *devices; /* all on its host */
     size_t device_count;
+    const char *user, *tenant;
+    bool is_operator;
+    bool is_confined;      /* its executors are */
+    uint64_t device_quota; /* bytes */
+    uint64_t timeout_ms;   /* of a run that sets none */
 } chipd_worker_info;
 
+/* Of one tenant, except where it says otherwise. */
 typedef struct chipd_worker_stats {
-    uint64_t uptime_ms;
+    uint64_t uptime_ms; /* these two: the worker's */
     uint64_t supervisor_pid;
     uint64_t executor_pid; /* 0 while there is none */
     uint64_t executor_restarts;
@@ -369,7 +382,17 @@ typedef struct chipd_worker_stats {
     uint64_t device_allocations;
     uint64_t shared_bytes;
     uint64_t cache_hits; /* kernels that came from the disk instead of the compiler */
+    uint64_t runs_replayed;
+    uint64_t residents;
+    uint64_t spare_executors; /* these two: the worker's */
+    uint64_t device_lost;     /* 1 while no new executor can open it */
 } chipd_worker_stats;
+
+/* Owned by the library. Later versions may add fields at the end. */
+typedef struct chipd_tenant_info {
+    const char *user, *label;
+    const chipd_worker_stats *stats;
+} chipd_tenant_info;
 
 /* `options` may be NULL. */
 CHIPD_API chipd_status chipd_connect(const chipd_connect_options *options, chipd_worker **out);
@@ -381,21 +404,31 @@ CHIPD_API const chipd_worker_info *chipd_worker_inspect(const chipd_worker *work
 CHIPD_API chipd_status chipd_worker_status(chipd_worker *worker, chipd_worker_stats *stats,
                                            size_t size);
 
-/* Cancels every run that the worker has begun, of any connection. One that is still on the device a
- * second later is stopped by replacing the executor, which loses all resident tensors. */
+/* Calls `visit` for each tenant that the caller may see: its own, or for an operator, all. */
+CHIPD_API chipd_status chipd_worker_tenants(chipd_worker *worker,
+                                            void (*visit)(const chipd_tenant_info *, void *data),
+                                            void *data);
+/* Cancels every run and copy that the tenant's connections have sent. One that is still on the
+ * device a second later is stopped by replacing the executor, which loses the resident tensors that
+ * are not durable. */
 CHIPD_API chipd_status chipd_worker_cancel(chipd_worker *worker);
+/* The same for every tenant. For operators. */
+CHIPD_API chipd_status chipd_worker_cancel_all(chipd_worker *worker);
 /* The same for this connection's runs, and gives the connection up: all that waits on it fails. It
  * first waits up to 3 s for the runs to leave the device, and other calls on the connection wait
  * with it. Any thread may call it at any time before chipd_disconnect(), which must still follow.
  */
 CHIPD_API void chipd_abandon(chipd_worker *worker);
-/* Replaces the executor, which fails its runs and drops the resident tensors. */
+/* Cancels the tenant's runs, replaces its executor and drops all its resident tensors. */
 CHIPD_API chipd_status chipd_worker_reset(chipd_worker *worker);
 
 /* Sends and compiles the callable unless the worker has it. `signature`, if not NULL, gets all
  * that runs are checked against (NULL if nothing is), valid until the callable is unregistered. */
 CHIPD_API chipd_status chipd_register(chipd_worker *worker, const chipd_callable *callable,
                                       const chipd_signature **signature);
+/* The same with a deadline of its own for the compiler. 0 is the worker's. */
+CHIPD_API chipd_status chipd_register_within(chipd_worker *worker, const chipd_callable *callable,
+                                             uint64_t timeout_ms, const chipd_signature **signature);
 /* A callable like this one whose kernels are binaries for the worker's device and driver. */
 CHIPD_API chipd_status chipd_compile_for_device(chipd_worker *worker,
                                                 const chipd_callable *callable,
@@ -409,28 +442,43 @@ CHIPD_API chipd_status chipd_shared_alloc(chipd_worker *worker, size_t bytes, vo
 /* Safe while runs use the buffer: it goes when they have ended. */
 CHIPD_API chipd_status chipd_shared_free(chipd_worker *worker, void *buffer);
 
+/* Lets runs and copies read a tensor again, in a shared buffer or resident, that is marked or lost.
+ * It then holds whatever the failed run left there, or zeros. */
+CHIPD_API chipd_status chipd_clear_mark(chipd_worker *worker, const chipd_tensor *tensor);
+
 /* ---- Resident tensors: dense, C-ordered and native-endian, in the device's memory ---- */
+
+/* Reading a part that is marked or lost fails with CHIPD_ERR_DATA_LOST until it is overwritten. */
+typedef enum chipd_condition {
+    CHIPD_SOUND = 0,
+    CHIPD_MARKED = 1, /* a run failed while writing it */
+    CHIPD_LOST = 2,   /* with an executor */
+} chipd_condition;
 
 /* Later versions may add fields at the end. */
 typedef struct chipd_resident_info {
     const char *name; /* "" if it was neither opened by name nor given one */
     uint64_t bytes;
     const chipd_tensor *tensor; /* all of it, to pass to runs and copies or to take views of */
+    bool is_durable;
+    chipd_condition condition; /* when it was opened or listed */
 } chipd_resident_info;
 
 /* A tensor of zeros with the shape of `like` and the type that a kernel would see. `like` needs no
- * data. Unless it gets a name, it goes when it is closed or the connection ends. */
+ * data. Unless it gets a name, it goes when it is closed or the connection ends. With
+ * CHIPD_DURABLE in the flags of `like`, it outlives the executor: the worker keeps a copy in host
+ * memory, which every write to it also goes to. */
 CHIPD_API chipd_status chipd_resident_create(chipd_worker *worker, const chipd_tensor *like,
                                              chipd_resident **out);
-/* Makes it outlive the connection, for any client to open. It takes the name from a tensor that has
+/* Makes it outlive the connection, for the tenant's clients to open. It takes the name from a tensor that has
  * it. A name has no '@' in front, and is made of letters, digits and _ . - / only. */
 CHIPD_API chipd_status chipd_resident_name(chipd_resident *resident, const char *name);
 CHIPD_API chipd_status chipd_resident_open(chipd_worker *worker, const char *name,
                                            chipd_resident **out);
 /* Owned by the resident tensor. */
 CHIPD_API const chipd_resident_info *chipd_resident_inspect(const chipd_resident *resident);
-/* Where kernels find it for as long as it exists, to be stored as a u64. CHIPD_ERR_UNSUPPORTED on a
- * device whose memory may move. */
+/* Where kernels find it until it is lost, to be stored as a u64. CHIPD_ERR_UNSUPPORTED for a durable
+ * one, and on a device whose memory may move. */
 CHIPD_API chipd_status chipd_resident_address(chipd_resident *resident, uint64_t *address);
 /* Both are safe while it is in use. Its memory is freed once it has no name, nobody has it open,
  * and what was submitted before has ended. */
@@ -489,6 +537,10 @@ typedef struct chipd_run_config {
     uint32_t queues; /* that a composite's tasks may spread over; default: up to 8 */
     /* chipd_run() calls it before it returns, after a failure too. */
     void (*on_report)(const chipd_run_report *report, void *user_data);
+    /* From the call to the end of its last task, queueing and compiling included. 0 is the worker's
+     * own deadline, which counts from when the worker takes the run up. */
+    uint64_t timeout_ms;
+    int32_t priority; /* among the tenant's runs that wait for the device, higher ones go first */
 } chipd_run_config;
 #define CHIPD_RUN_CONFIG(...) (&(chipd_run_config){.size = sizeof(chipd_run_config), __VA_ARGS__})
 
@@ -506,6 +558,9 @@ CHIPD_API chipd_status chipd_submit(chipd_worker *worker, const chipd_callable *
 /* The run's outcome, or CHIPD_PENDING once the time is up. May be called again. */
 CHIPD_API chipd_status chipd_job_wait(chipd_job *job, int64_t timeout_ms);
 CHIPD_API chipd_status chipd_job_poll(chipd_job *job);
+/* Stops a run, or a copy that has not begun, without waiting. It then ends with CHIPD_ERR_CANCELLED
+ * unless it is done first. Any thread may call it until the job is destroyed. */
+CHIPD_API chipd_status chipd_job_cancel(chipd_job *job);
 /* Of a job that has ended. It lasts as long as the job. */
 CHIPD_API const chipd_run_report *chipd_job_report(const chipd_job *job);
 CHIPD_API void *chipd_job_user_data(const chipd_job *job);

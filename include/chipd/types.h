@@ -39,12 +39,13 @@ typedef enum chipd_status {
     CHIPD_ERR_DELIVERY = 12,        /* the run succeeded, but its outputs arrived only in part */
     CHIPD_ERR_OUTCOME_UNKNOWN = 13, /* the worker went away after the run was sent */
     CHIPD_ERR_UNREACHABLE = 14,     /* no worker, and the request did not run */
-    CHIPD_ERR_BUSY = 15,            /* too many requests in flight */
+    CHIPD_ERR_BUSY = 15,            /* too many requests, connections or executors */
     CHIPD_ERR_PROTOCOL = 16,        /* a malformed message, or no common version */
     CHIPD_ERR_NO_MEMORY = 17,       /* host or device memory, or descriptors, ran out */
     CHIPD_ERR_NO_DEVICE = 18,       /* no device matches, or it cannot be opened */
     CHIPD_ERR_CANCELLED = 19,
     CHIPD_ERR_DEADLINE = 20,
+    CHIPD_ERR_DENIED = 21, /* not for this user */
 } chipd_status;
 
 typedef enum chipd_dtype {

@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 void give_up(const char *file, int line, const char *format, ...) {
     va_list values;
@@ -79,7 +80,14 @@ const char *scratch(const char *name) {
         unsetenv("CHIPD_WORKER");
         setenv("CHIPD_RUNTIME_DIR", folder, true);
         setenv("TMPDIR", folder, true);
-        setenv("POCL_CACHE_DIR", built("cache/pocl"), true);
+        unsetenv("CHIPD_TENANT");
+        /* All tests share what PoCL has compiled, which takes a hole in the confinement. */
+        mkdir(built("cache"), 0700);
+        setenv("POCL_CACHE_DIR", built("cache"), true);
+        setenv("CHIPD_ALLOW_WRITE", built("cache"), true);
+        setenv("CHIPD_ALLOW_READ", text_of("%s/gate", folder), true);
+        setenv("CHIPD_PASS_ENV", "POCL_CACHE_DIR:CHIPD_TEST_*:CHIPD_RUNTIME_DIR", true);
+        setenv("CHIPD_CRASH_DELAY", "0", true);
         /* Compiling again for each size of block would take most of the tests' time. */
         setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", true);
         setenv("CHIPD_CACHE_DIR", text_of("%s/cache", folder), true);

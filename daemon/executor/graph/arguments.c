@@ -21,6 +21,7 @@ chipd_status arguments_adopt(struct graph *graph) {
         made->offset = run->placed[i].on_device.offset;
         made->size = argument->bytes;
         made->is_input = argument->tag == CHIPD_IN;
+        made->argument = &run->placed[i];
         made->is_null = argument->is_null;
     }
     graph->public.scalar_count = run->count - graph->public.tensor_count;

@@ -11,6 +11,7 @@ typedef struct chipd_orch_memory {
     struct device_memory *memory;
     uint64_t offset, size;
     bool is_input, is_null;
+    struct placed *argument; /* if it is one */
     struct block *block;
     /* If `copies` is not 0, it has no memory. It stands for the elements of `source` in C order,
      * which are that many copies away from memory. */

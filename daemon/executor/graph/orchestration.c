@@ -1,6 +1,8 @@
 /* The table of calls that an orchestration gets, and the thread that it runs on. */
 #include "core/callable.h"
+#include "daemon/executor/crash.h"
 #include "daemon/executor/graph/graph.h"
+#include "daemon/executor/report.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -149,9 +151,9 @@ static struct graph *begin_task(chipd_orch *orch) {
     return graph;
 }
 
-/* A cancellation or a fault is not the doing of the task that happens to meet it. */
+/* A cancellation or a deadline is not the doing of the task that happens to meet it. */
 static chipd_status end_task(struct graph *graph, const char *name, chipd_status status) {
-    if (status && status != CHIPD_ERR_CANCELLED && !graph->schedule.device_failed)
+    if (status && status != graph->run->op->stop)
         error_prepend("task %" PRIu64 "%s%s%s", graph->task_at_hand, name ? " (" : "",
                       name ? name : "", name ? ")" : "");
     return conclude(graph, status);
@@ -282,8 +284,10 @@ static const struct chipd_orch_api api = {
 static chipd_status orchestrate(struct graph *graph) {
     struct op *op = graph->run->op;
     TRY(schedule_open(&graph->schedule, op, graph->public.queues));
-    TRY(op_check_cancelled(op));
+    TRY(op_check_stopped(op));
     TRY(arguments_adopt(graph));
+    atomic_store_explicit(&op->entry->busy_since, 0, memory_order_relaxed);
+    crash_set_site(SITE_ORCHESTRATION, op->admission);
     int result = op->program->orchestration.entry(&graph->public);
     return result ? FAIL(CHIPD_ERR_RUN, "the orchestration returned %d", result) : CHIPD_OK;
 }
@@ -294,16 +298,16 @@ static void orchestrate_on_thread(struct errand *errand) {
     conclude(graph, orchestrate(graph));
     error_save(&graph->error, schedule_close(&graph->schedule));
     profile_enter(graph->run->op->profile, NAME_DOWNLOAD);
-    if (!graph->schedule.device_failed)
+    if (!graph->schedule.fault.code)
         storage_release_all(graph);
 }
 
 static void finish(struct errand *errand) {
     struct graph *graph = CONTAINER_OF(errand, struct graph, errand);
     struct run *run = graph->run;
+    if (graph->schedule.fault.code)
+        report_fault_and_exit(error_restore(&graph->schedule.fault));
     chipd_status status = error_restore(&graph->error);
-    if (graph->schedule.device_failed)
-        op_end_with_executor(run->op, status);
     error_clear(&graph->error);
     /* All that has been queued so far has run. */
     run->op->queued = !graph->schedule.tracks[0] || (!status && run->downloads);

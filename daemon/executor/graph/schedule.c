@@ -22,8 +22,7 @@ static uint64_t backlog_of(const struct track *track) {
 }
 
 static chipd_status fail_device(struct schedule *schedule, chipd_status status) {
-    schedule->device_failed = true;
-    return status;
+    return error_save(&schedule->fault, status);
 }
 
 /* ---- Fences ---- */
@@ -62,12 +61,6 @@ static chipd_status find_fence(struct schedule *schedule, task_ref task, struct 
     return CHIPD_OK;
 }
 
-/* A fault does not say whose it is, and every queue reports it. */
-static chipd_status report_fault(struct schedule *schedule, chipd_status status) {
-    error_set("%s%s", chipd_error(), journal_name_tasks(schedule->op->entry, TEXT_ON_STACK(128)));
-    return fail_device(schedule, status);
-}
-
 static void publish_progress(struct schedule *schedule) {
     uint64_t first = schedule_next_index(schedule);
     for (unsigned i = 0; i <= schedule->width; i++)
@@ -96,7 +89,7 @@ static chipd_status poll_track(struct schedule *schedule, unsigned index) {
         profile_collect(schedule->op->profile, index, task_index(finished));
         publish_progress(schedule);
     }
-    return status && status != CHIPD_PENDING ? report_fault(schedule, status) : CHIPD_OK;
+    return status && status != CHIPD_PENDING ? fail_device(schedule, status) : CHIPD_OK;
 }
 
 chipd_status schedule_poll(struct schedule *schedule) {
@@ -126,7 +119,9 @@ chipd_status schedule_wait(struct schedule *schedule, task_ref task, enum span_n
     enum span_name phase = profile_enter(schedule->op->profile, why);
     /* While the device has a window of work, waking late costs nothing. */
     bool spins = why != NAME_WAIT_FOR_WINDOW;
+    _Atomic uint64_t *busy_since = &schedule->op->entry->busy_since;
     spin_start(&spinner, clock_now());
+    atomic_store_explicit(busy_since, spinner.started, memory_order_relaxed);
     for (;;) {
         TRY(poll_track(schedule, task_track(task)));
         if (task_has_finished(&schedule->tracker, task))
@@ -137,6 +132,7 @@ chipd_status schedule_wait(struct schedule *schedule, task_ref task, enum span_n
         pause_after(now - spinner.started);
         TRY(schedule_poll(schedule));
     }
+    atomic_store_explicit(busy_since, 0, memory_order_relaxed);
     if (spins)
         spin_end(&spinner, clock_now());
     profile_enter(schedule->op->profile, phase);
@@ -144,7 +140,7 @@ chipd_status schedule_wait(struct schedule *schedule, task_ref task, enum span_n
 }
 
 chipd_status schedule_wait_for_all(struct schedule *schedule, enum span_name why) {
-    for (unsigned i = 0; i <= schedule->width && !schedule->device_failed; i++)
+    for (unsigned i = 0; i <= schedule->width && !schedule->fault.code; i++)
         if (schedule->tracks[i])
             TRY(schedule_wait(schedule, schedule->tracks[i]->last, why));
     return CHIPD_OK;
@@ -232,8 +228,18 @@ static void enter_task(struct schedule *schedule, unsigned index, const char *na
     atomic_store_explicit(&entry->tasks_begun, schedule_next_index(schedule), memory_order_relaxed);
 }
 
+/* The tasks that were unfinished at a crash go one at a time, so the next crash names its own. */
+static chipd_status step_if_suspect(struct schedule *schedule) {
+    const struct suspicion *suspicion = &schedule->op->entry->suspicion;
+    uint64_t next = schedule_next_index(schedule);
+    return suspicion->end_task && next >= suspicion->first_task && next <= suspicion->end_task
+               ? schedule_wait_for_all(schedule, NAME_WAIT_FOR_DATA)
+               : CHIPD_OK;
+}
+
 chipd_status schedule_begin(struct schedule *schedule, const char *name, bool is_awaited,
                             struct queue **out) {
+    TRY(step_if_suspect(schedule));
     if (schedule->numbers % FENCE_EVERY == 0) {
         TRY(schedule_poll(schedule));
         look_at_history(schedule);
@@ -243,7 +249,7 @@ chipd_status schedule_begin(struct schedule *schedule, const char *name, bool is
         TRY(open_track(schedule, index));
     if (backlog_of(schedule->tracks[index]) >= WINDOW_TASKS)
         TRY(wait_for_window(schedule, schedule->tracks[index]));
-    TRY(op_check_cancelled(schedule->op));
+    TRY(op_check_stopped(schedule->op));
     for (uint64_t left = schedule->tracker.needed_tracks; left; left &= left - 1)
         TRY(follow(schedule, index, schedule->tracker.needed[__builtin_ctzll(left)]));
     TRY(follow(schedule, index, STAGING));
@@ -288,7 +294,7 @@ chipd_status schedule_locate(struct schedule *schedule, struct device_memory *me
         pause_after(clock_now() - since);
     }
     queue->ops->fence_destroy(queue->own, fence);
-    return status ? report_fault(schedule, status) : located;
+    return status ? fail_device(schedule, status) : located;
 }
 
 /* ---- The run ---- */
@@ -315,7 +321,7 @@ chipd_status schedule_open(struct schedule *schedule, struct op *op, unsigned wi
 chipd_status schedule_close(struct schedule *schedule) {
     look_at_history(schedule);
     TRY(schedule_wait_for_all(schedule, NAME_WAIT_FOR_END));
-    for (unsigned i = 1; i <= schedule->width && !schedule->device_failed; i++) {
+    for (unsigned i = 1; i <= schedule->width && !schedule->fault.code; i++) {
         if (!schedule->tracks[i])
             continue;
         profile_collect(schedule->op->profile, i, NO_TASK);

@@ -31,7 +31,8 @@ struct schedule {
     uint64_t numbers;                 /* given out so far; the first is the staging's */
     uint64_t counted;                 /* of those, in the program's history */
     const char *latest_name;
-    bool fences_each, device_failed;
+    bool fences_each;
+    struct saved_error fault; /* of the device */
 
     /* From schedule_begin() to schedule_end(): */
     task_ref task;

@@ -55,6 +55,8 @@ static chipd_status record_uses(struct graph *graph, const struct task *task) {
     for (const struct operand *at = task->operands; at < task->operands + task->count; at++) {
         if (!is_tracked(at))
             continue;
+        if (at->writes && at->storage->argument)
+            TRY(staging_will_write(graph->run, at->storage->argument));
         TRY(tracker_record(&graph->schedule.tracker, at->region, own));
         at->storage->used_tracks |= UINT64_C(1) << task_track(own);
         at->storage->last_use[task_track(own)] = own;

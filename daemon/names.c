@@ -1,10 +1,11 @@
-#include "daemon/executor/names.h"
+#include "daemon/names.h"
 
-#include "daemon/executor/buffer.h"
+#include "core/error.h"
+#include "proto/codec.h"
 
 #include <string.h>
 
-size_t names_after(const struct names *names, const char *name) {
+static size_t names_after(const struct names *names, const char *name) {
     size_t low = 0;
     for (size_t high = names->count; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -22,13 +23,14 @@ static struct named **slot_of(const struct names *names, const char *name) {
     return found ? &names->sorted[after - 1] : NULL;
 }
 
-static void destroy(struct named *named) {
-    buffer_release(named->buffer);
+static void destroy(const struct names *names, struct named *named) {
+    if (named->tensor)
+        names->release(named->tensor);
     arena_release(&named->arena);
     free(named);
 }
 
-static struct named *create(const Chipd__Resident *description, struct buffer *buffer) {
+static struct named *create(const Chipd__Resident *description, struct facts *tensor) {
     struct named *named = calloc(1, sizeof *named);
     if (!named)
         return NULL;
@@ -39,13 +41,13 @@ static struct named *create(const Chipd__Resident *description, struct buffer *b
     own->record = arena_string(&named->arena, description->record);
     own->n_shape = description->n_shape;
     own->shape = arena_copy(&named->arena, description->shape, own->n_shape * sizeof *own->shape);
-    own->serial = buffer->serial;
+    own->serial = tensor->serial;
+    own->is_durable = tensor->is_durable;
     if (!own->name || !own->record || !own->shape) {
-        destroy(named);
+        destroy(NULL, named);
         return NULL;
     }
-    named->buffer = buffer;
-    buffer->references++;
+    named->tensor = tensor;
     return named;
 }
 
@@ -64,21 +66,21 @@ static chipd_status make_room(struct names *names) {
 }
 
 chipd_status names_put(struct names *names, const Chipd__Resident *description,
-                       struct buffer *buffer, struct named **out) {
+                       struct facts *tensor) {
     struct named **slot = slot_of(names, description->name);
     if (!slot)
         TRY(make_room(names));
-    *out = create(description, buffer);
-    if (!*out)
+    struct named *named = create(description, tensor);
+    if (!named)
         return FAIL_NO_MEMORY();
     if (slot) {
-        destroy(*slot);
+        destroy(names, *slot);
     } else {
         size_t at = names_after(names, description->name);
         slot = &names->sorted[at];
         memmove(slot + 1, slot, (names->count++ - at) * sizeof(void *));
     }
-    *slot = *out;
+    *slot = named;
     return CHIPD_OK;
 }
 
@@ -96,6 +98,48 @@ chipd_status names_remove(struct names *names, const char *name) {
     size_t after = names_after(names, name);
     memmove(&names->sorted[after - 1], &names->sorted[after],
             (names->count-- - after) * sizeof(void *));
-    destroy(named);
+    destroy(names, named);
     return CHIPD_OK;
+}
+
+void names_clear(struct names *names) {
+    while (names->count)
+        destroy(names, names->sorted[--names->count]);
+    free(names->sorted);
+    *names = (struct names){names->release};
+}
+
+static Chipd__Resident *describe(struct named *named) {
+    const struct facts *tensor = named->tensor;
+    named->description.condition = !tensor->marks.count ? CHIPD__CONDITION__CONDITION_SOUND
+                                   : tensor->is_lost    ? CHIPD__CONDITION__CONDITION_LOST
+                                                        : CHIPD__CONDITION__CONDITION_MARKED;
+    return &named->description;
+}
+
+static chipd_status list(struct named *const *first, size_t count, struct arena *arena,
+                         Chipd__Residents **out) {
+    Chipd__Residents listing = CHIPD__RESIDENTS__INIT;
+    size_t size = 64;
+    for (; listing.n_some < count; listing.n_some++) {
+        size += 8 + chipd__resident__get_packed_size(describe(first[listing.n_some]));
+        if (size > MAX_LISTING_BYTES)
+            break;
+    }
+    listing.more = listing.n_some < count;
+    listing.some = arena_array(arena, listing.n_some, sizeof(void *));
+    for (size_t i = 0; listing.some && i < listing.n_some; i++)
+        listing.some[i] = &first[i]->description;
+    *out = listing.some ? arena_copy(arena, &listing, sizeof listing) : NULL;
+    return *out ? CHIPD_OK : FAIL_NO_MEMORY();
+}
+
+chipd_status names_list_after(const struct names *names, const char *name, struct arena *arena,
+                              Chipd__Residents **out) {
+    size_t first = names_after(names, name);
+    return list(names->sorted ? &names->sorted[first] : NULL, names->count - first, arena, out);
+}
+
+chipd_status names_list_one(struct named *named, struct arena *arena, Chipd__Residents **out) {
+    return list(&named, 1, arena, out);
 }

@@ -1,0 +1,53 @@
+/* The public calls that ask for a worker's counters. */
+#include "client/lib/worker.h"
+#include "core/text.h"
+#include "proto/convert.h"
+
+#include <string.h>
+
+static chipd_status ask(chipd_worker *worker, Chipd__Request__BodyCase kind,
+                        Chipd__Reply__BodyCase wanted, struct arena *arena, Chipd__Reply **reply) {
+    Chipd__Request request = codec_request(kind, &(Chipd__Empty)CHIPD__EMPTY__INIT);
+    TRY(worker_check(worker));
+    TRY(link_call(&worker->link, &request, PATIENCE_MS, arena, reply));
+    if ((*reply)->body_case != wanted)
+        return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: the reply has no counters");
+    return CHIPD_OK;
+}
+
+static chipd_worker_stats stats_from(const Chipd__Stats *message) {
+    chipd_worker_stats stats;
+#define COPY(name) stats.name = message ? message->name : 0;
+    EACH_STAT(COPY)
+#undef COPY
+    return stats;
+}
+
+chipd_status chipd_worker_status(chipd_worker *worker, chipd_worker_stats *out, size_t size) {
+    if (!out)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the counters");
+    CLEANUP(arena_release) struct arena scratch = {0};
+    Chipd__Reply *reply = NULL;
+    TRY(ask(worker, CHIPD__REQUEST__BODY_STATUS, CHIPD__REPLY__BODY_STATS, &scratch, &reply));
+    chipd_worker_stats stats = stats_from(reply->stats);
+    memset(out, 0, size);
+    memcpy(out, &stats, min_u64(size, sizeof stats));
+    return CHIPD_OK;
+}
+
+chipd_status chipd_worker_tenants(chipd_worker *worker,
+                                  void (*visit)(const chipd_tenant_info *, void *data), void *data) {
+    if (!visit)
+        return FAIL(CHIPD_ERR_ARGUMENT, "there is no function to call");
+    CLEANUP(arena_release) struct arena scratch = {0};
+    Chipd__Reply *reply = NULL;
+    TRY(ask(worker, CHIPD__REQUEST__BODY_LIST_TENANTS, CHIPD__REPLY__BODY_TENANTS, &scratch, &reply));
+    for (size_t i = 0; i < reply->tenants->n_all; i++) {
+        const Chipd__Tenant *tenant = reply->tenants->all[i];
+        chipd_worker_stats stats = stats_from(tenant->stats);
+        TRY(text_check_name(tenant->user));
+        TRY(text_check_name(tenant->label));
+        visit(&(chipd_tenant_info){tenant->user, tenant->label, &stats}, data);
+    }
+    return CHIPD_OK;
+}

@@ -1,0 +1,29 @@
+#include "daemon/executor/confine.h"
+
+#include "core/error.h"
+#include "daemon/journal.h"
+
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+static chipd_status drop_privileges(void) {
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || syscall(SYS_capset, &header, none) ||
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0}))
+        return FAIL_ERRNO(CHIPD_ERR_UNSUPPORTED, "cannot give up privileges");
+    return CHIPD_OK;
+}
+
+chipd_status confine(void) {
+    closefrom(EXECUTOR_JOURNAL_FD + 1);
+    chipd_status (*const steps[])(void) = {drop_privileges, confine_files, confine_calls};
+    struct saved_error first = {0};
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        error_save(&first, steps[i]());
+    chipd_status status = error_restore(&first);
+    error_clear(&first);
+    return status;
+}

@@ -1,0 +1,50 @@
+#include "daemon/supervisor/bell_guard.h"
+
+#include "core/clock.h"
+#include "core/error.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#define PATIENCE_NS (20 * NS_PER_MS)
+
+static timer_t timer;
+static volatile sig_atomic_t has_fired;
+
+static void on_timer(int number) {
+    (void)number;
+    has_fired = true;
+}
+
+chipd_status bell_guard_init(void) {
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM};
+    event._sigev_un._tid = gettid();
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+    if (sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_timer}, NULL) ||
+        timer_create(CLOCK_MONOTONIC, &event, &timer))
+        return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot make a timer");
+    return CHIPD_OK;
+}
+
+static void set_period(uint64_t ns) {
+    timer_settime(timer, 0, &(struct itimerspec){clock_timespec(ns), clock_timespec(ns)}, NULL);
+}
+
+void bell_guard_begin(void) {
+    set_period(PATIENCE_NS);
+    has_fired = false;
+    errno = 0;
+}
+
+bool bell_guard_has_tripped(void) {
+    return has_fired && errno == EINTR;
+}
+
+bool bell_guard_end(void) {
+    bool has_tripped = bell_guard_has_tripped();
+    set_period(0);
+    return has_tripped;
+}

@@ -1,0 +1,8 @@
+/* The variables that an executor starts with. The worker's others may hold secrets. */
+#pragma once
+
+#include "core/arena.h"
+#include "daemon/settings.h"
+
+/* NULL if memory runs out. */
+char **executor_environment(const struct settings *settings, const char *home, struct arena *arena);

@@ -1,0 +1,149 @@
+#include "daemon/log.h"
+#include "daemon/supervisor/tenant.h"
+#include "proto/memfd.h"
+
+struct kept {
+    struct facts facts;
+    struct tenant *tenant;
+    uint64_t size;
+    int backing;
+    size_t references;
+};
+
+static void release(struct facts *facts) {
+    struct kept *kept = CONTAINER_OF(facts, struct kept, facts);
+    if (--kept->references)
+        return;
+    map_remove(&kept->tenant->inventory.tensors, facts->serial);
+    kept->tenant->user->durable_tensors -= facts->is_durable;
+    kept->tenant->user->durable_bytes -= facts->is_durable ? kept->size : 0;
+    close_fd(&kept->backing);
+    free(kept);
+}
+
+void inventory_init(struct inventory *inventory) {
+    *inventory = (struct inventory){.names.release = release};
+}
+
+/* An executor keeps to these limits by itself, unless an orchestration has got at it. */
+static chipd_status keep_backing(struct kept *kept, int *fd) {
+    struct user *user = kept->tenant->user;
+    uint64_t size = 0;
+    if (*fd < 0)
+        return FAIL(CHIPD_ERR_NO_MEMORY, "no descriptor was left for it");
+    TRY(memfd_measure(*fd, &size));
+    if (size != max_u64(kept->size, 1) || user->durable_tensors >= MAX_DURABLE_TENSORS ||
+        !range_inside(user->durable_bytes, kept->size, user->quota.limits[HOST_MEMORY]))
+        return FAIL(CHIPD_ERR_LIMIT, "it is over the user's quota");
+    kept->backing = take_fd(fd);
+    kept->facts.is_durable = true;
+    user->durable_tensors++;
+    user->durable_bytes += kept->size;
+    return CHIPD_OK;
+}
+
+static void open_on(struct lane *lane, uint64_t id, struct kept *kept) {
+    if (lane && !map_get(&lane->opened, id) && !map_put(&lane->opened, id, kept))
+        kept->references++;
+}
+
+static void create(struct tenant *tenant, struct lane *lane, const Chipd__Change *change, int *fd) {
+    struct kept *kept = malloc(sizeof *kept);
+    if (!kept || map_put(&tenant->inventory.tensors, change->serial, kept)) {
+        free(kept);
+        return;
+    }
+    *kept = (struct kept){{change->serial}, tenant, change->size, -1, 1};
+    if (change->is_durable && keep_backing(kept, fd))
+        log_line("a tensor of %s cannot be durable: %s", tenant->name, chipd_error());
+    open_on(lane, change->buffer, kept);
+    release(&kept->facts);
+}
+
+struct facts *inventory_find(struct tenant *tenant, uint64_t serial, struct lane *lane,
+                             uint64_t buffer) {
+    if (serial)
+        return map_get(&tenant->inventory.tensors, serial);
+    return lane ? lane_find_shared(lane, buffer) : NULL;
+}
+
+void inventory_apply(struct tenant *tenant, const Chipd__Change *change, int *fd) {
+    struct names *names = &tenant->inventory.names;
+    struct lane *lane = map_get(&tenant->lanes, change->channel);
+    struct kept *kept = map_get(&tenant->inventory.tensors, change->serial);
+    struct facts *facts;
+    switch (change->kind) {
+    case CHIPD__CHANGE__KIND__CREATED:
+        if (!kept && change->serial)
+            create(tenant, lane, change, fd);
+        break;
+    case CHIPD__CHANGE__KIND__OPENED:
+        if (kept)
+            open_on(lane, change->buffer, kept);
+        break;
+    case CHIPD__CHANGE__KIND__CLOSED:
+        if (lane && (facts = map_remove(&lane->opened, change->buffer)))
+            release(facts);
+        break;
+    case CHIPD__CHANGE__KIND__NAMED:
+    case CHIPD__CHANGE__KIND__UNNAMED:
+        if (!change->name || text_check_resident_name(change->name->name))
+            break;
+        if (!kept)
+            names_remove(names, change->name->name);
+        else if (kept->references++, names_put(names, change->name, &kept->facts))
+            release(&kept->facts);
+        break;
+    case CHIPD__CHANGE__KIND__MARKED:
+        if ((facts = inventory_find(tenant, change->serial, lane, change->buffer)))
+            facts_read_marks(facts, change);
+        break;
+    default:
+        break;
+    }
+}
+
+void inventory_note_loss(struct tenant *tenant) {
+    struct kept *kept;
+    MAP_EACH(kept, &tenant->inventory.tensors) {
+        kept->facts.is_lost = !kept->facts.is_durable;
+        ranges_add(&kept->facts.marks, 0, kept->facts.is_lost ? kept->size : 0);
+    }
+}
+
+void inventory_close_lane(struct lane *lane) {
+    struct kept *kept;
+    MAP_EACH(kept, &lane->opened)
+        release(&kept->facts);
+    map_release(&lane->opened);
+}
+
+void inventory_clear(struct tenant *tenant) {
+    struct lane *lane;
+    MAP_EACH(lane, &tenant->lanes)
+        inventory_close_lane(lane);
+    names_clear(&tenant->inventory.names);
+    map_release(&tenant->inventory.tensors);
+}
+
+void inventory_resend(struct tenant *tenant) {
+    struct kept *kept;
+    MAP_EACH(kept, &tenant->inventory.tensors) {
+        Chipd__Change change = change_of(CHIPD__CHANGE__KIND__CREATED, &kept->facts, 0, 0);
+        change.size = kept->size;
+        tenant_restore(tenant, change, kept->backing);
+    }
+    for (size_t i = 0; i < tenant->inventory.names.count; i++) {
+        struct named *named = tenant->inventory.names.sorted[i];
+        Chipd__Change change = change_of(CHIPD__CHANGE__KIND__NAMED, named->tensor, 0, 0);
+        change.name = &named->description;
+        tenant_restore(tenant, change, -1);
+    }
+    struct lane *lane;
+    MAP_EACH(lane, &tenant->lanes)
+        MAP_EACH(kept, &lane->opened)
+            tenant_restore(tenant,
+                           change_of(CHIPD__CHANGE__KIND__OPENED, &kept->facts, lane->id,
+                                     MAP_KEY(kept, &lane->opened)),
+                           -1);
+}

@@ -1,0 +1,17 @@
+/* What an executor prints. It comes through a pipe and goes to the log, as plain text and under the
+ * executor's name, so that it cannot pass for the supervisor's own or reach a terminal. */
+#pragma once
+
+#include <chipd/types.h>
+
+struct output {
+    int fd;
+    bool is_raw;                    /* a private worker's goes to its client's stderr as it is */
+    char name[CHIPD_MAX_NAME + 64]; /* such as "tenant 1000 prints" */
+    char line[1024];
+    size_t length;
+    uint64_t second, lines; /* that have come in it */
+};
+
+/* Takes what is there, up to a pipe's worth. False once the pipe has closed. */
+bool output_relay(struct output *output);

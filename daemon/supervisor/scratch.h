@@ -1,0 +1,29 @@
+/* An executor's scratch folder, and the caches that are lent to it.
+ *
+ * A spare is confined to its folder before anyone knows its tenant. So the tenant's caches, chipd's
+ * own and the driver's, are moved in when it is assigned and moved back when it ends. Executors of
+ * several workers that run at once each get a set of their own. The supervisor never reads them.
+ *
+ *     CACHE/scratch/XXXXXX/home/{tmp,cache}    in use, under a lock on XXXXXX
+ *     CACHE/tenants/UID/HASH.N                 at rest
+ */
+#pragma once
+
+#include <chipd/types.h>
+#include <uv.h>
+
+struct scratch {
+    char *path, *home;
+    int lock;
+};
+
+/* `cache_folder` may be NULL, and then nothing is kept. */
+chipd_status scratch_create(struct scratch *scratch, const char *cache_folder);
+void scratch_borrow_caches(const struct scratch *scratch, const char *user, const char *label,
+                           const char *device);
+/* Harmless if it has none. */
+void scratch_return_caches(const struct scratch *scratch);
+/* Harmless on a zeroed one. A large one is removed on a thread. */
+void scratch_destroy(struct scratch *scratch, uv_loop_t *loop);
+/* Clears up after workers that were killed. */
+void scratch_sweep(uv_loop_t *loop, const char *cache_folder);

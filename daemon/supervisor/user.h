@@ -1,0 +1,38 @@
+/* A user, with the quotas that all their tenants share. It lasts while it has a connection or a
+ * tenant. */
+#pragma once
+
+#include "daemon/allowance.h"
+
+#include <sys/types.h>
+
+#define MAX_USER_TENANTS 256
+#define MAX_USER_SHARED_BUFFERS 8192
+
+struct supervisor;
+
+struct user {
+    struct supervisor *supervisor;
+    uid_t uid;
+    char name[16]; /* that number */
+    size_t references;
+    struct quota quota;
+    int allowance_fd;
+    uint64_t slots; /* of the allowance: a bit for each executor's */
+    size_t connections, tenants, executors, shared_buffers;
+    size_t callables, durable_tensors;
+    uint64_t callable_bytes, durable_bytes;
+};
+
+/* Finds the user or makes it, and gives a reference. */
+chipd_status user_acquire(struct supervisor *supervisor, uid_t uid, struct user **out);
+void user_release(struct user *user);
+
+/* Root, the worker's own user, or one of the operators' group. `gid` is the peer's. */
+bool user_is_operator(const struct user *user, gid_t gid);
+/* Refuses another user than the worker's if executors are not confined. */
+chipd_status user_check_may_run(const struct user *user);
+
+/* For an executor. Giving it back clears what that has used. */
+uint32_t user_take_slot(struct user *user);
+void user_give_slot(struct user *user, uint32_t slot);
