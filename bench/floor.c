@@ -1,13 +1,37 @@
 /* Reads lines such as "small 250", does that work so many times, and prints the seconds of each. */
 #include "floor.h"
 
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 struct floor_settings settings;
+
+/* From starting another process of this program to its first result. It has no large transfers. */
+static double fresh_process(void) {
+    int ends[2];
+    pid_t pid;
+    char word[8] = "";
+    posix_spawn_file_actions_t actions;
+    if (pipe(ends) || posix_spawn_file_actions_init(&actions) ||
+        posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO))
+        give_up("cannot make a pipe");
+    const char *argv[] = {"chipd-floor", settings.device_name, settings.device_uuid, "0", NULL};
+    double started = seconds_now();
+    if (posix_spawn(&pid, "/proc/self/exe", &actions, NULL, (char **)argv, environ) ||
+        close(ends[1]) || read(ends[0], word, sizeof word - 1) <= 0 || strcmp(word, "done") != 0)
+        give_up("a fresh process gave no result");
+    double seconds = seconds_now() - started;
+    waitpid(pid, NULL, 0);
+    close(ends[0]);
+    posix_spawn_file_actions_destroy(&actions);
+    return seconds;
+}
 
 static const struct {
     const char *name;
@@ -15,7 +39,7 @@ static const struct {
 } works[] = {
     {"small", device_small},   {"pipelined", device_pipelined},
     {"pinned", device_pinned}, {"chain", device_chain},
-    {"trip", peer_trip},       {"stream", peer_stream},
+    {"trip", peer_trip},       {"stream", peer_stream}, {"fresh", fresh_process},
 };
 
 double seconds_now(void) {
@@ -58,6 +82,10 @@ int main(int argc, char **argv) {
     if (argc != 4)
         give_up("chipd-floor is for taskctl bench to run");
     settings = (struct floor_settings){argv[1], argv[2], strtoull(argv[3], NULL, 10)};
+    if (!settings.large_bytes) {
+        device_first_result();
+        return write(STDOUT_FILENO, "done", 4) != 4;
+    }
     peer_start();
     for (char line[64], *count; fgets(line, sizeof line, stdin) && (count = strchr(line, ' '));) {
         *count++ = '\0';

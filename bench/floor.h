@@ -20,6 +20,7 @@ _Noreturn __attribute__((format(printf, 1, 2))) void give_up(const char *format,
 __attribute__((returns_nonnull)) void *allocate(size_t size);
 
 /* floor_device.c */
+void device_first_result(void);
 double device_small(void);
 double device_pipelined(void); /* for one run of many */
 double device_pinned(void);

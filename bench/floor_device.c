@@ -254,3 +254,12 @@ double device_chain(void) {
     }
     return time_chain(launches_per_finish);
 }
+
+void device_first_result(void) {
+    open_device();
+    struct small *small = gpu.smalls[false];
+    small->in[0] = 20;
+    enqueue_small(small, CL_TRUE, NULL);
+    if (small->out[0] != 41)
+        give_up("the first result is wrong");
+}

@@ -17,6 +17,7 @@ target_link_libraries(taskctl PRIVATE libchipd PkgConfig::json PkgConfig::minizi
 embeds(taskctl/pack.c include/chipd/types.h include/chipd/orchestration.h)
 embeds(taskctl/bench_peer.c bench/peers.py)
 embeds(taskctl/bench_runs.c bench/kernels.cl)
+embeds(taskctl/bench_faults.c bench/faults.cl)
 embeds(taskctl/bench_process.c bench/kernels.cl bench/submit_with_pyopencl.py)
 embeds(taskctl/bench_graph.c bench/graphs/kernels.cl)
 set(graphs ${PROJECT_BINARY_DIR}/bench/graphs.so)

@@ -213,8 +213,6 @@ chipd_status settings_read(int argc, char **argv, struct settings *settings) {
     TRY(settle_cache_folder(settings, settings->cache_folder != folder));
     if (settings->operator_group && !getgrnam(settings->operator_group))
         return FAIL(CHIPD_ERR_ARGUMENT, "there is no group '%s'", settings->operator_group);
-    if (settings->is_private)
-        settings->spares = 0;
     if (settings->endpoint_count)
         return CHIPD_OK;
     /* If this fails, listening says why. */

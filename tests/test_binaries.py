@@ -2,8 +2,10 @@
 
 import os
 import struct
+import signal
 import subprocess
 import unittest
+import unittest.mock
 from pathlib import Path
 
 from support.shell import (
@@ -13,7 +15,7 @@ from support.shell import (
     Case,
     as_json,
     enter_scratch_folder,
-    start_worker,
+    start_worker, stop_worker,
     taskctl,
     values,
     write,
@@ -69,7 +71,7 @@ class DeviceBinaries(Case):
 
 
 class Cache(Case):
-    def run_afresh(self, *words, **environment):
+    def run_afresh(self, *words, stays=False, **environment):
         """How often a new worker compiles for the run, and how often it need not."""
         self.workers += 1
         socket = start_worker(
@@ -77,13 +79,15 @@ class Cache(Case):
         )
         check_scale(self, "scale.cl", "--kernel=scale", "--worker", socket, *words)
         stats = as_json("status", "--worker", socket)["stats"]
+        if not stays:
+            stop_worker(socket)
         return stats["compilations"], stats["cache_hits"]
 
     def setUp(self):
         self.folder, self.workers = self.id()[-12:], 0
 
     def entries(self):
-        return sorted(Path(self.folder, "kernels").iterdir())
+        return sorted(Path(self.folder).glob("tenants/*/*/kernels/*"))
 
     def test_an_entry_serves_later_workers_unless_it_is_damaged(self):
         self.assertEqual([self.run_afresh(), self.run_afresh()], [(1, 0), (0, 1)])
@@ -93,6 +97,17 @@ class Cache(Case):
             entry.write_bytes(damaged)
             self.assertEqual(self.run_afresh(), (1, 0))
         self.assertEqual([self.run_afresh(), self.run_afresh("-DOTHER")], [(0, 1), (1, 0)])
+
+    def test_workers_that_run_at_once_share_it_and_tenants_do_not(self):
+        self.assertEqual([self.run_afresh(stays=True), self.run_afresh()], [(1, 0), (0, 1)])
+        with unittest.mock.patch.dict(os.environ, CHIPD_TENANT="other"):
+            self.assertEqual([self.run_afresh(), self.run_afresh()], [(1, 0), (0, 1)])
+
+    def test_a_worker_that_was_killed_leaves_it_to_the_next(self):
+        self.run_afresh(stays=True)
+        stop_worker(os.path.abspath(f"{self.folder}1.sock"), signal.SIGKILL)
+        self.assertEqual(self.run_afresh(), (0, 1))
+        self.assertEqual(os.listdir(f"{self.folder}/scratch"), [])
 
     def test_what_was_used_longest_ago_makes_room(self):
         self.run_afresh()

@@ -341,6 +341,7 @@ class Residents(Case):
         taskctl("copy", "a.npy[::-1,:4]", "@x", "--dtype", "f16")
         wanted = array[::-1, :4].astype("f2")
         entry = {"name": "x", "dtype": "f16", "shape": [3, 4], "bytes": 24}
+        entry |= {"durable": False, "condition": "sound"}
         self.assertEqual(as_json("ls")["tensors"], [entry])
         self.assertRegex(taskctl("ls").stdout, rb"^@x +24  f16\[3,4\]\n$")
         address = as_json("inspect", "@x")["address"]

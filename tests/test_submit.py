@@ -300,14 +300,7 @@ class Cancelling(Case):
         self.check_device_is_free()
         self.check_cancelled(running)
 
-    def test_other_runs_learn_why_the_executor_went(self):
-        running = self.start_slow_run()
-        command = [TASKCTL, "submit", "slow.cl", "--out=x=1", TURNS]
-        behind = subprocess.Popen(command, stderr=subprocess.PIPE)
-        wait_until(lambda: stats()["requests_in_flight"] == 2)
-        running.send_signal(signal.SIGINT)
-        self.assertTrue(behind.communicate()[1].endswith(b"replaced to stop a cancelled run\n"))
-        self.check_cancelled(running)
+    def test_a_reset_says_that_it_was_one(self):
         running = self.start_slow_run()
         taskctl("reset")
         self.assertIn(b"replaced by a reset", running.communicate()[1])

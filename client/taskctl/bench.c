@@ -18,13 +18,17 @@ enum unit {
 
 static const char *const unit_names[] = {"us", "ms", "runs/s", "GB/s"};
 
+#define FRESH "a fresh process with a warm cache"
+
 static const struct measure {
     const char *name;
     const char *what, *floor;
     enum unit unit;
     bool ratio_is_speed; /* else it is of times */
-    double reach, reach_on_cpu;
+    double reach, reach_on_cpu; /* 0 for none */
     void (*take)(struct bench *);
+    double most;       /* in its unit: the reach where there is none for the ratio, except on a CPU */
+    double unfairness; /* at most */
 } measures[] = {
     {"local", "local run, 1 KiB in and out", "write, launch, read in process", MICROSECONDS, false,
      1.3, 2, measure_local},
@@ -59,6 +63,11 @@ static const struct measure {
      false, 1.15, 1.15, measure_chain},
     {"queues", "one of many independent tasks of 50 us", "the same on one queue", MICROSECONDS,
      true, 3, 1, measure_queues},
+    {"fault", "from a kernel that faults to the next good result", FRESH, MILLISECONDS, false, 0, 0.5, measure_fault, 100},
+    {"fault-again", "the same right after another", FRESH, MILLISECONDS, false, 0, 0, measure_second_fault},
+    {"hang", "from a hung kernel's deadline to the next good result", FRESH, MILLISECONDS, false, 0, 0, measure_hang, 350},
+    {"clients", "small runs of 16 clients of one tenant", "one of them alone", RUNS_A_SECOND, true, 0.9, 0.9, measure_clients, 0, 0.2},
+    {"tenants", "the same as four tenants", "one of them alone", RUNS_A_SECOND, true, 0, 0, measure_tenants},
 };
 
 void samples_add(struct samples *samples, double seconds) {
@@ -127,9 +136,30 @@ static double show_side(const struct bench *bench, enum unit unit, struct sample
     return percentile(samples, 0.5);
 }
 
+/* Says the reach and whether it is met, if there is one. */
+static void judge(const struct bench *bench, const struct measure *measure, double median,
+                  double ratio, json_object *json) {
+    double reach = bench_is_on_cpu(bench) ? measure->reach_on_cpu : measure->reach;
+    double most = bench_is_on_cpu(bench) ? 0 : measure->most;
+    bool met = !reach ? median <= most : measure->ratio_is_speed ? ratio >= reach : ratio <= reach;
+    met &= !measure->unfairness || bench->unfairness <= measure->unfairness;
+    if (!reach && !most) {
+        say("%-17s", "");
+        return;
+    }
+    put_number(json, !reach ? "median_at_most" : measure->ratio_is_speed ? "at_least" : "at_most",
+               reach ? reach : most);
+    put_flag(json, "met", met);
+    say("%-10s%-7s",
+        reach ? format("%s %g", measure->ratio_is_speed ? ">=" : "<=", reach)
+              : format("<= %g %s", most, unit_names[measure->unit]),
+        met ? "met" : "MISSED");
+}
+
 static void take(struct bench *bench, const struct measure *measure, json_object *json) {
     bench->ours.count = bench->theirs.count = 0;
     bench->skipped = NULL;
+    bench->unfairness = 0;
     measure->take(bench);
     put_text(json, "what", measure->what);
     say("%-12s", measure->name);
@@ -146,14 +176,15 @@ static void take(struct bench *bench, const struct measure *measure, json_object
     put_text(floor_json, "what", measure->floor);
     double theirs = show_side(bench, measure->unit, &bench->theirs, floor_json);
 
-    double reach = bench_is_on_cpu(bench) ? measure->reach_on_cpu : measure->reach;
     double ratio = measure->ratio_is_speed ? theirs / ours : ours / theirs;
-    bool met = measure->ratio_is_speed ? ratio >= reach : ratio <= reach;
     put_number(json, "ratio", ratio);
-    put_number(json, measure->ratio_is_speed ? "at_least" : "at_most", reach);
-    put_flag(json, "met", met);
-    say("%8.2f  %s %-5g%-7s%s; floor: %s\n", ratio, measure->ratio_is_speed ? ">=" : "<=", reach,
-        met ? "met" : "MISSED", measure->what, measure->floor);
+    say("%8.2f  ", ratio);
+    judge(bench, measure, in_unit(bench, measure->unit, ours), ratio, json);
+    if (bench->unfairness)
+        put_number(json, "farthest_from_equal_share", bench->unfairness);
+    say("%s%s; floor: %s\n", measure->what,
+        bench->unfairness ? format(", each within %.0f%% of an equal share", ceil(100 * bench->unfairness)) : "",
+        measure->floor);
     fflush(stdout);
 }
 

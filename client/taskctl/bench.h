@@ -15,6 +15,7 @@ struct bench {
     size_t rounds;
     size_t large_bytes;
     struct samples ours, theirs;
+    double unfairness;   /* of a measure with many clients: the farthest from an equal share */
     const char *skipped; /* why the measure could not be taken */
 };
 
@@ -54,6 +55,26 @@ void measure_over_nng(struct bench *bench);
 void measure_pipelined(struct bench *bench);
 void measure_shared(struct bench *bench);
 void measure_stream(struct bench *bench);
+
+/* What the next two files need of those. A small is 1 KiB in and 1 KiB out. */
+#define SMALL_WORDS 256
+struct small {
+    uint32_t in[SMALL_WORDS], out[SMALL_WORDS];
+};
+chipd_callable *bench_kernel(const char *entry);
+void bind_small(chipd_args *args, struct small *small);
+/* Runs `twice` and checks it. */
+void run_small(chipd_worker *worker, const chipd_callable *kernel, chipd_args *args);
+
+/* bench_faults.c. The first, like connect_to_url(), is for a tenant that has nothing to lose. */
+chipd_worker *connect_to_bench_tenant(const struct bench *bench, size_t number);
+void measure_fault(struct bench *bench);
+void measure_second_fault(struct bench *bench);
+void measure_hang(struct bench *bench);
+
+/* bench_clients.c */
+void measure_clients(struct bench *bench);
+void measure_tenants(struct bench *bench);
 
 /* bench_graph.c. The last gives the MiB that a million tasks take more than a thousand. */
 void measure_task(struct bench *bench);

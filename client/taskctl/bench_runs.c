@@ -7,7 +7,6 @@
 
 EMBED(bench_kernels, "bench/kernels.cl");
 
-#define SMALL_WORDS 256
 /* Each turn starts with runs that are not counted, since the other side's turn has left it cold. */
 #define TURN_RUNS 200
 #define WARMING_RUNS 50
@@ -15,11 +14,7 @@ EMBED(bench_kernels, "bench/kernels.cl");
 #define PIPELINE_DEPTH 128
 #define WORDS_PER_TOUCH 1024
 
-struct small {
-    uint32_t in[SMALL_WORDS], out[SMALL_WORDS];
-};
-
-static chipd_callable *kernel_named(const char *entry) {
+chipd_callable *bench_kernel(const char *entry) {
     chipd_callable *kernel;
     check(chipd_kernel_create(
         CHIPD_KERNEL_SPEC(.binary = bench_kernels, .name = "bench", .entry = entry), &kernel));
@@ -32,7 +27,7 @@ static void fill_small(struct small *small) {
         small->in[i] = next++;
 }
 
-static void bind_small(chipd_args *args, struct small *small) {
+void bind_small(chipd_args *args, struct small *small) {
     chipd_args_tensor(args, "in", CHIPD_IN, CHIPD_TENSOR(small->in, CHIPD_U32, SMALL_WORDS));
     chipd_args_tensor(args, "out", CHIPD_OUT, CHIPD_TENSOR(small->out, CHIPD_U32, SMALL_WORDS));
 }
@@ -42,8 +37,17 @@ static void check_small(const struct small *small) {
         check_word(small->out[i], 2 * small->in[i] + 1);
 }
 
+void run_small(chipd_worker *worker, const chipd_callable *kernel, chipd_args *args) {
+    struct small small;
+    fill_small(&small);
+    chipd_args_clear(args);
+    bind_small(args, &small);
+    check(chipd_run(worker, kernel, args, NULL));
+    check_small(&small);
+}
+
 static void measure_small(struct bench *bench, chipd_worker *worker) {
-    chipd_callable *kernel = kernel_named("twice");
+    chipd_callable *kernel = bench_kernel("twice");
     chipd_args *args = new_args();
     struct small *small = allocate(sizeof *small);
     bind_small(args, small);
@@ -97,7 +101,7 @@ static double run_pipeline(chipd_worker *worker, const chipd_callable *kernel, c
 }
 
 void measure_pipelined(struct bench *bench) {
-    chipd_callable *kernel = kernel_named("twice");
+    chipd_callable *kernel = bench_kernel("twice");
     chipd_args *args = new_args();
     struct small *smalls = allocate(PIPELINED_RUNS * sizeof *smalls);
     for (size_t round = 0; round <= bench->rounds; round++) {
@@ -111,7 +115,7 @@ static void measure_large(struct bench *bench, chipd_worker *worker, uint32_t *w
     size_t count = bench->large_bytes / sizeof *words;
     for (size_t i = 0; i < count; i++)
         words[i] = (uint32_t)i;
-    chipd_callable *kernel = kernel_named("touch");
+    chipd_callable *kernel = bench_kernel("touch");
     chipd_args *args = new_args();
     chipd_args_tensor(args, "words", CHIPD_INOUT, CHIPD_TENSOR(words, CHIPD_U32, (int64_t)count));
     const chipd_run_config *config =

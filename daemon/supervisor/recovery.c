@@ -129,7 +129,7 @@ bool recovery_settle(struct tenant *tenant, const struct journal *journal, const
     bool is_unexplained = blame(death, all, count);
     struct text suspects = TEXT_ON_STACK(NAMES_BYTES);
     name_suspects(tenant, all, count, &suspects);
-    if (count || death->kind != DEATH_INTENDED)
+    if (!tenant->is_retiring)
         log_line("%s: %s%s%s", tenant->name, death->cause, suspects.length ? " under " : "",
                  suspects.buffer);
     for (const struct defendant *at = all; at < all + count; at++) {

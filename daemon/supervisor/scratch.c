@@ -1,30 +1,18 @@
 #include "daemon/supervisor/scratch.h"
 
 #include "core/error.h"
-#include "core/text.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <libgen.h>
-#include <sodium/crypto_hash_sha256.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
-/* Sets of caches at rest, for each user. The one used longest ago makes room. */
-#define MAX_SETS 32
 /* What is removed without a thread. */
 #define FEW_FILES 64
-
-#define PATH(...) path_in(TEXT_ON_STACK(PATH_MAX), __VA_ARGS__)
-
-static char *path_in(struct text text, const char *folder, const char *name) {
-    text_add(&text, "%s/%s", folder, name);
-    return text.buffer;
-}
 
 static _Thread_local size_t removals_left;
 
@@ -99,74 +87,6 @@ chipd_status scratch_create(struct scratch *scratch, const char *cache_folder) {
         create_from(scratch, PATH(temporary, "chipd-scratch-XXXXXX")))
         return CHIPD_OK;
     return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot make an executor's folder in %s", temporary);
-}
-
-static const char *numbered(struct text text, const char *stem, int number) {
-    text_add(&text, "%s.%d", stem, number);
-    return text.buffer;
-}
-
-void scratch_borrow_caches(const struct scratch *scratch, const char *user, const char *label,
-                           const char *device) {
-    char *root = dirname(PATH(scratch->path, ""));
-    if (strcmp(strrchr(root, '/'), "/scratch") != 0)
-        return;
-    struct text key = TEXT_ON_STACK(4 * CHIPD_MAX_NAME), stem = TEXT_ON_STACK(PATH_MAX);
-    uint8_t hash[crypto_hash_sha256_BYTES];
-    text_add(&key, "%s\n%s", label, device);
-    crypto_hash_sha256(hash, (const uint8_t *)key.buffer, strlen(key.buffer));
-    text_add(&stem, "%s/tenants", dirname(root));
-    mkdir(stem.buffer, 0700);
-    text_add(&stem, "/%s", user);
-    mkdir(stem.buffer, 0700);
-    for (size_t i = 0; i < sizeof hash / 2; i++)
-        text_add(&stem, "%s%02x", i ? "" : "/", hash[i]);
-    /* Beside the executor's home, and so out of its reach. */
-    if (symlink(stem.buffer, PATH(scratch->path, "lender")))
-        return;
-    const char *cache = PATH(scratch->home, "cache"), *borrowed = PATH(scratch->path, "borrowed");
-    for (int number = 0; number < MAX_SETS; number++) {
-        if (rename(numbered(TEXT_ON_STACK(PATH_MAX), stem.buffer, number), borrowed) == 0) {
-            rename(cache, PATH(scratch->path, "unused"));
-            rename(borrowed, cache);
-            return;
-        }
-    }
-}
-
-static void make_room(const struct scratch *scratch, const char *folder) {
-    DIR *sets = opendir(folder);
-    char oldest[NAME_MAX + 1] = "";
-    time_t oldest_time = INT64_MAX;
-    size_t count = 0;
-    struct stat facts;
-    for (struct dirent *set; sets && (set = readdir(sets));) {
-        if (*set->d_name == '.' || fstatat(dirfd(sets), set->d_name, &facts, AT_SYMLINK_NOFOLLOW))
-            continue;
-        count++;
-        /* Moving it back has set this time. */
-        if (facts.st_ctime < oldest_time)
-            snprintf(oldest, sizeof oldest, "%s", set->d_name);
-        oldest_time = facts.st_ctime < oldest_time ? facts.st_ctime : oldest_time;
-    }
-    if (sets)
-        closedir(sets);
-    if (count >= MAX_SETS)
-        rename(PATH(folder, oldest), PATH(scratch->path, "evicted"));
-}
-
-void scratch_return_caches(const struct scratch *scratch) {
-    char stem[PATH_MAX] = "";
-    const char *lender = PATH(scratch->path, "lender"), *cache = PATH(scratch->path, "home/cache");
-    struct stat facts;
-    if (readlink(lender, stem, sizeof stem - 1) <= 0 || unlink(lender) || lstat(cache, &facts) ||
-        !S_ISDIR(facts.st_mode))
-        return;
-    make_room(scratch, dirname(PATH(stem, "")));
-    /* A folder does not replace one that has anything in it. */
-    for (int number = 0; number < MAX_SETS; number++)
-        if (rename(cache, numbered(TEXT_ON_STACK(PATH_MAX), stem, number)) == 0)
-            return;
 }
 
 void scratch_sweep(uv_loop_t *loop, const char *cache_folder) {

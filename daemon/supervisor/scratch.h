@@ -2,15 +2,25 @@
  *
  * A spare is confined to its folder before anyone knows its tenant. So the tenant's caches, chipd's
  * own and the driver's, are moved in when it is assigned and moved back when it ends. Executors of
- * several workers that run at once each get a set of their own. The supervisor never reads them.
+ * several workers that run at once each get a set of their own, which starts with links to the
+ * other's kernels. The supervisor never reads what is in them.
  *
  *     CACHE/scratch/XXXXXX/home/{tmp,cache}    in use, under a lock on XXXXXX
  *     CACHE/tenants/UID/HASH.N                 at rest
  */
 #pragma once
 
-#include <chipd/types.h>
+#include "core/text.h"
+
 #include <uv.h>
+
+/* It lasts to the end of the enclosing block. */
+#define PATH(folder, name) path_in(TEXT_ON_STACK(PATH_MAX), folder, name)
+
+static inline char *path_in(struct text text, const char *folder, const char *name) {
+    text_add(&text, "%s/%s", folder, name);
+    return text.buffer;
+}
 
 struct scratch {
     char *path, *home;
@@ -19,6 +29,7 @@ struct scratch {
 
 /* `cache_folder` may be NULL, and then nothing is kept. */
 chipd_status scratch_create(struct scratch *scratch, const char *cache_folder);
+/* cache_loan.c */
 void scratch_borrow_caches(const struct scratch *scratch, const char *user, const char *label,
                            const char *device);
 /* Harmless if it has none. */

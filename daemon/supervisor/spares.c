@@ -154,6 +154,7 @@ static size_t hand_out(struct spares *spares, uint64_t now) {
         } else if (spares->ready_count) {
             struct process *process = LIST_HEAD_OF(&spares->ready, struct process, link);
             take_out(process, true)->refill_at = now + REFILL_AFTER_NS;
+            spares->handed_out++;
             tenant_take_executor(tenant, process);
         } else if (spares->failure.code) {
             tenant_refuse(tenant, error_restore(&spares->failure));
@@ -165,7 +166,9 @@ static size_t hand_out(struct spares *spares, uint64_t now) {
 }
 
 bool spares_look(struct spares *spares, uint64_t now) {
-    uint64_t usual = spares->supervisor->settings->spares;
+    const struct settings *settings = spares->supervisor->settings;
+    /* Most private workers serve one command, and would only be slowed by a spare. */
+    uint64_t usual = settings->is_private && spares->handed_out < 2 ? 0 : settings->spares;
     struct process *oldest = LIST_HEAD_OF(&spares->starting, struct process, link);
     if (oldest && now > oldest->started + START_PATIENCE_NS) {
         process_disown(oldest);

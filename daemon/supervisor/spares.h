@@ -19,7 +19,7 @@ struct spares {
     size_t starting_count, ready_count;
     struct list waiting; /* of tenants */
     size_t assigned;     /* executors that have a tenant */
-    uint64_t refill_at;
+    uint64_t handed_out, refill_at;
 
     struct saved_error failure; /* why none starts, until one does */
     unsigned failed_starts;     /* in a row */

@@ -82,7 +82,7 @@ cl_mem clCreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_typ
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
                       cl_int *code) {
     if (size == shim->fatal_size)
-        raise(SIGKILL);
+        abort();
     *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     return must_fail() ? NULL : REAL(clCreateBuffer)(context, flags, size, host, code);
 }

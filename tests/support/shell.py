@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -14,6 +15,7 @@ BUILD = Path(os.environ["CHIPD_BUILD"])
 ROOT = Path(__file__).resolve().parents[2]
 TASKCTL = BUILD / "bin/taskctl"
 RANDOM = np.random.default_rng(3)
+WORKERS = {}
 DEVICE = os.environ.get("CHIPD_TEST_DEVICE", "cpu")
 
 
@@ -28,13 +30,18 @@ def start_worker(name, *flags, discrete=False, shuffle=None, **environment):
         environment["LD_PRELOAD"] = str(BUILD / "tests/driver_shim.so")
         environment["ASAN_OPTIONS"] = "verify_asan_link_order=0"
     command = [BUILD / program, "--listen", socket, "--device", DEVICE, *flags]
-    worker = subprocess.Popen(command, env=os.environ | environment)
+    worker = WORKERS[socket] = subprocess.Popen(command, env=os.environ | environment)
     unittest.addModuleCleanup(worker.wait)
     unittest.addModuleCleanup(worker.terminate)
     while taskctl("status", "--worker", socket, status=None).returncode:
         assert worker.poll() is None
         time.sleep(0.02)
     return socket
+
+
+def stop_worker(socket, how=signal.SIGTERM):
+    WORKERS[socket].send_signal(how)
+    WORKERS[socket].wait()
 
 
 def enter_scratch_folder():
@@ -46,6 +53,7 @@ def enter_scratch_folder():
     (BUILD / "tests/cache").mkdir(exist_ok=True)
     os.environ["POCL_CACHE_DIR"] = os.environ["CHIPD_ALLOW_WRITE"] = str(BUILD / "tests/cache")
     os.environ["CHIPD_PASS_ENV"] = "POCL_CACHE_DIR:CHIPD_TEST_*"
+    os.environ.pop("CHIPD_TENANT", None)
     os.environ["CHIPD_CRASH_DELAY"] = "0"
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
     os.environ["CHIPD_WORKER"] = start_worker("worker.sock")

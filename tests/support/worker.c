@@ -12,6 +12,7 @@ chipd_worker *worker;
 chipd_args *args;
 struct shim *shim;
 pid_t daemon_pid;
+const char *const *daemon_settings;
 
 static chipd_callable *callables[2048];
 static void *memories[256];
@@ -28,6 +29,9 @@ pid_t start_program(const char *const *argv, const char *preload, const char *ou
         environment[count++] = (char *)text_of("LD_PRELOAD=%s", built(preload));
     int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC;
     int out_fd = open(scratch(out), flags, 0600), err_fd = open(scratch(err), flags, 0600);
+    /* Of two with one name, the first counts. */
+    for (const char *const *at = daemon_settings; at && *at; at++)
+        environment[count++] = (char *)*at;
     for (char **at = environ; *at && count + 1 < COUNT_OF(environment); at++)
         environment[count++] = *at;
     environment[count] = NULL;
@@ -75,7 +79,7 @@ const char *worker_path(void) {
     return scratch("worker.sock");
 }
 
-static bool log_has(const char *part) {
+bool log_has(const char *part) {
     char *log = read_file(scratch("daemon.log"), NULL);
     bool found = strstr(log, part);
     free(log);
@@ -247,9 +251,9 @@ chipd_job *submit_gated(float *x, size_t count) {
 
 chipd_status finish_job(chipd_job *job) {
     time_t started = time(NULL);
-    chipd_status status = chipd_job_wait(job, 61000);
+    chipd_status status = chipd_job_wait(job, 16000);
     /* A wait that missed its wake-up still finds the reply when its time is up. */
-    require(time(NULL) - started < 60, "the wait never ended");
+    require(time(NULL) - started < 15, "the wait never ended");
     chipd_job_destroy(job);
     return status;
 }

@@ -12,6 +12,7 @@ extern chipd_worker *worker;
 extern chipd_args *args; /* empty when a test starts */
 extern struct shim *shim;
 extern pid_t daemon_pid;
+extern const char *const *daemon_settings; /* more variables for what is started, or NULL */
 
 /* Starts a program with its output in scratch files of these names. It dies with the test. */
 pid_t start_program(const char *const *argv, const char *preload, const char *out, const char *err);
@@ -25,6 +26,7 @@ const char *worker_path(void);
 void daemon_start(const char *preload);
 /* Holds it to a clean exit and a log without a sanitizer's report. */
 void daemon_stop(void);
+bool log_has(const char *part);
 chipd_worker *connect_to_daemon(void);
 
 /* For cmocka: one daemon for the group, and a connection for each test. */

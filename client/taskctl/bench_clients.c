@@ -1,0 +1,113 @@
+/* The measures of many clients at once, each a thread with a connection of its own. */
+#include "bench.h"
+#include "connection.h"
+#include "outcome.h"
+#include "source.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#define CLIENTS 16
+#define TENANTS 4
+#define DEPTH 128
+#define WARMING_MICROSECONDS 30000
+#define TURN_MICROSECONDS 100000
+
+struct client {
+    chipd_worker *worker;
+    const chipd_callable *kernel;
+    chipd_args *args;
+    const atomic_bool *must_stop;
+    _Atomic uint64_t done;
+    uint64_t counted; /* in the timed parts */
+    bool has_failed;
+    pthread_t thread;
+    struct small smalls[DEPTH];
+};
+
+static bool finish_run(chipd_job *job, const struct small *small) {
+    bool is_right = chipd_job_wait(job, CHIPD_FOREVER) == CHIPD_OK;
+    chipd_job_destroy(job);
+    for (size_t i = 0; i < SMALL_WORDS; i++)
+        is_right &= small->out[i] == 2 * small->in[i] + 1;
+    return is_right;
+}
+
+static void *keep_submitting(void *data) {
+    struct client *client = data;
+    chipd_job *jobs[DEPTH] = {0};
+    for (uint32_t i = 0, left = DEPTH; left; i++) {
+        struct small *small = &client->smalls[i % DEPTH];
+        chipd_job **job = &jobs[i % DEPTH];
+        client->has_failed |= *job && !finish_run(*job, small);
+        client->done += *job != NULL;
+        *job = NULL;
+        if (*client->must_stop || client->has_failed) {
+            left--;
+            continue;
+        }
+        small->in[i % SMALL_WORDS] = i;
+        bind_small(client->args, small);
+        client->has_failed |= chipd_submit(client->worker, client->kernel, client->args, NULL, job) != CHIPD_OK;
+    }
+    return NULL;
+}
+
+/* Returns the seconds for each run of them all. */
+static double take_turn(struct client *clients, size_t count) {
+    atomic_bool must_stop = false;
+    for (size_t i = 0; i < count; i++) {
+        clients[i].must_stop = &must_stop;
+        if (pthread_create(&clients[i].thread, NULL, keep_submitting, &clients[i]))
+            fail(CHIPD_ERR_NO_MEMORY, "cannot start a thread");
+    }
+    usleep(WARMING_MICROSECONDS);
+    uint64_t before[CLIENTS], runs = 0;
+    for (size_t i = 0; i < count; i++)
+        before[i] = clients[i].done;
+    double started = seconds_now();
+    usleep(TURN_MICROSECONDS);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t own = clients[i].done - before[i];
+        clients[i].counted += own;
+        runs += own;
+    }
+    double seconds = seconds_now() - started;
+    must_stop = true;
+    bool has_failed = false;
+    for (size_t i = 0; i < count; i++) {
+        pthread_join(clients[i].thread, NULL);
+        has_failed |= clients[i].has_failed;
+    }
+    if (has_failed)
+        fail(CHIPD_ERR_RUN, "a timed run failed or gave a wrong result");
+    return seconds / (double)(runs ? runs : 1);
+}
+
+static void measure_crowd(struct bench *bench, size_t tenants) {
+    struct client *clients = allocate((CLIENTS + 1) * sizeof *clients);
+    chipd_callable *kernel = bench_kernel("twice");
+    for (size_t i = 0; i <= CLIENTS; i++) {
+        clients[i] = (struct client){connect_to_bench_tenant(bench, i % tenants), kernel, new_args()};
+        run_small(clients[i].worker, kernel, clients[i].args);
+    }
+    for (size_t round = 0; round <= bench->rounds; round++) {
+        double alone = take_turn(&clients[CLIENTS], 1);
+        add_round(bench, round, take_turn(clients, CLIENTS), alone);
+    }
+    double share = 0;
+    for (size_t i = 0; i < CLIENTS; i++)
+        share += (double)clients[i].counted / CLIENTS;
+    for (size_t i = 0; i < CLIENTS; i++)
+        bench->unfairness = fmax(bench->unfairness, fabs((double)clients[i].counted / share - 1));
+}
+
+void measure_clients(struct bench *bench) {
+    measure_crowd(bench, 1);
+}
+
+void measure_tenants(struct bench *bench) {
+    measure_crowd(bench, TENANTS);
+}
