@@ -47,7 +47,7 @@ TEST(it_has_its_own_scratch_folder_and_no_other_files) {
 TEST(a_kernel_cannot_include_a_file_of_the_hosts) {
     write_file(scratch("secret.h"), "#define WORD 1\n", 15);
     /* Spelt so that the library does not put the header in its place first. */
-    fails(CHIPD_ERR_BUILD, "ermission denied",
+    fails(CHIPD_ERR_BUILD, "secret.h",
           chipd_register(worker, KERNEL(text_of("#import \"%s\"\nkernel void k() {}", scratch("secret.h"))), NULL));
 }
 

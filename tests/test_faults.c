@@ -296,8 +296,11 @@ TEST(running_out_of_descriptors_fails_one_request) {
         struct rlimit usual;
         void *buffer;
         chipd_callable *kernel = stray_kernel(text_of("few%zu.cl", i));
+        rlim_t first_free = 0;
+        while (readlink(text_of("/proc/%d/fd/%d", pids[i], (int)first_free), &(char){0}, 1) > 0)
+            first_free++;
         assert_int_equal(prlimit(pids[i], RLIMIT_NOFILE, NULL, &usual), 0);
-        assert_int_equal(prlimit(pids[i], RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}, NULL), 0);
+        assert_int_equal(prlimit(pids[i], RLIMIT_NOFILE, &(struct rlimit){first_free, usual.rlim_max}, NULL), 0);
         fails(CHIPD_ERR_NO_MEMORY, i ? "descriptors" : "open files", chipd_register(worker, kernel, NULL));
         if (!over_nng())
             fails(CHIPD_ERR_NO_MEMORY, "descriptor", chipd_shared_alloc(worker, KIB, &buffer));

@@ -114,20 +114,12 @@ TEST(a_shared_buffer_is_marked_and_the_runs_that_depend_on_it_fail) {
 TEST(where_blame_cannot_be_decided_all_suspects_are_named) {
     chipd_resident *x = resident_of(1, 0, 0), *y = resident_of(1, 0, 0);
     ok(chipd_register(worker, stray_kernel("second.cl"), NULL));
-    ok(run_on(stray_kernel("first.cl"), all_of(x), 0));
-    shim->events_are_silent = true;
-    chipd_job *first = submit_on(stray_kernel("first.cl"), all_of(x), 0, NULL);
     uint64_t tasks = stats().tasks;
+    chipd_job *first = submit_on(linger_kernel(), all_of(x), endless_turns(), NULL);
+    eventually(stats().tasks > tasks);
     chipd_job *second = submit_on(stray_kernel("second.cl"), all_of(y), FAR, NULL);
-    /* A CPU's counters move on with the executor, and a GPU's fault shows once events speak. */
-    eventually(stats().tasks > tasks || !stats().requests_in_flight);
-    if (strcmp(test_device(), "cpu") != 0) {
-        shim->fault = true;
-        shim->events_are_silent = false;
-    }
-    crashed("the suspects are first.cl, second.cl", finish_job(first));
-    crashed("the suspects are first.cl, second.cl", finish_job(second));
-    shim->events_are_silent = false;
+    crashed("the suspects are linger.cl, second.cl", finish_job(first));
+    crashed("the suspects are linger.cl, second.cl", finish_job(second));
     /* Its next run goes alone. */
     crashed("run of second.cl", finish_job(submit_aside(stray_kernel("second.cl"), FAR, 0)));
     assert_null(strstr(chipd_error(), "suspects"));

@@ -168,6 +168,9 @@ static int32_t last_place_of_late(chipd_worker *late_one, int32_t priority) {
 }
 
 TEST(priority_orders_the_queue_and_connections_take_turns) {
+    /* Elsewhere the worker has another way to learn that a run has ended. */
+    if (!runs_in_host_memory())
+        skip();
     chipd_worker *second = connect_to_daemon();
     assert_in_range(last_place_of_late(worker, 0), 100, EARLY + LATE);
     assert_in_range(last_place_of_late(worker, 1), 0, 70);

@@ -87,6 +87,8 @@ const char *scratch(const char *name) {
         setenv("CHIPD_ALLOW_WRITE", built("cache"), true);
         setenv("CHIPD_ALLOW_READ", text_of("%s/gate", folder), true);
         setenv("CHIPD_PASS_ENV", "POCL_CACHE_DIR:CHIPD_TEST_*:CHIPD_RUNTIME_DIR", true);
+        /* Some tests have two kernels run at once. */
+        setenv("POCL_PTHREAD_MIN_THREADS", "2", true);
         setenv("CHIPD_CRASH_DELAY", "0", true);
         /* Compiling again for each size of block would take most of the tests' time. */
         setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", true);

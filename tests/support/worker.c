@@ -140,6 +140,7 @@ int group_teardown(void **state) {
 
 int test_setup(void **state) {
     (void)state;
+    shim->events_are_silent = false;
     worker = connect_to_daemon();
     ok(chipd_args_create(&args));
     return 0;
