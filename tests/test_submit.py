@@ -263,11 +263,21 @@ class Recording(Case):
         self.refused("truncated", "replay", "short")
         changes = [({"chipd_recording": 2}, "format version 2"), ({"grid": [1, 1, 1, 1]}, "'grid'")]
         changes += [({"arguments": [{"as": "save", "name": "x", "value": "anywhere"}]}, "'as'")]
+        changes += [({"grid": [None]}, "'grid'"), ({"block_dim": 2**32 + 1}, "'block_dim'")]
         for change, text in changes:
             with zipfile.ZipFile("r") as old, zipfile.ZipFile("bad", "w") as new:
                 new.writestr("run.json", json.dumps(json.loads(old.read("run.json")) | change))
                 new.writestr("callable.call", old.read("callable.call"))
             self.refused(text, "replay", "bad")
+
+    def test_recorded_results_that_are_no_object_are_refused(self):
+        taskctl("submit", "grow.cl", "--inout=x=[1,2]", "--set=by=1", "--record=r")
+        for results in ["1", "[]", "null", '{"x": ', ""]:
+            with zipfile.ZipFile("r") as old, zipfile.ZipFile("bad", "w") as new:
+                for name in old.namelist():
+                    new.writestr(name, results if name == "results.json" else old.read(name))
+            for verb in ["replay", "inspect"]:
+                self.refused("'results.json' is missing or wrong", verb, "bad")
 
 
 class Cancelling(Case):

@@ -145,11 +145,22 @@ static struct bytes member_named(const struct recording *recording, const char *
     return (struct bytes){NULL, 0};
 }
 
+/* NULL unless it is an object. */
 static json_object *json_member(const struct recording *recording, const char *name) {
     struct bytes text = member_named(recording, name);
-    return text.data && text.size < INT32_MAX
-               ? json_for_command(json_tokener_parse(format("%.*s", (int)text.size, text.data)))
-               : NULL;
+    json_object *json =
+        text.data && text.size < INT32_MAX
+            ? json_for_command(json_tokener_parse(format("%.*s", (int)text.size, text.data)))
+            : NULL;
+    return json_object_is_type(json, json_type_object) ? json : NULL;
+}
+
+/* NULL if the recorded run failed. */
+static json_object *results_of(const struct recording *recording) {
+    json_object *results = json_member(recording, RESULTS_MEMBER);
+    if (!results && member_named(recording, RESULTS_MEMBER).data)
+        fail_corrupt(recording, RESULTS_MEMBER);
+    return results;
 }
 
 static json_object *part_of(const struct recording *recording, json_object *json, const char *key,
@@ -165,14 +176,27 @@ static const char *text_of(const struct recording *recording, json_object *json,
     return json_object_get_string(part_of(recording, json, key, json_type_string));
 }
 
+static int64_t number_up_to(const struct recording *recording, json_object *number, const char *key,
+                            int64_t most) {
+    int64_t value = json_object_get_int64(number);
+    if (!json_object_is_type(number, json_type_int) || value < 0 || value > most)
+        fail_corrupt(recording, key);
+    return value;
+}
+
+static uint32_t count_of(const struct recording *recording, json_object *json, const char *key) {
+    return (uint32_t)number_up_to(recording, json_object_object_get(json, key), key, UINT32_MAX);
+}
+
 /* Returns how many there are. */
 static uint32_t read_sizes(const struct recording *recording, json_object *json, const char *key,
                            int64_t *sizes, size_t most) {
     json_object *list = part_of(recording, json, key, json_type_array);
     size_t count = json_object_array_length(list);
+    if (count > most)
+        fail_corrupt(recording, key);
     for (size_t i = 0; i < count; i++)
-        if (i == most || (sizes[i] = json_object_get_int64(json_object_array_get_idx(list, i))) < 0)
-            fail_corrupt(recording, key);
+        sizes[i] = number_up_to(recording, json_object_array_get_idx(list, i), key, INT64_MAX);
     return (uint32_t)count;
 }
 
@@ -239,10 +263,8 @@ static struct trial read_trial(const struct recording *recording, json_object *r
     chipd_callable *callable;
     check_in(recording->path, chipd_callable_parse(packed.data, packed.size, &callable));
     struct trial trial = {keep_callable(callable)};
-    trial.launch.rank =
-        (uint32_t)json_object_get_int64(part_of(recording, run, "rank", json_type_int));
-    trial.launch.block_dim =
-        (uint32_t)json_object_get_int64(part_of(recording, run, "block_dim", json_type_int));
+    trial.launch.rank = count_of(recording, run, "rank");
+    trial.launch.block_dim = count_of(recording, run, "block_dim");
     read_sizes(recording, run, "grid", (int64_t *)trial.launch.grid, 3);
     read_sizes(recording, run, "block", (int64_t *)trial.launch.block, 3);
     read_sizes(recording, run, "offset", (int64_t *)trial.launch.offset, 3);
@@ -255,8 +277,7 @@ static struct submission read_submission(const struct command *command,
     submission.check |=
         json_object_get_boolean(part_of(recording, run, "check", json_type_boolean));
     if (!command->values[OPTION_QUEUES])
-        submission.queues =
-            (uint32_t)json_object_get_int64(part_of(recording, run, "queues", json_type_int));
+        submission.queues = count_of(recording, run, "queues");
     if (!command->values[OPTION_RTOL])
         submission.rtol = json_object_get_double(part_of(recording, run, "rtol", json_type_double));
     if (!command->values[OPTION_ATOL])
@@ -274,7 +295,7 @@ static struct submission read_submission(const struct command *command,
 
 static void compare_with_recorded(const struct submission *submission,
                                   const struct recording *recording, const char *device) {
-    json_object *results = json_member(recording, RESULTS_MEMBER);
+    json_object *results = results_of(recording);
     put_text(outcome_json(), "recorded_on", device);
     if (!results) {
         say("the recorded run, on %s, gave no results\n", device);
@@ -360,7 +381,7 @@ const chipd_callable *recording_describe(const char *path, struct bytes content)
     describe_axes("offset", trial.launch.offset, 0);
     describe_axes("block_dim", (uint64_t[3]){trial.launch.block_dim}, 0);
     describe_arguments(&recording, run);
-    bool has_results = json_member(&recording, RESULTS_MEMBER);
+    bool has_results = results_of(&recording);
     put_flag(json, "has_results", has_results);
     say("%-11s%s\n", "results", has_results ? "recorded" : "none, since the run failed");
     return trial.callable;
