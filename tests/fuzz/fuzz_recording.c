@@ -1,0 +1,80 @@
+/* A recording, described and replayed on no worker. The input is run.json, results.json and the
+ * signature of its callable, each with a zero byte after it, and then the member "elements". */
+#include "client/taskctl/formats/archive.h"
+#include "client/taskctl/submission.h"
+#include "tests/fuzz/support/taskctl.h"
+
+/* A recording must not name one of this host's files, or a resident tensor. */
+__typeof__(array_named_lazily) __wrap_array_named_lazily;
+struct array __wrap_array_named_lazily(const struct command *command, const char *text,
+                                       const char *what) {
+    (void)command, (void)text, (void)what;
+    fuzz_fail(__FILE__, __LINE__, "a recording names no tensor outside it");
+}
+
+__typeof__(submission_connect) __wrap_submission_connect;
+void __wrap_submission_connect(struct submission *submission) {
+    (void)submission;
+}
+
+__typeof__(chipd_register) __wrap_chipd_register;
+chipd_status __wrap_chipd_register(chipd_worker *worker, const chipd_callable *callable,
+                                   const chipd_signature **signature) {
+    (void)worker;
+    *signature = chipd_callable_inspect(callable)->signature;
+    return CHIPD_OK;
+}
+
+__typeof__(submission_run) __wrap_submission_run;
+void __wrap_submission_run(struct submission *submission, struct trial *trial) {
+    (void)submission, (void)trial;
+}
+
+__typeof__(finish_with_difference) __wrap_finish_with_difference;
+void __wrap_finish_with_difference(const char *message) {
+    fail_usage("%s", message);
+}
+
+static void add_member(struct zip_writer *writer, const char *name, const void *bytes,
+                       size_t size) {
+    zip_writer_begin(writer, name, size);
+    zip_writer_add(writer, bytes, size);
+    zip_writer_end(writer);
+}
+
+static void write_recording(const char *path, struct input *input) {
+    const char *run = take_word(input), *results = take_word(input), *signature = take_word(input);
+    chipd_callable *kernel;
+    check(chipd_kernel_create(
+        CHIPD_KERNEL_SPEC(.binary = "kernel", .signature = *signature ? signature : NULL),
+        &kernel));
+    const chipd_callable_info *info = chipd_callable_inspect(keep_callable(kernel));
+    struct draft *draft = draft_open(path);
+    struct zip_writer *writer = zip_writer_open(draft);
+    add_member(writer, "callable.call", info->bytes, info->size);
+    add_member(writer, "run.json", run, strlen(run));
+    add_member(writer, "results.json", results, strlen(results));
+    add_member(writer, "elements", input->data, input->size);
+    zip_writer_close(writer);
+    draft_finish(draft);
+}
+
+static const char *path;
+
+static void describe(struct input *input) {
+    remove(path);
+    write_recording(path, input);
+    recording_describe(path, file_read(path));
+}
+
+static void replay(struct input *input) {
+    (void)input;
+    verb_replay(&(struct command){.operands = &path, .operand_count = 1, .given = allocate(0)});
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    path = path ? path : fuzz_path("recording");
+    run_as_command(describe, data, size);
+    run_as_command(replay, data, size);
+    return 0;
+}

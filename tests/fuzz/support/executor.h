@@ -1,0 +1,10 @@
+/* An executor in this process and on this thread, which starts at the first call. */
+#pragma once
+
+#include "control.pb-c.h"
+#include "proto/packet.h"
+
+/* As its supervisor. An order with a ticket must succeed. `fds` may be NULL. */
+void executor_order(const Chipd__Order *order, const struct packet_fds *fds);
+/* Lets it work until it has nothing to do. */
+void executor_settle(void);
