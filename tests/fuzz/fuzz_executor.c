@@ -8,6 +8,8 @@
 
 #define CHANNEL_ID 1000
 #define SHARED_BYTES (64 * KIB)
+/* Stands for the id of the latest profile in an input. */
+#define PROFILE_ALIAS "profile."
 
 void __lsan_disable(void), __lsan_enable(void);
 
@@ -31,6 +33,7 @@ static struct {
 
 static struct caller caller;
 static size_t reply_room[CHANNEL_DEPTH];
+static uint64_t profile_id;
 static char first_name[CHIPD_MAX_NAME + 1]; /* in the latest reply */
 
 static void order_with_memory(Chipd__Order *order, const void *bytes, size_t size) {
@@ -84,6 +87,8 @@ static void take_replies(void) {
                           record.frame.head_size, &reply));
         if (reply->body_case == CHIPD__REPLY__BODY_ERROR)
             REQUIRE(*reply->error->message && is_printable(reply->error->message));
+        if (reply->report)
+            profile_id = reply->report->profile_id;
         bool lists = reply->body_case == CHIPD__REPLY__BODY_RESIDENTS && reply->residents->n_some;
         const char *name = lists ? reply->residents->some[0]->name : "";
         REQUIRE(strlen(name) < sizeof first_name);
@@ -91,6 +96,12 @@ static void take_replies(void) {
         caller_consume(&caller, &record);
     }
     REQUIRE(caller_idle(&caller) && ring_peek(&caller.channel.replies, &record) == CHIPD_PENDING);
+}
+
+static void replace_alias(const struct frame *frame, const char *alias, const void *meaning) {
+    void *found = memmem(frame->head, frame->head_size, alias, strlen(alias));
+    if (found)
+        memcpy(found, meaning, strlen(alias));
 }
 
 /* What the supervisor would refuse goes too, since a client may write to the ring itself. */
@@ -108,12 +119,9 @@ static void send_request(struct input message) {
         take_replies();
     reply_room[record.id % CHANNEL_DEPTH] = room;
     codec_copy_frame(record.frame, &frame);
-    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
-        void *alias =
-            memmem(record.frame.head, frame.head_size, kernels[i].alias, CHIPD_HASH_BYTES);
-        if (alias)
-            memcpy(alias, kernels[i].hash, CHIPD_HASH_BYTES);
-    }
+    for (size_t i = 0; i < COUNT_OF(kernels); i++)
+        replace_alias(&record.frame, kernels[i].alias, kernels[i].hash);
+    replace_alias(&record.frame, PROFILE_ALIAS, &profile_id);
     ring_commit(&caller.channel.requests, &record);
 }
 

@@ -43,6 +43,7 @@ FIRST = "{space: SPACE_DEVICE buffer: 1 offset: 128}"
 SECOND = "{space: SPACE_DEVICE buffer: 2}"
 PLAIN = "the hash of the kernel 'plain'.."
 MIXED = "the hash of the kernel 'mixed'.."
+PROFILE = int.from_bytes(b"profile.", "little")
 SIGNATURE = f"""signature {{
     parameters {{name: "x" direction: DIRECTION_IN {F32} has_shape: true
         shape {{size: -1 name: "B" variadic: true}} shape {{size: 2}}}}
@@ -87,7 +88,7 @@ def conversations():
         [request(run_plain(), 32), request(run_plain(more="launch {block_dim: 2}"), 32)],
         [
             request(run_plain(f"place {SHARED}", f"place {SECOND} no_zero: true", "profile: 2")),
-            request("fetch_profile {id: 1}"),
+            request(f"fetch_profile {{id: {PROFILE}}}"),
         ],
         [request(run_plain(f"place {FIRST} layout {{{turned}}}", f"place {SHARED}"))],
         [request(run_plain(f"place {FIRST}", f"place {FIRST} layout {{{turned}}}"))],
@@ -112,7 +113,7 @@ def conversations():
 
 def for_executor(talks):
     buffers = [request(f"create_buffer {{id: {number} size: 1024}}") for number in (1, 2)]
-    return [b"".join(field(1, part) for part in buffers + talk) for talk in talks]
+    return [b"".join(field(n, part) for part in buffers + talk) for talk in talks for n in (1, 2)]
 
 
 def for_reply():

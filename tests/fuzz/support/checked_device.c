@@ -1,23 +1,35 @@
 /* The hollow device, made small, with each command held to the bounds of the memory that it names.
  * With CHIPD_TEST_DISCRETE set, it poses as one with memory of its own. */
-#include "core/map.h"
 #include "core/signature.h"
 #include "daemon/backend/backend.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #define BUFFER_BYTES (4 * MIB)
+#define MAX_MEMORIES 65536
 
 static struct device_ops hollow;
-static struct map sizes; /* one more than each memory's, by its address */
+/* Not a map by address, whose collisions would differ from run to run. */
+static struct sized {
+    const struct device_memory *memory;
+    uint64_t size;
+} sizes[MAX_MEMORIES];
+
+/* NULL finds a free one. */
+static struct sized *entry_of(const struct device_memory *memory) {
+    struct sized *entry = sizes;
+    while (entry->memory != memory)
+        REQUIRE(++entry < sizes + MAX_MEMORIES);
+    return entry;
+}
 
 static chipd_status note_size(chipd_status status, struct device_memory **memory, uint64_t size) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    return status ? status : map_put(&sizes, (uintptr_t)*memory, (void *)(size + 1));
+    if (!status)
+        *entry_of(NULL) = (struct sized){*memory, size};
+    return status;
 }
 
 static void check_range(const struct device_memory *memory, uint64_t offset, uint64_t size) {
-    uintptr_t noted = (uintptr_t)map_get(&sizes, (uintptr_t)memory);
-    REQUIRE(noted && range_inside(offset, size, noted - 1));
+    REQUIRE(memory && range_inside(offset, size, entry_of(memory)->size));
 }
 
 static chipd_status create(struct device *device, uint64_t size, struct device_memory **out,
@@ -31,7 +43,7 @@ static chipd_status pin(struct device *device, void *host, uint64_t size,
 }
 
 static void destroy(struct device *device, struct device_memory *memory) {
-    REQUIRE(!memory || map_remove(&sizes, (uintptr_t)memory));
+    entry_of(memory)->memory = NULL;
     hollow.memory_destroy(device, memory);
 }
 
