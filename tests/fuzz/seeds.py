@@ -285,6 +285,7 @@ def for_recording():
             {"as": "same", "name": "m", "value": "x"},
             {"as": "set", "name": "s", "value": "a=1,b=2"},
         ),
+        recording("", {"as": "set", "name": "s", "value": "a.npy"}),
     ]
 
 
@@ -319,6 +320,7 @@ def make_seeds():
         "recording": for_recording(),
         "view": [
             b"f32:4x8x2[::-1, 1:-2:3, 0].T[None, ...]",
+            b"i16:3[2]",
             b"u8:0x9223372036854775807[:, -9223372036854775807:]",
             b"{id: i16, at: f32x3, in: {m: f64[2,2]}}:3x2['in'][m][1]",
         ],
