@@ -87,6 +87,9 @@ static void take_replies(void) {
                           record.frame.head_size, &reply));
         if (reply->body_case == CHIPD__REPLY__BODY_ERROR)
             REQUIRE(*reply->error->message && is_printable(reply->error->message));
+        /* A seed that is refused leads nowhere. */
+        if (getenv("CHIPD_TEST_SEEDS"))
+            MUST(codec_reply_status(reply));
         if (reply->report)
             profile_id = reply->report->profile_id;
         bool lists = reply->body_case == CHIPD__REPLY__BODY_RESIDENTS && reply->residents->n_some;

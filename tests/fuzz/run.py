@@ -41,11 +41,19 @@ def fuzz(name, folder, seeds, seconds):
             "UBSAN_OPTIONS": "print_stacktrace=1",
         }
         began = time.monotonic()
-        done = subprocess.run(command, env=environment, stderr=subprocess.PIPE)
+        done = None
+        if target == "executor":
+            strictly = environment | {"CHIPD_TEST_SEEDS": "1"}
+            check = [command[0], *sorted(start.iterdir())]
+            done = subprocess.run(check, env=strictly, stderr=subprocess.PIPE)
+        if not done or not done.returncode:
+            done = subprocess.run(command, env=environment, stderr=subprocess.PIPE)
     log = done.stderr.decode(errors="replace")
     totals = re.search(r"#(\d+)\s+DONE +cov: (\d+) ft: (\d+)", log)
     if done.returncode or not totals:
-        lines = [line for line in log.splitlines() if not re.match(r"#\d|\tNEW_FUNC", line)]
+        lines = [
+            line for line in log.splitlines() if not re.match(r"#\d|\tNEW_FUNC|Executed", line)
+        ]
         print(f"{name} FAILED", *lines[-100:], sep="\n", flush=True)
         return False
     took = time.monotonic() - began

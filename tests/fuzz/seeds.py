@@ -60,6 +60,7 @@ def run_plain(x="", y="", more=""):
     return f"""run {{callable: "{PLAIN}" {more}
         arguments {{tag: DIRECTION_IN {F32} shape: [2, 4] {x}}}
         arguments {{name: "by" tag: DIRECTION_SCALAR dtype: DTYPE_F64 value: {quoted(bytes(8))}}}
+        arguments {{name: "N" tag: DIRECTION_SCALAR value: {quoted(struct.pack("<Q", 4))}}}
         arguments {{name: "y" tag: DIRECTION_OUT {F32} shape: [2, 4] {y}}}}}"""
 
 
@@ -113,7 +114,10 @@ def conversations():
 
 def for_executor(talks):
     buffers = [request(f"create_buffer {{id: {number} size: 1024}}") for number in (1, 2)]
-    return [b"".join(field(n, part) for part in buffers + talk) for talk in talks for n in (1, 2)]
+    # A profile's id is known only from a reply, so those requests cannot be in flight together.
+    forms = [(2, talk) for talk in talks]
+    forms += [(1, talk) for talk in talks if b"profile." not in talk[-1]]
+    return [b"".join(field(number, part) for part in buffers + talk) for number, talk in forms]
 
 
 def for_reply():
