@@ -11,7 +11,11 @@
 /* Stands for the id of the latest profile in an input. */
 #define PROFILE_ALIAS "profile."
 
-void __lsan_disable(void), __lsan_enable(void);
+/* PoCL's compiler leaks when its cache is cold. No code of ours is C++. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return "leak:operator new\nleak:libstdc++\nleak:libLLVM\nleak:libclang-cpp\n";
+}
 
 static const char source[] =
     "typedef struct { short id; float3 at; } item;\n"
@@ -147,10 +151,7 @@ static void close_connection(void) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!caller.channel.mapping) {
-        /* PoCL's compiler leaks. */
-        __lsan_disable();
         register_kernels();
-        __lsan_enable();
         caller_init(&caller);
         MUST(channel_create(&caller.channel, MIN_RING_BYTES));
     }
