@@ -8,6 +8,7 @@
 
 #include <nng/nng.h>
 #include <nng/protocol/reqrep0/req.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 static nng_socket raw;
@@ -117,9 +118,9 @@ TEST(malformed_messages_get_errors) {
     fails(CHIPD_ERR_PROTOCOL, "version 0", send_bytes("", 0));
     fails(CHIPD_ERR_PROTOCOL, "version 9", send_bytes("\x08\x09", 2));
     fails(CHIPD_ERR_PROTOCOL, "asks for nothing", send_bytes("\x08\x01", 2));
-    Chipd__Empty empty = CHIPD__EMPTY__INIT;
+    Chipd__Hello hello = CHIPD__HELLO__INIT;
     fails(CHIPD_ERR_LIMIT, "over the limit",
-          SEND(HELLO, &empty, memory_for_test(MIB + 1, false), MIB + 1));
+          SEND(HELLO, &hello, memory_for_test(MIB + 1, false), MIB + 1));
     /* A run of 200,000 empty arguments. */
     size_t size = 6;
     for (memcpy(buffer, (uint8_t[]){0x08, 0x01, 0x32, 0x80, 0xb5, 0x18}, size); size < 400006;
@@ -290,8 +291,8 @@ TEST(a_client_that_never_reads_is_cut_off_and_stalls_nobody) {
         skip();
     int fd = connect_plainly(worker_path(), SOCK_STREAM);
     assert_int_equal(write(fd, "\0SP\0\0\x30\0\0", 8), 8);
-    Chipd__Empty empty = CHIPD__EMPTY__INIT;
-    size_t size = pack(CHIPD__REQUEST__BODY_HELLO, &empty, NULL, 0);
+    Chipd__Hello hello = CHIPD__HELLO__INIT;
+    size_t size = pack(CHIPD__REQUEST__BODY_HELLO, &hello, NULL, 0);
     uint8_t frame[64] = {1, [8] = (uint8_t)(4 + size), [9] = 0x80};
     memcpy(frame + 13, buffer, size);
     size_t sent = 0;
@@ -320,8 +321,8 @@ static chipd_status attach(int *fd, ProtobufCBinaryData token, struct packet_fds
 }
 
 TEST(a_token_gives_one_channel_and_a_scribbled_ring_ends_its_connection) {
-    Chipd__Empty empty = CHIPD__EMPTY__INIT;
-    ok(SEND(HELLO, &empty, NULL, 0));
+    Chipd__Hello hello = CHIPD__HELLO__INIT;
+    ok(SEND(HELLO, &hello, NULL, 0));
     ProtobufCBinaryData token = reply->welcome->attach_token;
     struct packet_fds fds = {0};
     struct channel channel;
@@ -345,6 +346,28 @@ TEST(a_token_gives_one_channel_and_a_scribbled_ring_ends_its_connection) {
     packet_fds_close(&(struct packet_fds){3, {guessed, fd, again}});
 }
 
+TEST(a_client_that_makes_its_doorbell_block_holds_up_no_other_tenant) {
+    Chipd__Hello hello = CHIPD__HELLO__INIT;
+    hello.tenant = "rude";
+    ok(SEND(HELLO, &hello, NULL, 0));
+    struct packet_fds fds = {0};
+    struct channel channel;
+    int fd;
+    ok(attach(&fd, reply->welcome->attach_token, &fds));
+    ok(channel_open(&channel, &fds));
+    ok(SEND(LIST_NAMES, &(Chipd__Name)CHIPD__NAME__INIT, NULL, 0));
+    assert_int_equal(fcntl(channel.replies.bell, F_SETFL, 0), 0);
+    assert_int_equal(eventfd_write(channel.replies.bell, UINT64_MAX - 1), 0);
+    /* The supervisor rings it when the executor has gone. */
+    chipd_worker *same;
+    ok(chipd_connect(CHIPD_CONNECT_OPTIONS(.url = worker_path(), .tenant = "rude"), &same));
+    ok(chipd_worker_reset(same));
+    assert_int_equal(read(fd, buffer, 1), 0);
+    chipd_disconnect(same);
+    channel_close(&channel);
+    close(fd);
+}
+
 #define ON_WIRE(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void) {
@@ -358,6 +381,7 @@ int main(void) {
         ON_WIRE(each_request_of_a_burst_is_answered_or_refused_as_busy),
         ON_WIRE(a_client_that_never_reads_is_cut_off_and_stalls_nobody),
         ON_WIRE(a_token_gives_one_channel_and_a_scribbled_ring_ends_its_connection),
+        ON_WIRE(a_client_that_makes_its_doorbell_block_holds_up_no_other_tenant),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);
 }

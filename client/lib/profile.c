@@ -3,6 +3,8 @@
 
 /* Far more than the largest that a worker makes. */
 #define MAX_UNPACKED_BYTES (1024 * MIB)
+/* So that sums of times cannot overflow. */
+#define MAX_NS (UINT64_C(1) << 60)
 
 struct chipd_profile {
     chipd_profile_info info;
@@ -15,9 +17,10 @@ static bool is_sound(const Chipd__Profile *message) {
                  message->n_task == count && message->n_start_ns == count &&
                  message->n_length_ns == count && message->n_bytes == count &&
                  (!message->n_waited_ns || message->n_waited_ns == count) &&
-                 message->n_edge_from == message->n_edge_to;
+                 message->n_edge_from == message->n_edge_to && message->total_ns <= MAX_NS;
     for (size_t i = 0; sound && i < count; i++)
-        sound = message->name[i] < message->n_names && message->queue[i] <= CHIPD_MAX_QUEUES;
+        sound = message->name[i] < message->n_names && message->queue[i] <= CHIPD_MAX_QUEUES &&
+                message->start_ns[i] <= MAX_NS && message->length_ns[i] <= MAX_NS;
     return sound;
 }
 

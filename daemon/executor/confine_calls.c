@@ -114,6 +114,8 @@ static chipd_status load(uint32_t otherwise, int (*fill)(scmp_filter_ctx)) {
     if (!code)
         seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1);
     if (!code)
+        seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2); /* a tree, and not a list */
+    if (!code)
         code = seccomp_load(filter);
     seccomp_release(filter);
     errno = -code;

@@ -13,8 +13,8 @@ set_source_files_properties(${root}/core/cast.c ${root}/core/copy_host.c TARGET_
 
 # As archives, so that a target takes only what it needs and may bring its own copy of a file.
 c_files_of(sources ${root}/daemon/executor ${root}/daemon/executor/graph)
-add_library(executor STATIC ${sources} ${root}/daemon/log.c)
-target_link_libraries(executor PUBLIC backend ${CMAKE_DL_LIBS})
+add_library(executor STATIC ${sources} ${root}/daemon/log.c ${root}/daemon/names.c)
+target_link_libraries(executor PUBLIC backend PkgConfig::seccomp ${CMAKE_DL_LIBS})
 c_files_of(sources ${root}/client/lib)
 add_library(client STATIC ${sources})
 target_link_libraries(client PUBLIC proto nng ${CMAKE_DL_LIBS})
@@ -42,7 +42,7 @@ endfunction()
 
 add_fuzzer(request LINKS mutate_message)
 add_fuzzer(executor SOURCES support/executor.c support/checked_device.c
-           LINKS mutate_message executor client WRAPS threads_start)
+           LINKS mutate_message executor client WRAPS threads_start crash_watch report_change)
 add_fuzzer(reply SOURCES support/scripted_worker.c LINKS mutate_message client
            WRAPS link_open link_call nng_carrier_create helper_wake_if_needed)
 add_fuzzer(packet)

@@ -19,8 +19,8 @@ WORKERS = {}
 DEVICE = os.environ.get("CHIPD_TEST_DEVICE", "cpu")
 
 
-def start_worker(name, *flags, discrete=False, shuffle=None, **environment):
-    """The two options are the settings of the same names that the tests in C have."""
+def start_worker(name, *flags, discrete=False, shuffle=None, under=(), **environment):
+    """The first two options are the settings of the same names that the tests in C have."""
     socket = os.path.abspath(name)
     program = "bin/chipd" if shuffle is None else "tests/chipd-shuffled"
     environment["CHIPD_TEST_SHUFFLE"] = str(shuffle)
@@ -29,7 +29,7 @@ def start_worker(name, *flags, discrete=False, shuffle=None, **environment):
         environment["CHIPD_TEST_SHIM"] = socket + ".shim"
         environment["LD_PRELOAD"] = str(BUILD / "tests/driver_shim.so")
         environment["ASAN_OPTIONS"] = "verify_asan_link_order=0"
-    command = [BUILD / program, "--listen", socket, "--device", DEVICE, *flags]
+    command = [*under, BUILD / program, "--listen", socket, "--device", DEVICE, *flags]
     worker = WORKERS[socket] = subprocess.Popen(command, env=os.environ | environment)
     unittest.addModuleCleanup(worker.wait)
     unittest.addModuleCleanup(worker.terminate)

@@ -20,6 +20,17 @@ void __wrap_threads_start(struct threads *threads, struct errand *errand) {
     list_append(&finished_errands, &errand->link);
 }
 
+/* The handlers of signals are the sanitizer's, and nobody reads a report that has no ticket. */
+__typeof__(crash_watch) __wrap_crash_watch;
+void __wrap_crash_watch(struct journal *journal) {
+    journal->is_watched = true;
+}
+
+__typeof__(report_change) __wrap_report_change;
+void __wrap_report_change(Chipd__Change change, int fd) {
+    (void)change, (void)fd;
+}
+
 /* Before libFuzzer opens anything under the numbers that an executor expects. */
 __attribute__((constructor)) static void open_descriptors(void) {
     int journal, ends[2];
@@ -38,11 +49,16 @@ static void start_once(void) {
     CLEANUP(close_fd) int folder = open(".", O_PATH | O_CLOEXEC);
     Chipd__Devices *devices;
     MUST(start(&the_executor, "cpu", &devices));
+    static struct allowance allowance = {.slots_used = 1};
+    the_executor.quota = (struct quota){&allowance, allowance.slots, {1024 * MIB, 256 * MIB, JOURNAL_ENTRIES, 64}};
+    the_executor.kernels.disk.folder = -1;
+    the_executor.timeout_ms = UINT64_MAX;
     /* It has left the folder, in which libFuzzer may have files. */
     REQUIRE(fchdir(folder) == 0);
 }
 
 void executor_settle(void) {
+    the_executor.now = clock_now();
     for (struct errand *errand; work(&the_executor) || !list_empty(&finished_errands);)
         while ((errand = LIST_POP(&finished_errands, struct errand, link)))
             errand->done(errand);

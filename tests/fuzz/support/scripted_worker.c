@@ -42,8 +42,8 @@ chipd_status __wrap_link_call(struct link *link, const Chipd__Request *request, 
 }
 
 static chipd_status begin(struct carrier *self, size_t head_size, size_t payload_size,
-                          size_t reply_payload_size, void *cookie, struct frame *out) {
-    (void)self;
+                          size_t reply_payload_size, uint64_t since, void *cookie, struct frame *out) {
+    (void)self, (void)since;
     MUST(codec_check_size(head_size, max_u64(payload_size, reply_payload_size)));
     REQUIRE(carrier.request = malloc(codec_joined_size(head_size, payload_size)));
     *out = codec_lay_out(carrier.request, head_size, payload_size);
@@ -51,9 +51,10 @@ static chipd_status begin(struct carrier *self, size_t head_size, size_t payload
     return CHIPD_OK;
 }
 
-static void commit(struct carrier *self) {
+static uint64_t commit(struct carrier *self) {
     free(carrier.request);
     ring_publish(self->replies, carrier.state.written + 1);
+    return carrier.state.written;
 }
 
 static chipd_status peek(struct carrier *self, struct frame *out, void **cookie) {
@@ -76,7 +77,7 @@ static void destroy(struct carrier *self) {
 __typeof__(nng_carrier_create) __wrap_nng_carrier_create;
 chipd_status __wrap_nng_carrier_create(struct link *link, struct carrier **out) {
     (void)link;
-    static const struct carrier_ops ops = {begin, commit, peek, consume, destroy};
+    static const struct carrier_ops ops = {begin, commit, NULL, peek, consume, destroy};
     carrier.ring.state = &carrier.state;
     carrier.base = (struct carrier){&ops, &carrier.ring, -1};
     *out = &carrier.base;

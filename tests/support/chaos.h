@@ -1,0 +1,17 @@
+/* What the chaos test shares with its clients, through a file. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define CLIENTS 16
+
+struct tally {
+    _Atomic uint64_t checked;  /* runs whose results were right */
+    _Atomic uint64_t bad;      /* kernels and orchestrations that failed as they should */
+    _Atomic uint64_t in_place; /* innocent runs that failed as they wrote in place, or read that */
+    atomic_bool must_stop;
+};
+
+/* chaos_client.c. It exits with 1 after printing what was wrong. */
+int chaos_client(const char *socket, struct tally *tally, unsigned number, unsigned seed);
