@@ -39,7 +39,8 @@ static const struct {
 } works[] = {
     {"small", device_small},   {"pipelined", device_pipelined},
     {"pinned", device_pinned}, {"chain", device_chain},
-    {"trip", peer_trip},       {"stream", peer_stream}, {"fresh", fresh_process},
+    {"trip", peer_trip},       {"stream", peer_stream},
+    {"fresh", fresh_process},
 };
 
 double seconds_now(void) {

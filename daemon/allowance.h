@@ -43,7 +43,8 @@ static inline uint64_t quota_used(const struct quota *quota, enum resource resou
     return sum;
 }
 
-static inline bool quota_has_room(const struct quota *quota, enum resource resource, uint64_t more) {
+static inline bool quota_has_room(const struct quota *quota, enum resource resource,
+                                  uint64_t more) {
     return range_inside(quota_used(quota, resource), more, quota->limits[resource]);
 }
 

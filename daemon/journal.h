@@ -18,8 +18,8 @@
 
 enum journal_state {
     JOURNAL_FREE,
-    JOURNAL_ADMITTED,  /* nothing of it has reached the device */
-    JOURNAL_LOADING,   /* it waits for its callable to be compiled */
+    JOURNAL_ADMITTED, /* nothing of it has reached the device */
+    JOURNAL_LOADING,  /* it waits for its callable to be compiled */
     JOURNAL_EXECUTING,
 };
 

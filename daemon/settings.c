@@ -159,7 +159,9 @@ static chipd_status read_environment(const struct setting *row, struct settings 
 }
 
 static chipd_status read_flags(int argc, char **argv, struct settings *settings) {
-    enum { FIRST_ROW = 256 };
+    enum {
+        FIRST_ROW = 256
+    };
     struct option flags[COUNT_OF(table) + 3] = {{"help", 0, NULL, 'h'}, {"version", 0, NULL, 'v'}};
     for (size_t i = 0; i < COUNT_OF(table); i++)
         flags[2 + i] = (struct option){table[i].name, !!table[i].value, NULL, FIRST_ROW + (int)i};

@@ -240,7 +240,8 @@ chipd_status ring_peek(const struct ring *ring, struct record *record) {
     return read_record(ring, cursor, written - cursor, record);
 }
 
-chipd_status ring_find(const struct ring *ring, uint64_t start, uint64_t id, struct record *record) {
+chipd_status ring_find(const struct ring *ring, uint64_t start, uint64_t id,
+                       struct record *record) {
     TRY(read_record(ring, start - start % CACHE_LINE, ring->size, record));
     return record->id == id ? CHIPD_OK : FAIL(CHIPD_ERR_PROTOCOL, "the request has left its ring");
 }

@@ -75,7 +75,8 @@ void channel_trim(struct channel *channel);
 void channel_cancel(const struct channel *channel, uint64_t id);
 void channel_cancel_before(const struct channel *channel, uint64_t cursor);
 
-static inline bool channel_is_cancelled(const struct channel *channel, uint64_t id, uint64_t start) {
+static inline bool channel_is_cancelled(const struct channel *channel, uint64_t id,
+                                        uint64_t start) {
     return start < channel->cancelled->before ||
            (id && channel->cancelled->ids[id % CHANNEL_DEPTH] == id);
 }

@@ -4,8 +4,8 @@
 #include "tests/support/check.h"
 
 /* A letter for each request: `k` a kernel on the device, `w` one that writes in place, `g` a graph
- * with 5 open tasks, `o` one with none, `l` a run that is loading, `q` one that is queued, `c` a copy
- * on the device, and `x` a kernel that is past its deadline. */
+ * with 5 open tasks, `o` one with none, `l` a run that is loading, `q` one that is queued, `c` a
+ * copy on the device, and `x` a kernel that is past its deadline. */
 static struct defendant defendants[8];
 
 static void summon(const char *letters) {
@@ -13,7 +13,9 @@ static void summon(const char *letters) {
     for (size_t i = 0; letters[i]; i++) {
         struct journal_entry *entry = &defendants[i].entry;
         char kind = letters[i];
-        entry->state = kind == 'q' ? JOURNAL_ADMITTED : kind == 'l' ? JOURNAL_LOADING : JOURNAL_EXECUTING;
+        entry->state = kind == 'q'   ? JOURNAL_ADMITTED
+                       : kind == 'l' ? JOURNAL_LOADING
+                                     : JOURNAL_EXECUTING;
         entry->admission = entry->callable[0] = (uint8_t)(i + 1);
         entry->is_run = kind != 'c';
         entry->is_composite = kind == 'g' || kind == 'o';
@@ -84,7 +86,8 @@ TEST(ranges_hold_all_that_was_added_and_no_more_while_they_have_room) {
         }
         assert_true(ranges.count <= MAX_RANGES);
         for (uint64_t at = 0; at < COUNT_OF(wanted); at++)
-            assert_true(ranges_touch(&ranges, at, at + 1) == wanted[at] || (was_full && !wanted[at]));
+            assert_true(ranges_touch(&ranges, at, at + 1) == wanted[at] ||
+                        (was_full && !wanted[at]));
     }
 }
 

@@ -1,5 +1,5 @@
-/* Sixteen clients of two tenants check their runs, while they and the executors are killed at random
- * and bad kernels are mixed in.
+/* Sixteen clients of two tenants check their runs, while they and the executors are killed at
+ * random and bad kernels are mixed in.
  *
  *     test_chaos [RUNS [SEED]]
  *
@@ -30,8 +30,9 @@ static struct tally *map_tally(const char *path) {
 
 static void start_client(unsigned number) {
     const char *log = text_of("client%u.log", number);
-    const char *argv[] = {built("test_chaos"), worker_path(), scratch("tally"), text_of("%u", number),
-                          text_of("%d", rand_r(&seed)), NULL};
+    const char *argv[] = {
+        built("test_chaos"),          worker_path(), scratch("tally"), text_of("%u", number),
+        text_of("%d", rand_r(&seed)), NULL};
     clients[number] = start_program(argv, NULL, log, log);
 }
 
@@ -112,8 +113,9 @@ TEST(no_result_is_wrong_or_applied_twice_or_left_hanging_and_nothing_leaks) {
     eventually(supervisor_kib() <= kib + 1024);
 #endif
     assert_true(kills[0] && kills[1] && tally->bad);
-    print_message("%" PRIu64 " runs checked; %" PRIu64 " bad ones; %" PRIu64 " failed in place; %" PRIu64
-                  " clients and %" PRIu64 " executors killed; descriptors %zu to %zu; KiB %ld to %ld\n",
+    print_message("%" PRIu64 " runs checked; %" PRIu64 " bad ones; %" PRIu64
+                  " failed in place; %" PRIu64 " clients and %" PRIu64
+                  " executors killed; descriptors %zu to %zu; KiB %ld to %ld\n",
                   tally->checked, tally->bad, tally->in_place, kills[0], kills[1], descriptors,
                   count_descriptors(daemon_pid), kib, supervisor_kib());
 }

@@ -34,8 +34,9 @@ TEST(it_has_its_own_scratch_folder_and_no_other_files) {
     assert_true(chipd_worker_inspect(worker)->is_confined);
     ok(attempt("create its own", "", 0));
     ok(attempt("read in a child", "/dev/null", 0));
-    static const char *const attempts[] = {"read",  "read in a child", "write", "truncate", "truncate by opening",
-                                           "chmod", "touch",           "link",  "remove",   "create"};
+    static const char *const attempts[] = {
+        "read",  "read in a child", "write", "truncate", "truncate by opening",
+        "chmod", "touch",           "link",  "remove",   "create"};
     write_file(scratch("secret"), "\n", 1);
     for (size_t i = 0; i < COUNT_OF(attempts); i++)
         check_stopped(attempts[i], scratch("secret"), 0);
@@ -48,7 +49,9 @@ TEST(a_kernel_cannot_include_a_file_of_the_hosts) {
     write_file(scratch("secret.h"), "#define WORD 1\n", 15);
     /* Spelt so that the library does not put the header in its place first. */
     fails(CHIPD_ERR_BUILD, "secret.h",
-          chipd_register(worker, KERNEL(text_of("#import \"%s\"\nkernel void k() {}", scratch("secret.h"))), NULL));
+          chipd_register(worker,
+                         KERNEL(text_of("#import \"%s\"\nkernel void k() {}", scratch("secret.h"))),
+                         NULL));
 }
 
 TEST(it_reaches_no_socket) {
@@ -68,10 +71,13 @@ TEST(it_reaches_no_socket) {
 }
 
 TEST(it_cannot_signal_limit_or_trace_another_process) {
-    static const char *const attempts[] = {"kill", "tgkill", "sigqueue", "pidfd", "own a descriptor",
-                                           "prlimit", "nice", "pin", "peek", "ptrace"};
+    static const char *const attempts[] = {
+        "kill",    "tgkill", "sigqueue", "pidfd", "own a descriptor",
+        "prlimit", "nice",   "pin",      "peek",  "ptrace"};
     /* Without privileges of its own, or their lack in the executor would be what stops it. */
-    pid_t target = start_program((const char *[]){"/usr/bin/setpriv", geteuid() ? "--nnp" : "--bounding-set=-all", "sleep", "100", NULL},
+    pid_t target = start_program((const char *[]){"/usr/bin/setpriv",
+                                                  geteuid() ? "--nnp" : "--bounding-set=-all",
+                                                  "sleep", "100", NULL},
                                  NULL, "sleep.log", "sleep.log");
     for (size_t i = 0; i < COUNT_OF(attempts); i++)
         check_stopped(attempts[i], "", target);
@@ -81,7 +87,8 @@ TEST(it_cannot_signal_limit_or_trace_another_process) {
 
 TEST(it_inherits_no_descriptor_and_no_secret) {
     write_file(scratch("inherited"), "", 0);
-    CLEANUP(close_fd) int inherited = open(scratch("inherited"), O_RDONLY); // NOLINT(android-cloexec-open)
+    CLEANUP(close_fd)
+    int inherited = open(scratch("inherited"), O_RDONLY); // NOLINT(android-cloexec-open)
     setenv("NVIDIA_API_KEY", "secret", true);
     RESTART_WITH("CHIPD_TEST_PASSED=1");
     check_stopped("inherit", scratch("inherited"), 0);

@@ -38,7 +38,8 @@ TEST(an_orchestration_that_crashes_fails_its_run) {
     add_floats("y", CHIPD_OUT, x, 4);
     chipd_args_int(args, "how", 99);
     fails(CHIPD_ERR_EXECUTOR_DIED,
-          "run of faulty: its orchestration crashed before task 1: the executor was killed by signal 11",
+          "run of faulty: its orchestration crashed before task 1: the executor was killed by "
+          "signal 11",
           chipd_run(worker, composite_from("faulty", '+'), args, NULL));
     fails(CHIPD_ERR_EXECUTOR_DIED, "crashed before task 2: the executor was killed by signal 6",
           finish_job(submit_aside(offender("ends"), ABORTS, 0)));
@@ -54,7 +55,8 @@ TEST(the_task_that_crashes_is_named) {
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         float *x = memory_for_test(4 * counts[i], false);
         fill_floats(x, counts[i], 0);
-        crashed("with task 17 (stray) unfinished", run_on(offender("strays"), FLOATS(x, counts[i]), 17));
+        crashed("with task 17 (stray) unfinished",
+                run_on(offender("strays"), FLOATS(x, counts[i]), 17));
         contains(chipd_error(), "run of strays");
         ok(run_on(offender("strays"), FLOATS(x, counts[i]), -1));
         check_floats(x, counts[i], 40);
@@ -76,8 +78,8 @@ TEST(the_guilty_are_found_among_many_and_the_others_get_their_results) {
         size_t count = i % 7 == 6 ? MANY : 4;
         xs[i] = memory_for_test(4 * count, false);
         AS(i % 2 ? second : worker)
-            jobs[i] = submit_on(stray_kernel("mixed.cl"), FLOATS(xs[i], count),
-                                i == 3 || i == 20 || i == 41 ? FAR : (int64_t)i % 4, NULL);
+        jobs[i] = submit_on(stray_kernel("mixed.cl"), FLOATS(xs[i], count),
+                            i == 3 || i == 20 || i == 41 ? FAR : (int64_t)i % 4, NULL);
     }
     shim->events_are_silent = false;
     for (size_t i = 0; i < RUNS; i++) {
@@ -122,8 +124,11 @@ TEST(a_compiler_that_crashes_fails_only_what_it_compiled) {
     float x[1] = {0};
     chipd_job *innocent = submit_gated(x, 1);
     int gate = hold_gate();
-    fails(CHIPD_ERR_BUILD, "ice.cl: compiling or loading it crashed: the executor was killed by signal",
-          chipd_register(worker, KERNEL("#pragma clang __debug crash\nkernel void k() {}", .name = "ice.cl"), NULL));
+    fails(CHIPD_ERR_BUILD,
+          "ice.cl: compiling or loading it crashed: the executor was killed by signal",
+          chipd_register(
+              worker, KERNEL("#pragma clang __debug crash\nkernel void k() {}", .name = "ice.cl"),
+              NULL));
     close(gate);
     close(hold_gate());
     ok(finish_job(innocent));
@@ -136,7 +141,8 @@ TEST(a_callable_that_keeps_crashing_is_held_back_and_no_other) {
         crash_executor();
     chipd_job *held = submit_aside(stray_kernel("stray.cl"), FAR, 0);
     ok(finish_job(submit_aside(stray_kernel("other.cl"), 0, 0)));
-    fails(CHIPD_ERR_DEADLINE, "keeps crashing", finish_job(submit_aside(stray_kernel("stray.cl"), FAR, 100)));
+    fails(CHIPD_ERR_DEADLINE, "keeps crashing",
+          finish_job(submit_aside(stray_kernel("stray.cl"), FAR, 100)));
     ok(chipd_job_cancel(held));
     fails(CHIPD_ERR_CANCELLED, "run of stray.cl", finish_job(held));
     assert_int_equal(stats().executor_restarts, 3);
@@ -300,8 +306,10 @@ TEST(running_out_of_descriptors_fails_one_request) {
         while (readlink(text_of("/proc/%d/fd/%d", pids[i], (int)first_free), &(char){0}, 1) > 0)
             first_free++;
         assert_int_equal(prlimit(pids[i], RLIMIT_NOFILE, NULL, &usual), 0);
-        assert_int_equal(prlimit(pids[i], RLIMIT_NOFILE, &(struct rlimit){first_free, usual.rlim_max}, NULL), 0);
-        fails(CHIPD_ERR_NO_MEMORY, i ? "descriptors" : "open files", chipd_register(worker, kernel, NULL));
+        assert_int_equal(
+            prlimit(pids[i], RLIMIT_NOFILE, &(struct rlimit){first_free, usual.rlim_max}, NULL), 0);
+        fails(CHIPD_ERR_NO_MEMORY, i ? "descriptors" : "open files",
+              chipd_register(worker, kernel, NULL));
         if (!over_nng())
             fails(CHIPD_ERR_NO_MEMORY, "descriptor", chipd_shared_alloc(worker, KIB, &buffer));
         check_worker_serves();
@@ -339,7 +347,8 @@ TEST(a_killed_supervisor_ends_every_wait_and_leaves_no_process) {
     chipd_job *running = submit_gated(x, 1), *queued = submit_add(x, 1, x, 1);
     int gate = hold_gate();
     eventually(stats().spare_executors);
-    char *children = read_file(text_of("/proc/%d/task/%d/children", daemon_pid, daemon_pid), NULL), *rest;
+    char *children = read_file(text_of("/proc/%d/task/%d/children", daemon_pid, daemon_pid), NULL),
+         *rest;
     pid_t executor = (pid_t)strtol(children, &rest, 10), spare = (pid_t)strtol(rest, NULL, 10);
     free(children);
     assert_true(process_exists(executor) && process_exists(spare));

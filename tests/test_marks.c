@@ -16,7 +16,8 @@ static const char *listing(void) {
 }
 
 TEST(a_durable_tensor_is_restored_with_all_that_was_written_and_any_other_is_lost) {
-    chipd_resident *weights = resident_of(MIB, 5, CHIPD_DURABLE), *unnamed = resident_of(8, 1, CHIPD_DURABLE);
+    chipd_resident *weights = resident_of(MIB, 5, CHIPD_DURABLE),
+                   *unnamed = resident_of(8, 1, CHIPD_DURABLE);
     chipd_resident *plain = resident_of(MIB, 7, 0), *opened;
     ok(chipd_resident_name(weights, "weights"));
     ok(chipd_resident_name(plain, "plain"));
@@ -28,7 +29,8 @@ TEST(a_durable_tensor_is_restored_with_all_that_was_written_and_any_other_is_los
         assert_string_equal(listing(), "plain:02 weights:10 ");
         check_resident(weights, 7);
         check_resident(unnamed, 1);
-        fails(CHIPD_ERR_DATA_LOST, "lost with an executor", finish_job(submit_increment(all_of(plain), all_of(weights), false)));
+        fails(CHIPD_ERR_DATA_LOST, "lost with an executor",
+              finish_job(submit_increment(all_of(plain), all_of(weights), false)));
     }
     ok(finish_job(submit_increment(all_of(weights), all_of(plain), false)));
     check_resident(plain, 8);

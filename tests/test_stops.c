@@ -17,11 +17,13 @@ TEST(the_worker_has_a_deadline_of_its_own_which_a_run_may_replace) {
     RESTART_WITH("CHIPD_DEADLINE=300ms");
     assert_int_equal(chipd_worker_inspect(worker)->timeout_ms, 300);
     ok(chipd_register_within(worker, offender("ends"), 60000, NULL));
-    fails(CHIPD_ERR_DEADLINE, "deadline of 300 ms", finish_job(submit_aside(offender("ends"), SPINS, 0)));
+    fails(CHIPD_ERR_DEADLINE, "deadline of 300 ms",
+          finish_job(submit_aside(offender("ends"), SPINS, 0)));
     chipd_args_clear(args);
     add_floats("x", CHIPD_INOUT, x, 1);
     chipd_job *patient;
-    ok(chipd_submit(worker, composite_from("gated", '+'), args, CHIPD_RUN_CONFIG(.timeout_ms = 60000), &patient));
+    ok(chipd_submit(worker, composite_from("gated", '+'), args,
+                    CHIPD_RUN_CONFIG(.timeout_ms = 60000), &patient));
     int gate = hold_gate();
     assert_int_equal(chipd_job_wait(patient, 600), CHIPD_PENDING);
     close(gate);
@@ -38,7 +40,8 @@ TEST(an_orchestration_is_stopped_and_the_executor_goes_only_if_it_spins) {
     fails(CHIPD_ERR_CANCELLED, "run of ends: it was cancelled", finish_job(job));
     check_resident(kept, 0);
     assert_int_equal(stats().executor_restarts, restarts);
-    fails(CHIPD_ERR_DEADLINE, "run of ends", finish_job(submit_aside(offender("ends"), SUBMITS_FOR_EVER, 200)));
+    fails(CHIPD_ERR_DEADLINE, "run of ends",
+          finish_job(submit_aside(offender("ends"), SUBMITS_FOR_EVER, 200)));
 
     fails(CHIPD_ERR_DEADLINE, "replaced to stop an overdue run of ends",
           finish_job(submit_aside(offender("ends"), SPINS, 500)));
@@ -64,7 +67,8 @@ TEST(queued_runs_are_stopped_without_running_or_harming_what_they_wait_for) {
         chipd_job *cancelled = submit_on(kernel, tensors[i], FAR, NULL);
         chipd_job *last = submit_on(kernel, tensors[i], 0, NULL);
         chipd_job *late = submit_on(kernel, tensors[i], FAR, CHIPD_RUN_CONFIG(.timeout_ms = 50));
-        fails(CHIPD_ERR_DEADLINE, "run of stray.cl: it was not done within its deadline of 50 ms", finish_job(late));
+        fails(CHIPD_ERR_DEADLINE, "run of stray.cl: it was not done within its deadline of 50 ms",
+              finish_job(late));
         ok(chipd_job_cancel(cancelled));
         fails(CHIPD_ERR_CANCELLED, "run of stray.cl: it was cancelled", finish_job(cancelled));
         close(gate);
@@ -82,7 +86,8 @@ TEST(a_run_behind_a_long_kernel_meets_its_deadline_and_does_not_kill_that) {
     uint64_t restarts = stats().executor_restarts, tasks = stats().tasks;
     chipd_job *older = submit_aside(linger_kernel(), endless_turns(), 0);
     eventually(stats().tasks > tasks);
-    fails(CHIPD_ERR_DEADLINE, "200 ms", finish_job(submit_aside(linger_kernel(), endless_turns() - 1, 200)));
+    fails(CHIPD_ERR_DEADLINE, "200 ms",
+          finish_job(submit_aside(linger_kernel(), endless_turns() - 1, 200)));
     assert_int_equal(chipd_job_wait(older, 300), CHIPD_PENDING);
     assert_int_equal(stats().executor_restarts, restarts);
     ok(chipd_job_cancel(older));
@@ -95,7 +100,8 @@ TEST(an_innocent_run_is_replayed_when_another_is_stopped) {
     ok(chipd_register(worker, linger_kernel(), NULL));
     chipd_job *innocent = submit_gated(x, 1);
     int gate = hold_gate();
-    fails(CHIPD_ERR_DEADLINE, "replaced", finish_job(submit_aside(linger_kernel(), endless_turns(), 200)));
+    fails(CHIPD_ERR_DEADLINE, "replaced",
+          finish_job(submit_aside(linger_kernel(), endless_turns(), 200)));
     close(gate);
     close(hold_gate());
     ok(finish_job(innocent));
@@ -110,7 +116,8 @@ TEST(a_compiler_that_hangs_meets_the_deadline_and_holds_up_no_other) {
         sprintf(source + strlen(source), "#define M%d M%d + M%d\n", i, i - 1, i - 1);
     sprintf(source + strlen(source), "#if M50\n#endif\nkernel void k() {}");
     fails(CHIPD_ERR_DEADLINE, "endless.cl: compiling it",
-          chipd_run(worker, KERNEL(source, .name = "endless.cl"), NULL, CHIPD_RUN_CONFIG(.timeout_ms = 300)));
+          chipd_run(worker, KERNEL(source, .name = "endless.cl"), NULL,
+                    CHIPD_RUN_CONFIG(.timeout_ms = 300)));
     ok(finish_job(submit_aside(stray_kernel("next.cl"), 0, 0)));
     eventually(log_has("to stop a compiler"));
 }
@@ -122,15 +129,16 @@ static chipd_callable *numbering_kernel(void) {
                   "    *number = atomic_inc(counter); }");
 }
 
-static chipd_job *submit_numbered(const chipd_resident *counter, int32_t *number, int64_t variant, int32_t priority) {
+static chipd_job *submit_numbered(const chipd_resident *counter, int32_t *number, int64_t variant,
+                                  int32_t priority) {
     chipd_args_clear(args);
     /* As an input, so that the runs do not depend on each other. */
     chipd_args_tensor(args, NULL, CHIPD_IN, all_of(counter));
     chipd_args_tensor(args, NULL, CHIPD_OUT, CHIPD_TENSOR(number, CHIPD_I32, 1));
     chipd_args_int(args, NULL, variant);
     chipd_job *job;
-    ok(chipd_submit(worker,
-numbering_kernel(), args, CHIPD_RUN_CONFIG(.priority = priority), &job));
+    ok(chipd_submit(worker, numbering_kernel(), args, CHIPD_RUN_CONFIG(.priority = priority),
+                    &job));
     return job;
 }
 
@@ -153,7 +161,8 @@ static int32_t last_place_of_late(chipd_worker *late_one, int32_t priority) {
     size_t early = over_nng() ? 120 : EARLY;
     for (size_t i = 0; i < early + LATE; i++) {
         AS(i < early ? worker : late_one)
-            jobs[i] = submit_numbered(counters[i >= early], &numbers[i], (int64_t)i, i < early ? 0 : priority);
+        jobs[i] = submit_numbered(counters[i >= early], &numbers[i], (int64_t)i,
+                                  i < early ? 0 : priority);
         if (i + 1 == early || i + 1 == early + LATE)
             eventually(stats().requests_in_flight == i + 1);
     }

@@ -1,4 +1,5 @@
-/* What keeps one user's tenants apart, and the quotas that they share. test_users.py has the rest. */
+/* What keeps one user's tenants apart, and the quotas that they share. test_users.py has the rest.
+ */
 #include "tests/support/faults.h"
 
 static void count_listed(const chipd_resident_info *info, void *count) {
@@ -25,7 +26,8 @@ TEST(a_tenant_sees_and_suffers_nothing_of_another) {
         assert_int_equal(stats().compilations, 1);
         ok(chipd_worker_cancel(worker));
         crash_executor();
-        fails(CHIPD_ERR_DEADLINE, "", finish_job(submit_aside(linger_kernel(), endless_turns(), 100)));
+        fails(CHIPD_ERR_DEADLINE, "",
+              finish_job(submit_aside(linger_kernel(), endless_turns(), 100)));
         ok(chipd_worker_reset(worker));
     }
     close(gate);
@@ -78,7 +80,8 @@ TEST(labels_do_not_multiply_the_quotas_of_memory) {
     chipd_worker *other = connect_as("other");
     chipd_tensor model = *CHIPD_TENSOR(NULL, CHIPD_U8, 40 * MIB);
     chipd_resident *first = resident_like(worker, &model), *second;
-    fails(CHIPD_ERR_LIMIT, "quota of 64 MiB of device memory", chipd_resident_create(other, &model, &second));
+    fails(CHIPD_ERR_LIMIT, "quota of 64 MiB of device memory",
+          chipd_resident_create(other, &model, &second));
     AS(other) {
         float *x = memory_for_test(40 * MIB, false);
         fails(CHIPD_ERR_LIMIT, "quota of 64 MiB", finish_job(submit_add(x, 1, x, 10 * MIB)));
@@ -93,9 +96,11 @@ TEST(labels_do_not_multiply_the_quotas_of_memory) {
     model = *CHIPD_TENSOR(NULL, CHIPD_U8, 28 * MIB);
     model.flags = CHIPD_DURABLE;
     resident_like(worker, &model);
-    fails(CHIPD_ERR_LIMIT, "quota of 48 MiB of shared and pinned", chipd_resident_create(other, &model, &second));
+    fails(CHIPD_ERR_LIMIT, "quota of 48 MiB of shared and pinned",
+          chipd_resident_create(other, &model, &second));
     if (!over_nng())
-        fails(CHIPD_ERR_LIMIT, "quota of 48 MiB of shared and pinned", chipd_shared_alloc(other, 28 * MIB, &buffer));
+        fails(CHIPD_ERR_LIMIT, "quota of 48 MiB of shared and pinned",
+              chipd_shared_alloc(other, 28 * MIB, &buffer));
     ok(chipd_worker_reset(worker));
     ok(chipd_shared_alloc(other, 28 * MIB, &buffer));
     chipd_disconnect(other);
@@ -134,7 +139,8 @@ TEST(connections_and_executors_have_quotas_and_an_idle_executor_makes_room) {
           chipd_connect(CHIPD_CONNECT_OPTIONS(.url = worker_path(), .tenant = "fourth"), &fourth));
     chipd_resident *kept = resident_of(4, 1, 0), *closed = NULL;
     AS(second) closed = resident_of(4, 1, 0);
-    fails(CHIPD_ERR_BUSY, "all 2 executors that the user's quota allows", chipd_register(third, add_kernel(), NULL));
+    fails(CHIPD_ERR_BUSY, "all 2 executors that the user's quota allows",
+          chipd_register(third, add_kernel(), NULL));
     chipd_resident_close(closed);
     AS(third) check_worker_serves();
     AS(second) check_worker_serves();

@@ -17,7 +17,8 @@ struct carrier_ops {
     /* Gives room to fill, or CHIPD_PENDING until more replies have been consumed. `since` is when
      * the request's timeout began, or 0. */
     chipd_status (*begin)(struct carrier *, size_t head_size, size_t payload_size,
-                          size_t reply_payload_size, uint64_t since, void *cookie, struct frame *out);
+                          size_t reply_payload_size, uint64_t since, void *cookie,
+                          struct frame *out);
     /* Returns the request's tag. */
     uint64_t (*commit)(struct carrier *);
     /* NULL if it takes a Cancel request with the tag. */

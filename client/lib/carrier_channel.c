@@ -17,7 +17,8 @@ static struct channel_carrier *self_of(struct carrier *carrier) {
 }
 
 static chipd_status begin(struct carrier *carrier, size_t head_size, size_t payload_size,
-                          size_t reply_payload_size, uint64_t since, void *cookie, struct frame *out) {
+                          size_t reply_payload_size, uint64_t since, void *cookie,
+                          struct frame *out) {
     struct channel_carrier *self = self_of(carrier);
     if (!caller_begin(&self->caller, head_size, payload_size, reply_payload_size, cookie,
                       &self->request))

@@ -53,7 +53,8 @@ static chipd_status add_slot(struct nng_carrier *self) {
 }
 
 static chipd_status begin(struct carrier *carrier, size_t head_size, size_t payload_size,
-                          size_t reply_payload_size, uint64_t since, void *cookie, struct frame *out) {
+                          size_t reply_payload_size, uint64_t since, void *cookie,
+                          struct frame *out) {
     struct nng_carrier *self = self_of(carrier);
     Chipd__Envelope envelope = CHIPD__ENVELOPE__INIT;
     envelope.tag = ++self->last_tag;

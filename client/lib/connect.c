@@ -110,7 +110,8 @@ static chipd_status reach(chipd_worker *worker, const chipd_connect_options *opt
                          : endpoint_default(&worker->endpoint));
         chipd_status status = greet(worker, options);
         bool unsuited = status == CHIPD_ERR_NOT_FOUND || status == CHIPD_ERR_NO_DEVICE;
-        if (!unsuited || options->url || options->user || options->start_private == CHIPD_PRIVATE_NEVER)
+        if (!unsuited || options->url || options->user ||
+            options->start_private == CHIPD_PRIVATE_NEVER)
             return status;
         link_close(&worker->link);
     }

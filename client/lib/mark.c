@@ -1,5 +1,5 @@
-/* The public call that clears a mark. It is a job that counts as writing the tensor, so it keeps its
- * place among runs and copies. */
+/* The public call that clears a mark. It is a job that counts as writing the tensor, so it keeps
+ * its place among runs and copies. */
 #include "client/lib/job.h"
 #include "proto/layout.h"
 

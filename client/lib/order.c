@@ -1,5 +1,5 @@
-/* Which jobs must wait for which. We read a job's inputs before any later job is sent, so those hold
- * one up only if the job has large tensors, and so may have to start over. */
+/* Which jobs must wait for which. We read a job's inputs before any later job is sent, so those
+ * hold one up only if the job has large tensors, and so may have to start over. */
 #include "client/lib/job.h"
 
 static bool in_place(const struct job_tensor *tensor) {

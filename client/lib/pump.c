@@ -72,8 +72,9 @@ static chipd_status send_chunk(chipd_job *job, const struct job_tensor *tensor, 
     call.count = view_cut(&tensor->remote, call.first,
                           (in_window ? CHUNK_BYTES : MAX_PAYLOAD_BYTES) / type_size(type), &box);
     struct view dense = {NULL, type, false, box.view.rank, box.shape};
-    Chipd__Place there =
-        place_in(tensor->route == ROUTE_BULK ? CHIPD__SPACE__SPACE_TEMPORARY : CHIPD__SPACE__SPACE_DEVICE, tensor->buffer, resident_offset(&box.view));
+    Chipd__Place there = place_in(tensor->route == ROUTE_BULK ? CHIPD__SPACE__SPACE_TEMPORARY
+                                                              : CHIPD__SPACE__SPACE_DEVICE,
+                                  tensor->buffer, resident_offset(&box.view));
     Chipd__Place here = in_window ? place_in(CHIPD__SPACE__SPACE_SHARED, worker->window->id,
                                              (size_t)call.chunk * CHUNK_BYTES)
                                   : place_in(CHIPD__SPACE__SPACE_PAYLOAD, 0, 0);
@@ -250,7 +251,8 @@ static chipd_status keep_report(chipd_job *job, const Chipd__RunReport *report) 
 }
 
 /* Sets `*error` if the reply has one. */
-static chipd_status read_head(chipd_job *job, const struct frame *frame, const Chipd__Error **error) {
+static chipd_status read_head(chipd_job *job, const struct frame *frame,
+                              const Chipd__Error **error) {
     if (!frame->head_size)
         return CHIPD_OK;
     struct arena *scratch = &job->worker->scratch;

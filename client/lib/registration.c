@@ -62,14 +62,16 @@ static bool look_up(chipd_worker *worker, const chipd_callable *callable,
     return registration;
 }
 
-static chipd_status register_new(chipd_worker *worker, const chipd_callable *callable, uint64_t timeout_ms) {
+static chipd_status register_new(chipd_worker *worker, const chipd_callable *callable,
+                                 uint64_t timeout_ms) {
     struct registration *registration = calloc(1, sizeof *registration);
     if (!registration)
         return FAIL_NO_MEMORY();
     memcpy(registration->hash, callable->info.hash, sizeof registration->hash);
     registration->label = arena_string(&registration->arena, callable_label(callable));
-    chipd_status status = registration->label ? send_callable(worker, &callable->info, timeout_ms, registration)
-                                              : FAIL_NO_MEMORY();
+    chipd_status status = registration->label
+                              ? send_callable(worker, &callable->info, timeout_ms, registration)
+                              : FAIL_NO_MEMORY();
     if (!status) {
         pthread_mutex_lock(&worker->lock);
         status = map_put(&worker->registrations, hash_key(registration->hash), registration);

@@ -150,8 +150,9 @@ chipd_status job_check_marks(const chipd_job *job) {
         const struct job_tensor *tensor = &job->tensors[i];
         if (tensor->shared && tensor->route != ROUTE_SHARED && is_read(tensor->tag) &&
             ranges_touch(&tensor->shared->marks, in_buffer(tensor).start, in_buffer(tensor).end))
-            return FAIL(CHIPD_ERR_DATA_LOST, "the shared buffer is marked, since a run failed while "
-                                             "writing it; overwrite it or clear the mark");
+            return FAIL(CHIPD_ERR_DATA_LOST,
+                        "the shared buffer is marked, since a run failed while "
+                        "writing it; overwrite it or clear the mark");
     }
     return CHIPD_OK;
 }
@@ -161,7 +162,7 @@ void job_set_marks(const chipd_job *job, bool are_marked) {
         const struct job_tensor *tensor = &job->tensors[i];
         if (tensor->route == ROUTE_SHARED && is_written(tensor->tag) &&
             (are_marked || tensor->shared->marks.count))
-            (are_marked ? ranges_add : ranges_remove)(&tensor->shared->marks, in_buffer(tensor).start,
-                                                      in_buffer(tensor).end);
+            (are_marked ? ranges_add : ranges_remove)(
+                &tensor->shared->marks, in_buffer(tensor).start, in_buffer(tensor).end);
     }
 }

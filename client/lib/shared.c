@@ -15,7 +15,8 @@ static chipd_status tell_worker(chipd_worker *worker, Chipd__Request__BodyCase k
     return packet_send(worker->attach_socket, &request.base, fds);
 }
 
-static chipd_status hand_over(chipd_worker *worker, struct shared *shared, bool is_window, struct packet_fds *fds) {
+static chipd_status hand_over(chipd_worker *worker, struct shared *shared, bool is_window,
+                              struct packet_fds *fds) {
     pthread_mutex_lock(&worker->lock);
     uint64_t id = ++worker->last_buffer_id;
     pthread_mutex_unlock(&worker->lock);

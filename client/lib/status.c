@@ -36,12 +36,14 @@ chipd_status chipd_worker_status(chipd_worker *worker, chipd_worker_stats *out, 
 }
 
 chipd_status chipd_worker_tenants(chipd_worker *worker,
-                                  void (*visit)(const chipd_tenant_info *, void *data), void *data) {
+                                  void (*visit)(const chipd_tenant_info *, void *data),
+                                  void *data) {
     if (!visit)
         return FAIL(CHIPD_ERR_ARGUMENT, "there is no function to call");
     CLEANUP(arena_release) struct arena scratch = {0};
     Chipd__Reply *reply = NULL;
-    TRY(ask(worker, CHIPD__REQUEST__BODY_LIST_TENANTS, CHIPD__REPLY__BODY_TENANTS, &scratch, &reply));
+    TRY(ask(worker, CHIPD__REQUEST__BODY_LIST_TENANTS, CHIPD__REPLY__BODY_TENANTS, &scratch,
+            &reply));
     for (size_t i = 0; i < reply->tenants->n_all; i++) {
         const Chipd__Tenant *tenant = reply->tenants->all[i];
         chipd_worker_stats stats = stats_from(tenant->stats);

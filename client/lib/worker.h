@@ -31,7 +31,8 @@ struct shared {
     size_t size;
     uint64_t id;       /* 0 if the worker does not have it */
     size_t references; /* the user's, and one for each use by a job */
-    struct ranges marks; /* as the executor has them, for the tensors that do not reach it in place */
+    struct ranges
+        marks; /* as the executor has them, for the tensors that do not reach it in place */
 };
 
 /* A request in flight. */
@@ -78,7 +79,7 @@ struct chipd_worker {
     uint64_t last_job_number;
     _Atomic uint64_t next_stop; /* no unsent job is to stop before this */
     bool has_addresses;         /* of resident tensors, which runs may follow */
-    uint64_t bulk_bytes; /* of device buffers, for jobs that have begun */
+    uint64_t bulk_bytes;        /* of device buffers, for jobs that have begun */
     struct list free_calls;
     struct call calls[CHANNEL_DEPTH];
     struct arena scratch;

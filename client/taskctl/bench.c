@@ -24,10 +24,10 @@ static const struct measure {
     const char *name;
     const char *what, *floor;
     enum unit unit;
-    bool ratio_is_speed; /* else it is of times */
+    bool ratio_is_speed;        /* else it is of times */
     double reach, reach_on_cpu; /* 0 for none */
     void (*take)(struct bench *);
-    double most;       /* in its unit: the reach where there is none for the ratio, except on a CPU */
+    double most; /* in its unit: the reach where there is none for the ratio, except on a CPU */
     double unfairness; /* at most */
 } measures[] = {
     {"local", "local run, 1 KiB in and out", "write, launch, read in process", MICROSECONDS, false,
@@ -63,11 +63,16 @@ static const struct measure {
      false, 1.15, 1.15, measure_chain},
     {"queues", "one of many independent tasks of 50 us", "the same on one queue", MICROSECONDS,
      true, 3, 1, measure_queues},
-    {"fault", "from a kernel that faults to the next good result", FRESH, MILLISECONDS, false, 0, 0.5, measure_fault, 100},
-    {"fault-again", "the same right after another", FRESH, MILLISECONDS, false, 0, 0, measure_second_fault},
-    {"hang", "from a hung kernel's deadline to the next good result", FRESH, MILLISECONDS, false, 0, 0, measure_hang, 350},
-    {"clients", "small runs of 16 clients of one tenant", "one of them alone", RUNS_A_SECOND, true, 0.9, 0.9, measure_clients, 0, 0.2},
-    {"tenants", "the same as four tenants", "one of them alone", RUNS_A_SECOND, true, 0, 0, measure_tenants},
+    {"fault", "from a kernel that faults to the next good result", FRESH, MILLISECONDS, false, 0,
+     0.5, measure_fault, 100},
+    {"fault-again", "the same right after another", FRESH, MILLISECONDS, false, 0, 0,
+     measure_second_fault},
+    {"hang", "from a hung kernel's deadline to the next good result", FRESH, MILLISECONDS, false, 0,
+     0, measure_hang, 350},
+    {"clients", "small runs of 16 clients of one tenant", "one of them alone", RUNS_A_SECOND, true,
+     0.9, 0.9, measure_clients, 0, 0.2},
+    {"tenants", "the same as four tenants", "one of them alone", RUNS_A_SECOND, true, 0, 0,
+     measure_tenants},
 };
 
 void samples_add(struct samples *samples, double seconds) {
@@ -147,7 +152,10 @@ static void judge(const struct bench *bench, const struct measure *measure, doub
         say("%-17s", "");
         return;
     }
-    put_number(json, !reach ? "median_at_most" : measure->ratio_is_speed ? "at_least" : "at_most",
+    put_number(json,
+               !reach                    ? "median_at_most"
+               : measure->ratio_is_speed ? "at_least"
+                                         : "at_most",
                reach ? reach : most);
     put_flag(json, "met", met);
     say("%-10s%-7s",
@@ -183,7 +191,9 @@ static void take(struct bench *bench, const struct measure *measure, json_object
     if (bench->unfairness)
         put_number(json, "farthest_from_equal_share", bench->unfairness);
     say("%s%s; floor: %s\n", measure->what,
-        bench->unfairness ? format(", each within %.0f%% of an equal share", ceil(100 * bench->unfairness)) : "",
+        bench->unfairness
+            ? format(", each within %.0f%% of an equal share", ceil(100 * bench->unfairness))
+            : "",
         measure->floor);
     fflush(stdout);
 }

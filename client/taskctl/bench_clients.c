@@ -50,7 +50,8 @@ static void *keep_submitting(void *data) {
         }
         small->in[i % SMALL_WORDS] = i;
         bind_small(client->args, small);
-        client->has_failed |= chipd_submit(client->worker, client->kernel, client->args, NULL, job) != CHIPD_OK;
+        client->has_failed |=
+            chipd_submit(client->worker, client->kernel, client->args, NULL, job) != CHIPD_OK;
     }
     return NULL;
 }
@@ -90,7 +91,8 @@ static void measure_crowd(struct bench *bench, size_t tenants) {
     struct client *clients = allocate((CLIENTS + 1) * sizeof *clients);
     chipd_callable *kernel = bench_kernel("twice");
     for (size_t i = 0; i <= CLIENTS; i++) {
-        clients[i] = (struct client){connect_to_bench_tenant(bench, i % tenants), kernel, new_args()};
+        clients[i] =
+            (struct client){connect_to_bench_tenant(bench, i % tenants), kernel, new_args()};
         run_small(clients[i].worker, kernel, clients[i].args);
     }
     for (size_t round = 0; round <= bench->rounds; round++) {

@@ -42,13 +42,15 @@ static chipd_status run_with(chipd_worker *worker, const chipd_callable *kernel,
     return chipd_run(worker, kernel, args, CHIPD_RUN_CONFIG(.timeout_ms = timeout_ms));
 }
 
-/* A new one each time, as the worker holds back one that keeps crashing. It is compiled and cached. */
+/* A new one each time, as the worker holds back one that keeps crashing. It is compiled and cached.
+ */
 static chipd_callable *warm_offender(chipd_worker *worker, const char *entry, chipd_args *args) {
     static unsigned count;
     chipd_callable *kernel;
-    check(chipd_kernel_create(CHIPD_KERNEL_SPEC(.binary = fault_kernels, .entry = entry,
-                                                .name = format("%s-%d-%u", entry, getpid(), count++)),
-                              &kernel));
+    check(
+        chipd_kernel_create(CHIPD_KERNEL_SPEC(.binary = fault_kernels, .entry = entry,
+                                              .name = format("%s-%d-%u", entry, getpid(), count++)),
+                            &kernel));
     check(run_with(worker, keep_callable(kernel), args, 0, 0));
     return kernel;
 }
@@ -84,7 +86,8 @@ static void measure_recovery(struct bench *bench, bool hangs, size_t untimed) {
             chipd_status status = run_with(worker, bad, args, harm, hangs ? HANG_TIMEOUT_MS : 0);
             if (hangs ? status != CHIPD_ERR_DEADLINE
                       : status != CHIPD_ERR_RUN && status != CHIPD_ERR_EXECUTOR_DIED)
-                fail(CHIPD_ERR_RUN, "a kernel that was to fail ended with %s", chipd_status_name(status));
+                fail(CHIPD_ERR_RUN, "a kernel that was to fail ended with %s",
+                     chipd_status_name(status));
             run_small(worker, good, args);
         }
         add_round(bench, round, seconds_now() - started, theirs);

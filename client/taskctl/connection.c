@@ -36,13 +36,13 @@ chipd_status try_to_connect(const struct command *command, chipd_worker **out) {
     bool always = command->values[OPTION_PRIVATE];
     if (always && command->values[OPTION_WORKER])
         fail_usage("give --worker or --private, not both");
-    chipd_status status =
-        chipd_connect(CHIPD_CONNECT_OPTIONS(.url = command->values[OPTION_WORKER],
-                                            .device = command->values[OPTION_DEVICE], .tenant = tenant,
-.user = uid_of(command->values[OPTION_USER]),
-                                            .start_private = always ? CHIPD_PRIVATE_ALWAYS
-                                                                    : CHIPD_PRIVATE_IF_NEEDED),
-                      out);
+    chipd_status status = chipd_connect(
+        CHIPD_CONNECT_OPTIONS(.url = command->values[OPTION_WORKER],
+                              .device = command->values[OPTION_DEVICE], .tenant = tenant,
+                              .user = uid_of(command->values[OPTION_USER]),
+                              .start_private =
+                                  always ? CHIPD_PRIVATE_ALWAYS : CHIPD_PRIVATE_IF_NEEDED),
+        out);
     if (status)
         return status;
     at_end(disconnect, *out);
@@ -71,7 +71,8 @@ chipd_worker *connect_to_worker(const struct command *command) {
 
 chipd_worker *connect_to_url(const char *url, chipd_transport transport) {
     chipd_worker *worker;
-    check(chipd_connect(CHIPD_CONNECT_OPTIONS(.url = url, .transport = transport, .tenant = tenant), &worker));
+    check(chipd_connect(CHIPD_CONNECT_OPTIONS(.url = url, .transport = transport, .tenant = tenant),
+                        &worker));
     at_end(disconnect, worker);
     return worker;
 }

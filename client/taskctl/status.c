@@ -24,7 +24,9 @@ static const struct {
     COUNTER(requests_in_flight), COUNTER(bytes_uploaded),
     COUNTER(bytes_downloaded),   COUNTER(device_bytes),
     COUNTER(device_allocations), COUNTER(shared_bytes),
-    COUNTER(cache_hits), COUNTER(runs_replayed), COUNTER(residents), COUNTER(spare_executors), COUNTER(device_lost),
+    COUNTER(cache_hits),         COUNTER(runs_replayed),
+    COUNTER(residents),          COUNTER(spare_executors),
+    COUNTER(device_lost),
 };
 
 static void put_counters(json_object *parent, const chipd_worker_stats *stats, bool are_said) {
@@ -59,7 +61,9 @@ void verb_status(const struct command *command) {
     check(chipd_worker_status(worker, &stats, sizeof stats));
     say("%-20s%s%s\n", "worker", info->url, info->is_private ? " (private)" : "");
     say("%-20s%s\n", "version", info->version);
-    say("%-20s%s\n", "device", format("%s%s", describe_device(worker), stats.device_lost ? ", which is lost; the worker keeps trying" : ""));
+    say("%-20s%s\n", "device",
+        format("%s%s", describe_device(worker),
+               stats.device_lost ? ", which is lost; the worker keeps trying" : ""));
     say("%-20s%s\n", "transport", transport_name(worker));
     say("%-20s%s\n", "tenant", describe_tenant(info->user, info->tenant));
     say("%-20s%s\n", "confined", info->is_confined ? "yes" : "no");

@@ -28,7 +28,8 @@ struct destination destination_parse(const char *text, const struct command *com
     if (strcmp(text, "-") == 0)
         text = "/dev/stdout";
     if (is_spelled_with(text, '@'))
-        return (struct destination){text, worker(command), .is_durable = command->values[OPTION_DURABLE]};
+        return (struct destination){text, worker(command),
+                                    .is_durable = command->values[OPTION_DURABLE]};
     for (const char *colon = text; access(text, F_OK) && (colon = strchr(colon, ':')); colon++) {
         const char *path = format("%.*s", (int)(colon - text), text);
         if (ends_with(path, ".npy") && !strchr(colon, '/'))

@@ -9,7 +9,8 @@
 
 void trial_prepare(struct submission *submission, struct trial *trial) {
     double started = seconds_now();
-    check(chipd_register_within(submission->worker, trial->callable, watchdog_ms_left(), &trial->signature));
+    check(chipd_register_within(submission->worker, trial->callable, watchdog_ms_left(),
+                                &trial->signature));
     trial->register_ms = 1e3 * (seconds_now() - started);
     trial->args = bindings_resolve(&submission->bindings, trial->signature);
 }
@@ -117,12 +118,14 @@ static void check_run(const struct submission *submission, const struct trial *t
 
 static void run_with(const struct submission *submission, struct trial *trial,
                      const chipd_args *args) {
-    check_run(submission, trial,
-              chipd_run(submission->worker, trial->callable, args,
-                        CHIPD_RUN_CONFIG(.launch = trial->launch, .queues = submission->queues, .priority = submission->priority, .timeout_ms = watchdog_ms_left(),
-                                         .profile = submission->profile,
-                                         .on_report = trial->is_quiet ? keep_report : show_printed,
-                                         .user_data = trial)));
+    check_run(
+        submission, trial,
+        chipd_run(submission->worker, trial->callable, args,
+                  CHIPD_RUN_CONFIG(.launch = trial->launch, .queues = submission->queues,
+                                   .priority = submission->priority,
+                                   .timeout_ms = watchdog_ms_left(), .profile = submission->profile,
+                                   .on_report = trial->is_quiet ? keep_report : show_printed,
+                                   .user_data = trial)));
 }
 
 void trial_run(struct submission *submission, struct trial *trial) {
@@ -156,7 +159,9 @@ void trial_time(struct submission *submission, struct trial *trial, size_t repea
         check_run(
             submission, trial,
             chipd_run(submission->worker, trial->callable, trial->args,
-                      CHIPD_RUN_CONFIG(.launch = trial->launch, .queues = submission->queues, .priority = submission->priority, .timeout_ms = watchdog_ms_left(),
+                      CHIPD_RUN_CONFIG(.launch = trial->launch, .queues = submission->queues,
+                                       .priority = submission->priority,
+                                       .timeout_ms = watchdog_ms_left(),
                                        .profile = submission->profile ? submission->profile : 1,
                                        .on_report = keep_report, .user_data = trial)));
         total[i] = 1e3 * (seconds_now() - started);

@@ -13,8 +13,8 @@ struct buffer {
     uint64_t settled;
     struct claims claims;
     bool is_temporary;
-    bool is_absent;    /* it is an earlier executor's, and has not been needed yet */
-    bool is_preparing; /* a thread is pinning or restoring it */
+    bool is_absent;                  /* it is an earlier executor's, and has not been needed yet */
+    bool is_preparing;               /* a thread is pinning or restoring it */
     bool is_located, address_is_out; /* its address has been asked for; and that has had its turn */
     uint64_t retired_at;
     uint8_t *backing;         /* the copy of a durable one */

@@ -181,7 +181,8 @@ static chipd_status find_queue(struct op *op) {
     }
     bool is_free = !search.queue && !needs_own_queue(op);
     struct queue *busy = is_free ? choose_freely(op) : search.queue;
-    is_free &= busy && (busy->likeness != op->turn.placement.likeness || busy->session != op->session);
+    is_free &=
+        busy && (busy->likeness != op->turn.placement.likeness || busy->session != op->session);
     if (op->entry->is_run && !gate_admits(op, busy, is_free))
         return CHIPD_PENDING;
     return take_queue(op, busy);

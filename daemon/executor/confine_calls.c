@@ -1,5 +1,6 @@
 /* The system calls that an executor may make. One filter lists them, and any other fails as if the
- * kernel lacked it, so that libraries fall back. A second refuses some uses of those on the list. */
+ * kernel lacked it, so that libraries fall back. A second refuses some uses of those on the list.
+ */
 #include "core/error.h"
 #include "daemon/executor/confine.h"
 
@@ -39,14 +40,16 @@ static const char allowed[] =
     "socket socketpair bind listen getsockname getsockopt setsockopt shutdown sendmsg recvmsg "
     "sendto recvfrom";
 
-#define NAMESPACES                                                                \
-    (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | \
-     CLONE_NEWPID | CLONE_NEWNET)
+#define NAMESPACES                                                                                \
+    (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | \
+     CLONE_NEWNET)
 
 /* The kernel ignores the upper half of an int. */
-#define HAS(argument, mask, value) {argument, SCMP_CMP_MASKED_EQ, mask, value}
+#define HAS(argument, mask, value) \
+    { argument, SCMP_CMP_MASKED_EQ, mask, value }
 #define IS(argument, value) HAS(argument, UINT32_MAX, value)
-#define IS_NOT(argument, value) {argument, SCMP_CMP_NE, value, 0}
+#define IS_NOT(argument, value) \
+    { argument, SCMP_CMP_NE, value, 0 }
 
 static int add(scmp_filter_ctx filter, uint32_t action, const char *name,
                const struct scmp_arg_cmp *condition) {

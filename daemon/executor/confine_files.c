@@ -25,9 +25,9 @@
 #define READ (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
 #define RUN (READ | LANDLOCK_ACCESS_FS_EXECUTE)
 #define USE (READ | LANDLOCK_ACCESS_FS_WRITE_FILE | FS_TRUNCATE_3 | FS_IOCTL_DEV_5)
-#define OWN                                                                        \
+#define OWN                                                                           \
     (RUN | LANDLOCK_ACCESS_FS_WRITE_FILE | FS_TRUNCATE_3 | LANDLOCK_ACCESS_FS_REFER | \
-     LANDLOCK_ACCESS_FS_REMOVE_DIR | LANDLOCK_ACCESS_FS_REMOVE_FILE |              \
+     LANDLOCK_ACCESS_FS_REMOVE_DIR | LANDLOCK_ACCESS_FS_REMOVE_FILE |                 \
      LANDLOCK_ACCESS_FS_MAKE_DIR | LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_SYM)
 #define OF_A_FILE ((RUN | USE) & ~LANDLOCK_ACCESS_FS_READ_DIR)
 
@@ -139,7 +139,8 @@ static void allow_all(const struct ruleset *rules) {
 chipd_status confine_files(void) {
     long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
     if (version < OLDEST_VERSION)
-        return FAIL(CHIPD_ERR_UNSUPPORTED, "the kernel has no Landlock, or one from before Linux 5.19");
+        return FAIL(CHIPD_ERR_UNSUPPORTED,
+                    "the kernel has no Landlock, or one from before Linux 5.19");
     uint64_t attributes[] = {
         (2 * LANDLOCK_ACCESS_FS_REFER - 1) | (version >= 3 ? FS_TRUNCATE_3 : 0) |
             (version >= 5 ? FS_IOCTL_DEV_5 : 0),

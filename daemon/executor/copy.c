@@ -119,7 +119,8 @@ static chipd_status begin(struct op *op) {
     TRY(read_copy(op, to, from));
     if (view_count(&to->view) && !copy_is_flat(&to->view, &from->view))
         TRY(builtins_require(op->session->executor));
-    op->entry->is_unrepeatable = to->buffer == from->buffer && views_overlap(&to->view, &from->view);
+    op->entry->is_unrepeatable =
+        to->buffer == from->buffer && views_overlap(&to->view, &from->view);
     TRY(side_claim(op, from, false));
     TRY(side_claim(op, to, true));
     /* The chunks of a tensor should arrive one after the other, and not all at the end. */

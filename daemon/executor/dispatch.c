@@ -155,7 +155,8 @@ static void rest(struct executor *executor, uint64_t waited) {
         return;
     /* No driver has a good way to be woken, so look often enough to lose under 2%. */
     if (!list_empty(&executor->busy_queues))
-        sleep_until(executor, executor->now + min_u64(max_u64(waited / 64, 20 * NS_PER_US), NS_PER_MS));
+        sleep_until(executor,
+                    executor->now + min_u64(max_u64(waited / 64, 20 * NS_PER_US), NS_PER_MS));
     else
         idle(executor);
 }

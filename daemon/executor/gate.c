@@ -69,9 +69,10 @@ void gate_enter(struct op *op, bool queue_is_fresh) {
     struct session *session = op->session;
     struct gate *gate = &session->executor->gate;
     if (queue_is_fresh)
-        op->queue->window = session->executor->now - session->window_at < PAUSE_NS && session->window
-                                ? session->window
-                                : 1;
+        op->queue->window =
+            session->executor->now - session->window_at < PAUSE_NS && session->window
+                ? session->window
+                : 1;
     if (!op->entry->is_run)
         return;
     list_remove(&op->pass.held);

@@ -1,6 +1,6 @@
-/* Which runs go to the device now. What is on a device's queue cannot be taken back, so a queue gets
- * only a few milliseconds of them. The others are held here, where they can still be stopped, and
- * go by priority and then by connections' turns. Dispatch loop only. */
+/* Which runs go to the device now. What is on a device's queue cannot be taken back, so a queue
+ * gets only a few milliseconds of them. The others are held here, where they can still be stopped,
+ * and go by priority and then by connections' turns. Dispatch loop only. */
 #pragma once
 
 #include "daemon/executor/queue.h"
@@ -8,9 +8,9 @@
 struct op;
 
 struct gate {
-    struct list held; /* in the order in which they are to go */
-    bool has_moved;   /* one of them may be able to */
-    uint64_t round;   /* of the latest that went */
+    struct list held;        /* in the order in which they are to go */
+    bool has_moved;          /* one of them may be able to */
+    uint64_t round;          /* of the latest that went */
     size_t runs, composites; /* that are through */
     /* A suspect has the device to itself, so that a crash can only be its own. Lest it hold up the
      * tenant, others wait for it, and it for them, only until this time. */

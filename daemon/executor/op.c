@@ -207,7 +207,8 @@ void op_end(struct op *op, chipd_status status) {
     }
     /* Nothing tells the ops behind one fence apart, so none counts as waiting for another. */
     if (queue->ops_since_fence)
-        op->entry->busy_since = CONTAINER_OF(queue->queued_ops.prev, struct op, link)->entry->busy_since;
+        op->entry->busy_since =
+            CONTAINER_OF(queue->queued_ops.prev, struct op, link)->entry->busy_since;
     else if (op->entry->is_composite)
         op->entry->busy_since = clock_now();
     list_append(&queue->queued_ops, &op->link);

@@ -27,7 +27,7 @@ struct op {
     struct turn turn;
     struct pass pass;
     struct write *writes; /* the latest first */
-    struct block *slab; /* pinned */
+    struct block *slab;   /* pinned */
 
     struct queue *queue; /* once its turn has come */
     bool queued;         /* it has given that commands */

@@ -1,14 +1,14 @@
 /* Starting the requests that come over a channel. Dispatch loop only.
  *
  * A starter returns false, having done nothing that it cannot do again, if the op must wait for
- * code to load, for its turn to print, or for a buffer to be prepared. Otherwise it has ended the op,
- * or will. */
+ * code to load, for its turn to print, or for a buffer to be prepared. Otherwise it has ended the
+ * op, or will. */
 #pragma once
 
 #include "daemon/executor/op.h"
 
-/* requests.c. The first decodes an op that has just been admitted, and starts it unless it has to go
- * in the backlog. The second says whether it has started any of those. */
+/* requests.c. The first decodes an op that has just been admitted, and starts it unless it has to
+ * go in the backlog. The second says whether it has started any of those. */
 void request_begin(struct op *op, uint64_t since);
 bool requests_resume(struct session *session);
 /* Takes up what the supervisor has left in the journal. */

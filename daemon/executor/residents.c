@@ -52,14 +52,14 @@ static chipd_status create_buffer(struct session *session, const Chipd__Buffer *
 
 bool create_buffer_start(struct op *op) {
     const Chipd__Buffer *message = op->request->create_buffer;
-    return op_end_unless_pending(op, was_opened(op, message->id) ? CHIPD_OK
-                                                                 : create_buffer(op->session, message));
+    return op_end_unless_pending(
+        op, was_opened(op, message->id) ? CHIPD_OK : create_buffer(op->session, message));
 }
 
 static void report_closed(const struct op *op) {
-    report_change(change_of(CHIPD__CHANGE__KIND__CLOSED, NULL, op->session->id,
-                            op->request->free_buffer->id),
-                  -1);
+    report_change(
+        change_of(CHIPD__CHANGE__KIND__CLOSED, NULL, op->session->id, op->request->free_buffer->id),
+        -1);
 }
 
 bool free_buffer_start(struct op *op) {
@@ -137,8 +137,8 @@ static chipd_status open_buffer(struct op *op) {
     struct buffer *buffer = CONTAINER_OF(named->tensor, struct buffer, facts);
     buffer->references++;
     TRY(session_add_buffer(op->session, message->id, buffer));
-    report_change(change_of(CHIPD__CHANGE__KIND__OPENED, named->tensor, op->session->id, message->id),
-                  -1);
+    report_change(
+        change_of(CHIPD__CHANGE__KIND__OPENED, named->tensor, op->session->id, message->id), -1);
     return CHIPD_OK;
 }
 
@@ -183,7 +183,8 @@ static chipd_status clear_mark(struct op *op) {
     if (!buffer || !range_inside(span->place->offset, span->size, buffer->size))
         return FAIL(CHIPD_ERR_ARGUMENT, "a mark lies inside a shared buffer or a resident tensor");
     TRY(op_claim(op, buffer, span->place->offset, span->size, true));
-    op_take_turn(op, &(struct placement){.alone = true, .proceed = proceed_to_clear, .plan = buffer});
+    op_take_turn(op,
+                 &(struct placement){.alone = true, .proceed = proceed_to_clear, .plan = buffer});
     return CHIPD_OK;
 }
 

@@ -92,9 +92,7 @@ static chipd_status no_such_buffer(const struct session *session, Chipd__Space s
     bool shared = space == CHIPD__SPACE__SPACE_SHARED;
     if (!shared && session->resumed)
         return FAIL(CHIPD_ERR_DATA_LOST,
-                    "there is no device buffer %" PRIu64
-                    ": it has gone with an executor",
-                    id);
+                    "there is no device buffer %" PRIu64 ": it has gone with an executor", id);
     return FAIL(CHIPD_ERR_NOT_FOUND, "there is no %s buffer %" PRIu64, shared ? "shared" : "device",
                 id);
 }

@@ -13,12 +13,12 @@ struct session {
     uint64_t id;
     struct channel channel; /* not open until the supervisor has sent it */
     struct map shared, on_device;
-    bool resumed;       /* an earlier executor served it */
-    bool broken;        /* its ring made no sense */
-    struct list hot;    /* in the executor's list, unless its doorbell is asked for */
-    bool heard;         /* a request has come since the loop last looked for idle sessions */
-    struct list backlog; /* of ops that are admitted, and wait for the first of them to start */
-    struct list closing; /* of ops that free a buffer, and wait for all before them */
+    bool resumed;           /* an earlier executor served it */
+    bool broken;            /* its ring made no sense */
+    struct list hot;        /* in the executor's list, unless its doorbell is asked for */
+    bool heard;             /* a request has come since the loop last looked for idle sessions */
+    struct list backlog;    /* of ops that are admitted, and wait for the first of them to start */
+    struct list closing;    /* of ops that free a buffer, and wait for all before them */
     uint64_t cancellations; /* the count of them when it last looked */
     uint64_t round, window, window_at; /* the gate's */
     struct decoded *latest;

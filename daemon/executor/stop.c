@@ -56,7 +56,8 @@ static void end_waiting(struct op *op) {
 
 void ops_look_for_stops(struct executor *executor) {
     executor->now = clock_now();
-    executor->alarm = executor->gate.trial_until > executor->now ? executor->gate.trial_until : NEVER;
+    executor->alarm =
+        executor->gate.trial_until > executor->now ? executor->gate.trial_until : NEVER;
     executor->gate.has_moved = true;
     LIST_EACH(op, &executor->admitted_ops, struct op, age) {
         look(op, executor->now);

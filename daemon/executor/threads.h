@@ -22,7 +22,7 @@ struct threads {
     atomic_bool any_finished;
     size_t uncollected;
     _Atomic uint64_t *progressed; /* if not NULL: gets the time of that, or 0 when all are done */
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t lock;         /* guards the rest */
     pthread_cond_t wanted;
     struct list queued, finished;
     size_t count, errands; /* errands: queued or at work */

@@ -11,7 +11,7 @@ struct side {
     uint8_t *host;                /* unless it is the device's own memory */
     struct buffer *buffer;        /* NULL for the payload and for scratch memory */
     struct view view;
-    bool is_in_use; /* though it has no buffer, so that what a transfer skips must stay */
+    bool is_in_use;    /* though it has no buffer, so that what a transfer skips must stay */
     struct op *writer; /* of a destination in a buffer */
 };
 

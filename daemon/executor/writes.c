@@ -13,8 +13,9 @@ chipd_status op_begin_writing(struct op *op, struct write write) {
     op->writes = kept;
     struct journal *journal = write.buffer->executor->journal;
     uint32_t count = atomic_load_explicit(&op->entry->regions, memory_order_relaxed);
-    journal->regions[count % CHIPD_MAX_TENSORS][op->entry - journal->entries] = (struct journal_region){
-        write.buffer->facts.serial, write.buffer->number, write.start, write.end};
+    journal->regions[count % CHIPD_MAX_TENSORS][op->entry - journal->entries] =
+        (struct journal_region){write.buffer->facts.serial, write.buffer->number, write.start,
+                                write.end};
     /* Doing a copy again would not clear the marks that a death leaves in its gaps. */
     op->entry->is_unrepeatable |= !write.is_whole;
     atomic_store_explicit(&op->entry->regions, count + 1, memory_order_release);
@@ -27,9 +28,9 @@ void op_forget_writes(struct op *op, struct write *last) {
 }
 
 static void report_marks(const struct buffer *buffer) {
-    report_change(change_of(CHIPD__CHANGE__KIND__MARKED, &buffer->facts, buffer->channel,
-                            buffer->number),
-                  -1);
+    report_change(
+        change_of(CHIPD__CHANGE__KIND__MARKED, &buffer->facts, buffer->channel, buffer->number),
+        -1);
 }
 
 void buffer_clear_marks(struct buffer *buffer, uint64_t start, uint64_t end) {

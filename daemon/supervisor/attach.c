@@ -97,7 +97,8 @@ static chipd_status serve(struct attachment *attachment, const Chipd__Request *r
     if (fds->count != 1)
         return FAIL(CHIPD_ERR_NO_MEMORY, "the buffer's descriptor did not arrive; the worker may "
                                          "have run out of them");
-    return lane_share(&attachment->lane, request->share->id, request->share->is_temporary, take_fd(&fds->fd[0]));
+    return lane_share(&attachment->lane, request->share->id, request->share->is_temporary,
+                      take_fd(&fds->fd[0]));
 }
 
 static void on_packet(uv_poll_t *poll, int code, int events) {

@@ -52,12 +52,13 @@ static enum verdict judge(const struct death *death, struct defendant *defendant
         return can_replay ? VERDICT_REPLAY : VERDICT_INTERRUPTED;
     if (death->kind == DEATH_KILLED)
         return ++suspicion->strikes < MAX_STRIKES ? VERDICT_REPLAY : VERDICT_UNDECIDED;
-    bool task_is_unknown = death->site != SITE_ORCHESTRATION && journal_open_tasks(entry) > 1 &&
-                           !suspicion->end_task;
+    bool task_is_unknown =
+        death->site != SITE_ORCHESTRATION && journal_open_tasks(entry) > 1 && !suspicion->end_task;
     if (is_proven && !(task_is_unknown && can_replay))
         return VERDICT_GUILTY;
-    *suspicion = (struct suspicion){(uint32_t)min_u64(suspicion->strikes, MAX_STRIKES) + STRIKES_FOR_TRIAL,
-                                    entry->tasks_ended, entry->tasks_begun};
+    *suspicion =
+        (struct suspicion){(uint32_t)min_u64(suspicion->strikes, MAX_STRIKES) + STRIKES_FOR_TRIAL,
+                           entry->tasks_ended, entry->tasks_begun};
     return can_replay && suspicion->strikes < MAX_STRIKES ? VERDICT_REPLAY : VERDICT_UNDECIDED;
 }
 
@@ -69,7 +70,8 @@ bool blame(const struct death *death, struct defendant *all, size_t count) {
     for (size_t i = 0; i < count; i++)
         suspects += all[i].is_suspect =
             likeliest != RULED_OUT && likelihood_of(death, &all[i].entry) == likeliest;
-    bool may_be_an_order = death->had_orders && death->site == SITE_UNKNOWN && death->kind != DEATH_FAULT;
+    bool may_be_an_order =
+        death->had_orders && death->site == SITE_UNKNOWN && death->kind != DEATH_FAULT;
     bool is_proven = death->site == SITE_LOADING ||
                      (suspects == 1 && likeliest != MERELY_THERE && !may_be_an_order);
     for (size_t i = 0; i < count; i++)

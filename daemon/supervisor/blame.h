@@ -20,7 +20,7 @@ struct death {
 
 enum verdict {
     VERDICT_REPLAY,
-    VERDICT_STOPPED,     /* it was cancelled, or is past its deadline */
+    VERDICT_STOPPED, /* it was cancelled, or is past its deadline */
     VERDICT_GUILTY,
     VERDICT_UNDECIDED,   /* it is a suspect, and replaying cannot tell more */
     VERDICT_INTERRUPTED, /* it is innocent, and cannot be replayed */

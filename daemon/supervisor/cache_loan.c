@@ -42,7 +42,8 @@ static void link_to_set_in_use(const struct scratch *scratch, const char *stem) 
         const char *other = PATH(parent, found->d_name);
         char lender[PATH_MAX] = "";
         if (strcmp(other, scratch->path) != 0 &&
-            readlink(PATH(other, "lender"), lender, sizeof lender - 1) > 0 && strcmp(lender, stem) == 0)
+            readlink(PATH(other, "lender"), lender, sizeof lender - 1) > 0 &&
+            strcmp(lender, stem) == 0)
             link_kernels(scratch, other);
     }
     if (folders)

@@ -53,7 +53,8 @@ void compiles_begin(struct registered *callable,
     supervisor_look_soon(tenant->supervisor);
 }
 
-void compiles_add_waiter(struct registered *callable, struct request *request, uint64_t timeout_ms) {
+void compiles_add_waiter(struct registered *callable, struct request *request,
+                         uint64_t timeout_ms) {
     const struct settings *settings = callable->registry->tenant->supervisor->settings;
     request->timeout_ms = timeout_ms ? timeout_ms : settings->deadline_ms;
     request->deadline = clock_after_ms(clock_now(), request->timeout_ms);
@@ -103,7 +104,8 @@ static void stop_if_hung(struct tenant *tenant, uint64_t now) {
     bool is_waited_for = false, is_in_use = tenant->inventory.tensors.count;
     LIST_EACH(callable, &tenant->registry.loading, struct registered, loading) {
         is_waited_for |= callable->ticket.is_sent && !list_empty(&callable->waiters);
-        if (!unwanted && list_empty(&callable->waiters) && now > callable->unwanted_since + GRACE_NS)
+        if (!unwanted && list_empty(&callable->waiters) &&
+            now > callable->unwanted_since + GRACE_NS)
             unwanted = callable;
     }
     uint64_t since = journal->loading_since;

@@ -31,8 +31,8 @@ static void on_opened(struct listener *listener, uint32_t pipe, uid_t uid, gid_t
         listener_disconnect(pipe);
         return;
     }
-    *connection = (struct connection){supervisor, user, gid, ++user->connections > quota,
-                                      .pipe = pipe, .upload.fd = -1};
+    *connection = (struct connection){
+        supervisor, user, gid, ++user->connections > quota, .pipe = pipe, .upload.fd = -1};
 }
 
 chipd_status connection_check_operator(const struct connection *connection) {
@@ -57,7 +57,8 @@ chipd_status connection_bind(struct connection *connection, const char *name, co
     if (connection->is_over_quota && user->connections > quota)
         return FAIL(CHIPD_ERR_BUSY, "over the user's quota of %" PRIu64 " connections", quota);
     connection->only_looks = *name && strcmp(name, user->name) != 0;
-    TRY(connection->only_looks ? find_other_user(connection, name, &user) : user_check_may_run(user));
+    TRY(connection->only_looks ? find_other_user(connection, name, &user)
+                               : user_check_may_run(user));
     TRY(tenant_get(user, label, &connection->tenant));
     connection->tenant->connections++;
     return CHIPD_OK;

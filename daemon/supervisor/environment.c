@@ -45,7 +45,8 @@ static void add(struct variables *list, const char *name, const char *value, con
     char *text = value ? arena_alloc(list->arena, size) : NULL;
     list->is_short |= value && !text;
     if (text)
-        snprintf(list->all[list->count++] = text, size, "%.*s=%s%s", (int)length, name, value, suffix);
+        snprintf(list->all[list->count++] = text, size, "%.*s=%s%s", (int)length, name, value,
+                 suffix);
 }
 
 static void add_listed(struct variables *list, const char *patterns) {
@@ -54,7 +55,8 @@ static void add_listed(struct variables *list, const char *patterns) {
             add(list, *at, strchr(*at, '=') + 1, "");
 }
 
-char **executor_environment(const struct settings *settings, const char *home, struct arena *arena) {
+char **executor_environment(const struct settings *settings, const char *home,
+                            struct arena *arena) {
     size_t room = COUNT_OF(in_home) + 5;
     for (char **at = environ; *at; at++)
         room++;

@@ -1,5 +1,6 @@
-/* A tenant's resident tensors, as its executor reports them: which there are, their names and marks,
- * who has them open, and the backings of the durable ones. The next executor is told all this. */
+/* A tenant's resident tensors, as its executor reports them: which there are, their names and
+ * marks, who has them open, and the backings of the durable ones. The next executor is told all
+ * this. */
 #pragma once
 
 #include "core/map.h"

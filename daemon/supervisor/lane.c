@@ -142,9 +142,9 @@ void lane_resend(struct lane *lane) {
             ticket_open(&lane->tenant->tickets, &shared->ticket, on_pinned);
         order_shared(shared, CHIPD__ORDER__KIND__ADD_SHARED);
         if (shared->facts.marks.count)
-            tenant_restore(lane->tenant,
-                           change_of(CHIPD__CHANGE__KIND__MARKED, &shared->facts, lane->id, shared->id),
-                           -1);
+            tenant_restore(
+                lane->tenant,
+                change_of(CHIPD__CHANGE__KIND__MARKED, &shared->facts, lane->id, shared->id), -1);
     }
     order_channel(lane, CHIPD__ORDER__KIND__ADD_CHANNEL);
     lane->resumed = true;

@@ -18,7 +18,8 @@ static size_t summon(struct tenant *tenant, const struct journal *journal, struc
     uint64_t now = clock_now();
     for (size_t i = 0; i < room; i++) {
         struct defendant *next = &all[count];
-        const struct journal_entry *entry = memcpy(&next->entry, &journal->entries[i], sizeof *entry);
+        const struct journal_entry *entry =
+            memcpy(&next->entry, &journal->entries[i], sizeof *entry);
         struct lane *lane = map_get(&tenant->lanes, entry->channel);
         bool has_reply = entry->reply_end && (!lane || lane_has_replied(lane, entry->reply_end));
         if (entry->state == JOURNAL_FREE || (has_reply && !entry->is_abandoned))
@@ -71,7 +72,8 @@ static chipd_status explain_guilt(const struct death *death, const struct journa
     if (death->kind == DEATH_FAULT)
         return FAIL(CHIPD_ERR_RUN, "%s%s", death->cause, tasks);
     if (entry->is_composite && (death->site == SITE_ORCHESTRATION || !*tasks))
-        return FAIL(CHIPD_ERR_EXECUTOR_DIED, "its orchestration crashed before task %" PRIu64 ": %s",
+        return FAIL(CHIPD_ERR_EXECUTOR_DIED,
+                    "its orchestration crashed before task %" PRIu64 ": %s",
                     (uint64_t)entry->tasks_begun, death->cause);
     return FAIL(CHIPD_ERR_EXECUTOR_DIED, "%s%s%s", entry->is_run ? "a kernel crashed: " : "",
                 death->cause, tasks);
@@ -98,8 +100,8 @@ static chipd_status explain(const struct death *death, const struct defendant *d
                     "%s%s; it is not replayed, since %s; the suspects are %s", death->cause, tasks,
                     obstacle, suspects);
     default:
-        return FAIL(CHIPD_ERR_EXECUTOR_DIED, "%s%s%s; this one is not replayed, since %s", death->cause,
-                    *suspects ? " under a run of " : "", suspects, obstacle);
+        return FAIL(CHIPD_ERR_EXECUTOR_DIED, "%s%s%s; this one is not replayed, since %s",
+                    death->cause, *suspects ? " under a run of " : "", suspects, obstacle);
     }
 }
 
@@ -115,7 +117,8 @@ static void answer(struct tenant *tenant, const struct journal_entry *entry, chi
         lane_fail_request(lane, entry->request, status, entry->regions);
 }
 
-bool recovery_settle(struct tenant *tenant, const struct journal *journal, const struct death *death) {
+bool recovery_settle(struct tenant *tenant, const struct journal *journal,
+                     const struct death *death) {
     size_t room = journal_entries_used(journal);
     struct defendant *all = calloc(room + 1, sizeof *all);
     if (!all) {
@@ -135,13 +138,18 @@ bool recovery_settle(struct tenant *tenant, const struct journal *journal, const
     for (const struct defendant *at = all; at < all + count; at++) {
         mark_regions(tenant, journal, at);
         bool is_to_blame = at->is_suspect && death->kind != DEATH_KILLED;
-        if (at->entry.is_run && at->verdict != VERDICT_REPLAY && (is_to_blame || at->verdict == VERDICT_UNDECIDED))
-            offences_note(tenant, at->entry.callable, at->verdict == VERDICT_GUILTY || death->kind == DEATH_KILLED);
+        if (at->entry.is_run && at->verdict != VERDICT_REPLAY &&
+            (is_to_blame || at->verdict == VERDICT_UNDECIDED))
+            offences_note(tenant, at->entry.callable,
+                          at->verdict == VERDICT_GUILTY || death->kind == DEATH_KILLED);
         if (at->verdict == VERDICT_REPLAY)
             memmove(&all[kept++], at, sizeof *at);
         else if (!at->is_answered)
             answer(tenant, &at->entry,
-                   explain(death, at, death->kind == DEATH_KILLED && at->verdict != VERDICT_UNDECIDED ? "" : suspects.buffer));
+                   explain(death, at,
+                           death->kind == DEATH_KILLED && at->verdict != VERDICT_UNDECIDED
+                               ? ""
+                               : suspects.buffer));
     }
     tenant->replays = (struct replays){all, kept};
     return is_unexplained;

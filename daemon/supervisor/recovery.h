@@ -14,7 +14,8 @@ struct replays {
 };
 
 /* Returns what blame() does. */
-bool recovery_settle(struct tenant *tenant, const struct journal *journal, const struct death *death);
+bool recovery_settle(struct tenant *tenant, const struct journal *journal,
+                     const struct death *death);
 /* Puts the replays in a new executor's journal. */
 void recovery_hand_over(struct tenant *tenant, struct journal *journal);
 /* Fails them with the error instead. */

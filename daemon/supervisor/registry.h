@@ -15,7 +15,7 @@ struct registered {
     uint8_t hash[CHIPD_HASH_BYTES];
     bool loaded;
     char label[CHIPD_MAX_NAME + 1];
-    struct frame reply;  /* to a Register, once it is loaded */
+    struct frame reply; /* to a Register, once it is loaded */
 
     struct registry *registry;
     int fd;

@@ -21,7 +21,8 @@ struct relay {
 static void send_backlog(struct relay *relay) {
     LIST_EACH(request, &relay->backlog, struct request, link) {
         struct record record;
-        if (bell_guard_has_tripped() || !caller_begin(&relay->caller, request->frame.head_size, request->frame.payload_size,
+        if (bell_guard_has_tripped() ||
+            !caller_begin(&relay->caller, request->frame.head_size, request->frame.payload_size,
                           request->reply_payload_size, request, &record))
             return;
         codec_copy_frame(record.frame, &request->frame);
@@ -112,11 +113,13 @@ static void open_envelope(struct request *request, Chipd__Envelope *envelope) {
     struct frame *frame = &request->frame;
     uint8_t packed[MAX_TRAILER_BYTES];
     size_t size = codec_pack_trailer(NULL, envelope, packed);
-    if (size <= frame->head_size && memcmp(frame->head + frame->head_size - size, packed, size) == 0)
+    if (size <= frame->head_size &&
+        memcmp(frame->head + frame->head_size - size, packed, size) == 0)
         frame->head_size -= size;
     uint64_t now = clock_now();
     request->tag = envelope ? envelope->tag : 0;
-    request->since = now - min_u64(envelope ? envelope->age_ms : 0, now / NS_PER_MS - 1) * NS_PER_MS;
+    request->since =
+        now - min_u64(envelope ? envelope->age_ms : 0, now / NS_PER_MS - 1) * NS_PER_MS;
 }
 
 void relay_send(struct relay *relay, struct request *request, Chipd__Envelope *envelope) {

@@ -99,7 +99,8 @@ static void on_start_ended(struct process *process, int signal_number, const cha
     supervisor_look_soon(spares->supervisor);
     /* One that somebody has killed says nothing about the device. */
     if (signal_number != SIGKILL || spares->on_first || spares->failed_starts++ > 1)
-        fail_start(spares, FAIL(CHIPD_ERR_NO_DEVICE, "the executor %s as it opened the device", how));
+        fail_start(spares,
+                   FAIL(CHIPD_ERR_NO_DEVICE, "the executor %s as it opened the device", how));
 }
 
 static void start_one(struct spares *spares) {

@@ -24,7 +24,8 @@ static void wake_if_asked(struct lane *lane) {
 static void on_bells(uv_poll_t *poll, int code, int events) {
     (void)code, (void)events;
     struct epoll_event rung[64];
-    int count = epoll_wait(CONTAINER_OF(poll, struct doorbells, poll)->epoll, rung, COUNT_OF(rung), 0);
+    int count =
+        epoll_wait(CONTAINER_OF(poll, struct doorbells, poll)->epoll, rung, COUNT_OF(rung), 0);
     for (int i = 0; i < count; i++)
         wake_if_asked(rung[i].data.ptr);
 }

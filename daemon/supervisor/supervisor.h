@@ -17,7 +17,7 @@ struct supervisor {
     struct attach_socket attach_sockets[MAX_ENDPOINTS];
     struct spares spares;
     struct doorbells doorbells;
-    struct map users;       /* by uid */
+    struct map users; /* by uid */
     struct list tenants;
     struct map connections; /* by nng pipe */
     struct arena scratch;   /* for the request in hand */
@@ -33,8 +33,8 @@ struct supervisor {
 /* Serves until a signal ends it, or fails to start and logs why. */
 chipd_status supervisor_run(const struct settings *settings);
 
-/* Has it look at all tenants and spares: as soon as the loop is free, and then every 50 ms while any
- * needs that. Executors are handed out and tenants freed only then. */
+/* Has it look at all tenants and spares: as soon as the loop is free, and then every 50 ms while
+ * any needs that. Executors are handed out and tenants freed only then. */
 void supervisor_look_soon(struct supervisor *supervisor);
 /* Puts off giving memory back, which an idle supervisor does once. */
 void supervisor_note_activity(struct supervisor *supervisor);

@@ -27,7 +27,8 @@ chipd_status tenant_get(struct user *user, const char *label, struct tenant **ou
     *tenant = (struct tenant){supervisor, user, .last_lane_id = FIRST_LANE_ID - 1,
                               .past = CHIPD__STATS__INIT};
     snprintf(tenant->label, sizeof tenant->label, "%s", label);
-    snprintf(tenant->name, sizeof tenant->name, "tenant %s%s%s", user->name, *label ? ":" : "", label);
+    snprintf(tenant->name, sizeof tenant->name, "tenant %s%s%s", user->name, *label ? ":" : "",
+             label);
     registry_init(&tenant->registry, tenant);
     inventory_init(&tenant->inventory);
     list_init(&tenant->tickets.open);

@@ -1,5 +1,5 @@
-/* A tenant: its executor, and what must survive it. It gets an executor when it has something to do,
- * and lasts while it has that, a connection or a resident tensor. */
+/* A tenant: its executor, and what must survive it. It gets an executor when it has something to
+ * do, and lasts while it has that, a connection or a resident tensor. */
 #pragma once
 
 #include "daemon/supervisor/inventory.h"

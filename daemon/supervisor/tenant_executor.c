@@ -102,7 +102,8 @@ static void on_ended(struct process *process, int signal_number, const char *how
 }
 
 /* Taking a context down is the longest part of a recovery on a GPU. The next executor need not wait
- * for that, unless this one may still write memory that outlives it, or has much of the device's. */
+ * for that, unless this one may still write memory that outlives it, or has much of the device's.
+ */
 static bool can_be_left_behind(const struct tenant *tenant) {
     const struct journal *journal = tenant->executor->journal;
     for (size_t i = journal_entries_used(journal); i--;)
@@ -137,7 +138,8 @@ static void hear_news(struct tenant *tenant, Chipd__Report__News news) {
     }
 }
 
-static void on_report(struct process *process, const Chipd__Report *report, struct packet_fds *fds) {
+static void on_report(struct process *process, const Chipd__Report *report,
+                      struct packet_fds *fds) {
     struct tenant *tenant = process->owner;
     chipd_status status = report->error ? codec_raise(report->error) : CHIPD_OK;
     struct ticket *ticket = ticket_find(&tenant->tickets, report->ticket);

@@ -15,12 +15,12 @@ static chipd_status open_allowance(struct user *user) {
     TRY(memfd_make("chipd-allowance", sizeof *allowance, &user->allowance_fd));
     TRY(memfd_map(user->allowance_fd, sizeof *allowance, true, &allowance));
     allowance->slots_used = 1;
-    user->quota = (struct quota){
-        allowance,
-        &allowance->slots[SUPERVISOR_SLOT],
-        {settings->quota_device_mib ? settings->quota_device_mib * MIB : device,
-         settings->quota_host_mib ? settings->quota_host_mib * MIB : host / 2,
-         settings->quota_requests}};
+    user->quota =
+        (struct quota){allowance,
+                       &allowance->slots[SUPERVISOR_SLOT],
+                       {settings->quota_device_mib ? settings->quota_device_mib * MIB : device,
+                        settings->quota_host_mib ? settings->quota_host_mib * MIB : host / 2,
+                        settings->quota_requests}};
     return CHIPD_OK;
 }
 
@@ -78,10 +78,11 @@ bool user_is_operator(const struct user *user, gid_t gid) {
 chipd_status user_check_may_run(const struct user *user) {
     const char *reason = user->supervisor->spares.unconfined;
     if (*reason && !is_trusted(user) && !user->supervisor->settings->allow_unconfined)
-        return FAIL(CHIPD_ERR_DENIED,
-                    "the worker cannot confine its executors, so it serves only its own user unless "
-                    "it is started with --allow-unconfined: %s",
-                    reason);
+        return FAIL(
+            CHIPD_ERR_DENIED,
+            "the worker cannot confine its executors, so it serves only its own user unless "
+            "it is started with --allow-unconfined: %s",
+            reason);
     return CHIPD_OK;
 }
 

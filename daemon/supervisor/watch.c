@@ -82,7 +82,8 @@ static bool is_overdue(struct tenant *tenant, const struct journal_entry *entry,
 static void kill_for(struct tenant *tenant, const struct journal_entry *entry, chipd_status stop) {
     if (entry->is_run)
         offences_note(tenant, entry->callable, true);
-    tenant_kill(tenant, "to stop %s %s%s", stop == CHIPD_ERR_CANCELLED ? "a cancelled" : "an overdue",
+    tenant_kill(tenant, "to stop %s %s%s",
+                stop == CHIPD_ERR_CANCELLED ? "a cancelled" : "an overdue",
                 entry->is_run ? "run of " : "copy",
                 entry->is_run ? registry_label(&tenant->registry, entry->callable) : "");
 }
@@ -90,7 +91,8 @@ static void kill_for(struct tenant *tenant, const struct journal_entry *entry, c
 static void look_at_stopped(struct tenant *tenant, uint64_t oldest_busy, uint64_t now) {
     struct watch *watch = &tenant->watch;
     const struct journal *journal = tenant->executor->journal;
-    if (!watch->sightings && !(watch->sightings = calloc(JOURNAL_ENTRIES, sizeof *watch->sightings)))
+    if (!watch->sightings &&
+        !(watch->sightings = calloc(JOURNAL_ENTRIES, sizeof *watch->sightings)))
         return;
     struct journal_entry entry, culprit = {JOURNAL_FREE};
     for (size_t i = journal_entries_used(journal); i--;) {

@@ -1,6 +1,6 @@
-/* Reading a busy executor's journal for runs that are cancelled or past their deadlines. The executor
- * drops what they have yet to submit. Only its death stops what is running, so it is killed if such
- * a run's own code goes on for longer than a grace. */
+/* Reading a busy executor's journal for runs that are cancelled or past their deadlines. The
+ * executor drops what they have yet to submit. Only its death stops what is running, so it is
+ * killed if such a run's own code goes on for longer than a grace. */
 #pragma once
 
 #include "daemon/journal.h"

@@ -50,7 +50,7 @@ CHIPD_API chipd_status chipd_scalar_convert(chipd_dtype to_type, void *to, chipd
 #define CHIPD_BIG_ENDIAN 2U
 #define CHIPD_READ_ONLY 4U /* of a tensor, so that using it as an output is refused */
 #define CHIPD_TEXT 8U      /* of an i8 field, whose last axis files then keep as a string */
-#define CHIPD_DURABLE 16U   /* of the model of a resident tensor */
+#define CHIPD_DURABLE 16U  /* of the model of a resident tensor */
 
 typedef struct chipd_field {
     const char *name;
@@ -329,8 +329,8 @@ typedef struct chipd_connect_options {
     /* A label, which gives the user another executor, with its own resident tensors and caches.
      * Default: $CHIPD_TENANT, else "". */
     const char *tenant;
-    /* For an operator: a uid in decimal. The connection then is to that user's tenant, whose work it
-     * can list, cancel and reset, and no more. */
+    /* For an operator: a uid in decimal. The connection then is to that user's tenant, whose work
+     * it can list, cancel and reset, and no more. */
     const char *user;
 } chipd_connect_options;
 #define CHIPD_CONNECT_OPTIONS(...) \
@@ -428,7 +428,8 @@ CHIPD_API chipd_status chipd_register(chipd_worker *worker, const chipd_callable
                                       const chipd_signature **signature);
 /* The same with a deadline of its own for the compiler. 0 is the worker's. */
 CHIPD_API chipd_status chipd_register_within(chipd_worker *worker, const chipd_callable *callable,
-                                             uint64_t timeout_ms, const chipd_signature **signature);
+                                             uint64_t timeout_ms,
+                                             const chipd_signature **signature);
 /* A callable like this one whose kernels are binaries for the worker's device and driver. */
 CHIPD_API chipd_status chipd_compile_for_device(chipd_worker *worker,
                                                 const chipd_callable *callable,
@@ -470,15 +471,16 @@ typedef struct chipd_resident_info {
  * memory, which every write to it also goes to. */
 CHIPD_API chipd_status chipd_resident_create(chipd_worker *worker, const chipd_tensor *like,
                                              chipd_resident **out);
-/* Makes it outlive the connection, for the tenant's clients to open. It takes the name from a tensor that has
- * it. A name has no '@' in front, and is made of letters, digits and _ . - / only. */
+/* Makes it outlive the connection, for the tenant's clients to open. It takes the name from a
+ * tensor that has it. A name has no '@' in front, and is made of letters, digits and _ . - / only.
+ */
 CHIPD_API chipd_status chipd_resident_name(chipd_resident *resident, const char *name);
 CHIPD_API chipd_status chipd_resident_open(chipd_worker *worker, const char *name,
                                            chipd_resident **out);
 /* Owned by the resident tensor. */
 CHIPD_API const chipd_resident_info *chipd_resident_inspect(const chipd_resident *resident);
-/* Where kernels find it until it is lost, to be stored as a u64. CHIPD_ERR_UNSUPPORTED for a durable
- * one, and on a device whose memory may move. */
+/* Where kernels find it until it is lost, to be stored as a u64. CHIPD_ERR_UNSUPPORTED for a
+ * durable one, and on a device whose memory may move. */
 CHIPD_API chipd_status chipd_resident_address(chipd_resident *resident, uint64_t *address);
 /* Both are safe while it is in use. Its memory is freed once it has no name, nobody has it open,
  * and what was submitted before has ended. */

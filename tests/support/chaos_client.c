@@ -37,7 +37,8 @@ static void run_chain(size_t count) {
     bool is_chained = below(2);
     fill_floats(xs[0], count, first);
     for (size_t i = 0; i < DEPTH; i++)
-        jobs[i] = submit_increment(FLOATS(xs[is_chained ? i : 0], count), FLOATS(xs[i + 1], count), false);
+        jobs[i] = submit_increment(FLOATS(xs[is_chained ? i : 0], count), FLOATS(xs[i + 1], count),
+                                   false);
     for (size_t i = 0; i < DEPTH; i++) {
         ok(await(jobs[i]));
         check_floats(xs[i + 1], count, first + (float)(is_chained ? i + 1 : 1));
@@ -86,12 +87,14 @@ static void run_bad_one(void) {
     size_t count = below(4) ? 4 : MANY, kind = below(8);
     fill_floats(x, count, 7);
     const chipd_run_config *brief = CHIPD_RUN_CONFIG(.timeout_ms = 50);
-    chipd_status status = await(kind < 4    ? submit_on(stray_kernel("stray.cl"), FLOATS(x, count), FAR, NULL)
-                                : kind == 4 ? submit_on(offender("strays"), FLOATS(x, count), 9, NULL)
-                                : kind == 5 ? submit_on(offender("ends"), FLOATS(x, count), ABORTS, NULL)
-                                : kind == 6 ? submit_on(offender("ends"), FLOATS(x, count), SPINS, brief)
-                                            : submit_on(linger_kernel(), FLOATS(x, count), endless_turns(), brief));
-    require(kind < 6 ? status == CHIPD_ERR_EXECUTOR_DIED || status == CHIPD_ERR_RUN : status == CHIPD_ERR_DEADLINE,
+    chipd_status status =
+        await(kind < 4    ? submit_on(stray_kernel("stray.cl"), FLOATS(x, count), FAR, NULL)
+              : kind == 4 ? submit_on(offender("strays"), FLOATS(x, count), 9, NULL)
+              : kind == 5 ? submit_on(offender("ends"), FLOATS(x, count), ABORTS, NULL)
+              : kind == 6 ? submit_on(offender("ends"), FLOATS(x, count), SPINS, brief)
+                          : submit_on(linger_kernel(), FLOATS(x, count), endless_turns(), brief));
+    require(kind < 6 ? status == CHIPD_ERR_EXECUTOR_DIED || status == CHIPD_ERR_RUN
+                     : status == CHIPD_ERR_DEADLINE,
             "bad run %zu ends with %s: %s", kind, chipd_status_name(status), chipd_error());
     check_floats(x, count, 7);
     tally->bad++;
@@ -101,12 +104,14 @@ int chaos_client(const char *socket, struct tally *shared, unsigned number, unsi
     tally = shared;
     state = seed;
     ok(chipd_connect(CHIPD_CONNECT_OPTIONS(.url = socket, .tenant = number % 2 ? "odd" : "even",
-                                           .transport = number % 8 < 2 ? CHIPD_TRANSPORT_NNG : CHIPD_TRANSPORT_CHANNEL),
+                                           .transport = number % 8 < 2 ? CHIPD_TRANSPORT_NNG
+                                                                       : CHIPD_TRANSPORT_CHANNEL),
                      &worker));
     ok(chipd_args_create(&args));
     float sums[3] = {0};
     chipd_tensor counters[] = {*FLOATS(memory_for_test(sizeof(float), true), 1),
-                               *all_of(resident_of(1, 0, CHIPD_DURABLE)), *all_of(resident_of(1, 0, 0))};
+                               *all_of(resident_of(1, 0, CHIPD_DURABLE)),
+                               *all_of(resident_of(1, 0, 0))};
     while (!tally->must_stop) {
         size_t choice = below(100);
         if (!below(RUNS_PER_BAD_ONE / DEPTH))

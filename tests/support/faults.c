@@ -15,7 +15,8 @@ chipd_callable *linger_kernel(void) {
 }
 
 int64_t endless_turns(void) {
-    return strstr(chipd_worker_inspect(worker)->device->selector, ":cpu:") ? INT64_C(1) << 50 : 20000000;
+    return strstr(chipd_worker_inspect(worker)->device->selector, ":cpu:") ? INT64_C(1) << 50
+                                                                           : 20000000;
 }
 
 chipd_callable *offender(const char *entry) {

@@ -18,7 +18,8 @@ enum ending {
     PRINTS
 };
 
-/* stray(x, far) adds 1 to x[far]; linger(x, turns) takes its time. A name makes another callable. */
+/* stray(x, far) adds 1 to x[far]; linger(x, turns) takes its time. A name makes another callable.
+ */
 chipd_callable *stray_kernel(const char *name);
 chipd_callable *linger_kernel(void);
 /* Enough for ever on a CPU, and for some seconds on a GPU. */
@@ -53,7 +54,7 @@ void check_resident_at(const char *file, int line, const chipd_resident *residen
 void restart_with(const char *const *settings);
 chipd_worker *connect_as(const char *tenant);
 /* Has `worker` be another connection for the statement that follows. */
-#define AS(other)                                                  \
+#define AS(other)                                                             \
     for (chipd_worker *usual_worker = worker, *once = worker = (other); once; \
          worker = usual_worker, once = NULL)
 /* For a test that has restarted it. */

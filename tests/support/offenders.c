@@ -99,8 +99,9 @@ static long to_path(const char *path, int type, bool connects) {
     int pair[2] = {socket(AF_UNIX, type, 0), -1};
     if (pair[0] < 0 && socketpair(AF_UNIX, type, 0, pair))
         return -1;
-    long result = connects ? connect(pair[0], (struct sockaddr *)&address, sizeof address)
-                           : sendto(pair[0], "x", 1, 0, (struct sockaddr *)&address, sizeof address);
+    long result = connects
+                      ? connect(pair[0], (struct sockaddr *)&address, sizeof address)
+                      : sendto(pair[0], "x", 1, 0, (struct sockaddr *)&address, sizeof address);
     close(pair[0]);
     close(pair[1]);
     return result;
@@ -138,8 +139,8 @@ static long in_a_child(const char *path) {
     return waitpid(pid, &status, 0) < 0 || status ? -1 : 0;
 }
 
-#define ATTEMPT(name, result)      \
-    if (strcmp(what, name) == 0)   \
+#define ATTEMPT(name, result)    \
+    if (strcmp(what, name) == 0) \
     return (long)(result)
 
 static long attempt(const char *what, const char *path, pid_t number) {
@@ -174,7 +175,8 @@ static long attempt(const char *what, const char *path, pid_t number) {
     ATTEMPT("pin", sched_setaffinity(number, sizeof cores, &cores));
     ATTEMPT("ptrace", ptrace(PTRACE_SEIZE, number, NULL, NULL));
     struct iovec byte = {own, 1};
-    ATTEMPT("peek", process_vm_readv(number, &byte, 1, &byte, 1, 0) < 0 && errno != EFAULT ? -1 : 0);
+    ATTEMPT("peek",
+            process_vm_readv(number, &byte, 1, &byte, 1, 0) < 0 && errno != EFAULT ? -1 : 0);
     abort();
 }
 

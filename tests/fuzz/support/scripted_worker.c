@@ -42,7 +42,8 @@ chipd_status __wrap_link_call(struct link *link, const Chipd__Request *request, 
 }
 
 static chipd_status begin(struct carrier *self, size_t head_size, size_t payload_size,
-                          size_t reply_payload_size, uint64_t since, void *cookie, struct frame *out) {
+                          size_t reply_payload_size, uint64_t since, void *cookie,
+                          struct frame *out) {
     (void)self, (void)since;
     MUST(codec_check_size(head_size, max_u64(payload_size, reply_payload_size)));
     REQUIRE(carrier.request = malloc(codec_joined_size(head_size, payload_size)));
