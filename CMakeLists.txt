@@ -5,6 +5,7 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(chipd VERSION ${version} LANGUAGES C)
 
 option(CHIPD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CHIPD_TSAN "Build with ThreadSanitizer" OFF)
 option(CHIPD_FUZZ "Build only the fuzz targets, which need clang" OFF)
 option(CHIPD_WERROR "Treat warnings as errors" OFF)
 option(BUILD_TESTING "Build the tests" ON)
@@ -29,7 +30,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     -Wformat=2 -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed)
 # The fast path crosses many small files.
-if(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT CHIPD_SANITIZE)
+if(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT CHIPD_SANITIZE AND NOT CHIPD_TSAN)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
 endif()
@@ -40,6 +41,9 @@ if(CHIPD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+elseif(CHIPD_TSAN)
+  add_compile_options(-fsanitize=thread -O1)
+  add_link_options(-fsanitize=thread)
 endif()
 if(CHIPD_FUZZ)
   # The depth of the stack varies with its address, so a run that counted it could not be repeated.

@@ -87,7 +87,7 @@ foreach(name files kernels submit binaries samples examples programs users)
   set_tests_properties(${name}.shell PROPERTIES ENVIRONMENT CHIPD_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 300)
 endforeach()
 # The sanitizer has a malloc of its own.
-if(NOT CHIPD_SANITIZE)
+if(NOT CHIPD_SANITIZE AND NOT CHIPD_TSAN)
   add_library(allocation_shim SHARED support/allocation_shim.c)
   add_tests(allocations LINKS allocation_shim libchipd SETTINGS channel nng)
 endif()

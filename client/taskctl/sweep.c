@@ -104,8 +104,11 @@ static void rank_and_show(struct candidate *all, size_t count) {
 }
 
 /* What is done by then is still worth having. */
-static void stop_if_overruled(struct candidate *all, size_t running, size_t count) {
+static void stop_if_overruled(struct candidate *all, size_t running, size_t count, bool has_timeout) {
     struct failure reason = outcome_overruling();
+    /* The worker's own deadline is for each run, and --timeout is for all. */
+    if (!reason.status && has_timeout && all[running].failure.status == CHIPD_ERR_DEADLINE)
+        reason = all[running].failure;
     if (!reason.status || !all[running].failure.status)
         return;
     all[running].failure = reason;
@@ -133,7 +136,7 @@ const char *sweep(struct submission *submission, const char *path, struct bytes 
     }
     for (size_t i = 0; i < count; i++) {
         all[i].failure = attempt(try_candidate, &all[i]);
-        stop_if_overruled(all, i, count);
+        stop_if_overruled(all, i, count, submission->command->values[OPTION_TIMEOUT]);
         wrong += standing_of(&all[i]) == STANDING_DIFFERS;
     }
     rank_and_show(all, count);

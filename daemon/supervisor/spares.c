@@ -157,7 +157,8 @@ static size_t hand_out(struct spares *spares, uint64_t now) {
             take_out(process, true)->refill_at = now + REFILL_AFTER_NS;
             spares->handed_out++;
             tenant_take_executor(tenant, process);
-        } else if (spares->failure.code) {
+        } else if (spares->failure.code && spares->failed_starts > 1) {
+            /* Nothing waits longer than one retry for a device that may never come back. */
             tenant_refuse(tenant, error_restore(&spares->failure));
         } else {
             wanted++;

@@ -11,12 +11,14 @@
 #pragma GCC visibility push(default)
 #include <CL/cl.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 #pragma GCC visibility pop
 
 #define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
 static struct shim *shim;
 static bool is_executor;
+static atomic_bool has_tenant; /* a spare must not use up a failure that is meant for a run */
 
 __attribute__((constructor)) static void start(int argc, char **argv) {
     shim = shim_map(getenv(SHIM_FILE_VARIABLE));
@@ -27,7 +29,7 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
 }
 
 static bool must_fail(void) {
-    return shim->calls_until_error > 0 && --shim->calls_until_error == 0;
+    return has_tenant && shim->calls_until_error > 0 && --shim->calls_until_error == 0;
 }
 
 #define FALLIBLE(name, parameters, arguments)                            \
@@ -85,6 +87,12 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
         abort();
     *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     return must_fail() ? NULL : REAL(clCreateBuffer)(context, flags, size, host, code);
+}
+
+ssize_t recvmsg(int fd, struct msghdr *message, int flags) {
+    ssize_t size = REAL(recvmsg)(fd, message, flags);
+    has_tenant = true;
+    return size;
 }
 
 int eventfd_write(int fd, eventfd_t value) {

@@ -25,6 +25,7 @@ pid_t start_program(const char *const *argv, const char *preload, const char *ou
     /* A crash must look the same with a sanitizer as without. */
     environment[count++] =
         "ASAN_OPTIONS=verify_asan_link_order=0:handle_segv=0:protect_shadow_gap=0";
+    environment[count++] = "TSAN_OPTIONS=handle_segv=0";
     if (preload)
         environment[count++] = (char *)text_of("LD_PRELOAD=%s", built(preload));
     int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC;
