@@ -16,6 +16,16 @@
 #define MIN_THREADED_BYTES (2 * MIB)
 #define SHARES_PER_THREAD 4
 
+/* ThreadSanitizer cannot see how the pool hands work over and back. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define HAND_OVER(token) __tsan_release((void *)(token))
+#define TAKE_OVER(token) __tsan_acquire((void *)(token))
+#else
+#define HAND_OVER(token) (void)0
+#define TAKE_OVER(token) (void)0
+#endif
+
 static pthreadpool_t pool;
 static bool has_spare_cores;
 
@@ -42,7 +52,9 @@ static void start_pool(void) {
 }
 
 static void copy_share(void *plan, size_t first, size_t count) {
+    TAKE_OVER(plan);
     copy_tiles(plan, first, count);
+    HAND_OVER(&((struct copy_plan *)plan)->tile_count);
 }
 
 void copy_plan_run(const struct copy_plan *plan, enum copy_outlook outlook) {
@@ -56,9 +68,11 @@ void copy_plan_run(const struct copy_plan *plan, enum copy_outlook outlook) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_pool);
     size_t shares = SHARES_PER_THREAD * pthreadpool_get_threads_count(pool);
+    HAND_OVER(plan);
     pthreadpool_parallelize_1d_tile_1d(
         pool, copy_share, (void *)plan, plan->tile_count, (plan->tile_count + shares - 1) / shares,
         outlook == COPY_HAS_SEQUEL && has_spare_cores ? 0 : PTHREADPOOL_FLAG_YIELD_WORKERS);
+    TAKE_OVER(&plan->tile_count);
 }
 
 static chipd_status run_plan(const struct copy_plan *plan, void *outlook) {

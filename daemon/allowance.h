@@ -8,21 +8,19 @@
 #include <inttypes.h>
 
 #define MAX_USER_EXECUTORS 64
-/* Each takes one of the supervisor's descriptors. */
-#define MAX_DURABLE_TENSORS 8192
-/* Its host memory is the user's shared buffers. */
+/* Its host memory is the user's shared buffers, and the backings of durable tensors. */
 #define SUPERVISOR_SLOT 0
 
 enum resource {
     DEVICE_MEMORY,
     HOST_MEMORY, /* shared, pinned, or the copy of a durable tensor */
     REQUESTS,
-    DURABLE_TENSORS,
     RESOURCES
 };
 
 struct allowance {
     _Atomic uint32_t slots_used;
+    _Atomic uint32_t refusals; /* on which the others empty their pools */
     struct allowance_slot {
         _Alignas(CACHE_LINE) _Atomic uint64_t used[RESOURCES];
     } slots[1 + MAX_USER_EXECUTORS];
@@ -59,6 +57,7 @@ static inline chipd_status quota_take(const struct quota *quota, enum resource r
     if (bytes <= quota->limits[resource] && quota_has_room(quota, resource, 0))
         return CHIPD_OK;
     quota_give(quota, resource, bytes);
+    quota->allowance->refusals++;
     return FAIL(CHIPD_ERR_LIMIT,
                 "over the user's quota of %" PRIu64 " MiB of %s memory: %" PRIu64
                 " bytes are wanted, and %" PRIu64 " are in use",

@@ -46,6 +46,7 @@ struct journal_entry {
     _Atomic uint64_t cancelled;
     /* Bytes, since the supervisor may find any value here. */
     uint8_t is_run, is_copy, is_composite;
+    uint8_t is_first;        /* on its queue, so nothing that came later can be in its way */
     uint8_t is_unrepeatable; /* even without a region */
     uint8_t is_abandoned;    /* it was answered, and goes on */
     struct suspicion suspicion;
@@ -86,6 +87,7 @@ struct journal {
     /* None from here on has been used. A new executor finds there what it is to replay. */
     _Atomic uint32_t entries_used;
     _Atomic uint64_t loading_since; /* when its loaders last made progress; 0 if they are idle */
+    _Atomic uint64_t beats; /* turns of its loop */
     _Atomic uint32_t crash_site;
     uint64_t crash_key;
     struct journal_entry entries[JOURNAL_ENTRIES];
@@ -98,6 +100,11 @@ static inline void journal_count(_Atomic uint64_t *counter, uint64_t amount) {
 
 static inline size_t journal_entries_used(const struct journal *journal) {
     return min_u64(journal->entries_used, JOURNAL_ENTRIES);
+}
+
+/* Of one that is not free: its reply is the last that it does. */
+static inline bool journal_is_replying(const struct journal_entry *entry) {
+    return entry->reply_end && !entry->is_abandoned;
 }
 
 static inline uint64_t journal_open_tasks(const struct journal_entry *entry) {

@@ -368,6 +368,51 @@ TEST(a_killed_supervisor_ends_every_wait_and_leaves_no_process) {
     check_worker_serves();
 }
 
+TEST(a_load_that_exits_or_overflows_its_stack_is_not_held_against_a_run) {
+    if (strcmp(test_device(), "cpu") != 0)
+        skip();
+    static char deep[200000] = "kernel void k(global int *x) { *x = ";
+    memcpy((char *)memset(deep + strlen(deep), '~', 150000) + 150000, "1; }", sizeof "1; }");
+    chipd_callable *loads[] = {KERNEL(deep), composite_of("exits_on_loading.so", "run", NULL, 0)};
+    for (size_t i = 0; i < COUNT_OF(loads); i++) {
+        float x[1] = {0};
+        chipd_job *innocent = submit_gated(x, 1);
+        int gate = hold_gate();
+        fails(CHIPD_ERR_BUILD, "compiling or loading it crashed", chipd_register(worker, loads[i], NULL));
+        close(gate);
+        close(hold_gate());
+        ok(finish_job(innocent));
+        assert_true(x[0] == 1);
+    }
+}
+
+TEST(the_kernel_of_a_client_that_has_gone_is_stopped_if_that_loses_nothing_or_another_suffers) {
+    for (int is_in_use = 0; is_in_use <= 1; is_in_use++) {
+        chipd_resident *kept = is_in_use ? resident_of(4, 0, 0) : NULL;
+        chipd_worker *leaving = connect_to_daemon();
+        uint64_t tasks = stats().tasks;
+        AS(leaving) submit_aside(linger_kernel(), endless_turns(), 0);
+        eventually(stats().tasks > tasks);
+        chipd_disconnect(leaving);
+        if (kept) {
+            usleep(1200000);
+            check_resident(kept, 0);
+            assert_int_equal(stats().requests_in_flight, 1);
+            fails(CHIPD_ERR_DEADLINE, "", finish_job(submit_aside(linger_kernel(), endless_turns(), 50)));
+        }
+        eventually(!stats().requests_in_flight);
+    }
+}
+
+TEST(an_executor_that_is_stuck_is_replaced) {
+    RESTART_WITH("CHIPD_DEADLINE=2s");
+    ok(chipd_register_within(worker, add_kernel(), 60000, NULL));
+    kill((pid_t)stats().executor_pid, SIGSTOP);
+    ok(chipd_worker_cancel(worker));
+    eventually(log_has("replaced as it was stuck"));
+    ok(chipd_register_within(worker, stray_kernel("stray.cl"), 60000, NULL));
+}
+
 int main(void) {
     /* A build that is made to fail would only fall back from the cache to the source. */
     setenv("CHIPD_CACHE_MIB", "0", true);
@@ -391,6 +436,9 @@ int main(void) {
         ON_WORKER(running_out_of_descriptors_fails_one_request),
         ON_WORKER(all_that_a_departed_client_held_is_freed),
         ON_WORKER(a_killed_supervisor_ends_every_wait_and_leaves_no_process),
+        ON_WORKER(a_load_that_exits_or_overflows_its_stack_is_not_held_against_a_run),
+        ON_WORKER(the_kernel_of_a_client_that_has_gone_is_stopped_if_that_loses_nothing_or_another_suffers),
+        ON_OWN_WORKER(an_executor_that_is_stuck_is_replaced),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);
 }

@@ -127,6 +127,22 @@ TEST(where_blame_cannot_be_decided_all_suspects_are_named) {
     assert_null(strstr(chipd_error(), "suspects"));
 }
 
+TEST(a_copy_that_is_replayed_does_not_clear_the_mark_of_a_later_writer) {
+    float values[4] = {0}, got[4];
+    chipd_resident *x = resident_of(4, 0, CHIPD_DURABLE);
+    ok(run_on(stray_kernel("later.cl"), all_of(x), 0));
+    chipd_job *copy, *read;
+    shim->events_are_silent = true;
+    ok(chipd_copy_submit(all_of(x), FLOATS(values, 4), NULL, &copy));
+    chipd_job *writer = submit_on(stray_kernel("later.cl"), all_of(x), FAR, NULL);
+    ok(chipd_copy_submit(FLOATS(got, 4), all_of(x), NULL, &read));
+    chipd_job_wait(writer, 1000);
+    shim->events_are_silent = false;
+    crashed("is marked", finish_job(writer));
+    fails(CHIPD_ERR_DATA_LOST, "is marked", finish_job(read));
+    finish_job(copy);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_WORKER(a_durable_tensor_is_restored_with_all_that_was_written_and_any_other_is_lost),
@@ -134,6 +150,7 @@ int main(void) {
         ON_WORKER(a_run_that_is_refused_or_has_not_begun_to_write_marks_nothing),
         ON_WORKER(a_shared_buffer_is_marked_and_the_runs_that_depend_on_it_fail),
         ON_WORKER(where_blame_cannot_be_decided_all_suspects_are_named),
+        ON_WORKER(a_copy_that_is_replayed_does_not_clear_the_mark_of_a_later_writer),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);
 }

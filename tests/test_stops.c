@@ -188,6 +188,24 @@ TEST(priority_orders_the_queue_and_connections_take_turns) {
     chipd_disconnect(second);
 }
 
+TEST(a_hung_kernel_that_starves_an_older_composite_is_the_one_that_goes) {
+    if (strcmp(test_device(), "cpu") != 0 || over_nng())
+        skip();
+    static float xs[4096];
+    chipd_callable *hog = KERNEL("kernel void k(volatile global float *x, long turns) {"
+                                 "    for (long i = 0; i < turns; i++) x[get_global_id(0)] += 1; }",
+                                 .name = "hog.cl");
+    ok(run_on(hog, FLOATS(xs, 4096), 1));
+    uint64_t tasks = stats().tasks;
+    chipd_job *older = submit_aside(offender("plods"), 5000000, 0);
+    eventually(stats().tasks >= tasks + 40);
+    chipd_job *hung = submit_on(hog, FLOATS(xs, 4096), endless_turns(),
+                                CHIPD_RUN_CONFIG(.timeout_ms = 100, .launch = {.block = {1}}));
+    fails(CHIPD_ERR_DEADLINE, "run of hog.cl", finish_job(hung));
+    ok(finish_job(older));
+    eventually(log_has("overdue run of hog.cl"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_WORKER(a_kernel_that_never_ends_meets_its_deadline_and_the_device_serves_again),
@@ -198,6 +216,7 @@ int main(void) {
         ON_WORKER(an_innocent_run_is_replayed_when_another_is_stopped),
         ON_WORKER(a_compiler_that_hangs_meets_the_deadline_and_holds_up_no_other),
         ON_WORKER(priority_orders_the_queue_and_connections_take_turns),
+        ON_WORKER(a_hung_kernel_that_starves_an_older_composite_is_the_one_that_goes),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);
 }

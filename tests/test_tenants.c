@@ -2,6 +2,8 @@
  */
 #include "tests/support/faults.h"
 
+#include <pthread.h>
+
 static void count_listed(const chipd_resident_info *info, void *count) {
     (void)info;
     ++*(size_t *)count;
@@ -96,6 +98,8 @@ TEST(labels_do_not_multiply_the_quotas_of_memory) {
     model = *CHIPD_TENSOR(NULL, CHIPD_U8, 28 * MIB);
     model.flags = CHIPD_DURABLE;
     resident_like(worker, &model);
+    /* It counts while its tenant has no executor, too. */
+    kill_executor();
     fails(CHIPD_ERR_LIMIT, "quota of 48 MiB of shared and pinned",
           chipd_resident_create(other, &model, &second));
     if (!over_nng())
@@ -157,6 +161,36 @@ TEST(what_an_executor_prints_is_logged_as_its_tenants_plain_text) {
     chipd_disconnect(other);
 }
 
+static void *register_alone(void *connection) {
+    static const char source[] = "kernel void k() {}";
+    chipd_callable *kernel;
+    chipd_kernel_create(CHIPD_KERNEL_SPEC(.binary = source), &kernel);
+    chipd_status status = chipd_register_within(connection, kernel, 30000, NULL);
+    chipd_callable_destroy(kernel);
+    return status && status != CHIPD_ERR_BUSY ? NULL : connection;
+}
+
+TEST(two_tenants_that_want_the_only_executor_do_not_keep_taking_it_from_each_other) {
+    RESTART_WITH("CHIPD_MAX_EXECUTORS=1");
+    chipd_resident *held = resident_of(4, 0, 0);
+    chipd_worker *others[] = {connect_as("first"), connect_as("second")};
+    pthread_t threads[2];
+    for (size_t i = 0; i < 2; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, register_alone, others[i]), 0);
+    for (size_t i = 0; i < 2; i++)
+        AS(others[i]) eventually(stats().callables);
+    chipd_resident_close(held);
+    uint64_t compilations = 0;
+    for (size_t i = 0; i < 2; i++) {
+        void *result;
+        pthread_join(threads[i], &result);
+        assert_non_null(result);
+        AS(others[i]) compilations += stats().compilations;
+        chipd_disconnect(others[i]);
+    }
+    assert_true(compilations > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_WORKER(a_tenant_sees_and_suffers_nothing_of_another),
@@ -165,6 +199,7 @@ int main(void) {
         ON_OWN_WORKER(a_full_queue_pushes_back_whatever_the_label),
         ON_OWN_WORKER(connections_and_executors_have_quotas_and_an_idle_executor_makes_room),
         ON_WORKER(what_an_executor_prints_is_logged_as_its_tenants_plain_text),
+        ON_OWN_WORKER(two_tenants_that_want_the_only_executor_do_not_keep_taking_it_from_each_other),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);
 }

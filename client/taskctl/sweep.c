@@ -104,7 +104,8 @@ static void rank_and_show(struct candidate *all, size_t count) {
 }
 
 /* What is done by then is still worth having. */
-static void stop_if_overruled(struct candidate *all, size_t running, size_t count, bool has_timeout) {
+static void stop_if_overruled(struct candidate *all, size_t running, size_t count,
+                              bool has_timeout) {
     struct failure reason = outcome_overruling();
     /* The worker's own deadline is for each run, and --timeout is for all. */
     if (!reason.status && has_timeout && all[running].failure.status == CHIPD_ERR_DEADLINE)

@@ -51,6 +51,7 @@ void buffers_free_spares(struct executor *executor);
 /* durable.c. The first makes a backing and gives its memfd; the second takes an earlier one's. */
 chipd_status durable_create(struct buffer *buffer, int *fd);
 chipd_status durable_adopt(struct buffer *buffer, int fd);
+void durable_pin(struct buffer *buffer);
 void durable_restore(struct buffer *buffer);
 void durable_release(struct buffer *buffer);
 

@@ -157,6 +157,7 @@ static chipd_status take_queue(struct op *op, struct queue *busy) {
     }
     op->session->staged_bytes += op->turn.placement.staged_bytes;
     gate_enter(op, !busy);
+    op->entry->is_first = !busy && !op->entry->is_composite;
     uint64_t now = clock_now();
     /* Until now a copy has waited only for runs, which have deadlines of their own. */
     if (!op->entry->is_run)

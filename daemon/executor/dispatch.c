@@ -124,6 +124,17 @@ static void trim(struct executor *executor) {
     malloc_trim(0);
 }
 
+/* What its pools keep idle counts against the user's other tenants. */
+static void heed_refusals(struct executor *executor) {
+    static uint32_t heeded;
+    uint32_t refusals = executor->quota.allowance->refusals;
+    if (refusals == heeded)
+        return;
+    heeded = refusals;
+    pool_trim(&executor->device_pool);
+    pool_trim(&executor->pinned_pool);
+}
+
 void retire_if_idle(struct executor *executor) {
     if (executor->ops_in_use || executor->present_buffers || executor->loaders.uncollected ||
         !list_empty(&executor->hot))
@@ -164,9 +175,10 @@ static void rest(struct executor *executor, uint64_t waited) {
 void dispatch_forever(struct executor *executor) {
     struct spinner spinner = {0};
     bool waiting = false;
-    uint64_t listened = 0, cooled = 0;
+    uint64_t listened = 0, cooled = 0, beats = 0;
     for (;;) {
         bool worked = work(executor);
+        atomic_store_explicit(&executor->journal->beats, ++beats, memory_order_relaxed);
         uint64_t now = executor->now = clock_now();
         if (worked && waiting)
             spin_end(&spinner, now);
@@ -182,6 +194,7 @@ void dispatch_forever(struct executor *executor) {
         }
         if (now - cooled > COOL_EVERY_NS) {
             cool_sessions(executor, false);
+            heed_refusals(executor);
             cooled = now;
         }
     }

@@ -53,23 +53,16 @@ static void finish(struct errand *errand) {
 }
 
 chipd_status durable_adopt(struct buffer *buffer, int fd) {
-    TRY(memfd_map(fd, backing_size(buffer), true, &buffer->backing));
-    buffer->executor->quota.own->used[HOST_MEMORY] += buffer->size;
-    buffer->executor->quota.own->used[DURABLE_TENSORS]++;
-    return CHIPD_OK;
+    return memfd_map(fd, backing_size(buffer), true, &buffer->backing);
 }
 
 chipd_status durable_create(struct buffer *buffer, int *fd) {
-    const struct quota *quota = &buffer->executor->quota;
-    if (!quota_has_room(quota, DURABLE_TENSORS, 1))
-        return FAIL(CHIPD_ERR_LIMIT, "a user has at most %d durable tensors", MAX_DURABLE_TENSORS);
     TRY(memfd_make("chipd-durable", backing_size(buffer), fd));
-    TRY(quota_take(quota, HOST_MEMORY, buffer->size));
-    chipd_status status = durable_adopt(buffer, *fd);
-    quota_give(quota, HOST_MEMORY, buffer->size);
-    if (!status)
-        buffer_prepare(buffer, pin, finish);
-    return status;
+    return durable_adopt(buffer, *fd);
+}
+
+void durable_pin(struct buffer *buffer) {
+    buffer_prepare(buffer, pin, finish);
 }
 
 void durable_restore(struct buffer *buffer) {
@@ -78,9 +71,6 @@ void durable_restore(struct buffer *buffer) {
 }
 
 void durable_release(struct buffer *buffer) {
-    if (!buffer->backing)
-        return;
-    munmap(buffer->backing, backing_size(buffer));
-    quota_give(&buffer->executor->quota, HOST_MEMORY, buffer->size);
-    quota_give(&buffer->executor->quota, DURABLE_TENSORS, 1);
+    if (buffer->backing)
+        munmap(buffer->backing, backing_size(buffer));
 }

@@ -1,5 +1,6 @@
 /* The Export request: a kernel as a device binary. Getting one may compile, so it is an errand. */
 #include "core/callable.h"
+#include "daemon/executor/crash.h"
 #include "daemon/executor/requests.h"
 
 struct export {
@@ -11,6 +12,7 @@ struct export {
 static void export_on_thread(struct errand *errand) {
     struct export *self = CONTAINER_OF(errand, struct export, errand);
     const struct program *program = self->op->program;
+    crash_set_site(SITE_LOADING, hash_key(program->hash));
     error_save(&self->op->error, kernel_export(&program->executor->kernels, program->kernels[0],
                                                program->callable, &self->binary));
 }
@@ -30,6 +32,8 @@ static void finish(struct errand *errand) {
 static chipd_status begin(struct op *op) {
     struct executor *executor = op->session->executor;
     TRY(codec_check_hash(&op->request->export_kernel->hash));
+    memcpy(op->entry->callable, op->request->export_kernel->hash.data, CHIPD_HASH_BYTES);
+    op_set_state(op, JOURNAL_LOADING);
     TRY(program_acquire(executor, op->request->export_kernel->hash.data, &op->program));
     if (callable_is_composite(op->program->callable))
         return FAIL(CHIPD_ERR_ARGUMENT, "a composite is exported child by child");

@@ -22,7 +22,7 @@ static chipd_status assign(struct executor *executor, const Chipd__Order *order,
     executor->quota = (struct quota){
         allowance,
         &allowance->slots[terms->slot],
-        {terms->device_bytes, terms->host_bytes, terms->requests, MAX_DURABLE_TENSORS}};
+        {terms->device_bytes, terms->host_bytes, terms->requests}};
     executor->timeout_ms = terms->timeout_ms;
     executor->idle_ms = terms->idle_ms;
     disk_cache_open(&executor->kernels.disk, executor->device->identity, terms->cache_bytes);
@@ -108,6 +108,17 @@ static chipd_status restore(struct executor *executor, const Chipd__Order *order
     return CHIPD_OK;
 }
 
+static chipd_status kept(struct executor *executor, const Chipd__Order *order,
+                         struct packet_fds *fds) {
+    (void)fds;
+    struct session *session = map_get(&executor->sessions, order->channel);
+    if (session && session->keeping == KEEPING_ASKED) {
+        session->keeping = KEEPING_DECIDED;
+        error_save(&session->refusal, order->error ? codec_raise(order->error) : CHIPD_OK);
+    }
+    return CHIPD_OK;
+}
+
 static chipd_status stop(struct executor *executor, const Chipd__Order *order,
                          struct packet_fds *fds) {
     (void)order, (void)fds;
@@ -156,6 +167,7 @@ static chipd_status (*const handlers[])(struct executor *, const Chipd__Order *,
     [CHIPD__ORDER__KIND__ABANDON] = abandon,
     [CHIPD__ORDER__KIND__DISTRUST] = distrust,
     [CHIPD__ORDER__KIND__RETIRE] = retire,
+    [CHIPD__ORDER__KIND__KEPT] = kept,
 };
 
 void orders_obey_next(struct executor *executor) {

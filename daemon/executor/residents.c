@@ -26,10 +26,15 @@ static chipd_status make_resident(struct buffer *buffer, bool is_durable, int *f
     return is_durable ? durable_create(buffer, fd) : CHIPD_OK;
 }
 
-static chipd_status create_buffer(struct session *session, const Chipd__Buffer *message) {
+static chipd_status check_room(const struct session *session) {
     if (session->on_device.count >= MAX_DEVICE_BUFFERS)
         return FAIL(CHIPD_ERR_LIMIT, "a connection has at most %d device buffers",
                     MAX_DEVICE_BUFFERS);
+    return CHIPD_OK;
+}
+
+static chipd_status create_buffer(struct session *session, const Chipd__Buffer *message) {
+    TRY(check_room(session));
     struct buffer *buffer;
     CLEANUP(close_fd) int fd = -1;
     TRY(buffer_create(session->executor, message->size, &buffer));
@@ -50,10 +55,35 @@ static chipd_status create_buffer(struct session *session, const Chipd__Buffer *
     return CHIPD_OK;
 }
 
-bool create_buffer_start(struct op *op) {
+/* It is durable only once the supervisor holds its backing, within the user's quota. */
+static chipd_status await_keeping(struct session *session, uint64_t id) {
+    if (session->keeping != KEEPING_DECIDED) {
+        session->keeping = KEEPING_ASKED;
+        return CHIPD_PENDING;
+    }
+    session->keeping = KEEPING_UNASKED;
+    if (session->refusal.code)
+        session_drop_buffer(session, CHIPD__SPACE__SPACE_DEVICE, id);
+    else
+        durable_pin(map_get(&session->on_device, id));
+    chipd_status status = error_restore(&session->refusal);
+    error_clear(&session->refusal);
+    return status;
+}
+
+static chipd_status create_once(struct op *op) {
     const Chipd__Buffer *message = op->request->create_buffer;
-    return op_end_unless_pending(
-        op, was_opened(op, message->id) ? CHIPD_OK : create_buffer(op->session, message));
+    if (!op->session->keeping) {
+        if (was_opened(op, message->id))
+            return CHIPD_OK;
+        TRY(create_buffer(op->session, message));
+    }
+    return message->is_durable && !message->is_temporary ? await_keeping(op->session, message->id)
+                                                         : CHIPD_OK;
+}
+
+bool create_buffer_start(struct op *op) {
+    return op_end_unless_pending(op, create_once(op));
 }
 
 static void report_closed(const struct op *op) {
@@ -134,6 +164,7 @@ static chipd_status open_buffer(struct op *op) {
     TRY(names_list_one(named, &op->arena, &op->listing));
     if (was_opened(op, message->id))
         return CHIPD_OK;
+    TRY(check_room(op->session));
     struct buffer *buffer = CONTAINER_OF(named->tensor, struct buffer, facts);
     buffer->references++;
     TRY(session_add_buffer(op->session, message->id, buffer));

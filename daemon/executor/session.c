@@ -63,6 +63,7 @@ static void free_if_unused(struct session *session) {
         return;
     channel_close(&session->channel);
     session_drop_profiles(session);
+    error_clear(&session->refusal);
     free(session);
 }
 

@@ -19,6 +19,9 @@ struct session {
     bool heard;             /* a request has come since the loop last looked for idle sessions */
     struct list backlog;    /* of ops that are admitted, and wait for the first of them to start */
     struct list closing;    /* of ops that free a buffer, and wait for all before them */
+    /* The first of its backlog has made a durable tensor, and this is the supervisor's word on it. */
+    enum { KEEPING_UNASKED, KEEPING_ASKED, KEEPING_DECIDED } keeping;
+    struct saved_error refusal;
     uint64_t cancellations; /* the count of them when it last looked */
     uint64_t round, window, window_at; /* the gate's */
     struct decoded *latest;

@@ -10,6 +10,8 @@
 
 static void *serve(void *data) {
     struct threads *threads = data;
+    char room[CRASH_STACK_BYTES];
+    crash_watch_thread(room);
     for (;;) {
         pthread_mutex_lock(&threads->lock);
         while (list_empty(&threads->queued))

@@ -77,5 +77,5 @@ bool blame(const struct death *death, struct defendant *all, size_t count) {
     for (size_t i = 0; i < count; i++)
         all[i].verdict = judge(death, &all[i], is_proven);
     return death->kind != DEATH_INTENDED && death->site < SITE_ORCHESTRATION &&
-           likeliest > RUNNING_OWN_CODE;
+           (likeliest > RUNNING_OWN_CODE || may_be_an_order);
 }

@@ -35,5 +35,5 @@ struct defendant {
     enum verdict verdict;
 };
 
-/* Sets `is_suspect` and `verdict` of each. Returns whether the death is still to be explained. */
+/* Sets `is_suspect` and `verdict` of each. Returns whether an order may be to blame. */
 bool blame(const struct death *death, struct defendant *all, size_t count);

@@ -81,7 +81,8 @@ void compiles_drop_unwanted(struct tenant *tenant) {
 }
 
 /* Those that an executor has died under go one at a time, so that the next death tells which. */
-static void send_due(struct tenant *tenant, uint64_t now) {
+void compiles_send_due(struct tenant *tenant) {
+    uint64_t now = clock_now();
     bool suspect_is_out = false;
     LIST_EACH(callable, &tenant->registry.loading, struct registered, loading)
         suspect_is_out |= callable->ticket.is_sent && callable->ticket.suspicion;
@@ -128,7 +129,7 @@ bool compiles_look(struct tenant *tenant, uint64_t now) {
                              journal_name_deadline(request->timeout_ms, TEXT_ON_STACK(96))));
     compiles_drop_unwanted(tenant);
     if (tenant->executor) {
-        send_due(tenant, clock_now());
+        compiles_send_due(tenant);
         stop_if_hung(tenant, now);
     }
     return !list_empty(&tenant->registry.loading);

@@ -1,6 +1,7 @@
 #include "daemon/supervisor/connection.h"
 
 #include "daemon/log.h"
+#include "daemon/supervisor/compiles.h"
 
 #include <string.h>
 
@@ -76,8 +77,10 @@ static void on_closed(struct listener *listener, uint32_t pipe) {
         registry_release(callable, true);
     map_release(&connection->callables);
     drop_upload(connection);
-    if (connection->tenant)
+    if (connection->tenant) {
+        compiles_cancel(connection->tenant, pipe);
         connection->tenant->connections--;
+    }
     connection->user->connections--;
     user_release(connection->user);
     supervisor_look_soon(connection->supervisor);

@@ -1,4 +1,3 @@
-#include "daemon/log.h"
 #include "daemon/supervisor/tenant.h"
 #include "proto/memfd.h"
 
@@ -16,7 +15,7 @@ static void release(struct facts *facts) {
         return;
     map_remove(&kept->tenant->inventory.tensors, facts->serial);
     kept->tenant->user->durable_tensors -= facts->is_durable;
-    kept->tenant->user->durable_bytes -= facts->is_durable ? kept->size : 0;
+    quota_give(&kept->tenant->user->quota, HOST_MEMORY, facts->is_durable ? kept->size : 0);
     close_fd(&kept->backing);
     free(kept);
 }
@@ -25,39 +24,59 @@ void inventory_init(struct inventory *inventory) {
     *inventory = (struct inventory){.names.release = release};
 }
 
-/* An executor keeps to these limits by itself, unless an orchestration has got at it. */
 static chipd_status keep_backing(struct kept *kept, int *fd) {
     struct user *user = kept->tenant->user;
     uint64_t size = 0;
     if (*fd < 0)
-        return FAIL(CHIPD_ERR_NO_MEMORY, "no descriptor was left for it");
+        return FAIL(CHIPD_ERR_NO_MEMORY, "the worker has no descriptor left for a durable tensor");
     TRY(memfd_measure(*fd, &size));
-    if (size != max_u64(kept->size, 1) || user->durable_tensors >= MAX_DURABLE_TENSORS ||
-        !range_inside(user->durable_bytes, kept->size, user->quota.limits[HOST_MEMORY]))
-        return FAIL(CHIPD_ERR_LIMIT, "it is over the user's quota");
+    if (size != max_u64(kept->size, 1))
+        return FAIL(CHIPD_ERR_PROTOCOL, "a backing is not of its tensor's size");
+    if (user->durable_tensors >= MAX_DURABLE_TENSORS)
+        return FAIL(CHIPD_ERR_LIMIT, "a user has at most %d durable tensors", MAX_DURABLE_TENSORS);
+    TRY(quota_take(&user->quota, HOST_MEMORY, kept->size));
     kept->backing = take_fd(fd);
     kept->facts.is_durable = true;
     user->durable_tensors++;
-    user->durable_bytes += kept->size;
     return CHIPD_OK;
 }
 
-static void open_on(struct lane *lane, uint64_t id, struct kept *kept) {
-    if (lane && !map_get(&lane->opened, id) && !map_put(&lane->opened, id, kept))
-        kept->references++;
+static chipd_status open_on(struct lane *lane, uint64_t id, struct kept *kept) {
+    if (!lane || map_get(&lane->opened, id) || lane->opened.count >= MAX_DEVICE_BUFFERS)
+        return FAIL(CHIPD_ERR_LIMIT, "the connection cannot open another tensor");
+    TRY(map_put(&lane->opened, id, kept));
+    kept->references++;
+    return CHIPD_OK;
 }
 
-static void create(struct tenant *tenant, struct lane *lane, const Chipd__Change *change, int *fd) {
+static chipd_status create(struct tenant *tenant, struct lane *lane, const Chipd__Change *change, int *fd) {
     struct kept *kept = malloc(sizeof *kept);
     if (!kept || map_put(&tenant->inventory.tensors, change->serial, kept)) {
         free(kept);
-        return;
+        return FAIL_NO_MEMORY();
     }
     *kept = (struct kept){{change->serial}, tenant, change->size, -1, 1};
-    if (change->is_durable && keep_backing(kept, fd))
-        log_line("a tensor of %s cannot be durable: %s", tenant->name, chipd_error());
-    open_on(lane, change->buffer, kept);
+    chipd_status status = change->is_durable ? keep_backing(kept, fd) : CHIPD_OK;
+    if (!status)
+        status = open_on(lane, change->buffer, kept);
     release(&kept->facts);
+    return status;
+}
+
+static void say_whether_kept(struct tenant *tenant, const Chipd__Change *change, chipd_status status) {
+    Chipd__Error error = codec_error(status);
+    Chipd__Order order = CHIPD__ORDER__INIT;
+    order.kind = CHIPD__ORDER__KIND__KEPT;
+    order.channel = change->channel;
+    order.error = status ? &error : NULL;
+    if (change->is_durable)
+        tenant_order(tenant, &order, NULL);
+}
+
+/* No more than a client could have asked for. */
+static bool is_sound(const Chipd__Resident *name) {
+    return name && !text_check_resident_name(name->name) && name->n_shape <= CHIPD_MAX_RANK &&
+           chipd__resident__get_packed_size(name) < MAX_LISTING_BYTES;
 }
 
 struct facts *inventory_find(struct tenant *tenant, uint64_t serial, struct lane *lane,
@@ -75,7 +94,7 @@ void inventory_apply(struct tenant *tenant, const Chipd__Change *change, int *fd
     switch (change->kind) {
     case CHIPD__CHANGE__KIND__CREATED:
         if (!kept && change->serial)
-            create(tenant, lane, change, fd);
+            say_whether_kept(tenant, change, create(tenant, lane, change, fd));
         break;
     case CHIPD__CHANGE__KIND__OPENED:
         if (kept)
@@ -87,7 +106,7 @@ void inventory_apply(struct tenant *tenant, const Chipd__Change *change, int *fd
         break;
     case CHIPD__CHANGE__KIND__NAMED:
     case CHIPD__CHANGE__KIND__UNNAMED:
-        if (!change->name || text_check_resident_name(change->name->name))
+        if (!is_sound(change->name))
             break;
         if (!kept)
             names_remove(names, change->name->name);

@@ -46,8 +46,30 @@ static void mark_regions(struct tenant *tenant, const struct journal *journal,
     }
 }
 
+static bool writes_what_is_marked(struct tenant *tenant, const struct journal *journal,
+                                  const struct defendant *copy) {
+    struct journal_region region = journal->regions[0][copy->index];
+    const struct facts *facts = inventory_find(
+        tenant, region.serial, map_get(&tenant->lanes, copy->entry.channel), region.buffer);
+    return copy->entry.regions && facts && ranges_touch(&facts->marks, region.start, region.end);
+}
+
+/* A copy that is replayed clears its marks again, and must not take a later writer's with them. */
+static void mark_all(struct tenant *tenant, const struct journal *journal, struct defendant *all,
+                     size_t count) {
+    for (size_t i = count; i--;) {
+        if (all[i].verdict == VERDICT_REPLAY && writes_what_is_marked(tenant, journal, &all[i]))
+            all[i].verdict = VERDICT_INTERRUPTED;
+        if (all[i].verdict != VERDICT_REPLAY)
+            mark_regions(tenant, journal, &all[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (all[i].verdict == VERDICT_REPLAY)
+            mark_regions(tenant, journal, &all[i]);
+}
+
 static const char *label_of(const struct tenant *tenant, const struct journal_entry *entry) {
-    return entry->is_run ? registry_label(&tenant->registry, entry->callable) : "a copy";
+    return entry->is_run || entry->state == JOURNAL_LOADING ? registry_label(&tenant->registry, entry->callable) : entry->is_copy ? "a copy" : "a request";
 }
 
 /* Each callable once, with the number of its runs. */
@@ -101,7 +123,7 @@ static chipd_status explain(const struct death *death, const struct defendant *d
                     obstacle, suspects);
     default:
         return FAIL(CHIPD_ERR_EXECUTOR_DIED, "%s%s%s; this one is not replayed, since %s",
-                    death->cause, *suspects ? " under a run of " : "", suspects, obstacle);
+                    death->cause, *suspects ? " under " : "", suspects, obstacle);
     }
 }
 
@@ -115,6 +137,18 @@ static void answer(struct tenant *tenant, const struct journal_entry *entry, chi
     tenant->past.runs_failed += entry->is_run != 0;
     if (lane)
         lane_fail_request(lane, entry->request, status, entry->regions);
+}
+
+static void pass_sentence(struct tenant *tenant, const struct death *death,
+                          const struct defendant *defendant, const char *suspects) {
+    /* A kill from outside is held against nobody, unless it keeps happening to the same run. */
+    bool was_killed = death->kind == DEATH_KILLED;
+    bool is_chance = was_killed && defendant->verdict != VERDICT_UNDECIDED;
+    if (defendant->entry.is_run && defendant->is_suspect && !is_chance)
+        offences_note(tenant, defendant->entry.callable,
+                      was_killed || defendant->verdict == VERDICT_GUILTY);
+    if (!defendant->is_answered)
+        answer(tenant, &defendant->entry, explain(death, defendant, is_chance ? "" : suspects));
 }
 
 bool recovery_settle(struct tenant *tenant, const struct journal *journal,
@@ -135,21 +169,12 @@ bool recovery_settle(struct tenant *tenant, const struct journal *journal,
     if (!tenant->is_retiring)
         log_line("%s: %s%s%s", tenant->name, death->cause, suspects.length ? " under " : "",
                  suspects.buffer);
+    mark_all(tenant, journal, all, count);
     for (const struct defendant *at = all; at < all + count; at++) {
-        mark_regions(tenant, journal, at);
-        bool is_to_blame = at->is_suspect && death->kind != DEATH_KILLED;
-        if (at->entry.is_run && at->verdict != VERDICT_REPLAY &&
-            (is_to_blame || at->verdict == VERDICT_UNDECIDED))
-            offences_note(tenant, at->entry.callable,
-                          at->verdict == VERDICT_GUILTY || death->kind == DEATH_KILLED);
         if (at->verdict == VERDICT_REPLAY)
             memmove(&all[kept++], at, sizeof *at);
-        else if (!at->is_answered)
-            answer(tenant, &at->entry,
-                   explain(death, at,
-                           death->kind == DEATH_KILLED && at->verdict != VERDICT_UNDECIDED
-                               ? ""
-                               : suspects.buffer));
+        else
+            pass_sentence(tenant, death, at, suspects.buffer);
     }
     tenant->replays = (struct replays){all, kept};
     return is_unexplained;

@@ -12,7 +12,6 @@
 void registry_init(struct registry *registry, struct tenant *tenant) {
     *registry = (struct registry){.tenant = tenant};
     list_init(&registry->loading);
-    list_init(&registry->unheld);
 }
 
 struct registered *registry_find(const struct registry *registry, const uint8_t *hash) {
@@ -38,8 +37,8 @@ static void leave_cache(struct registered *callable) {
     if (list_empty(&callable->unheld))
         return;
     list_remove(&callable->unheld);
-    callable->registry->unheld_count--;
-    callable->registry->unheld_bytes -= callable->size;
+    callable->registry->tenant->user->unheld_count--;
+    callable->registry->tenant->user->unheld_bytes -= callable->size;
 }
 
 static void destroy(struct registered *callable) {
@@ -105,19 +104,21 @@ void registry_release(struct registered *callable, bool keep_cached) {
         destroy(callable);
         return;
     }
-    list_append(&registry->unheld, &callable->unheld);
-    registry->unheld_count++;
-    registry->unheld_bytes += callable->size;
-    LIST_EACH(oldest, &registry->unheld, struct registered, unheld) {
-        if (registry->unheld_count <= MAX_UNHELD && registry->unheld_bytes <= MAX_UNHELD_BYTES)
+    struct user *user = registry->tenant->user;
+    list_append(&user->unheld, &callable->unheld);
+    user->unheld_count++;
+    user->unheld_bytes += callable->size;
+    LIST_EACH(oldest, &user->unheld, struct registered, unheld) {
+        if (user->unheld_count <= MAX_UNHELD && user->unheld_bytes <= MAX_UNHELD_BYTES)
             break;
         destroy(oldest);
     }
 }
 
 void registry_drop_unheld(struct registry *registry) {
-    LIST_EACH(callable, &registry->unheld, struct registered, unheld)
-        destroy(callable);
+    LIST_EACH(callable, &registry->tenant->user->unheld, struct registered, unheld)
+        if (callable->registry == registry)
+            destroy(callable);
 }
 
 void registry_send(struct registered *callable) {

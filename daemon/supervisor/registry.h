@@ -34,9 +34,6 @@ struct registry {
     struct tenant *tenant;
     struct map callables; /* by hash_key() */
     struct list loading;
-    struct list unheld; /* the longest unused first */
-    size_t unheld_count;
-    uint64_t unheld_bytes;
 };
 
 void registry_init(struct registry *registry, struct tenant *tenant);

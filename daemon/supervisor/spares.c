@@ -136,7 +136,7 @@ static chipd_status find_room(const struct spares *spares, const struct user *us
     if (!is_own_doing && spares->assigned < settings->max_executors)
         return CHIPD_OK;
     LIST_EACH(other, &spares->supervisor->tenants, struct tenant, link)
-        if (!is_own_doing || other->user == user)
+        if ((!is_own_doing || other->user == user) && list_empty(&other->tickets.open))
             tenant_tell(other, CHIPD__ORDER__KIND__RETIRE);
     return FAIL(CHIPD_ERR_BUSY,
                 "all %" PRIu64 " executors that %s are at work or hold resident tensors",
@@ -148,6 +148,9 @@ static chipd_status find_room(const struct spares *spares, const struct user *us
 static size_t hand_out(struct spares *spares, uint64_t now) {
     size_t wanted = 0;
     LIST_EACH(tenant, &spares->waiting, struct tenant, waiting) {
+        /* One that was refused just now, and has asked again. */
+        if (tenant->waiting_since > now)
+            break;
         chipd_status status = find_room(spares, tenant->user);
         if (status) {
             if (now - tenant->waiting_since > ROOM_PATIENCE_NS)

@@ -68,8 +68,8 @@ static void settle(struct tenant *tenant, struct death *death) {
     watch_release(&tenant->watch);
     scratch_return_caches(&process->scratch);
 
-    inventory_note_loss(tenant);
     suspect_orders(tenant, death, recovery_settle(tenant, journal, death));
+    inventory_note_loss(tenant);
     compiles_drop_unwanted(tenant);
     if (!list_empty(&tenant->resets))
         inventory_clear(tenant);
@@ -194,5 +194,7 @@ void tenant_take_executor(struct tenant *tenant, struct process *process) {
     struct lane *lane;
     MAP_EACH(lane, &tenant->lanes)
         lane_resend(lane);
+    /* Before the replays, since a suspect among those waits for the loaders to be idle. */
+    compiles_send_due(tenant);
     tenant_tell(tenant, CHIPD__ORDER__KIND__SERVE);
 }

@@ -34,6 +34,7 @@ chipd_status user_acquire(struct supervisor *supervisor, uid_t uid, struct user 
     if (!user)
         return FAIL_NO_MEMORY();
     *user = (struct user){supervisor, uid, .references = 1, .allowance_fd = -1};
+    list_init(&user->unheld);
     snprintf(user->name, sizeof user->name, "%u", uid);
     chipd_status status = open_allowance(user);
     if (status || (status = map_put(&supervisor->users, uid, user)))

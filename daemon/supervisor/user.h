@@ -2,12 +2,15 @@
  * tenant. */
 #pragma once
 
+#include "core/list.h"
 #include "daemon/allowance.h"
 
 #include <sys/types.h>
 
 #define MAX_USER_TENANTS 256
+/* Each of these takes one of the supervisor's descriptors. */
 #define MAX_USER_SHARED_BUFFERS 8192
+#define MAX_DURABLE_TENSORS 8192
 
 struct supervisor;
 
@@ -21,7 +24,10 @@ struct user {
     uint64_t slots; /* of the allowance: a bit for each executor's */
     size_t connections, tenants, executors, shared_buffers;
     size_t callables, durable_tensors;
-    uint64_t callable_bytes, durable_bytes;
+    uint64_t callable_bytes;
+    struct list unheld; /* callables that are only cached, the longest unused first */
+    size_t unheld_count;
+    uint64_t unheld_bytes;
 };
 
 /* Finds the user or makes it, and gives a reference. */

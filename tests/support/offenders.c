@@ -1,5 +1,5 @@
 /* Orchestrations that crash, hang, or try the walls of their executor. Child 0 is add(x, amount,
- * out), and child 1 is stray(x, far). */
+ * out), child 1 is stray(x, far), and child 2 is linger(x, turns). */
 #include <chipd/orchestration.h>
 
 #include <errno.h>
@@ -45,6 +45,15 @@ ENTRY(strays) {
                          chipd_int(INT64_C(1) << 44));
         else
             add_one(orch, &x);
+    return 0;
+}
+
+/* Keeps the device waiting with 40 tasks of so many turns. */
+CHIPD_SIGNATURE(plods, "inout x: f32[N], turns: i64");
+ENTRY(plods) {
+    chipd_orch_tensor x = chipd_orch_tensor_at(orch, 0);
+    for (int i = 0; i < 40; i++)
+        CHIPD_SUBMIT(orch, 2, &(chipd_launch){CHIPD_GRID(1)}, chipd_inout(&x), chipd_int(number_named(orch, "turns")));
     return 0;
 }
 

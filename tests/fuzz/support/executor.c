@@ -51,7 +51,7 @@ static void start_once(void) {
     MUST(start(&the_executor, "cpu", &devices));
     static struct allowance allowance = {.slots_used = 1};
     the_executor.quota =
-        (struct quota){&allowance, allowance.slots, {1024 * MIB, 256 * MIB, JOURNAL_ENTRIES, 64}};
+        (struct quota){&allowance, allowance.slots, {1024 * MIB, 256 * MIB, JOURNAL_ENTRIES}};
     the_executor.kernels.disk.folder = -1;
     the_executor.timeout_ms = UINT64_MAX;
     /* It has left the folder, in which libFuzzer may have files. */
