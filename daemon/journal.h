@@ -86,8 +86,9 @@ struct journal {
     _Atomic uint32_t is_watched;
     /* None from here on has been used. A new executor finds there what it is to replay. */
     _Atomic uint32_t entries_used;
-    _Atomic uint64_t loading_since; /* when its loaders last made progress; 0 if they are idle */
-    _Atomic uint64_t beats; /* turns of its loop */
+    _Atomic uint64_t loading_since;  /* when its loaders last made progress; 0 if they are idle */
+    _Atomic uint64_t latest_expired; /* the admission of a run that has missed its deadline */
+    _Atomic uint64_t beats;          /* turns of its loop */
     _Atomic uint32_t crash_site;
     uint64_t crash_key;
     struct journal_entry entries[JOURNAL_ENTRIES];

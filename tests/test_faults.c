@@ -378,7 +378,8 @@ TEST(a_load_that_exits_or_overflows_its_stack_is_not_held_against_a_run) {
         float x[1] = {0};
         chipd_job *innocent = submit_gated(x, 1);
         int gate = hold_gate();
-        fails(CHIPD_ERR_BUILD, "compiling or loading it crashed", chipd_register(worker, loads[i], NULL));
+        fails(CHIPD_ERR_BUILD, "compiling or loading it crashed",
+              chipd_register(worker, loads[i], NULL));
         close(gate);
         close(hold_gate());
         ok(finish_job(innocent));
@@ -398,7 +399,8 @@ TEST(the_kernel_of_a_client_that_has_gone_is_stopped_if_that_loses_nothing_or_an
             usleep(1200000);
             check_resident(kept, 0);
             assert_int_equal(stats().requests_in_flight, 1);
-            fails(CHIPD_ERR_DEADLINE, "", finish_job(submit_aside(linger_kernel(), endless_turns(), 50)));
+            fails(CHIPD_ERR_DEADLINE, "",
+                  finish_job(submit_aside(linger_kernel(), endless_turns(), 50)));
         }
         eventually(!stats().requests_in_flight);
     }
@@ -437,7 +439,8 @@ int main(void) {
         ON_WORKER(all_that_a_departed_client_held_is_freed),
         ON_WORKER(a_killed_supervisor_ends_every_wait_and_leaves_no_process),
         ON_WORKER(a_load_that_exits_or_overflows_its_stack_is_not_held_against_a_run),
-        ON_WORKER(the_kernel_of_a_client_that_has_gone_is_stopped_if_that_loses_nothing_or_another_suffers),
+        ON_WORKER(
+            the_kernel_of_a_client_that_has_gone_is_stopped_if_that_loses_nothing_or_another_suffers),
         ON_OWN_WORKER(an_executor_that_is_stuck_is_replaced),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);

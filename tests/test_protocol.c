@@ -4,7 +4,7 @@
 #include "proto/endpoint.h"
 #include "proto/layout.h"
 #include "proto/memfd.h"
-#include "tests/support/worker.h"
+#include "tests/support/faults.h"
 
 #include <nng/nng.h>
 #include <nng/protocol/reqrep0/req.h>
@@ -16,13 +16,17 @@ static struct arena arena;
 static Chipd__Reply *reply;
 static uint8_t buffer[2 * MIB];
 
-static int setup(void **state) {
+static void dial(void) {
     assert_int_equal(nng_req0_open(&raw), 0);
     assert_int_equal(nng_socket_set_ms(raw, NNG_OPT_RECVTIMEO, 60000), 0);
     assert_int_equal(nng_socket_set_ms(raw, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE), 0);
     assert_int_equal(nng_socket_set_ms(raw, NNG_OPT_RECONNMINT, INT32_MAX), 0);
     assert_int_equal(nng_socket_set_size(raw, NNG_OPT_RECVMAXSZ, 0), 0);
     assert_int_equal(nng_dial(raw, text_of("ipc://%s", worker_path()), NULL, 0), 0);
+}
+
+static int setup(void **state) {
+    dial();
     return test_setup(state);
 }
 
@@ -346,15 +350,48 @@ TEST(a_token_gives_one_channel_and_a_scribbled_ring_ends_its_connection) {
     packet_fds_close(&(struct packet_fds){3, {guessed, fd, again}});
 }
 
-TEST(a_client_that_makes_its_doorbell_block_holds_up_no_other_tenant) {
+/* On the connection `raw`. Returns the packet socket. */
+static int attach_as(const char *tenant, struct channel *channel) {
     Chipd__Hello hello = CHIPD__HELLO__INIT;
-    hello.tenant = "rude";
+    hello.tenant = (char *)tenant;
     ok(SEND(HELLO, &hello, NULL, 0));
     struct packet_fds fds = {0};
-    struct channel channel;
     int fd;
     ok(attach(&fd, reply->welcome->attach_token, &fds));
-    ok(channel_open(&channel, &fds));
+    ok(channel_open(channel, &fds));
+    return fd;
+}
+
+TEST(tenants_that_are_refused_and_ask_again_at_once_hold_up_no_other) {
+    RESTART_WITH("CHIPD_MAX_EXECUTORS=1");
+    resident_of(4, 0, 0);
+    nng_close(raw);
+    nng_socket sockets[2];
+    struct channel channels[2];
+    struct packet_fds fds = {2};
+    for (size_t i = 0; i < 2; i++) {
+        dial();
+        sockets[i] = raw;
+        fds.fd[i] = attach_as(i ? "one" : "other", &channels[i]);
+    }
+    /* More empty requests than are failed at a time. */
+    for (size_t i = 0; i < 2; i++)
+        ring_publish(&channels[i].requests, MIN_RING_BYTES);
+    for (size_t i = 0; i < 2; i++)
+        eventually(channels[i].requests.state->read);
+    check_worker_serves();
+    for (size_t i = 0; i < 2; i++) {
+        assert_true(channels[i].requests.state->read < MIB);
+        channel_close(&channels[i]);
+    }
+    nng_close(sockets[0]);
+    packet_fds_close(&fds);
+    restart_with(NULL);
+}
+
+TEST(a_client_that_makes_its_doorbell_block_holds_up_no_other_tenant) {
+    struct channel channel;
+    int fd = attach_as("rude", &channel);
     ok(SEND(LIST_NAMES, &(Chipd__Name)CHIPD__NAME__INIT, NULL, 0));
     assert_int_equal(fcntl(channel.replies.bell, F_SETFL, 0), 0);
     assert_int_equal(eventfd_write(channel.replies.bell, UINT64_MAX - 1), 0);
@@ -381,6 +418,7 @@ int main(void) {
         ON_WIRE(each_request_of_a_burst_is_answered_or_refused_as_busy),
         ON_WIRE(a_client_that_never_reads_is_cut_off_and_stalls_nobody),
         ON_WIRE(a_token_gives_one_channel_and_a_scribbled_ring_ends_its_connection),
+        ON_WIRE(tenants_that_are_refused_and_ask_again_at_once_hold_up_no_other),
         ON_WIRE(a_client_that_makes_its_doorbell_block_holds_up_no_other_tenant),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);

@@ -199,7 +199,8 @@ int main(void) {
         ON_OWN_WORKER(a_full_queue_pushes_back_whatever_the_label),
         ON_OWN_WORKER(connections_and_executors_have_quotas_and_an_idle_executor_makes_room),
         ON_WORKER(what_an_executor_prints_is_logged_as_its_tenants_plain_text),
-        ON_OWN_WORKER(two_tenants_that_want_the_only_executor_do_not_keep_taking_it_from_each_other),
+        ON_OWN_WORKER(
+            two_tenants_that_want_the_only_executor_do_not_keep_taking_it_from_each_other),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);
 }

@@ -19,7 +19,8 @@ static void on_crash(int number) {
 void crash_watch(struct journal *journal) {
     static const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGTRAP};
     watched = journal;
-    struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_RESETHAND | SA_NODEFER | SA_ONSTACK};
+    struct sigaction action = {.sa_handler = on_crash,
+                               .sa_flags = SA_RESETHAND | SA_NODEFER | SA_ONSTACK};
     struct sigaction before;
     /* A sanitizer has more to say. */
     for (size_t i = 0; i < COUNT_OF(numbers); i++)

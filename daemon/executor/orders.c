@@ -19,10 +19,9 @@ static chipd_status assign(struct executor *executor, const Chipd__Order *order,
     struct allowance *allowance;
     if (fds->count != 1 || memfd_map(fds->fd[0], sizeof *allowance, true, &allowance))
         _exit(EXIT_FAILURE);
-    executor->quota = (struct quota){
-        allowance,
-        &allowance->slots[terms->slot],
-        {terms->device_bytes, terms->host_bytes, terms->requests}};
+    executor->quota = (struct quota){allowance,
+                                     &allowance->slots[terms->slot],
+                                     {terms->device_bytes, terms->host_bytes, terms->requests}};
     executor->timeout_ms = terms->timeout_ms;
     executor->idle_ms = terms->idle_ms;
     disk_cache_open(&executor->kernels.disk, executor->device->identity, terms->cache_bytes);

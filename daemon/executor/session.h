@@ -13,16 +13,21 @@ struct session {
     uint64_t id;
     struct channel channel; /* not open until the supervisor has sent it */
     struct map shared, on_device;
-    bool resumed;           /* an earlier executor served it */
-    bool broken;            /* its ring made no sense */
-    struct list hot;        /* in the executor's list, unless its doorbell is asked for */
-    bool heard;             /* a request has come since the loop last looked for idle sessions */
-    struct list backlog;    /* of ops that are admitted, and wait for the first of them to start */
-    struct list closing;    /* of ops that free a buffer, and wait for all before them */
-    /* The first of its backlog has made a durable tensor, and this is the supervisor's word on it. */
-    enum { KEEPING_UNASKED, KEEPING_ASKED, KEEPING_DECIDED } keeping;
+    bool resumed;        /* an earlier executor served it */
+    bool broken;         /* its ring made no sense */
+    struct list hot;     /* in the executor's list, unless its doorbell is asked for */
+    bool heard;          /* a request has come since the loop last looked for idle sessions */
+    struct list backlog; /* of ops that are admitted, and wait for the first of them to start */
+    struct list closing; /* of ops that free a buffer, and wait for all before them */
+    /* The first of its backlog has made a durable tensor, and this is the supervisor's word on it.
+     */
+    enum {
+        KEEPING_UNASKED,
+        KEEPING_ASKED,
+        KEEPING_DECIDED
+    } keeping;
     struct saved_error refusal;
-    uint64_t cancellations; /* the count of them when it last looked */
+    uint64_t cancellations;            /* the count of them when it last looked */
     uint64_t round, window, window_at; /* the gate's */
     struct decoded *latest;
     struct list profiles; /* the newest first */

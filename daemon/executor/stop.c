@@ -21,6 +21,8 @@ static void look(struct op *op, uint64_t now) {
         entry->cancelled = op->admission;
         op->stop = CHIPD_ERR_CANCELLED;
     } else if (entry->is_run && now >= entry->deadline) {
+        struct journal *journal = op->session->executor->journal;
+        journal->latest_expired = max_u64(journal->latest_expired, op->admission);
         op->stop = CHIPD_ERR_DEADLINE;
     } else if (entry->is_run) {
         executor_set_alarm(op->session->executor, entry->deadline);

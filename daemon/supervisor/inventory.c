@@ -49,7 +49,8 @@ static chipd_status open_on(struct lane *lane, uint64_t id, struct kept *kept) {
     return CHIPD_OK;
 }
 
-static chipd_status create(struct tenant *tenant, struct lane *lane, const Chipd__Change *change, int *fd) {
+static chipd_status create(struct tenant *tenant, struct lane *lane, const Chipd__Change *change,
+                           int *fd) {
     struct kept *kept = malloc(sizeof *kept);
     if (!kept || map_put(&tenant->inventory.tensors, change->serial, kept)) {
         free(kept);
@@ -63,7 +64,8 @@ static chipd_status create(struct tenant *tenant, struct lane *lane, const Chipd
     return status;
 }
 
-static void say_whether_kept(struct tenant *tenant, const Chipd__Change *change, chipd_status status) {
+static void say_whether_kept(struct tenant *tenant, const Chipd__Change *change,
+                             chipd_status status) {
     Chipd__Error error = codec_error(status);
     Chipd__Order order = CHIPD__ORDER__INIT;
     order.kind = CHIPD__ORDER__KIND__KEPT;

@@ -69,7 +69,10 @@ static void mark_all(struct tenant *tenant, const struct journal *journal, struc
 }
 
 static const char *label_of(const struct tenant *tenant, const struct journal_entry *entry) {
-    return entry->is_run || entry->state == JOURNAL_LOADING ? registry_label(&tenant->registry, entry->callable) : entry->is_copy ? "a copy" : "a request";
+    return entry->is_run || entry->state == JOURNAL_LOADING
+               ? registry_label(&tenant->registry, entry->callable)
+           : entry->is_copy ? "a copy"
+                            : "a request";
 }
 
 /* Each callable once, with the number of its runs. */

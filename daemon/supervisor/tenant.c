@@ -147,5 +147,6 @@ void tenant_read_stats(const struct tenant *tenant, Chipd__Stats *stats) {
     stats->executor_pid = (uint64_t)tenant->executor->handle.pid;
     stats->device_bytes = journal->device_bytes;
     for (size_t i = journal_entries_used(journal); i--;)
-        stats->requests_in_flight += journal->entries[i].state != JOURNAL_FREE && !journal_is_replying(&journal->entries[i]);
+        stats->requests_in_flight +=
+            journal->entries[i].state != JOURNAL_FREE && !journal_is_replying(&journal->entries[i]);
 }

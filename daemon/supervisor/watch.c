@@ -13,7 +13,8 @@
 /* An executor that has had no request for this long must say when it gets one. */
 #define QUIET_NS NS_PER_S
 
-/* Work that has made no progress for this long may be kept from the device by what came after it. */
+/* Work that has made no progress for this long may be kept from the device by what came after it.
+ */
 #define STARVED_NS (3 * NS_PER_S)
 /* The run of a client that has gone is let be, unless a later one takes this long. */
 #define ORPHAN_PATIENCE_NS (10 * NS_PER_S)
@@ -156,7 +157,7 @@ static void survey_entry(struct tenant *tenant, const struct journal_entry *entr
         (entry->is_first || now < max_u64(busy_since, sighting->moved_at) + STARVED_NS))
         survey->oldest_shield = min_u64(survey->oldest_shield, busy_since);
     if (map_get(&tenant->lanes, entry->channel)) {
-        if (now >= entry->deadline || (busy_since && now > busy_since + ORPHAN_PATIENCE_NS))
+        if (busy_since && now > busy_since + ORPHAN_PATIENCE_NS)
             survey->latest_sufferer = max_u64(survey->latest_sufferer, admission);
         return;
     }
@@ -181,7 +182,8 @@ static void look_at_orphans(struct tenant *tenant, const struct survey *survey) 
 static void feel_pulse(struct tenant *tenant, const struct survey *survey) {
     struct watch *watch = &tenant->watch;
     uint64_t now = survey->now;
-    uint64_t patience = min_u64(STUCK_MS, max_u64(tenant->supervisor->settings->deadline_ms, LEAST_STUCK_MS));
+    uint64_t patience =
+        min_u64(STUCK_MS, max_u64(tenant->supervisor->settings->deadline_ms, LEAST_STUCK_MS));
     watch->is_pinged &= tenant->executor->journal->beats == watch->beats;
     if (survey->device_is_busy)
         watch->beat_at = now;
@@ -197,11 +199,13 @@ bool watch_look(struct tenant *tenant, uint64_t now) {
     /* It has been killed already, and that takes time. */
     if (*tenant->cause)
         return false;
-    if (!watch->sightings && !(watch->sightings = calloc(JOURNAL_ENTRIES, sizeof *watch->sightings)))
+    if (!watch->sightings &&
+        !(watch->sightings = calloc(JOURNAL_ENTRIES, sizeof *watch->sightings)))
         return true;
     if (now - watch->busy_at > QUIET_NS)
         journal->is_watched = false;
-    struct survey survey = {now, .oldest_shield = NEVER, .oldest_orphan = NEVER};
+    struct survey survey = {now, .oldest_shield = NEVER, .oldest_orphan = NEVER,
+                            .latest_sufferer = journal->latest_expired};
     for (size_t i = journal_entries_used(journal); i--;)
         if (journal->entries[i].state != JOURNAL_FREE)
             survey_entry(tenant, &journal->entries[i], &watch->sightings[i], &survey);

@@ -1,6 +1,7 @@
 /* Reading a busy executor's journal for runs that are cancelled or past their deadlines. The
  * executor drops what they have yet to submit. Only its death stops what is running, so it is
- * killed if such a run's own code goes on for longer than a grace. So it is if its loop is stuck. */
+ * killed if such a run's own code goes on for longer than a grace. So it is if its loop is stuck.
+ */
 #pragma once
 
 #include "daemon/journal.h"
@@ -11,8 +12,8 @@ struct tenant;
 struct watch {
     struct sighting *sightings; /* one for each entry of the journal */
     uint64_t busy_at;           /* when it last had a request */
-    uint64_t beats, beat_at; /* of its loop, when it was last pinged */
-    bool is_pinged;          /* and they have not changed since */
+    uint64_t beats, beat_at;    /* of its loop, when it was last pinged */
+    bool is_pinged;             /* and they have not changed since */
 };
 
 /* Says whether to call it again soon. */

@@ -20,7 +20,9 @@ int64_t endless_turns(void) {
 }
 
 chipd_callable *offender(const char *entry) {
-    chipd_child children[] = {{0, "add", add_kernel()}, {1, "stray", stray_kernel("stray.cl")}, {2, "linger", linger_kernel()}};
+    chipd_child children[] = {{0, "add", add_kernel()},
+                              {1, "stray", stray_kernel("stray.cl")},
+                              {2, "linger", linger_kernel()}};
     return composite_of("offenders.so", entry, children, COUNT_OF(children));
 }
 

@@ -53,7 +53,8 @@ CHIPD_SIGNATURE(plods, "inout x: f32[N], turns: i64");
 ENTRY(plods) {
     chipd_orch_tensor x = chipd_orch_tensor_at(orch, 0);
     for (int i = 0; i < 40; i++)
-        CHIPD_SUBMIT(orch, 2, &(chipd_launch){CHIPD_GRID(1)}, chipd_inout(&x), chipd_int(number_named(orch, "turns")));
+        CHIPD_SUBMIT(orch, 2, &(chipd_launch){CHIPD_GRID(1)}, chipd_inout(&x),
+                     chipd_int(number_named(orch, "turns")));
     return 0;
 }
 

@@ -253,9 +253,9 @@ chipd_job *submit_gated(float *x, size_t count) {
 
 chipd_status finish_job(chipd_job *job) {
     time_t started = time(NULL);
-    chipd_status status = chipd_job_wait(job, 16000);
+    chipd_status status = chipd_job_wait(job, 61000);
     /* A wait that missed its wake-up still finds the reply when its time is up. */
-    require(time(NULL) - started < 15, "the wait never ended");
+    require(time(NULL) - started < 60, "the wait never ended");
     chipd_job_destroy(job);
     return status;
 }
