@@ -24,7 +24,7 @@ static struct named **slot_of(const struct names *names, const char *name) {
 }
 
 static void destroy(const struct names *names, struct named *named) {
-    if (named->tensor)
+    if (names)
         names->release(named->tensor);
     arena_release(&named->arena);
     free(named);
@@ -137,7 +137,8 @@ static chipd_status list(struct named *const *first, size_t count, struct arena 
 chipd_status names_list_after(const struct names *names, const char *name, struct arena *arena,
                               Chipd__Residents **out) {
     size_t first = names_after(names, name);
-    return list(names->sorted ? &names->sorted[first] : NULL, names->count - first, arena, out);
+    return names->sorted ? list(&names->sorted[first], names->count - first, arena, out)
+                         : list(NULL, 0, arena, out);
 }
 
 chipd_status names_list_one(struct named *named, struct arena *arena, Chipd__Residents **out) {

@@ -1,6 +1,7 @@
 /* How long to spin before sleeping. Sleeping costs a wake-up of 5 to 50 us; spinning costs a core
  * that the other side may need. So a spinner spins for about as long as spinning has lately paid,
- * and offers its core between looks. One thread at a time. */
+ * and offers its core between looks: all of them, on a host with few cores. One thread at a time.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +10,7 @@
 /* Zeroed, it starts with the full budget. */
 struct spinner {
     unsigned misses; /* waits in a row that even a full spin would not have covered */
+    unsigned looks;
     uint64_t started;
 };
 

@@ -89,6 +89,7 @@ TEST(it_inherits_no_descriptor_and_no_secret) {
     write_file(scratch("inherited"), "", 0);
     CLEANUP(close_fd)
     int inherited = open(scratch("inherited"), O_RDONLY); // NOLINT(android-cloexec-open)
+    assert_true(inherited >= 0);
     setenv("NVIDIA_API_KEY", "secret", true);
     RESTART_WITH("CHIPD_TEST_PASSED=1");
     check_stopped("inherit", scratch("inherited"), 0);

@@ -113,7 +113,7 @@ TEST(labels_do_not_multiply_the_quotas_of_memory) {
 TEST(a_full_queue_pushes_back_whatever_the_label) {
     RESTART_WITH("CHIPD_QUOTA_REQUESTS=10");
     chipd_worker *workers[] = {worker, connect_as("other")};
-    chipd_job *jobs[2][40];
+    chipd_job *jobs[2][40] = {{NULL}};
     float x[2][40] = {{0}};
     for (size_t i = 0; i < 2; i++)
         AS(workers[i]) check_worker_serves();

@@ -156,6 +156,7 @@ static chipd_status take_queue(struct op *op, struct queue *busy) {
         busy->likeness = NULL;
     }
     op->session->staged_bytes += op->turn.placement.staged_bytes;
+    op_part_from_unlike(op);
     gate_enter(op, !busy);
     op->entry->is_first = !busy && !op->entry->is_composite;
     uint64_t now = clock_now();

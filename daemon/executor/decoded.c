@@ -36,6 +36,10 @@ bool decoded_matches(const struct decoded *decoded, const struct frame *frame) {
            memcmp(decoded->head, frame->head, frame->head_size) == 0;
 }
 
+bool decoded_equal(const struct decoded *a, const struct decoded *b) {
+    return a == b || decoded_matches(a, &(struct frame){(uint8_t *)b->head, b->head_size});
+}
+
 void decoded_release(struct list *spares, struct decoded *decoded) {
     if (!decoded || --decoded->references)
         return;

@@ -19,6 +19,7 @@ struct decoded {
 chipd_status decoded_create(struct list *spares, const struct frame *frame, struct decoded **out);
 /* False for NULL. */
 bool decoded_matches(const struct decoded *decoded, const struct frame *frame);
+bool decoded_equal(const struct decoded *a, const struct decoded *b);
 /* Accepts NULL. */
 void decoded_release(struct list *spares, struct decoded *decoded);
 void decoded_free_spares(struct list *spares);

@@ -101,7 +101,7 @@ void gate_leave(struct op *op) {
     list_remove(&op->pass.held);
     gate->has_moved |= gate->trial || (queue && list_empty(&queue->queued_ops));
     gate->trial = gate->trial == op ? NULL : gate->trial;
-    if (!op->pass.is_through)
+    if (!op->pass.is_through || !queue)
         return;
     op->program->is_distrusted &= op->error.code != CHIPD_OK;
     gate->runs--;
@@ -125,7 +125,9 @@ bool gate_release(struct executor *executor) {
         if ((op->pass.waits_for && op->pass.waits_for->is_full) ||
             (op->pass.wants_any_queue && all_are_full))
             continue;
+        op->pass.successor = op_next;
         op_try_turn(op);
+        op->pass.successor = NULL;
         all_are_full |= op->pass.wants_any_queue;
     }
     return true;

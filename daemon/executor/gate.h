@@ -23,6 +23,7 @@ struct pass {
     struct list held;
     uint64_t round;
     const struct queue *waits_for; /* room on that one, if not NULL */
+    const struct op *successor;    /* while it is released: the one that is tried next */
     bool wants_any_queue;
     bool is_through;
 };

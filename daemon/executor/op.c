@@ -88,12 +88,20 @@ chipd_status op_reply_with(struct op *op, const uint8_t *bytes, size_t size) {
     return op->reply ? CHIPD_OK : FAIL_NO_MEMORY();
 }
 
-void op_consider_sharing_fence(struct op *op) {
+static bool is_followed_by_its_like(const struct op *op) {
+    const struct op *held = op->pass.successor;
+    if (held)
+        return decoded_equal(op->decoded, held->decoded);
     struct record next;
-    op->shares_fence = op->queue->own->kind == QUEUE_PLAIN &&
-                       op->queue->ops_since_fence + 1 < MAX_OPS_PER_FENCE &&
-                       ring_peek(&op->session->channel.requests, &next) == CHIPD_OK &&
-                       decoded_matches(op->decoded, &next.frame);
+    return ring_peek(&op->session->channel.requests, &next) == CHIPD_OK &&
+           decoded_matches(op->decoded, &next.frame);
+}
+
+void op_consider_sharing_fence(struct op *op) {
+    struct queue *queue = op->queue;
+    op->shares_fence = queue->own->kind == QUEUE_PLAIN &&
+                       queue->ops_since_fence + 1 < min_u64(MAX_OPS_PER_FENCE, queue->window) &&
+                       is_followed_by_its_like(op);
 }
 
 /* Most replies have no head. */
@@ -190,6 +198,15 @@ static void ensure_fence(struct queue *queue) {
     chipd_status status = op->fence ? CHIPD_OK : queue->ops->mark(queue->own, &op->fence);
     if (status)
         report_fault_and_exit(status);
+}
+
+void op_part_from_unlike(const struct op *op) {
+    struct queue *queue = op->queue;
+    if (!queue->ops_since_fence)
+        return;
+    const struct decoded *last = CONTAINER_OF(queue->queued_ops.prev, struct op, link)->decoded;
+    if (!decoded_equal(last, op->decoded))
+        ensure_fence(queue);
 }
 
 void op_end(struct op *op, chipd_status status) {

@@ -64,7 +64,7 @@ static inline void op_set_state(struct op *op, enum journal_state state) {
 chipd_status op_await_place(struct op *op, const Chipd__Place *place);
 /* These bytes, as they are when the op ends, are the reply's payload. */
 chipd_status op_reply_with(struct op *op, const uint8_t *bytes, size_t size);
-/* Lets a kernel's run do without a fence of its own, if the same run is next in its ring. */
+/* Lets a kernel's run do without a fence of its own, if the same run is next. */
 void op_consider_sharing_fence(struct op *op);
 /* What to pass as `done` with the op's last command. */
 static inline struct fence **op_fence(struct op *op) {
@@ -81,6 +81,8 @@ static inline bool op_end_unless_pending(struct op *op, chipd_status status) {
         op_end(op, status);
     return status != CHIPD_PENDING;
 }
+/* Before the op's commands: it shares no fence with a run that is unlike it. */
+void op_part_from_unlike(const struct op *op);
 /* Starts all that has been queued, with a fence after it. */
 void ops_flush(struct executor *executor);
 /* Answers the ops whose commands have run, and says whether there were any. */

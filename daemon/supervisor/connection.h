@@ -39,8 +39,8 @@ extern const struct listener_events connection_events;
 /* NULL if the request's client has gone. */
 struct connection *connection_of(const struct request *request);
 
-/* Gives it its tenant. `user` is "" for the peer's own. */
-chipd_status connection_bind(struct connection *connection, const char *user, const char *label);
+/* Gives it its tenant. `name` is a uid, or "" for the peer's own. */
+chipd_status connection_bind(struct connection *connection, const char *name, const char *label);
 chipd_status connection_check_operator(const struct connection *connection);
 
 /* handlers.c. A handler that returns CHIPD_OK has ended the request, or will. */

@@ -14,4 +14,4 @@ struct tally {
 };
 
 /* chaos_client.c. It exits with 1 after printing what was wrong. */
-int chaos_client(const char *socket, struct tally *tally, unsigned number, unsigned seed);
+int chaos_client(const char *socket, struct tally *shared, unsigned number, unsigned seed);

@@ -58,9 +58,21 @@ static void start_once(void) {
     REQUIRE(fchdir(folder) == 0);
 }
 
+/* As the supervisor would. Says whether there were any. */
+static bool keep_durables(void) {
+    bool any = false;
+    struct session *session;
+    MAP_EACH(session, &the_executor.sessions) {
+        any |= session->keeping == KEEPING_ASKED;
+        session->keeping = session->keeping ? KEEPING_DECIDED : KEEPING_UNASKED;
+    }
+    return any;
+}
+
 void executor_settle(void) {
     the_executor.now = clock_now();
-    for (struct errand *errand; work(&the_executor) || !list_empty(&finished_errands);)
+    for (struct errand *errand;
+         work(&the_executor) || keep_durables() || !list_empty(&finished_errands);)
         while ((errand = LIST_POP(&finished_errands, struct errand, link)))
             errand->done(errand);
 }
