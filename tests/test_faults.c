@@ -163,6 +163,17 @@ TEST(a_fault_that_the_device_reports_replaces_the_executor) {
     assert_int_equal(stats().executor_restarts, restarts + 1);
 }
 
+TEST(a_build_that_fails_because_another_run_has_faulted_is_tried_again) {
+    float x[1] = {0};
+    /* It looks at no fence while it waits. */
+    chipd_job *faulting = submit_gated(x, 1);
+    int gate = hold_gate();
+    shim->build_meets_fault = true;
+    ok(chipd_register(worker, KERNEL("kernel void meets_a_fault() {}"), NULL));
+    fails(CHIPD_ERR_RUN, "run of gated: the device faulted", finish_job(faulting));
+    close(gate);
+}
+
 TEST(runs_that_a_death_interrupts_are_applied_once_or_reported) {
     enum {
         RUNS = 2000
@@ -428,6 +439,7 @@ int main(void) {
         ON_WORKER(a_compiler_that_crashes_fails_only_what_it_compiled),
         ON_OWN_WORKER(a_callable_that_keeps_crashing_is_held_back_and_no_other),
         ON_WORKER(a_fault_that_the_device_reports_replaces_the_executor),
+        ON_WORKER(a_build_that_fails_because_another_run_has_faulted_is_tried_again),
         ON_WORKER(runs_that_a_death_interrupts_are_applied_once_or_reported),
         ON_WORKER(each_driver_call_may_fail_in_turn),
         ON_WORKER(a_driver_call_that_fails_in_a_converting_copy_fails_only_that_copy),

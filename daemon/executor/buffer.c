@@ -55,6 +55,7 @@ static void finish_pinning(struct errand *errand) {
     struct buffer *buffer = CONTAINER_OF(errand, struct buffer, errand);
     if (buffer->executor->device->uses_host_memory)
         buffer->memory = buffer->pinned;
+    exit_if_device_has_failed(buffer->executor, buffer->error.code, 0);
     buffer->is_preparing = false;
     report_outcome(buffer->ticket, error_restore(&buffer->error));
     error_clear(&buffer->error);

@@ -66,6 +66,9 @@ static inline void executor_set_alarm(struct executor *executor, uint64_t when) 
 
 /* startup.c: the body of the process. */
 _Noreturn void executor_main(const char *device_selector);
+/* health.c: before a failure is told, which may spoil the thread's error. `own_runs` is 1 if it is
+ * of a run that has reached the device. */
+void exit_if_device_has_failed(struct executor *executor, chipd_status failure, size_t own_runs);
 /* dispatch.c */
 _Noreturn void dispatch_forever(struct executor *executor);
 

@@ -213,6 +213,8 @@ void op_end(struct op *op, chipd_status status) {
     struct executor *executor = op->session->executor;
     struct queue *queue = op->queue;
     error_save(&op->error, op_conclude_writes(op, status));
+    if (op->error.code)
+        exit_if_device_has_failed(executor, op->error.code, op->pass.is_through);
     if (!op->queued) {
         reply(op);
         recycle(op);
@@ -250,7 +252,7 @@ void ops_flush(struct executor *executor) {
     }
 }
 
-static struct op *oldest_with_fence(struct queue *queue) {
+struct op *queue_oldest_with_fence(struct queue *queue) {
     LIST_EACH(op, &queue->queued_ops, struct op, link)
         if (op->fence)
             return op;
@@ -261,7 +263,7 @@ static bool poll_queue(struct queue *queue) {
     bool any = false;
     /* The queue goes back to the pool with its last op. */
     for (bool more = true; more; any = true) {
-        struct op *last = oldest_with_fence(queue);
+        struct op *last = queue_oldest_with_fence(queue);
         chipd_status status =
             last ? queue->ops->fence_poll(queue->own, last->fence) : CHIPD_PENDING;
         if (status == CHIPD_PENDING)

@@ -85,6 +85,8 @@ static inline bool op_end_unless_pending(struct op *op, chipd_status status) {
 void op_part_from_unlike(const struct op *op);
 /* Starts all that has been queued, with a fence after it. */
 void ops_flush(struct executor *executor);
+/* NULL if none has one. */
+struct op *queue_oldest_with_fence(struct queue *queue);
 /* Answers the ops whose commands have run, and says whether there were any. */
 bool ops_poll(struct executor *executor);
 /* Frees the memory that idle ops keep for the next request. */

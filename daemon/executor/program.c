@@ -88,6 +88,7 @@ static void report_loaded(struct program *program) {
 
 static void finish_loading(struct errand *errand) {
     struct program *program = program_of(errand);
+    exit_if_device_has_failed(program->executor, program->error.code, 0);
     program->state = program->error.code ? PROGRAM_FAILED : PROGRAM_READY;
     if (program->ticket)
         report_loaded(program);

@@ -18,6 +18,7 @@
 
 static struct shim *shim;
 static bool is_executor;
+static atomic_bool has_faulted;
 static atomic_bool has_tenant; /* a spare must not use up a failure that is meant for a run */
 
 __attribute__((constructor)) static void start(int argc, char **argv) {
@@ -64,10 +65,14 @@ FALLIBLE(clEnqueueMarkerWithWaitList, (cl_command_queue q, EVENTS), (q, count, w
 FALLIBLE(clEnqueueCopyBuffer,
          (cl_command_queue q, cl_mem a, cl_mem b, size_t from, size_t to, size_t size, EVENTS),
          (q, a, b, from, to, size, count, waits, event))
-FALLIBLE(clBuildProgram,
-         (cl_program p, cl_uint count, const cl_device_id *ids, const char *options,
-          void (*done)(cl_program, void *), void *data),
-         (p, count, ids, options, done, data))
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *ids,
+                      const char *options, void (*done)(cl_program, void *), void *data) {
+    has_faulted |= atomic_exchange(&shim->build_meets_fault, false);
+    return has_faulted || must_fail()
+               ? CL_OUT_OF_RESOURCES
+               : REAL(clBuildProgram)(program, count, ids, options, done, data);
+}
 
 cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id id,
                                       cl_command_queue_properties properties, cl_int *code) {
@@ -117,7 +122,7 @@ cl_int clGetEventInfo(cl_event event, cl_event_info what, size_t size, void *val
     cl_int code = REAL(clGetEventInfo)(event, what, size, value, got);
     if (shim->events_are_silent)
         *(cl_int *)value = CL_RUNNING;
-    if (atomic_exchange(&shim->fault, false))
+    if (atomic_exchange(&shim->fault, false) || has_faulted)
         *(cl_int *)value = CL_OUT_OF_RESOURCES;
     return code;
 }

@@ -16,6 +16,7 @@ struct shim {
     atomic_bool discrete;          /* the device claims memory of its own, as a GPU has */
     atomic_bool no_device;         /* for executors that start from now on */
     atomic_bool fault;             /* the next fence reports a fault */
+    atomic_bool build_meets_fault; /* the next one fails, and only then does a fence report it */
     atomic_bool events_are_silent; /* they all say that they are still running */
     atomic_size_t fatal_size;      /* making a buffer of this size kills the executor */
     atomic_bool crash_on_bell;     /* the next doorbell that it rings does so instead */
