@@ -8,13 +8,19 @@
 #define PAUSE_NS (5 * NS_PER_MS)
 #define MAX_WINDOW 1024
 
+/* Of one connection in a row. They share a fence, and its client is woken once for them. */
+#define TURN_RUNS 8
+
 /* For a run that is replayed, and for a new one of a callable that has crashed. */
 #define TRIAL_NS (5 * NS_PER_S)
 #define DISTRUST_NS (100 * NS_PER_MS)
 
 static bool goes_before(const struct op *a, const struct op *b) {
     int32_t first = a->request->run->priority, second = b->request->run->priority;
-    return first != second ? first > second : a->pass.round < b->pass.round;
+    if (first != second)
+        return first > second;
+    uint64_t turn = a->pass.round / TURN_RUNS, other = b->pass.round / TURN_RUNS;
+    return turn != other ? turn < other : a->session->id < b->session->id;
 }
 
 static bool hold(struct op *op) {
