@@ -71,14 +71,16 @@ bool gate_admits(struct op *op, struct queue *queue, bool is_chosen_freely) {
     return hold(op);
 }
 
+void gate_note_arrival(struct session *session) {
+    if (!session->window || (!session->ops && session->executor->now - session->window_at > PAUSE_NS))
+        session->window = 1;
+}
+
 void gate_enter(struct op *op, bool queue_is_fresh) {
     struct session *session = op->session;
     struct gate *gate = &session->executor->gate;
     if (queue_is_fresh)
-        op->queue->window =
-            session->executor->now - session->window_at < PAUSE_NS && session->window
-                ? session->window
-                : 1;
+        op->queue->window = session->window;
     if (!op->entry->is_run)
         return;
     list_remove(&op->pass.held);
@@ -91,14 +93,14 @@ void gate_enter(struct op *op, bool queue_is_fresh) {
 
 static void adapt_window(const struct op *op) {
     struct queue *queue = op->queue;
-    uint64_t now = queue->executor->now;
-    uint64_t took = now - min_u64(now, op->entry->busy_since);
+    /* At least. The time until the loop came to look is not the device's. */
+    uint64_t took = queue->pending_at - min_u64(queue->pending_at, op->entry->busy_since);
     if (took > SLOW_NS)
         queue->window = (queue->window + 1) / 2;
     else if (took < QUICK_NS && queue->is_full && queue->window < MAX_WINDOW)
         queue->window++;
     op->session->window = queue->window;
-    op->session->window_at = now;
+    op->session->window_at = queue->executor->now;
 }
 
 void gate_leave(struct op *op) {

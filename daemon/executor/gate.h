@@ -6,6 +6,7 @@
 #include "daemon/executor/queue.h"
 
 struct op;
+struct session;
 
 struct gate {
     struct list held;        /* in the order in which they are to go */
@@ -28,6 +29,8 @@ struct pass {
     bool is_through;
 };
 
+/* Before a request is counted as the session's. */
+void gate_note_arrival(struct session *session);
 /* Whether the run may go on the queue, which is NULL for one of its own. If not, it is held, and
  * op_try_turn() is called for it later. `is_chosen_freely` says that another queue would do. */
 bool gate_admits(struct op *op, struct queue *queue, bool is_chosen_freely);

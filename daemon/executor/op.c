@@ -40,6 +40,7 @@ static struct op *take_up(struct op *op, struct session *session, const struct r
     list_append(&executor->admitted_ops, &op->age);
     list_init(&op->turn.waiters);
     list_init(&op->pass.held);
+    gate_note_arrival(session);
     session->ops++;
     count_requests(executor, executor->ops_in_use + 1);
     return op;
@@ -266,8 +267,10 @@ static bool poll_queue(struct queue *queue) {
         struct op *last = queue_oldest_with_fence(queue);
         chipd_status status =
             last ? queue->ops->fence_poll(queue->own, last->fence) : CHIPD_PENDING;
-        if (status == CHIPD_PENDING)
+        if (status == CHIPD_PENDING) {
+            queue->pending_at = queue->executor->now;
             break;
+        }
         if (status)
             report_fault_and_exit(status);
         queue->moved_at = queue->executor->admissions;

@@ -29,6 +29,7 @@ struct queue {
     const void *likeness;
     size_t runs, window; /* the gate's: how many it has, and may have */
     bool is_full;
+    uint64_t pending_at; /* when it was last seen to be at work */
 };
 
 struct queue_pool {
