@@ -123,7 +123,9 @@ class Users(Case):
             got = self.run_as(BOB, *words, f"--user={ALICE}", status=6)
             self.assertEqual(got["error"]["code"], "denied")
         self.run_as(BOB, "reset")
-        self.assertIn(str(ALICE), [got["user"] for got in self.run_as(OPERATOR, "status")["tenants"]])
+        self.assertIn(
+            str(ALICE), [got["user"] for got in self.run_as(OPERATOR, "status")["tenants"]]
+        )
         [hers] = self.run_as(OPERATOR, "ls", f"--user={ALICE}")["tensors"]
         self.assertEqual((hers["name"], hers["condition"]), ("hers", "sound"))
         taskctl("reset", f"--user={ALICE}", "--worker", self.socket)

@@ -72,7 +72,8 @@ bool gate_admits(struct op *op, struct queue *queue, bool is_chosen_freely) {
 }
 
 void gate_note_arrival(struct session *session) {
-    if (!session->window || (!session->ops && session->executor->now - session->window_at > PAUSE_NS))
+    if (!session->window ||
+        (!session->ops && session->executor->now - session->window_at > PAUSE_NS))
         session->window = 1;
 }
 
