@@ -1,8 +1,8 @@
 """SPIR-V, device binaries, and the cache of them on disk."""
 
 import os
-import struct
 import signal
+import struct
 import subprocess
 import unittest
 import unittest.mock

@@ -148,6 +148,13 @@ class Users(Case):
         self.assertIn("quota of 6 MiB", got["error"]["message"])
         self.run_as(BOB, "copy", "u8:4000000", "@b")
 
+    def test_root_may_keep_its_cache_in_another_users_folder(self):
+        os.makedirs("hers/cache")
+        os.chown("hers", ALICE, ALICE)
+        os.chmod("hers", 0o700)
+        socket = start_worker("hers.sock", "--cache-dir=hers/cache", CHIPD_PASS_ENV="")
+        self.assertEqual(values(*STRAY[1:3], "--set=far=0", "--worker", socket)["x"], [7])
+
     def test_a_worker_that_cannot_confine_serves_others_only_if_told_to(self):
         under = [BUILD / "tests/without_landlock"]
         self.socket = self.open_worker("bare.sock", under=under)

@@ -10,8 +10,12 @@
 
 static chipd_status drop_privileges(void) {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || syscall(SYS_capset, &header, none) ||
+    struct __user_cap_data_struct had[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    syscall(SYS_capget, &header, had);
+    /* Root may need this one to get to its scratch folder. Landlock holds in spite of it. */
+    uint32_t search = had->effective & CAP_TO_MASK(CAP_DAC_READ_SEARCH);
+    struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = {{search, search}};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || syscall(SYS_capset, &header, kept) ||
         setrlimit(RLIMIT_CORE, &(struct rlimit){0}))
         return FAIL_ERRNO(CHIPD_ERR_UNSUPPORTED, "cannot give up privileges");
     return CHIPD_OK;
