@@ -1,4 +1,5 @@
-/* Failures that are no run's fault: of the driver, the device, a client and the worker's processes. */
+/* Failures that are no run's fault: of the driver, the device, a client and the worker's processes.
+ */
 #include "tests/support/faults.h"
 
 #include <signal.h>
@@ -224,6 +225,7 @@ int main(void) {
         ON_WORKER(running_out_of_descriptors_fails_one_request),
         ON_WORKER(all_that_a_departed_client_held_is_freed),
         ON_WORKER(a_killed_supervisor_ends_every_wait_and_leaves_no_process),
+        ON_WORKER(
             the_kernel_of_a_client_that_has_gone_is_stopped_if_that_loses_nothing_or_another_suffers),
         ON_OWN_WORKER(an_executor_that_is_stuck_is_replaced),
     };

@@ -232,8 +232,6 @@ int main(void) {
         ON_WORKER(a_build_that_fails_because_another_run_has_faulted_is_tried_again),
         ON_WORKER(runs_that_a_death_interrupts_are_applied_once_or_reported),
         ON_WORKER(a_load_that_exits_or_overflows_its_stack_is_not_held_against_a_run),
-        ON_WORKER(
-            the_kernel_of_a_client_that_has_gone_is_stopped_if_that_loses_nothing_or_another_suffers),
     };
     return cmocka_run_group_tests(tests, group_setup, group_teardown);
 }

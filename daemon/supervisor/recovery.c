@@ -46,19 +46,27 @@ static void mark_regions(struct tenant *tenant, const struct journal *journal,
     }
 }
 
-static bool writes_what_is_marked(struct tenant *tenant, const struct journal *journal,
-                                  const struct defendant *copy) {
-    struct journal_region region = journal->regions[0][copy->index];
-    const struct facts *facts = inventory_find(
-        tenant, region.serial, map_get(&tenant->lanes, copy->entry.channel), region.buffer);
-    return copy->entry.regions && facts && ranges_touch(&facts->marks, region.start, region.end);
+/* What a copy that is to be replayed was writing, if anything. */
+static struct ranges *marks_under(struct tenant *tenant, const struct journal *journal,
+                                  const struct defendant *copy, struct journal_region *region) {
+    *region = journal->regions[0][copy->index];
+    struct facts *facts = inventory_find(
+        tenant, region->serial, map_get(&tenant->lanes, copy->entry.channel), region->buffer);
+    return copy->verdict == VERDICT_REPLAY && copy->entry.regions && facts ? &facts->marks : NULL;
 }
 
-/* A copy that is replayed clears its marks again, and must not take a later writer's with them. */
+/* A copy that is replayed clears its marks again. Older ones may go with them, but not those of a
+ * later writer that fails. */
 static void mark_all(struct tenant *tenant, const struct journal *journal, struct defendant *all,
                      size_t count) {
+    struct journal_region region;
+    struct ranges *marks;
+    for (size_t i = 0; i < count; i++)
+        if ((marks = marks_under(tenant, journal, &all[i], &region)))
+            ranges_remove(marks, region.start, region.end);
     for (size_t i = count; i--;) {
-        if (all[i].verdict == VERDICT_REPLAY && writes_what_is_marked(tenant, journal, &all[i]))
+        marks = marks_under(tenant, journal, &all[i], &region);
+        if (marks && ranges_touch(marks, region.start, region.end))
             all[i].verdict = VERDICT_INTERRUPTED;
         if (all[i].verdict != VERDICT_REPLAY)
             mark_regions(tenant, journal, &all[i]);
