@@ -9,11 +9,20 @@
 #define PATIENCE_NS (20 * NS_PER_MS)
 
 static timer_t timer;
-static volatile sig_atomic_t has_fired;
+static volatile sig_atomic_t is_guarding, is_armed, has_fired;
 
+static void set_period(uint64_t ns) {
+    is_armed = ns != 0;
+    timer_settime(timer, 0, &(struct itimerspec){clock_timespec(ns), clock_timespec(ns)}, NULL);
+}
+
+/* Setting a timer costs a virtual machine microseconds, so it runs on until it finds nothing to do.
+ */
 static void on_timer(int number) {
     (void)number;
     has_fired = true;
+    if (!is_guarding)
+        set_period(0);
 }
 
 chipd_status bell_guard_init(void) {
@@ -29,12 +38,10 @@ chipd_status bell_guard_init(void) {
     return CHIPD_OK;
 }
 
-static void set_period(uint64_t ns) {
-    timer_settime(timer, 0, &(struct itimerspec){clock_timespec(ns), clock_timespec(ns)}, NULL);
-}
-
 void bell_guard_begin(void) {
-    set_period(PATIENCE_NS);
+    is_guarding = true;
+    if (!is_armed)
+        set_period(PATIENCE_NS);
     has_fired = false;
     errno = 0;
 }
@@ -44,7 +51,6 @@ bool bell_guard_has_tripped(void) {
 }
 
 bool bell_guard_end(void) {
-    bool has_tripped = bell_guard_has_tripped();
-    set_period(0);
-    return has_tripped;
+    is_guarding = false;
+    return bell_guard_has_tripped();
 }
