@@ -75,6 +75,8 @@ static chipd_status start(struct executor *executor, const char *selector,
 void executor_main(const char *device_selector) {
     /* If the supervisor has died already, the first report fails. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* Not a session, which the scheduler might take for a group that need not yield to others. */
+    setpgid(0, 0);
     prctl(PR_SET_NAME, "chipd-executor");
     /* A driver may start a linker. */
     fcntl(EXECUTOR_CONTROL_FD, F_SETFD, FD_CLOEXEC);

@@ -64,8 +64,11 @@ static void close_handles(struct process *process) {
 
 void process_kill(struct process *process) {
     /* Once it has been reaped, its number may be another's. */
-    if (uv_is_active((uv_handle_t *)&process->handle))
-        kill(-process->handle.pid, SIGKILL);
+    if (!uv_is_active((uv_handle_t *)&process->handle))
+        return;
+    /* It makes its group first thing, but may not have got that far. */
+    kill(process->handle.pid, SIGKILL);
+    kill(-process->handle.pid, SIGKILL);
 }
 
 void process_disown(struct process *process) {
@@ -216,8 +219,6 @@ static chipd_status start(struct process *process, uv_loop_t *loop, const struct
         .file = "/proc/self/exe",
         .args = (char *[]){"chipd", EXECUTOR_FLAG, (char *)device, NULL},
         .env = executor_environment(settings, process->scratch.home, &arena),
-        /* In a group of its own, and without a terminal. */
-        .flags = UV_PROCESS_DETACHED,
         .stdio_count = COUNT_OF(stdio),
         .stdio = stdio,
     };
