@@ -12,9 +12,7 @@ TEST(a_run_under_a_killed_executor_is_replayed) {
         chipd_job *job = submit_gated(x, counts[i]);
         int gate = hold_gate();
         kill_executor();
-        close(gate);
-        close(hold_gate());
-        ok(finish_job(job));
+        ok(finish_replayed(job, gate));
         check_floats(x, counts[i], 4);
         /* With the callables and the shared buffer from before. */
         ok(finish_job(submit_add(x, 1, shared, 4)));
@@ -106,9 +104,7 @@ TEST(a_run_that_starts_over_keeps_its_place_among_those_that_touch_its_memory) {
         chipd_job *writer = submit_increment(inputs[i], inputs[i], false);
         int gate = hold_gate();
         kill_executor();
-        close(gate);
-        close(hold_gate());
-        ok(finish_job(reader));
+        ok(finish_replayed(reader, gate));
         ok(finish_job(writer));
         check_floats(y, MANY, firsts[i] + 1);
     }
@@ -128,9 +124,7 @@ TEST(a_compiler_that_crashes_fails_only_what_it_compiled) {
           chipd_register(
               worker, KERNEL("#pragma clang __debug crash\nkernel void k() {}", .name = "ice.cl"),
               NULL));
-    close(gate);
-    close(hold_gate());
-    ok(finish_job(innocent));
+    ok(finish_replayed(innocent, gate));
     assert_true(x[0] == 1);
 }
 
@@ -211,9 +205,7 @@ TEST(a_load_that_exits_or_overflows_its_stack_is_not_held_against_a_run) {
         int gate = hold_gate();
         fails(CHIPD_ERR_BUILD, "compiling or loading it crashed",
               chipd_register(worker, loads[i], NULL));
-        close(gate);
-        close(hold_gate());
-        ok(finish_job(innocent));
+        ok(finish_replayed(innocent, gate));
         assert_true(x[0] == 1);
     }
 }

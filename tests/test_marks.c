@@ -82,9 +82,7 @@ TEST(a_run_that_is_refused_or_has_not_begun_to_write_marks_nothing) {
     chipd_resident_close(y);
     int gate = hold_gate();
     kill_executor();
-    close(gate);
-    close(hold_gate());
-    ok(finish_job(job));
+    ok(finish_replayed(job, gate));
     ok(finish_job(dependent));
     check_resident(x, 5);
 }

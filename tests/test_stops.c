@@ -102,9 +102,7 @@ TEST(an_innocent_run_is_replayed_when_another_is_stopped) {
     int gate = hold_gate();
     fails(CHIPD_ERR_DEADLINE, "replaced",
           finish_job(submit_aside(linger_kernel(), endless_turns(), 200)));
-    close(gate);
-    close(hold_gate());
-    ok(finish_job(innocent));
+    ok(finish_replayed(innocent, gate));
     assert_true(x[0] == 1);
 }
 

@@ -1,5 +1,6 @@
 #include "tests/support/faults.h"
 
+#include <fcntl.h>
 #include <signal.h>
 
 chipd_callable *stray_kernel(const char *name) {
@@ -76,6 +77,18 @@ void kill_executor(void) {
 
 void crash_executor(void) {
     crashed("run of stray.cl", finish_job(submit_aside(stray_kernel("stray.cl"), FAR, 0)));
+}
+
+chipd_status finish_replayed(chipd_job *job, int gate) {
+    /* The replay may reach the gate before or after it is first closed, so keep opening it. */
+    for (unsigned tries = 0; tries < 60000; tries++) {
+        if (gate >= 0)
+            close(gate);
+        if (chipd_job_wait(job, 1) != CHIPD_PENDING)
+            break;
+        gate = open(scratch("gate"), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    }
+    return finish_job(job);
 }
 
 chipd_resident *resident_of(size_t count, float first, uint32_t flags) {

@@ -35,6 +35,8 @@ chipd_status run_on(const chipd_callable *callable, const chipd_tensor *x, int64
 chipd_job *submit_aside(const chipd_callable *callable, int64_t number, uint64_t timeout_ms);
 /* y = x + 1; by the orchestration `waits` if `gated`. */
 chipd_job *submit_increment(const chipd_tensor *x, const chipd_tensor *y, bool gated);
+/* Closes a gate that was held while the executor died, and lets the replay of `job` through. */
+chipd_status finish_replayed(chipd_job *job, int gate);
 #define FLOATS(data, count) CHIPD_TENSOR(data, CHIPD_F32, (int64_t)(count))
 
 /* The run has failed by its own kernel's fault, and the message holds the text. */
