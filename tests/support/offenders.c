@@ -1,5 +1,7 @@
 /* Orchestrations that crash, hang, or try the walls of their executor. Child 0 is add(x, amount,
  * out), child 1 is stray(x, far), and child 2 is linger(x, turns). */
+#include "gate.h"
+
 #include <chipd/orchestration.h>
 
 #include <errno.h>
@@ -91,10 +93,7 @@ ENTRY(ends) {
 /* Reads x, and writes y only once the test has opened and closed a pipe. */
 CHIPD_SIGNATURE(waits, "in x: f32[N], inout y: f32[N]");
 ENTRY(waits) {
-    char path[256];
-    snprintf(path, sizeof path, "%s/gate", getenv("CHIPD_RUNTIME_DIR"));
-    int gate = open(path, O_RDONLY | O_CLOEXEC);
-    if (gate < 0 || read(gate, path, 1) != 0 || close(gate))
+    if (!pass_gate())
         return chipd_orch_fail(orch, "the gate is broken");
     chipd_orch_tensor x = chipd_orch_tensor_at(orch, 0), y = chipd_orch_tensor_at(orch, 1);
     return CHIPD_SUBMIT(orch, 0, &(chipd_launch){CHIPD_GRID(x.count)}, chipd_in(&x), chipd_float(1),

@@ -1,4 +1,6 @@
 /* The orchestrations that the tests run. Their child is add(x, amount, out), under sparse ids. */
+#include "gate.h"
+
 #include <chipd/orchestration.h>
 
 #include <fcntl.h>
@@ -50,10 +52,7 @@ ENTRY(undeclared) {
 /* Waits until the test has opened and closed a pipe, and then adds 1. */
 CHIPD_SIGNATURE(gated, "inout x: f32[N]");
 ENTRY(gated) {
-    char path[256];
-    snprintf(path, sizeof path, "%s/gate", getenv("CHIPD_RUNTIME_DIR"));
-    int gate = open(path, O_RDONLY | O_CLOEXEC);
-    if (gate < 0 || read(gate, path, 1) != 0 || close(gate))
+    if (!pass_gate())
         return chipd_orch_fail(orch, "the gate is broken");
     chipd_orch_tensor x = chipd_orch_tensor_at(orch, 0);
     return add(orch, FIRST, x, 1, x);
