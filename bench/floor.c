@@ -80,9 +80,10 @@ static void obey(const char *name, size_t count) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 4)
+    if (argc != 4 && argc != 6)
         give_up("chipd-floor is for taskctl bench to run");
-    settings = (struct floor_settings){argv[1], argv[2], strtoull(argv[3], NULL, 10)};
+    settings = (struct floor_settings){argv[1], argv[2], strtoull(argv[3], NULL, 10), argv[4],
+                                       argc == 6 ? argv[5] : NULL};
     if (!settings.large_bytes) {
         device_first_result();
         return write(STDOUT_FILENO, "done", 4) != 4;

@@ -10,6 +10,7 @@
 struct floor_settings {
     const char *device_name, *device_uuid;
     size_t large_bytes;
+    const char *server_tls, *client_tls; /* folders of certificates for the stream, or NULL */
 };
 
 /* floor.c */

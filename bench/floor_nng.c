@@ -6,6 +6,7 @@
 #include <nng/protocol/pair0/pair.h>
 #include <nng/protocol/reqrep0/rep.h>
 #include <nng/protocol/reqrep0/req.h>
+#include <nng/supplemental/tls/tls.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -20,6 +21,7 @@
 
 static char folder[] = "/tmp/chipd-floor-XXXXXX";
 static pid_t peer;
+static int tls_port;
 
 struct url {
     char text[64];
@@ -46,6 +48,53 @@ static nng_socket open_socket(int (*open)(nng_socket *)) {
     }
     if (open == nng_req0_open)
         check(nng_socket_set_ms(socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE));
+    return socket;
+}
+
+static char *read_pem(const char *from, const char *name) {
+    char path[4096], *text = NULL;
+    snprintf(path, sizeof path, "%s/%s", from, name);
+    FILE *file = fopen(path, "r");
+    if (!file || getdelim(&text, &(size_t){0}, '\0', file) <= 0)
+        give_up("cannot read %s", path);
+    fclose(file);
+    return text;
+}
+
+/* The same version and checks as the worker's. */
+static nng_tls_config *tls_config(nng_tls_mode mode, const char *from) {
+    char *pems[] = {read_pem(from, "ca.crt"), read_pem(from, "tls.crt"), read_pem(from, "tls.key")};
+    nng_tls_config *config;
+    check(nng_tls_config_alloc(&config, mode));
+    check(nng_tls_config_version(config, NNG_TLS_1_2, NNG_TLS_1_2));
+    check(nng_tls_config_auth_mode(config, NNG_TLS_AUTH_MODE_REQUIRED));
+    check(nng_tls_config_ca_chain(config, pems[0], NULL));
+    check(nng_tls_config_own_cert(config, pems[1], pems[2], NULL));
+    if (mode == NNG_TLS_MODE_CLIENT)
+        check(nng_tls_config_server_name(config, "127.0.0.1"));
+    for (size_t i = 0; i < COUNT_OF(pems); i++)
+        free(pems[i]);
+    return config;
+}
+
+static void listen_with_tls(nng_socket socket) {
+    nng_listener listener;
+    check(nng_listener_create(&listener, socket, "tls+tcp://127.0.0.1:0"));
+    check(nng_listener_set_ptr(listener, NNG_OPT_TLS_CONFIG,
+                               tls_config(NNG_TLS_MODE_SERVER, settings.server_tls)));
+    check(nng_listener_start(listener, 0));
+    check(nng_listener_get_int(listener, NNG_OPT_TCP_BOUND_PORT, &tls_port));
+}
+
+static nng_socket dial_with_tls(void) {
+    nng_socket socket = open_socket(nng_pair0_open);
+    nng_dialer dialer;
+    struct url url;
+    snprintf(url.text, sizeof url.text, "tls+tcp://127.0.0.1:%d", tls_port);
+    check(nng_dialer_create(&dialer, socket, url.text));
+    check(nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG,
+                             tls_config(NNG_TLS_MODE_CLIENT, settings.client_tls)));
+    check(nng_dialer_start(dialer, 0));
     return socket;
 }
 
@@ -79,11 +128,15 @@ static _Noreturn void be_peer(int ready) {
     replier = open_socket(nng_rep0_open);
     nng_socket stream = open_socket(nng_pair0_open);
     check(nng_listen(replier, url_of("trip").text, NULL, 0));
-    check(nng_listen(stream, url_of("stream").text, NULL, 0));
+    if (settings.server_tls)
+        listen_with_tls(stream);
+    else
+        check(nng_listen(stream, url_of("stream").text, NULL, 0));
     pthread_t thread;
     if (pthread_create(&thread, NULL, echo, &replier))
         give_up("cannot start a thread");
-    close(ready);
+    if (write(ready, &tls_port, sizeof tls_port) < 0)
+        give_up("cannot say that it listens");
     return_streams(stream);
 }
 
@@ -106,7 +159,7 @@ void peer_start(void) {
         be_peer(ready[1]);
     atexit(stop_peer);
     close(ready[1]);
-    if (read(ready[0], &(char){0}, 1) != 0)
+    if (read(ready[0], &tls_port, sizeof tls_port) != sizeof tls_port)
         give_up("cannot wait for the peer");
     close(ready[0]);
 }
@@ -137,7 +190,7 @@ double peer_stream(void) {
     static size_t *words, passes;
     size_t count = settings.large_bytes / sizeof *words, step = MESSAGE_BYTES / sizeof *words;
     if (!words) {
-        socket = dial(nng_pair0_open, "stream");
+        socket = settings.client_tls ? dial_with_tls() : dial(nng_pair0_open, "stream");
         words = allocate(settings.large_bytes);
     }
     double started = seconds_now();

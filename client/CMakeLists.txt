@@ -1,8 +1,10 @@
 c_files_of(sources lib)
-add_library(libchipd SHARED ${sources})
+add_library(client_objects OBJECT ${sources})
+target_link_libraries(client_objects PRIVATE proto)
+add_library(libchipd SHARED $<TARGET_OBJECTS:client_objects>)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/lib/libchipd.map)
 set_target_properties(libchipd PROPERTIES OUTPUT_NAME chipd VERSION ${PROJECT_VERSION} SOVERSION 0
-                                          LINK_DEPENDS ${version_script})
+                                          LINK_DEPENDS ${version_script} INSTALL_RPATH $ORIGIN/chipd)
 target_link_options(libchipd PRIVATE LINKER:--version-script=${version_script})
 # The public functions that live in core and proto must be there even if the library calls none.
 target_link_libraries(libchipd PUBLIC chipd_headers
@@ -11,9 +13,31 @@ set_target_properties(libchipd PROPERTIES LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,p
 install(TARGETS libchipd)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/chipd TYPE INCLUDE)
 
+# The static library is one object that shows only chipd_*, lest its other names meet a program's.
+if(NOT CHIPD_SANITIZE AND NOT CHIPD_TSAN)
+  set(archive ${PROJECT_BINARY_DIR}/lib/libchipd.a)
+  set(objects $<TARGET_OBJECTS:client_objects> $<TARGET_OBJECTS:proto> $<TARGET_OBJECTS:core>)
+  set(flags)
+  if(CMAKE_INTERPROCEDURAL_OPTIMIZATION AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+    set(flags -flto=auto -flinker-output=nolto-rel)
+  elseif(CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+    set(flags -flto=thin)
+  endif()
+  add_custom_command(
+    OUTPUT ${archive}
+    COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -fPIC ${flags} -o libchipd.o ${objects}
+    COMMAND ${CMAKE_OBJCOPY} --strip-debug --wildcard --keep-global-symbol=chipd_[a-z]* libchipd.o
+    COMMAND ${CMAKE_AR} rcsD ${archive} libchipd.o
+    DEPENDS ${objects} client_objects proto core
+    COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_target(static_libchipd ALL DEPENDS ${archive})
+  install(FILES ${archive} TYPE LIB)
+endif()
+
 c_files_of(sources taskctl taskctl/formats taskctl/profile)
 add_executable(taskctl ${sources})
-target_link_libraries(taskctl PRIVATE libchipd PkgConfig::json PkgConfig::minizip PkgConfig::zlib Threads::Threads m)
+target_link_libraries(taskctl PRIVATE libchipd mbedtls PkgConfig::json PkgConfig::minizip PkgConfig::zlib
+                                      Threads::Threads m)
 embeds(taskctl/pack.c include/chipd/types.h include/chipd/orchestration.h)
 embeds(taskctl/bench_peer.c bench/peers.py)
 embeds(taskctl/bench_runs.c bench/kernels.cl)
@@ -23,12 +47,13 @@ embeds(taskctl/bench_graph.c bench/graphs/kernels.cl)
 set(graphs ${PROJECT_BINARY_DIR}/bench/graphs.so)
 set_property(SOURCE taskctl/bench_graph.c APPEND PROPERTY OBJECT_DEPENDS ${graphs})
 set_property(SOURCE taskctl/bench_graph.c APPEND PROPERTY COMPILE_DEFINITIONS GRAPHS_OBJECT="${graphs}")
-add_dependencies(taskctl graphs)
+add_dependencies(taskctl graphs chipd)
 install(TARGETS taskctl)
 
-# Manual pages and completion, as taskctl itself prints them.
+# Manual pages and completion, as the programs themselves print them.
 set(share ${PROJECT_BINARY_DIR}/share)
 add_custom_command(TARGET taskctl POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -DTASKCTL=$<TARGET_FILE:taskctl> -DSHARE=${share}
+                           -DCHIPD=$<TARGET_FILE:chipd>
                            -P ${PROJECT_SOURCE_DIR}/cmake/write_share.cmake)
 install(DIRECTORY ${share}/ TYPE DATA)

@@ -1,4 +1,4 @@
-# Has TASKCTL print its manual pages and completion scripts into the folder SHARE.
+# Has TASKCTL and CHIPD print their manual pages and completion scripts into the folder SHARE.
 function(print_into file)
   cmake_path(GET file PARENT_PATH folder)
   file(MAKE_DIRECTORY ${SHARE}/${folder})
@@ -13,3 +13,5 @@ foreach(reference ${references})
   string(REGEX REPLACE ".*-([a-z]+) .*" "\\1" verb ${reference})
   print_into(man/man1/taskctl-${verb}.1 manual ${verb})
 endforeach()
+file(MAKE_DIRECTORY ${SHARE}/man/man8)
+execute_process(COMMAND ${CHIPD} --manual OUTPUT_FILE ${SHARE}/man/man8/chipd.8 COMMAND_ERROR_IS_FATAL ANY)

@@ -37,6 +37,14 @@ const char *chipd_status_name(chipd_status status) {
     return (size_t)status < COUNT_OF(status_names) ? status_names[status] : "unknown";
 }
 
+const char *chipd_state_name(chipd_state state) {
+    static const char *const names[] = {[CHIPD_READY] = "ready",
+                                        [CHIPD_STARTING] = "starting",
+                                        [CHIPD_DRAINING] = "draining",
+                                        [CHIPD_NO_DEVICE] = "no device"};
+    return (size_t)state < COUNT_OF(names) ? names[state] : "unknown";
+}
+
 chipd_status error_code_from_wire(int code) {
     bool known = code > CHIPD_PENDING && (size_t)code < COUNT_OF(status_names);
     return known ? (chipd_status)code : CHIPD_ERR_PROTOCOL;

@@ -46,6 +46,12 @@ static inline struct list *list_pop(struct list *list) {
     return node;
 }
 
+/* `to` need not be set up. */
+static inline void list_move_all(struct list *to, struct list *from) {
+    list_append(from, to);
+    list_remove(from);
+}
+
 static inline void *list_owner(struct list *node, size_t offset) {
     return node ? (char *)node - offset : NULL;
 }

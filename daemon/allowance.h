@@ -30,7 +30,7 @@ struct allowance {
 struct quota {
     struct allowance *allowance;
     struct allowance_slot *own;
-    uint64_t limits[RESOURCES];
+    _Atomic uint64_t limits[RESOURCES]; /* a reload changes them under other threads */
 };
 
 static inline uint64_t quota_used(const struct quota *quota, enum resource resource) {

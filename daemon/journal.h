@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/text.h"
+#include "daemon/measures.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -36,7 +37,7 @@ struct journal_entry {
     _Atomic uint32_t regions; /* that it has begun to write in place */
     uint64_t channel, request, cursor;
     uint64_t admission; /* its number among all that this executor has taken up */
-    uint64_t timeout_ms;
+    uint64_t admitted_at, timeout_ms;
     _Atomic uint64_t deadline;
     /* The cursor of the replies after its own. It is answered once they have got that far. */
     _Atomic uint64_t reply_end;
@@ -81,7 +82,10 @@ struct journal {
 #define DECLARE(name) _Atomic uint64_t name;
     EACH_JOURNAL_TOTAL(DECLARE)
 #undef DECLARE
+    struct measures measures;
     _Atomic uint64_t device_bytes;
+    /* A worker that drains waits while there are any of the first, or the second rises. */
+    _Atomic uint64_t temporary_buffers, requests_begun;
     /* The supervisor clears it before its last look. Whoever finds it so sets it, and reports. */
     _Atomic uint32_t is_watched;
     /* None from here on has been used. A new executor finds there what it is to replay. */

@@ -1,16 +1,62 @@
 #include "daemon/log.h"
 
+#include "core/clock.h"
 #include "core/text.h"
 
+#include <inttypes.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <systemd/sd-journal.h>
+
+#define STRANGERS_LINES_PER_SECOND 20
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these */
 static bool silent;
+static char device[64];
+static uint64_t counted_second, counted_lines;
 
-void log_line(const char *format, ...) {
-    if (silent)
-        return;
+/* The variable is inherited by processes whose stderr goes elsewhere. */
+static bool writes_to_journal(void) {
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat facts;
+    if (!stream || fstat(STDERR_FILENO, &facts))
+        return false;
+    struct text own = TEXT_ON_STACK(48);
+    text_add(&own, "%ju:%ju", (uintmax_t)facts.st_dev, (uintmax_t)facts.st_ino);
+    return strcmp(stream, own.buffer) == 0;
+}
+
+static bool send_entry(const struct log_tenant *tenant, int priority, const char *event,
+                       const char *line) {
+    const char *const fields[][2] = {
+        {"MESSAGE", line},
+        {"PRIORITY", (char[]){(char)('0' + priority), '\0'}},
+        {"SYSLOG_IDENTIFIER", "chipd"},
+        {"CHIPD_EVENT", event},
+        {"CHIPD_DEVICE", device},
+        {"CHIPD_USER", tenant ? tenant->user : ""},
+        {"CHIPD_TENANT", tenant ? tenant->label : ""},
+    };
+    struct text all = TEXT_ON_STACK(4 * KIB);
+    struct iovec parts[COUNT_OF(fields)];
+    int count = 0;
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        size_t start = all.length;
+        if (!*fields[i][1])
+            continue;
+        text_add(&all, "%s=%s", fields[i][0], fields[i][1]);
+        parts[count++] = (struct iovec){all.buffer + start, all.length - start};
+    }
+    return all.length < all.capacity && sd_journal_sendv(parts, count) == 0;
+}
+
+void log_about(const struct log_tenant *tenant, int priority, const char *event, const char *format,
+               ...) {
     char line[2 * KIB];
     va_list values;
     va_start(values, format);
@@ -19,7 +65,26 @@ void log_line(const char *format, ...) {
     text_sanitize(line);
     for (char *at = line; (at = strchr(at, '\n'));)
         *at = ' ';
-    fprintf(stderr, "chipd: %s\n", line);
+    pthread_mutex_lock(&lock);
+    if (!silent && !(writes_to_journal() && send_entry(tenant, priority, event, line)))
+        fprintf(stderr, "chipd: %s\n", line);
+    pthread_mutex_unlock(&lock);
+}
+
+bool log_has_room(void) {
+    uint64_t second = clock_now() / NS_PER_S;
+    pthread_mutex_lock(&lock);
+    counted_lines = second == counted_second ? counted_lines + 1 : 1;
+    counted_second = second;
+    bool has_room = counted_lines <= STRANGERS_LINES_PER_SECOND;
+    pthread_mutex_unlock(&lock);
+    return has_room;
+}
+
+void log_set_device(const char *selector) {
+    pthread_mutex_lock(&lock);
+    snprintf(device, sizeof device, "%s", selector);
+    pthread_mutex_unlock(&lock);
 }
 
 void log_silence(void) {

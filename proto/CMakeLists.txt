@@ -10,4 +10,4 @@ add_custom_command(
 c_files_of(sources)
 add_library(proto STATIC ${sources} ${generated})
 target_include_directories(proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(proto PUBLIC core PkgConfig::protobuf PkgConfig::sodium)
+target_link_libraries(proto PUBLIC core PkgConfig::protobuf PkgConfig::sodium nng mbedtls)

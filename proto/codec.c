@@ -41,11 +41,16 @@ chipd_status codec_decode(struct arena *arena, const ProtobufCMessageDescriptor 
 }
 
 chipd_status codec_check_version(const Chipd__Request *request) {
-    if (request->version != PROTOCOL_VERSION)
-        return FAIL(CHIPD_ERR_PROTOCOL,
-                    "the request has protocol version %u, and chipd " CHIPD_VERSION " speaks %d",
-                    request->version, PROTOCOL_VERSION);
-    return CHIPD_OK;
+    uint32_t newest = request->version, oldest = newest;
+    if (request->body_case == CHIPD__REQUEST__BODY_HELLO && request->hello->oldest_version)
+        oldest = (uint32_t)min_u64(newest, request->hello->oldest_version);
+    if (oldest <= PROTOCOL_VERSION && newest >= OLDEST_PROTOCOL_VERSION)
+        return CHIPD_OK;
+    return FAIL(CHIPD_ERR_PROTOCOL,
+                "the client speaks protocol version %u to %u, and the worker, chipd " CHIPD_VERSION
+                ", %d to %d; upgrade the %s",
+                oldest, newest, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION,
+                oldest > PROTOCOL_VERSION ? "worker" : "client");
 }
 
 chipd_status codec_decode_request(struct arena *arena, const void *bytes, size_t size,

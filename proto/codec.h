@@ -8,6 +8,7 @@
 #include <chipd/chipd.h>
 
 #define PROTOCOL_VERSION 1
+#define OLDEST_PROTOCOL_VERSION 1
 #define MAX_PAYLOAD_BYTES MIB
 /* A message without its payload. A run of plain types at every limit at once takes about 400 KiB;
  * the texts of records and structs by value count too. */
@@ -35,6 +36,7 @@ chipd_status codec_decode(struct arena *arena, const ProtobufCMessageDescriptor 
 chipd_status codec_decode_request(struct arena *arena, const void *bytes, size_t size,
                                   Chipd__Request **out);
 
+/* A hello passes if any version that it offers does. */
 chipd_status codec_check_version(const Chipd__Request *request);
 chipd_status codec_check_size(size_t head_size, size_t payload_size);
 chipd_status codec_check_hash(const ProtobufCBinaryData *hash);

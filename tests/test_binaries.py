@@ -106,7 +106,7 @@ class Cache(Case):
 
     def test_a_worker_that_was_killed_leaves_it_to_the_next(self):
         self.run_afresh(stays=True)
-        stop_worker(os.path.abspath(f"{self.folder}1.sock"), signal.SIGKILL)
+        stop_worker(os.path.abspath(f"{self.folder}1.sock.d/{self.folder}1.sock"), signal.SIGKILL)
         self.assertEqual(self.run_afresh(), (0, 1))
         self.assertEqual(os.listdir(f"{self.folder}/scratch"), [])
 

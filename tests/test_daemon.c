@@ -15,7 +15,7 @@ static void refuses_to_start(int status, const char *text, const char *flag, con
 TEST(bad_flags_are_refused) {
     refuses_to_start(2, "unknown option --loud", "--loud", NULL);
     refuses_to_start(2, "--listen needs a value", "--listen", NULL);
-    refuses_to_start(2, "not a worker's address", "--listen", "tcp://127.0.0.1:1");
+    refuses_to_start(2, "not a worker's address", "--listen", "ws://127.0.0.1:1");
     refuses_to_start(2, "not a device selector", "--device", "fastest");
     refuses_to_start(1, "no device matches 'cpu:99'; this host has opencl:", "--device", "cpu:99");
     refuses_to_start(1, "No such file", "--listen", scratch("absent/worker.sock"));

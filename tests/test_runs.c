@@ -6,7 +6,8 @@ static const size_t counts[] = {1, 1000, 65536, 65537, 3 * MIB + 5};
 
 TEST(a_local_client_gets_a_channel_unless_told_otherwise) {
     const char *wanted = getenv("CHIPD_TRANSPORT");
-    assert_int_equal(over_nng(), wanted && strcmp(wanted, "nng") == 0);
+    assert_int_equal(over_nng(),
+                     getenv("CHIPD_TEST_TLS") || (wanted && strcmp(wanted, "nng") == 0));
 }
 
 TEST(tensors_of_every_size_and_place_give_the_same_results) {

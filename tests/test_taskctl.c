@@ -254,6 +254,13 @@ TEST(status_and_devices_name_the_device) {
 TEST(the_benchmark_reports_each_figure_beside_its_floor) {
     static const char *const names[] = {"local",  "nng",  "pipelined", "shared",
                                         "stream", "flat", "chain"};
+    if (chipd_worker_inspect(worker)->is_remote) {
+        refused(2, "run bench on the worker's host", "bench");
+        taskctl(0, "bench", "--json", "--rounds=1", "--mib=2", "--only=tls", "--worker",
+                worker_path());
+        assert_true(strtod(at("/measures/tls/ratio"), NULL) > 0);
+        return;
+    }
     taskctl(0, "bench", "--json", "--rounds", "1", "--mib", "2", "--only=local", "--only=nng",
             "--only=pipelined", "--only=shared", "--only=stream", "--only=flat", "--only=chain");
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -265,7 +272,7 @@ TEST(the_benchmark_reports_each_figure_beside_its_floor) {
 }
 
 static int setup(void **state) {
-    setenv("CHIPD_WORKER", worker_path(), true);
+    setenv("CHIPD_WORKER", worker_url(), true);
     assert_int_equal(chdir(scratch("")), 0);
     test_setup(state);
     write_text("add.cl", chipd_callable_inspect(add_kernel())->binary);

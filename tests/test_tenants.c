@@ -40,7 +40,7 @@ TEST(a_tenant_sees_and_suffers_nothing_of_another) {
     ok(chipd_resident_remove(worker, "own"));
     chipd_disconnect(other);
     fails(CHIPD_ERR_ARGUMENT, "label",
-          chipd_connect(CHIPD_CONNECT_OPTIONS(.url = worker_path(), .tenant = "a\nb"), &other));
+          chipd_connect(CHIPD_CONNECT_OPTIONS(.url = worker_url(), .tenant = "a\nb"), &other));
 }
 
 static void count_tenant(const chipd_tenant_info *info, void *count) {
@@ -140,7 +140,7 @@ TEST(connections_and_executors_have_quotas_and_an_idle_executor_makes_room) {
     RESTART_WITH("CHIPD_QUOTA_CONNECTIONS=3", "CHIPD_QUOTA_EXECUTORS=2");
     chipd_worker *second = connect_as("second"), *third = connect_as("third"), *fourth;
     fails(CHIPD_ERR_BUSY, "quota of 3 connections",
-          chipd_connect(CHIPD_CONNECT_OPTIONS(.url = worker_path(), .tenant = "fourth"), &fourth));
+          chipd_connect(CHIPD_CONNECT_OPTIONS(.url = worker_url(), .tenant = "fourth"), &fourth));
     chipd_resident *kept = resident_of(4, 1, 0), *closed = NULL;
     AS(second) closed = resident_of(4, 1, 0);
     fails(CHIPD_ERR_BUSY, "all 2 executors that the user's quota allows",
@@ -156,7 +156,8 @@ TEST(connections_and_executors_have_quotas_and_an_idle_executor_makes_room) {
 TEST(what_an_executor_prints_is_logged_as_its_tenants_plain_text) {
     chipd_worker *other = connect_as("loud");
     AS(other) ok(finish_job(submit_aside(offender("ends"), PRINTS, 0)));
-    eventually(log_has(text_of("tenant %d:loud prints: chipd: two\n", geteuid())));
+    eventually(log_has(
+        text_of("tenant %s:loud prints: chipd: two\n", chipd_worker_inspect(worker)->user)));
     assert_true(log_has("prints: one?[2J\n"));
     chipd_disconnect(other);
 }

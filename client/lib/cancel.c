@@ -4,7 +4,7 @@
 
 #define POLL_NS (2 * NS_PER_MS)
 /* Well over the grace that the supervisor gives a cancelled run. */
-#define ABANDON_PATIENCE_NS (3000 * NS_PER_MS)
+#define ABANDON_PATIENCE_MS 3000
 
 static void pause_briefly(void) {
     struct timespec pause = clock_timespec(POLL_NS);
@@ -14,10 +14,7 @@ static void pause_briefly(void) {
 static chipd_status tell_supervisor(chipd_worker *worker, Chipd__Request__BodyCase kind,
                                     void *body) {
     TRY(worker_check(worker));
-    CLEANUP(arena_release) struct arena scratch = {0};
-    Chipd__Request request = codec_request(kind, body);
-    Chipd__Reply *reply;
-    return link_call(&worker->link, &request, PATIENCE_MS, &scratch, &reply);
+    return worker_tell(worker, kind, body, link_patience_ms(&worker->link));
 }
 
 /* So that none delivers anything, and none that is unsent goes to the next executor. */
@@ -37,7 +34,7 @@ static bool has_sent_runs(const chipd_worker *worker) {
 /* Until then the executor may yet be replaced, which would fail whatever the caller runs next. The
  * lock stays held, so that no other thread submits a run that the next executor would take up. */
 static void await_sent_runs(chipd_worker *worker) {
-    uint64_t deadline = clock_now() + ABANDON_PATIENCE_NS;
+    uint64_t deadline = clock_after_ms(clock_now(), ABANDON_PATIENCE_MS);
     while (has_sent_runs(worker) && clock_now() < deadline) {
         pause_briefly();
         jobs_advance(worker);
@@ -49,7 +46,8 @@ void chipd_abandon(chipd_worker *worker) {
         return;
     Chipd__Cancel body = CHIPD__CANCEL__INIT;
     body.only_own = true;
-    chipd_status status = tell_supervisor(worker, CHIPD__REQUEST__BODY_CANCEL, &body);
+    chipd_status status =
+        worker_tell(worker, CHIPD__REQUEST__BODY_CANCEL, &body, ABANDON_PATIENCE_MS);
     pthread_mutex_lock(&worker->lock);
     fail_runs(worker);
     /* A private worker has no next run. */

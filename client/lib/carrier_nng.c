@@ -92,7 +92,7 @@ static chipd_status peek(struct carrier *carrier, struct frame *out, void **cook
     pthread_mutex_unlock(&self->link->lock);
     nng_msg *reply = self->reading->exchange.reply;
     if (!reply)
-        return LINK_LOST();
+        return LINK_LOST(self->link);
     *cookie = self->reading->cookie;
     return codec_split(nng_msg_body(reply), nng_msg_len(reply), out);
 }

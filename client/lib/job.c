@@ -96,7 +96,7 @@ void job_mark_reported(chipd_job *job) {
 static chipd_status plan_job(chipd_worker *worker, job_planner *plan, const void *order,
                              chipd_job **out) {
     if (worker->loss.code || worker->link.lost)
-        return LINK_LOST();
+        return LINK_LOST(&worker->link);
     *out = take_job(worker);
     if (!*out)
         return FAIL_NO_MEMORY();

@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "core/error.h"
+#include "core/text.h"
 
 #include <errno.h>
 #include <nng/protocol/reqrep0/req.h>
@@ -58,26 +59,27 @@ static int configure(struct link *link) {
     return code ? code : nng_pipe_notify(link->socket, NNG_PIPE_EV_REM_POST, on_pipe, link);
 }
 
-chipd_status link_open(struct link *link, const struct endpoint *endpoint) {
+chipd_status link_open(struct link *link, const struct endpoint *endpoint, const char *tls_folder) {
     *link = (struct link){.lock = PTHREAD_MUTEX_INITIALIZER, .answered = PTHREAD_COND_INITIALIZER};
     list_init(&link->in_flight);
     /* Starting nng takes longer than a run, so not for a socket that is not there. */
-    int code = access(endpoint->path, F_OK) && errno == ENOENT ? NNG_ECONNREFUSED : 0;
-    if (!code) {
-        static pthread_once_t once = PTHREAD_ONCE_INIT;
-        pthread_once(&once, watch_for_fork);
-        code = nng_req0_open(&link->socket);
-    }
-    if (!code)
-        code = configure(link);
-    if (!code)
-        code = nng_dial(link->socket, endpoint->url, NULL, 0);
-    if (code == NNG_ECONNREFUSED)
+    if (endpoint->kind == ENDPOINT_LOCAL && access(endpoint->path, F_OK) && errno == ENOENT)
         return FAIL(CHIPD_ERR_NOT_FOUND, "no worker is listening on %s", endpoint->path);
-    if (code)
-        return FAIL(CHIPD_ERR_UNREACHABLE, "cannot reach a worker at %s: %s", endpoint->path,
-                    nng_strerror(code));
-    return CHIPD_OK;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_fork);
+    int code = nng_req0_open(&link->socket);
+    if (code || (code = configure(link)))
+        return FAIL(CHIPD_ERR_NO_MEMORY, "cannot open a socket: %s", nng_strerror(code));
+    return link_dial(link->socket, endpoint, tls_folder);
+}
+
+void link_explain_loss(const struct link *link) {
+    struct text time = TEXT_ON_STACK(64);
+    if (link->silent_ms) {
+        text_add(&time, ", as nothing has come from it for ");
+        text_add_duration(&time, link->silent_ms);
+    }
+    error_set("the connection to the worker is lost%s", time.buffer);
 }
 
 void link_lose(struct link *link) {
@@ -94,6 +96,7 @@ void link_close(struct link *link) {
     while (!list_empty(&link->in_flight))
         pthread_cond_wait(&link->answered, &link->lock);
     pthread_mutex_unlock(&link->lock);
+    heartbeat_stop(link);
     nng_close(link->socket);
     link->socket = (nng_socket)NNG_SOCKET_INITIALIZER;
 }
@@ -119,6 +122,7 @@ static void on_aio(void *data) {
             exchange->reply = nng_aio_get_msg(exchange->aio);
         else if (exchange->stage == EXCHANGE_SENDING && failed && nng_aio_get_msg(exchange->aio))
             nng_msg_free(nng_aio_get_msg(exchange->aio));
+        link->was_heard |= exchange->reply != NULL;
         finish(exchange);
     }
     pthread_mutex_unlock(&link->lock);
@@ -141,6 +145,14 @@ void exchange_release(struct exchange *exchange) {
     nng_ctx_close(exchange->context);
     if (exchange->reply)
         nng_msg_free(exchange->reply);
+}
+
+nng_msg *request_to_message(const Chipd__Request *request) {
+    nng_msg *message;
+    if (nng_msg_alloc(&message, chipd__request__get_packed_size(request)))
+        return NULL;
+    chipd__request__pack(request, nng_msg_body(message));
+    return message;
 }
 
 void exchange_start(struct exchange *exchange, nng_msg *message) {
@@ -182,16 +194,15 @@ chipd_status link_call(struct link *link, const Chipd__Request *request, int pat
                        struct arena *arena, Chipd__Reply **out) {
     CLEANUP(exchange_release) struct exchange exchange = {0};
     TRY(exchange_init(&exchange, link, NULL));
-    nng_msg *message;
-    if (nng_msg_alloc(&message, chipd__request__get_packed_size(request)))
+    nng_msg *message = request_to_message(request);
+    if (!message)
         return FAIL_NO_MEMORY();
-    chipd__request__pack(request, nng_msg_body(message));
     exchange_start(&exchange, message);
     if (!await(&exchange, patience_ms) && !exchange.reply)
         return FAIL(CHIPD_ERR_UNREACHABLE, "the worker did not answer within %d s",
                     patience_ms / 1000);
     if (!exchange.reply)
-        return LINK_LOST();
+        return LINK_LOST(link);
     arena->limit = arena->used + 2 * MAX_DECODED_BYTES;
     TRY(codec_decode(arena, &chipd__reply__descriptor, nng_msg_body(exchange.reply),
                      nng_msg_len(exchange.reply), out));

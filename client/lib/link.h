@@ -11,6 +11,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+struct heartbeat;
+
 struct link {
     nng_socket socket;
     atomic_bool lost;
@@ -18,6 +20,9 @@ struct link {
     pthread_cond_t answered;
     uint32_t pipe;
     struct list in_flight;
+    bool was_heard;             /* a reply has come since the heartbeat last looked */
+    _Atomic uint64_t silent_ms; /* if that is why it is lost */
+    struct heartbeat *heartbeat;
 };
 
 /* One request and its reply. It may be used again. */
@@ -37,15 +42,29 @@ struct exchange {
     } stage;
 };
 
-/* CHIPD_ERR_NOT_FOUND if nothing listens there. Close it after a failure too. */
-chipd_status link_open(struct link *link, const struct endpoint *endpoint);
+/* CHIPD_ERR_NOT_FOUND if nothing listens there. Close it after a failure too. `tls_folder` may be
+ * NULL. */
+chipd_status link_open(struct link *link, const struct endpoint *endpoint, const char *tls_folder);
+/* dial.c: connects the socket, within a bounded time. */
+chipd_status link_dial(nng_socket socket, const struct endpoint *endpoint, const char *tls_folder);
+/* heartbeat.c: pings the worker, and loses the link if nothing comes for so long. */
+chipd_status heartbeat_start(struct link *link, uint64_t silence_ms);
+/* Once the link is lost and its exchanges have ended. */
+void heartbeat_stop(struct link *link);
 /* Ends all exchanges, and fails later ones. */
 void link_lose(struct link *link);
 /* Ends all exchanges. Harmless on a zeroed link. */
 void link_close(struct link *link);
-#define LINK_LOST() FAIL(CHIPD_ERR_UNREACHABLE, "the connection to the worker is lost")
+void link_explain_loss(const struct link *link);
+#define LINK_LOST(link) (link_explain_loss(link), CHIPD_ERR_UNREACHABLE)
 /* Refuses to go on in the child of a fork, where nng would abort. */
 chipd_status link_check_process(void);
+
+/* For a request that the supervisor answers by itself. Over a slow network it may be behind much
+ * data, and the heartbeat bounds the wait. */
+static inline int link_patience_ms(const struct link *link) {
+    return link->heartbeat ? CHIPD_FOREVER : 10000;
+}
 
 /* Sends and waits, for at most `patience_ms` unless that is CHIPD_FOREVER. A reply that is an error
  * is returned as one. `out` lives in the arena. */
@@ -56,5 +75,7 @@ chipd_status exchange_init(struct exchange *exchange, struct link *link,
                            void (*on_done)(struct exchange *));
 /* It must not be in flight. Harmless on a zeroed one. */
 void exchange_release(struct exchange *exchange);
+/* NULL if memory runs out. */
+nng_msg *request_to_message(const Chipd__Request *request);
 /* Takes the message. */
 void exchange_start(struct exchange *exchange, nng_msg *message);

@@ -357,7 +357,7 @@ static chipd_status advance(chipd_worker *worker) {
         return status;
     TRY(step_finishing(worker));
     if (lost)
-        return LINK_LOST();
+        return LINK_LOST(&worker->link);
     for (chipd_job *job;
          jobs_stop_due(worker), (job = LIST_HEAD_OF(&worker->unsent, chipd_job, queue));)
         TRY(step(job));
@@ -381,8 +381,12 @@ void jobs_lose_connection(chipd_worker *worker, chipd_status status) {
         else if (job->stage < (job->head ? JOB_RUNNING : JOB_UPLOADING))
             job_fail(job, FAIL(CHIPD_ERR_UNREACHABLE, "%s, and it did not run", chipd_error()),
                      false);
+        else if (job->stage != JOB_FREEING && job->has_run)
+            job_fail(job, FAIL(CHIPD_ERR_DELIVERY, "%s, after it had run", chipd_error()), false);
         else if (job->stage != JOB_FREEING)
-            job_fail(job, FAIL(CHIPD_ERR_OUTCOME_UNKNOWN, "%s; it may have run", chipd_error()),
+            job_fail(job,
+                     FAIL(CHIPD_ERR_OUTCOME_UNKNOWN, "%s; outcome unknown: it may have %s",
+                          chipd_error(), job->head ? "run" : "been copied, or a part of it"),
                      false);
         job_end(job);
     }

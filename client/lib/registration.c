@@ -134,7 +134,8 @@ chipd_status chipd_unregister(chipd_worker *worker, const chipd_callable *callab
         body.hash = (ProtobufCBinaryData){CHIPD_HASH_BYTES, (uint8_t *)callable->info.hash};
         Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_UNREGISTER_CALLABLE, &body);
         Chipd__Reply *reply;
-        status = link_call(&worker->link, &request, PATIENCE_MS, &scratch, &reply);
+        status =
+            link_call(&worker->link, &request, link_patience_ms(&worker->link), &scratch, &reply);
     }
     pthread_mutex_unlock(&worker->register_lock);
     return status;

@@ -45,7 +45,7 @@ static void await_change(chipd_worker *worker, uint64_t deadline) {
     worker->listening = false;
     jobs_advance(worker);
     if (!connected)
-        jobs_lose_connection(worker, LINK_LOST());
+        jobs_lose_connection(worker, LINK_LOST(&worker->link));
 }
 
 void job_await(chipd_job *job, uint64_t deadline) {

@@ -11,8 +11,6 @@
 #include "core/ranges.h"
 #include "proto/spin.h"
 
-/* For a request that the supervisor answers by itself. */
-#define PATIENCE_MS 10000
 /* Large tensors in ordinary memory pass through this many chunks of pinned, shared memory. */
 #define WINDOW_CHUNKS 4
 #define CHUNK_BYTES (4 * MIB)
@@ -97,6 +95,12 @@ struct chipd_worker {
 
 /* Refuses NULL, and the child of a fork. */
 chipd_status worker_check(const chipd_worker *worker);
+
+/* Asks for `info` again. What that pointed to stays valid. */
+chipd_status worker_refresh_info(chipd_worker *worker);
+/* For a request that the supervisor answers with no body. */
+chipd_status worker_tell(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body,
+                         int patience_ms);
 
 /* registration.c. Under the lock; NULL if the callable is not registered. */
 struct registration *registration_find(const chipd_worker *worker, const chipd_callable *callable);

@@ -40,6 +40,8 @@ static const struct measure {
      0.95, measure_shared},
     {"stream", "a large tensor over nng, there and back", "a bare nng stream of 1 MiB messages",
      GB_A_SECOND, true, 0.7, 0.7, measure_stream},
+    {"tls", "the same over TLS on loopback", "a bare nng TLS stream of 1 MiB messages", GB_A_SECOND,
+     true, 0.8, 0.8, measure_tls},
     {"submit", "a whole taskctl submit", "Python with pyopencl", MILLISECONDS, true, 20, 20,
      measure_submit},
     {"cast", "a large f32 square transposed and cast to f16", "NumPy", MILLISECONDS, true, 5, 5,
@@ -267,6 +269,8 @@ void verb_bench(const struct command *command) {
     struct bench bench = {.rounds = read_setting(command, OPTION_ROUNDS, 30),
                           .large_bytes = read_setting(command, OPTION_MEBIBYTES, 256) << 20};
     chipd_worker *worker = connect_to_worker(command);
+    if (chipd_worker_inspect(worker)->is_remote)
+        fail_usage("the floors need the worker's device, so run bench on the worker's host");
     bench.local = connect_to_url(chipd_worker_inspect(worker)->url, CHIPD_TRANSPORT_CHANNEL);
     bench.remote = connect_to_url(chipd_worker_inspect(worker)->url, CHIPD_TRANSPORT_NNG);
 

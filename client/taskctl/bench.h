@@ -42,12 +42,17 @@ struct memory_cost {
 };
 struct memory_cost measure_memory(struct bench *bench);
 
+struct peer;
 /* bench_peer.c. Each is started when it is first needed. NULL if the measure is skipped. */
 struct peer *python_peer(struct bench *bench, const char *library);
 /* Has it do the work `count` times, and returns the seconds of each. */
 const double *peer_measure(struct peer *peer, const char *work, size_t count);
 /* The same with chipd-floor. */
 const double *floor_measure(struct bench *bench, const char *work, size_t count);
+/* Another chipd-floor, whose stream has TLS with these two folders of certificates. */
+struct peer *tls_floor(struct bench *bench, const char *server, const char *client);
+/* The path of a program that is installed beside taskctl. */
+const char *sibling_program(const char *name);
 
 /* bench_runs.c. Each fills the samples of both sides. */
 void measure_local(struct bench *bench);
@@ -55,6 +60,12 @@ void measure_over_nng(struct bench *bench);
 void measure_pipelined(struct bench *bench);
 void measure_shared(struct bench *bench);
 void measure_stream(struct bench *bench);
+/* There and back, beside the floor's `work`. `floor` is NULL for the usual one. */
+void measure_large(struct bench *bench, chipd_worker *worker, uint32_t *words, struct peer *floor,
+                   const char *work);
+
+/* bench_tls.c */
+void measure_tls(struct bench *bench);
 
 /* What the next two files need of those. A small is 1 KiB in and 1 KiB out. */
 #define SMALL_WORDS 256

@@ -19,18 +19,10 @@ EMBED(fault_kernels, "bench/faults.cl");
 #define SPARE_PATIENCE_SECONDS 10
 #define SETTLE_MICROSECONDS 300000
 
-static void disconnect(void *worker) {
-    chipd_disconnect(worker);
-}
-
 chipd_worker *connect_to_bench_tenant(const struct bench *bench, size_t number) {
-    chipd_worker *worker;
-    check(chipd_connect(CHIPD_CONNECT_OPTIONS(.url = chipd_worker_inspect(bench->local)->url,
+    return connect_with(CHIPD_CONNECT_OPTIONS(.url = chipd_worker_inspect(bench->local)->url,
                                               .tenant = format("bench-%zu", number),
-                                              .transport = CHIPD_TRANSPORT_CHANNEL),
-                        &worker));
-    at_end(disconnect, worker);
-    return worker;
+                                              .transport = CHIPD_TRANSPORT_CHANNEL));
 }
 
 static chipd_status run_with(chipd_worker *worker, const chipd_callable *kernel, chipd_args *args,

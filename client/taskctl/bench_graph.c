@@ -72,18 +72,10 @@ static double run_tasks(const struct graph *graph, uint32_t tasks) {
     return seconds / tasks;
 }
 
-static void disconnect(void *worker) {
-    chipd_disconnect(worker);
-}
-
 static chipd_worker *start_worker(const struct bench *bench) {
-    chipd_worker *worker;
-    check(chipd_connect(
+    return connect_with(
         CHIPD_CONNECT_OPTIONS(.device = chipd_worker_inspect(bench->local)->device->selector,
-                              .start_private = CHIPD_PRIVATE_ALWAYS),
-        &worker));
-    at_end(disconnect, worker);
-    return worker;
+                              .start_private = CHIPD_PRIVATE_ALWAYS));
 }
 
 static const struct graph *hollow_graph(const struct bench *bench) {

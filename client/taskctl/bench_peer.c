@@ -81,15 +81,24 @@ const double *peer_measure(struct peer *peer, const char *work, size_t count) {
     return seconds;
 }
 
+const char *sibling_program(const char *name) {
+    char own[PATH_MAX];
+    return format("%s/%s", realpath("/proc/self/exe", own) ? dirname(own) : ".", name);
+}
+
+static struct peer *start_floor(struct bench *bench, const char *name, const char *server,
+                                const char *client) {
+    const chipd_device_info *device = chipd_worker_inspect(bench->local)->device;
+    return start(name, (const char *[]){sibling_program("chipd-floor"), device->name, device->uuid,
+                                        format("%zu", bench->large_bytes), server, client, NULL});
+}
+
+struct peer *tls_floor(struct bench *bench, const char *server, const char *client) {
+    return start_floor(bench, "the floor of TLS", server, client);
+}
+
 const double *floor_measure(struct bench *bench, const char *work, size_t count) {
     static const char name[] = "the floor";
-    if (!find(name)) {
-        char own[PATH_MAX];
-        const chipd_device_info *device = chipd_worker_inspect(bench->local)->device;
-        start(name,
-              (const char *[]){
-                  format("%s/chipd-floor", realpath("/proc/self/exe", own) ? dirname(own) : "."),
-                  device->name, device->uuid, format("%zu", bench->large_bytes), NULL});
-    }
-    return peer_measure(find(name), work, count);
+    return peer_measure(find(name) ? find(name) : start_floor(bench, name, NULL, NULL), work,
+                        count);
 }

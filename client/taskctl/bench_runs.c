@@ -110,8 +110,8 @@ void measure_pipelined(struct bench *bench) {
     }
 }
 
-static void measure_large(struct bench *bench, chipd_worker *worker, uint32_t *words,
-                          const char *work) {
+void measure_large(struct bench *bench, chipd_worker *worker, uint32_t *words, struct peer *floor,
+                   const char *work) {
     size_t count = bench->large_bytes / sizeof *words;
     for (size_t i = 0; i < count; i++)
         words[i] = (uint32_t)i;
@@ -121,7 +121,7 @@ static void measure_large(struct bench *bench, chipd_worker *worker, uint32_t *w
     const chipd_run_config *config =
         CHIPD_RUN_CONFIG(.launch = {CHIPD_GRID(count / WORDS_PER_TOUCH)});
     for (size_t round = 0; round <= bench->rounds; round++) {
-        double theirs = *floor_measure(bench, work, 1);
+        double theirs = floor ? *peer_measure(floor, work, 1) : *floor_measure(bench, work, 1);
         double started = seconds_now();
         check(chipd_run(worker, kernel, args, config));
         add_round(bench, round, seconds_now() - started, theirs);
@@ -136,10 +136,10 @@ static void measure_large(struct bench *bench, chipd_worker *worker, uint32_t *w
 void measure_shared(struct bench *bench) {
     void *words;
     check(chipd_shared_alloc(bench->local, bench->large_bytes, &words));
-    measure_large(bench, bench->local, words, "pinned");
+    measure_large(bench, bench->local, words, NULL, "pinned");
     check(chipd_shared_free(bench->local, words));
 }
 
 void measure_stream(struct bench *bench) {
-    measure_large(bench, bench->remote, allocate(bench->large_bytes), "stream");
+    measure_large(bench, bench->remote, allocate(bench->large_bytes), NULL, "stream");
 }

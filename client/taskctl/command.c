@@ -25,6 +25,22 @@ uint64_t parse_count(enum option option, const char *text, uint64_t least, uint6
     return value;
 }
 
+double parse_seconds(const struct command *command, enum option option) {
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+    const char *text = command->values[option];
+    if (!text)
+        return 0;
+    char *unit;
+    double number = strtod(text, &unit);
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (number > 0 && number < 1e9 && strcmp(unit, units[i].name) == 0)
+            return number * units[i].seconds;
+    fail_usage("%s: '%s' is not a time such as 500ms, 5s or 2m", option_name(option), text);
+}
+
 /* For OpenCL's own words, as in --global or --local-size; else NULL. */
 static const char *option_for_opencl_term(const char *word) {
     if (strncmp(word, "--global", strlen("--global")) == 0)

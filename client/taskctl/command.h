@@ -49,9 +49,15 @@ enum option {
     OPTION_DTYPE,
     OPTION_DURABLE,
     OPTION_TO_WORKER,
+    OPTION_HOST,
+    OPTION_CLIENT,
+    OPTION_DAYS,
+    OPTION_DRAIN_TIME,
+    OPTION_WATCH,
     OPTION_ALL,
     OPTION_USER,
     OPTION_WORKER,
+    OPTION_TLS_DIR,
     OPTION_TENANT,
     OPTION_DEVICE,
     OPTION_PRIVATE,
@@ -95,6 +101,8 @@ struct command command_parse(int argc, char **argv);
 const char *option_name(enum option option);
 /* A whole number from `least` to `most`. */
 uint64_t parse_count(enum option option, const char *text, uint64_t least, uint64_t most);
+/* A time such as 500ms, in seconds; 0 if the option is not given. */
+double parse_seconds(const struct command *command, enum option option);
 
 void verb_submit(const struct command *command);
 void verb_replay(const struct command *command);
@@ -108,6 +116,9 @@ void verb_devices(const struct command *command);
 void verb_status(const struct command *command);
 void verb_cancel(const struct command *command);
 void verb_reset(const struct command *command);
+void verb_release(const struct command *command);
+void verb_bind(const struct command *command);
+void verb_certs(const struct command *command);
 void verb_bench(const struct command *command);
 void verb_manual(const struct command *command);
 void verb_completion(const struct command *command);

@@ -2,7 +2,6 @@
 
 #include "outcome.h"
 
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -11,55 +10,55 @@ static void disconnect(void *worker) {
     chipd_disconnect(worker);
 }
 
-static const char *tenant;
+static const char *tenant, *tls_folder;
 
-static const char *uid_of(const char *user) {
-    if (!user || (*user && !user[strspn(user, "0123456789")]))
-        return user;
-    const struct passwd *account = getpwnam(user);
-    if (!account)
-        fail_usage("--user: there is no user '%s'", user);
-    return format("%u", account->pw_uid);
+const char *describe_tenant(const char *account, const char *label) {
+    return format("%s%s%s", account, *label ? ":" : "", label);
 }
 
-const char *describe_tenant(const char *user, const char *label) {
-    char *end;
-    const struct passwd *account = getpwuid((uid_t)strtoul(user, &end, 10));
-    return format("%s%s%s", account && !*end ? account->pw_name : user, *label ? ":" : "", label);
-}
-
-void use_tenant_of(const struct command *command) {
+void use_identity_of(const struct command *command) {
     tenant = command->values[OPTION_TENANT];
+    tls_folder = command->values[OPTION_TLS_DIR];
+}
+
+chipd_connect_options connect_options_of(const struct command *command) {
+    bool always = command->values[OPTION_PRIVATE];
+    bool may_be_private = command->verb->options >> OPTION_PRIVATE & 1;
+    if (always && command->values[OPTION_WORKER])
+        fail_usage("give --worker or --private, not both");
+    return *CHIPD_CONNECT_OPTIONS(.url = command->values[OPTION_WORKER],
+                                  .device = command->values[OPTION_DEVICE], .tenant = tenant,
+                                  .user = command->values[OPTION_USER], .tls_dir = tls_folder,
+                                  .start_private = always           ? CHIPD_PRIVATE_ALWAYS
+                                                   : may_be_private ? CHIPD_PRIVATE_IF_NEEDED
+                                                                    : CHIPD_PRIVATE_NEVER);
 }
 
 chipd_status try_to_connect(const struct command *command, chipd_worker **out) {
-    bool always = command->values[OPTION_PRIVATE];
-    if (always && command->values[OPTION_WORKER])
-        fail_usage("give --worker or --private, not both");
-    chipd_status status = chipd_connect(
-        CHIPD_CONNECT_OPTIONS(.url = command->values[OPTION_WORKER],
-                              .device = command->values[OPTION_DEVICE], .tenant = tenant,
-                              .user = uid_of(command->values[OPTION_USER]),
-                              .start_private =
-                                  always ? CHIPD_PRIVATE_ALWAYS : CHIPD_PRIVATE_IF_NEEDED),
-        out);
+    chipd_connect_options options = connect_options_of(command);
+    chipd_status status = chipd_connect(&options, out);
     if (status)
         return status;
     at_end(disconnect, *out);
     const chipd_worker_info *info = chipd_worker_inspect(*out);
-    if (info->is_private && !always)
+    if (info->is_private && !command->values[OPTION_PRIVATE])
         note("no %sworker is running, so a private one serves this call",
              command->values[OPTION_DEVICE] ? "such " : "");
+    put_worker(*out);
+    return CHIPD_OK;
+}
+
+void put_worker(const chipd_worker *connected) {
+    const chipd_worker_info *info = chipd_worker_inspect(connected);
     put_text(outcome_json(), "device", info->device->name);
     json_object *worker = put(outcome_json(), "worker", json_object_new_object());
     put_text(worker, "url", info->url);
     put_text(worker, "version", info->version);
     put_text(worker, "selector", info->device->selector);
-    put_text(worker, "transport", transport_name(*out));
+    put_text(worker, "transport", transport_name(connected));
     put_text(worker, "user", info->user);
     put_text(worker, "tenant", info->tenant);
     put_flag(worker, "private", info->is_private);
-    return CHIPD_OK;
 }
 
 chipd_worker *connect_to_worker(const struct command *command) {
@@ -69,12 +68,16 @@ chipd_worker *connect_to_worker(const struct command *command) {
     return worker;
 }
 
-chipd_worker *connect_to_url(const char *url, chipd_transport transport) {
+chipd_worker *connect_with(const chipd_connect_options *options) {
     chipd_worker *worker;
-    check(chipd_connect(CHIPD_CONNECT_OPTIONS(.url = url, .transport = transport, .tenant = tenant),
-                        &worker));
+    check(chipd_connect(options, &worker));
     at_end(disconnect, worker);
     return worker;
+}
+
+chipd_worker *connect_to_url(const char *url, chipd_transport transport) {
+    return connect_with(CHIPD_CONNECT_OPTIONS(.url = url, .transport = transport, .tenant = tenant,
+                                              .tls_dir = tls_folder));
 }
 
 const char *describe_device(const chipd_worker *worker) {

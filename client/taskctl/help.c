@@ -74,8 +74,10 @@ static void print_overview(void) {
     puts(".SH SYNOPSIS\n.B taskctl\nVERB [OPTION]...\n.SH VERBS");
     EACH_VERB(verb)
         printf(".TP\n.BR taskctl\\-%s (1)\n%s.\n", verb->name, roff(verb->summary));
-    puts(".SH ENVIRONMENT\n.TP\n.B CHIPD_WORKER\nThe worker's socket.\nIf none is named and the "
+    puts(".SH ENVIRONMENT\n.TP\n.B CHIPD_WORKER\nThe worker's socket or address.\nIf none is named "
+         "and the "
          "host has none, a private one serves the call.\n"
+         ".TP\n.B CHIPD_TLS_DIR\nThe folder of ca.crt, tls.crt and tls.key.\n"
          ".TP\n.B NO_COLOR\nTurns colour off on a terminal too.\n.SH EXIT STATUS");
     static const char *const meanings[] = {"Done.",
                                            "A result is not the expected one.",

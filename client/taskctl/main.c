@@ -5,7 +5,7 @@
 
 int main(int argc, char **argv) {
     struct command command = command_parse(argc, argv);
-    use_tenant_of(&command);
+    use_identity_of(&command);
     command.verb->run(&command);
     finish();
 }

@@ -13,13 +13,21 @@ struct holding {
 
 static struct holding *latest;
 
-static void release_all(void) {
-    while (latest) {
+const void *memory_mark(void) {
+    return latest;
+}
+
+void memory_rewind(const void *mark) {
+    while (latest != mark) {
         struct holding *holding = latest;
         latest = holding->earlier;
         holding->destroy(holding->object);
         free(holding);
     }
+}
+
+static void release_all(void) {
+    memory_rewind(NULL);
 }
 
 void at_end(void (*destroy)(void *), void *object) {

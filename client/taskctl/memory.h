@@ -22,5 +22,8 @@ void text_begin(struct growing_text *text);
 const char *text_end(struct growing_text *text);
 /* Frees early what allocate() has given. Accepts NULL. */
 void release(void *bytes);
+/* Ends early all that has been taken since the mark, as the end of the command would. */
+const void *memory_mark(void);
+void memory_rewind(const void *mark);
 /* Has `destroy` called when the command ends, however it ends, the latest first. */
 void at_end(void (*destroy)(void *), void *object);

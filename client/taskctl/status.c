@@ -1,13 +1,10 @@
-/* taskctl status, devices, cancel and reset */
+/* taskctl status and devices */
 #include "connection.h"
 #include "outcome.h"
+#include "watch.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
-
-#define CANCEL_PATIENCE_SECONDS 3
-#define CANCEL_POLL_MICROSECONDS 2000
 
 #define COUNTER(name) \
     { #name, offsetof(chipd_worker_stats, name) }
@@ -48,24 +45,39 @@ static void show_tenant(const chipd_tenant_info *tenant, void *list) {
     json_object *json = append(list, json_object_new_object());
     put_text(json, "user", tenant->user);
     put_text(json, "tenant", tenant->label);
+    put_text(json, "account", tenant->account);
     put_counters(json, stats, false);
+    json_object *runs = put(json, "runs", json_object_new_array());
+    for (size_t i = 0; i < tenant->run_count; i++) {
+        json_object *run = append(runs, json_object_new_object());
+        put_text(run, "callable", tenant->runs[i]->callable);
+        put_text(run, "stage", tenant->runs[i]->stage);
+        put_count(run, "age_ms", tenant->runs[i]->age_ms);
+        put_count(run, "tasks", tenant->runs[i]->tasks);
+    }
     say("%-24s %9" PRIu64 " %11" PRIu64 " %9" PRIu64 " %9" PRIu64 " %13" PRIu64 " %9" PRIu64 "\n",
-        describe_tenant(tenant->user, tenant->label), stats->executor_pid, stats->connections,
+        describe_tenant(tenant->account, tenant->label), stats->executor_pid, stats->connections,
         stats->requests_in_flight, stats->residents, stats->device_bytes, stats->executor_restarts);
 }
 
 void verb_status(const struct command *command) {
+    if (command->values[OPTION_WATCH])
+        watch_worker(command);
     chipd_worker *worker = connect_to_worker(command);
     const chipd_worker_info *info = chipd_worker_inspect(worker);
     chipd_worker_stats stats;
     check(chipd_worker_status(worker, &stats, sizeof stats));
     say("%-20s%s%s\n", "worker", info->url, info->is_private ? " (private)" : "");
     say("%-20s%s\n", "version", info->version);
-    say("%-20s%s\n", "device",
-        format("%s%s", describe_device(worker),
-               stats.device_lost ? ", which is lost; the worker keeps trying" : ""));
+    const char *state = chipd_state_name((chipd_state)stats.state);
+    put_text(outcome_json(), "state", state);
+    say("%-20s%s\n", "state", state);
+    say("%-20s%s%s\n", "device", describe_device(worker),
+        stats.device_lost                ? ", which is lost; the worker keeps trying"
+        : stats.state == CHIPD_NO_DEVICE ? ", which is released; taskctl bind takes it again"
+                                         : "");
     say("%-20s%s\n", "transport", transport_name(worker));
-    say("%-20s%s\n", "tenant", describe_tenant(info->user, info->tenant));
+    say("%-20s%s\n", "tenant", describe_tenant(info->account, info->tenant));
     say("%-20s%s\n", "confined", info->is_confined ? "yes" : "no");
     put_flag(outcome_json(), "confined", info->is_confined);
     put_counters(outcome_json(), &stats, true);
@@ -93,32 +105,4 @@ void verb_devices(const struct command *command) {
             device->compute_units, (double)device->memory_bytes / (1 << 30), device->platform,
             device->driver, *device->uuid ? ", " : "", device->uuid);
     }
-}
-
-static void add_requests(const chipd_tenant_info *tenant, void *sum) {
-    *(uint64_t *)sum += tenant->stats->requests_in_flight;
-}
-
-static uint64_t count_requests(chipd_worker *worker, bool of_all) {
-    chipd_worker_stats stats = {0};
-    check(of_all ? chipd_worker_tenants(worker, add_requests, &stats.requests_in_flight)
-                 : chipd_worker_status(worker, &stats, sizeof stats));
-    return stats.requests_in_flight;
-}
-
-void verb_cancel(const struct command *command) {
-    chipd_worker *worker = connect_to_worker(command);
-    bool of_all = command->values[OPTION_ALL];
-    uint64_t count = count_requests(worker, of_all);
-    check(of_all ? chipd_worker_cancel_all(worker) : chipd_worker_cancel(worker));
-    /* Until then the executor may yet be replaced, with what the next command puts there. */
-    double deadline = seconds_now() + CANCEL_PATIENCE_SECONDS;
-    while (count && count_requests(worker, of_all) && seconds_now() < deadline)
-        usleep(CANCEL_POLL_MICROSECONDS);
-    put_count(outcome_json(), "cancelled", count);
-    say("cancelled %" PRIu64 " request%s\n", count, count == 1 ? "" : "s");
-}
-
-void verb_reset(const struct command *command) {
-    check(chipd_worker_reset(connect_to_worker(command)));
 }

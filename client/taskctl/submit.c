@@ -23,22 +23,6 @@ static double read_tolerance(const struct command *command, enum option option, 
 }
 
 /* In seconds; 0 for none. */
-static double read_timeout(const struct command *command) {
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
-    const char *text = command->values[OPTION_TIMEOUT];
-    if (!text)
-        return 0;
-    char *unit;
-    double number = strtod(text, &unit);
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (number > 0 && number < 1e9 && strcmp(unit, units[i].name) == 0)
-            return number * units[i].seconds;
-    fail_usage("--timeout: '%s' is not a time such as 500ms, 5s or 2m", text);
-}
-
 static int32_t read_priority(const struct command *command) {
     const char *text = command->values[OPTION_PRIORITY];
     char *end = NULL;
@@ -64,7 +48,7 @@ struct submission submission_from(const struct command *command, const char *nam
 }
 
 void submission_connect(struct submission *submission) {
-    double timeout = read_timeout(submission->command);
+    double timeout = parse_seconds(submission->command, OPTION_TIMEOUT);
     profiling_check_files(submission);
     double started = seconds_now();
     submission->worker = connect_to_worker(submission->command);

@@ -56,11 +56,19 @@ const struct option_usage option_table[OPTION_COUNT] = {
     [OPTION_DTYPE] = {"--dtype", "TYPE", "cast to this element type"},
     [OPTION_DURABLE] = {"--durable", NULL, "make a resident tensor that outlives a crash"},
     [OPTION_TO_WORKER] = {"--to-worker", "URL", "the worker of the destination, if it is another"},
+    [OPTION_HOST] = {"--host", "NAME|IP", "that clients will call the worker by", true},
+    [OPTION_CLIENT] = {"--client", "NAME", "a user to make or renew a certificate for", true},
+    [OPTION_DAYS] = {"--days", "N", "that the certificates last; default: 365"},
+    [OPTION_DRAIN_TIME] = {"--drain-time", "TIME", "that runs get to end; default: the worker's"},
+    [OPTION_WATCH] = {"--watch", NULL, "show tenants, runs and memory anew every second"},
     [OPTION_ALL] = {"--all", NULL, "for operators: of every tenant"},
-    [OPTION_USER] = {"--user", "NAME|UID", "for operators: another user's tenant"},
+    [OPTION_USER] = {"--user", "NAME", "for operators: the tenant of this account, uid or CN=NAME"},
     [OPTION_TENANT] = {"--tenant", "LABEL",
                        "keeps work apart from your other; default: $CHIPD_TENANT"},
-    [OPTION_WORKER] = {"--worker", "URL", "default: $CHIPD_WORKER, else the host's default worker"},
+    [OPTION_WORKER] = {"--worker", "URL",
+                       "a socket or tls+tcp://HOST:PORT; default: $CHIPD_WORKER, else the host's"},
+    [OPTION_TLS_DIR] = {"--tls-dir", "FOLDER",
+                        "your certificate; default: $CHIPD_TLS_DIR, else ~/.config/chipd/tls"},
     [OPTION_DEVICE] = {"--device", "SELECTOR", "such as gpu, opencl:cpu:0 or a UUID"},
     [OPTION_PRIVATE] = {"--private", NULL, "start a private worker even if one is running"},
     [OPTION_JSON] = {"--json", NULL, "print one JSON object and nothing else"},
@@ -71,6 +79,7 @@ const struct option_usage option_table[OPTION_COUNT] = {
 /* The options from `first` to `last`, as bits. */
 #define SPAN(first, last) ((UINT64_C(2) << OPTION_##last) - (UINT64_C(1) << OPTION_##first))
 #define ON_A_WORKER SPAN(WORKER, HELP)
+#define ON_A_SERVICE (SPAN(WORKER, TLS_DIR) | SPAN(JSON, HELP))
 #define OF_A_USER SPAN(USER, HELP)
 
 const struct verb verb_table[] = {
@@ -99,12 +108,19 @@ const struct verb verb_table[] = {
      verb_inspect},
     {"devices", "", 0, 0, "List the devices of the worker's host", "taskctl devices", ON_A_WORKER,
      verb_devices},
-    {"status", "", 0, 0, "Show a worker's device, counters and tenants",
-     "taskctl status --worker /tmp/worker.sock", OF_A_USER, verb_status},
+    {"status", "", 0, 0, "Show a worker's state, device, counters and tenants",
+     "taskctl status --watch", SPAN(WATCH, WATCH) | OF_A_USER, verb_status},
     {"cancel", "", 0, 0, "Cancel all the tenant's runs", "taskctl cancel --tenant experiments",
      SPAN(ALL, HELP), verb_cancel},
     {"reset", "", 0, 0, "Replace the tenant's executor, and drop its resident tensors",
      "taskctl reset", OF_A_USER, verb_reset},
+    {"release", "", 0, 0, "Have a worker finish its runs and give its device up",
+     "taskctl release --drain-time 5s", SPAN(DRAIN_TIME, DRAIN_TIME) | ON_A_SERVICE, verb_release},
+    {"bind", "[SELECTOR]", 0, 1, "Give a worker its device back, or another", "taskctl bind gpu:1",
+     ON_A_SERVICE, verb_bind},
+    {"certs", "FOLDER", 1, 1, "Make a CA, and certificates for a worker and its clients",
+     "taskctl certs pki --host gpu1.example.org --client alice",
+     SPAN(HOST, DAYS) | SPAN(JSON, HELP), verb_certs},
     {"bench", "", 0, 0, "Measure the worker beside plain driver code",
      "taskctl bench --private --only local", SPAN(ONLY, MEBIBYTES) | ON_A_WORKER, verb_bench},
     {"manual", "[VERB]", 0, 1, "Print a manual page", "taskctl manual submit | man -l -",

@@ -19,6 +19,7 @@ chipd_status buffer_place(struct buffer *buffer) {
     buffer->memory = buffer->block->memory;
     buffer->is_absent = false;
     buffer->executor->present_buffers++;
+    buffer->executor->journal->temporary_buffers += buffer->is_temporary;
     return CHIPD_OK;
 }
 
@@ -88,6 +89,7 @@ void buffer_destroy(struct buffer *buffer) {
     struct executor *executor = buffer->executor;
     pool_give(&executor->device_pool, buffer->block, NULL);
     executor->present_buffers -= buffer->block != NULL;
+    executor->journal->temporary_buffers -= buffer->block && buffer->is_temporary;
     executor->located_buffers -= buffer->is_located;
     executor->device->ops->memory_destroy(executor->device, buffer->pinned);
     if (buffer->host)

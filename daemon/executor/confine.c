@@ -2,7 +2,9 @@
 
 #include "core/error.h"
 #include "daemon/journal.h"
+#include "daemon/settings.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -21,9 +23,19 @@ static chipd_status drop_privileges(void) {
     return CHIPD_OK;
 }
 
+static chipd_status check_secret(void) {
+    const char *path = getenv(SECRET_VARIABLE);
+    CLEANUP(close_fd) int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd >= 0)
+        return FAIL(CHIPD_ERR_UNSUPPORTED,
+                    "executors can read the key %s; move it to a folder that they cannot", path);
+    return CHIPD_OK;
+}
+
 chipd_status confine(void) {
     closefrom(EXECUTOR_JOURNAL_FD + 1);
-    chipd_status (*const steps[])(void) = {drop_privileges, confine_files, confine_calls};
+    chipd_status (*const steps[])(void) = {drop_privileges, confine_files, confine_calls,
+                                           check_secret};
     struct saved_error first = {0};
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         error_save(&first, steps[i]());

@@ -175,8 +175,11 @@ static void rest(struct executor *executor, uint64_t waited) {
 void dispatch_forever(struct executor *executor) {
     struct spinner spinner = {0};
     bool waiting = false;
-    uint64_t listened = 0, cooled = 0, beats = 0;
+    uint64_t listened = 0, cooled = 0, beats = 0, counted = executor->now;
     for (;;) {
+        if (executor->gate.runs || !list_empty(&executor->busy_queues))
+            measure_add(&executor->journal->measures.busy_ns, executor->now - counted);
+        counted = executor->now;
         bool worked = work(executor);
         atomic_store_explicit(&executor->journal->beats, ++beats, memory_order_relaxed);
         uint64_t now = executor->now = clock_now();

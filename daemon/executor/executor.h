@@ -21,8 +21,9 @@ struct executor {
     bool is_serving; /* it has a tenant, and all that earlier executors have left */
     struct quota quota;
     uint64_t timeout_ms, idle_ms;
-    uint64_t now;   /* clock_now(), lately */
-    uint64_t alarm; /* nothing is due before this */
+    struct saved_error refusal; /* of new runs and buffers */
+    uint64_t now;               /* clock_now(), lately */
+    uint64_t alarm;             /* nothing is due before this */
     struct threads orchestrators;
     struct threads loaders; /* apart, so that orchestrations cannot hold up compiling and pinning */
     struct kernel_cache kernels;

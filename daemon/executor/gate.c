@@ -86,6 +86,9 @@ void gate_enter(struct op *op, bool queue_is_fresh) {
         return;
     list_remove(&op->pass.held);
     op->pass.is_through = true;
+    op->pass.through_at = session->executor->now;
+    histogram_add(&session->executor->journal->measures.queued,
+                  op->pass.through_at - min_u64(op->pass.through_at, op->entry->admitted_at));
     op->queue->runs++;
     gate->round = max_u64(gate->round, op->pass.round);
     gate->runs++;

@@ -27,6 +27,7 @@ struct pass {
     const struct op *successor;    /* while it is released: the one that is tried next */
     bool wants_any_queue;
     bool is_through;
+    uint64_t through_at;
 };
 
 /* Before a request is counted as the session's. */

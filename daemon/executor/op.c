@@ -54,6 +54,7 @@ struct op *op_admit(struct session *session, const struct record *record) {
                                         .request = record->id,
                                         .cursor = record->start,
                                         .admission = op->admission,
+                                        .admitted_at = executor->now,
                                         .timeout_ms = executor->timeout_ms,
                                         .deadline = NEVER};
     uint32_t index = (uint32_t)(op - executor->ops);
@@ -138,12 +139,20 @@ static void write_reply(struct op *op, chipd_status status, Chipd__RunReport *re
     ring_commit(replies, &record);
 }
 
+static void count_run(const struct op *op, chipd_status status) {
+    const struct executor *executor = op->session->executor;
+    struct journal *journal = executor->journal;
+    journal_count(status ? &journal->runs_failed : &journal->runs_done, 1);
+    measures_count_outcome(&journal->measures, status);
+    if (op->pass.is_through)
+        histogram_add(&journal->measures.running, executor->now - op->pass.through_at);
+}
+
 /* With the thread's error. */
 static void answer(struct op *op, chipd_status status, Chipd__RunReport *report) {
     /* Counted first, so that whoever has the reply finds it in the worker's status. */
-    struct journal *journal = op->session->executor->journal;
     if (op->entry->is_run && !op->must_be_resent)
-        journal_count(status ? &journal->runs_failed : &journal->runs_done, 1);
+        count_run(op, status);
     if (status && op->has_marked)
         error_set("%s" MARKED_SUFFIX, chipd_error());
     if (status && op->entry->is_run && op->program)

@@ -13,19 +13,28 @@ static chipd_status take_one_fd(struct packet_fds *fds, int *fd) {
     return CHIPD_OK;
 }
 
+static chipd_status amend(struct executor *executor, const Chipd__Order *order,
+                          struct packet_fds *fds) {
+    (void)fds;
+    const Chipd__Terms *terms = order->terms;
+    executor->quota.limits[DEVICE_MEMORY] = terms->device_bytes;
+    executor->quota.limits[HOST_MEMORY] = terms->host_bytes;
+    executor->quota.limits[REQUESTS] = terms->requests;
+    executor->timeout_ms = terms->timeout_ms;
+    executor->idle_ms = terms->idle_ms;
+    error_save(&executor->refusal, terms->refusal ? codec_raise(terms->refusal) : CHIPD_OK);
+    return CHIPD_OK;
+}
+
 static chipd_status assign(struct executor *executor, const Chipd__Order *order,
                            struct packet_fds *fds) {
     const Chipd__Terms *terms = order->terms;
     struct allowance *allowance;
     if (fds->count != 1 || memfd_map(fds->fd[0], sizeof *allowance, true, &allowance))
         _exit(EXIT_FAILURE);
-    executor->quota = (struct quota){allowance,
-                                     &allowance->slots[terms->slot],
-                                     {terms->device_bytes, terms->host_bytes, terms->requests}};
-    executor->timeout_ms = terms->timeout_ms;
-    executor->idle_ms = terms->idle_ms;
+    executor->quota = (struct quota){allowance, &allowance->slots[terms->slot]};
     disk_cache_open(&executor->kernels.disk, executor->device->identity, terms->cache_bytes);
-    return CHIPD_OK;
+    return amend(executor, order, fds);
 }
 
 static chipd_status serve(struct executor *executor, const Chipd__Order *order,
@@ -167,6 +176,7 @@ static chipd_status (*const handlers[])(struct executor *, const Chipd__Order *,
     [CHIPD__ORDER__KIND__DISTRUST] = distrust,
     [CHIPD__ORDER__KIND__RETIRE] = retire,
     [CHIPD__ORDER__KIND__KEPT] = kept,
+    [CHIPD__ORDER__KIND__AMEND] = amend,
 };
 
 void orders_obey_next(struct executor *executor) {

@@ -35,6 +35,12 @@ static bool start(struct op *op) {
     return starters[op->request->body_case](op);
 }
 
+/* What has begun may need copies, and its buffers freed. */
+static bool is_refused(const struct op *op) {
+    return op->session->executor->refusal.code && !op->is_replayed &&
+           (op->entry->is_run || op->request->body_case == CHIPD__REQUEST__BODY_CREATE_BUFFER);
+}
+
 void request_begin(struct op *op, uint64_t since) {
     chipd_status status = decode(op);
     if (status) {
@@ -45,6 +51,11 @@ void request_begin(struct op *op, uint64_t since) {
     const Chipd__Suspicion *suspicion = op->is_replayed ? NULL : op->request->suspicion;
     entry->is_run = op->request->body_case == CHIPD__REQUEST__BODY_RUN;
     entry->is_copy = op->request->body_case == CHIPD__REQUEST__BODY_COPY;
+    if (is_refused(op)) {
+        op_end(op, error_restore(&op->session->executor->refusal));
+        return;
+    }
+    measure_add(&op->session->executor->journal->requests_begun, 1);
     if (suspicion)
         entry->suspicion =
             (struct suspicion){suspicion->strikes, suspicion->first_task, suspicion->end_task};

@@ -25,28 +25,32 @@ static chipd_status start_threads(struct executor *executor, struct threads *thr
     return watch(executor, threads->bell, EPOLLIN | EPOLLET, WAKE_THREADS);
 }
 
+/* The supervisor locks the device and begins to listen while it is being opened. */
 static chipd_status open_device(struct executor *executor, const char *selector,
-                                Chipd__Devices **devices) {
+                                const char *unconfined) {
     static struct arena arena;
     struct device_list list;
     const struct backend *backend = backend_choose();
     TRY(backend->list(&arena, &list));
     TRY(selector_choose(selector, list.all, list.count, &list.bound));
+    Chipd__Report report = CHIPD__REPORT__INIT;
+    report.unconfined = (char *)unconfined;
+    TRY(devices_to_message(&arena, &list, &report.found));
+    report_send(&report, CHIPD_OK);
     TRY_IN(backend->open(list.all[list.bound], &executor->device), "%s",
            list.all[list.bound]->name);
-    return devices_to_message(&arena, &list, devices);
+    return CHIPD_OK;
 }
 
 static void release_tensor(struct facts *tensor) {
     buffer_release(CONTAINER_OF(tensor, struct buffer, facts));
 }
 
-static chipd_status start(struct executor *executor, const char *selector,
-                          Chipd__Devices **devices) {
+static chipd_status start(struct executor *executor, const char *selector, const char *unconfined) {
     TRY(memfd_map(EXECUTOR_JOURNAL_FD, sizeof(struct journal), true, &executor->journal));
     close(EXECUTOR_JOURNAL_FD);
     crash_watch(executor->journal);
-    TRY(open_device(executor, selector, devices));
+    TRY(open_device(executor, selector, unconfined));
     /* Compilers look for an #include here, and a header is no part of a callable's hash. */
     if (chdir("/"))
         return FAIL_ERRNO(CHIPD_ERR_FILE, "the executor cannot leave its folder");
@@ -72,12 +76,20 @@ static chipd_status start(struct executor *executor, const char *selector,
     return watch(executor, EXECUTOR_CONTROL_FD, EPOLLIN, WAKE_ORDERS);
 }
 
+/* When the host or the unit runs out of memory, an executor is the one to lose. */
+static void volunteer_for_oom_killer(void) {
+    CLEANUP(close_fd) int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd >= 0)
+        dprintf(fd, "500");
+}
+
 void executor_main(const char *device_selector) {
     /* If the supervisor has died already, the first report fails. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* Not a session, which the scheduler might take for a group that need not yield to others. */
     setpgid(0, 0);
     prctl(PR_SET_NAME, "chipd-executor");
+    volunteer_for_oom_killer();
     /* A driver may start a linker. */
     fcntl(EXECUTOR_CONTROL_FD, F_SETFD, FD_CLOEXEC);
 
@@ -91,8 +103,9 @@ void executor_main(const char *device_selector) {
     struct saved_error unconfined = {0};
     error_save(&unconfined, confine());
     Chipd__Report report = CHIPD__REPORT__INIT;
-    report.unconfined = unconfined.code ? unconfined.message : "";
-    chipd_status status = start(&executor, device_selector, &report.ready);
+    report.news = CHIPD__REPORT__NEWS__OPENED;
+    chipd_status status =
+        start(&executor, device_selector, unconfined.code ? unconfined.message : "");
     report_send(&report, status);
     if (status)
         _exit(EXIT_FAILURE);

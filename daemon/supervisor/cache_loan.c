@@ -55,21 +55,29 @@ static const char *numbered(struct text text, const char *stem, int number) {
     return text.buffer;
 }
 
+static void add_hashed_part(struct text *path, const char *key) {
+    uint8_t hash[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256(hash, (const uint8_t *)key, strlen(key));
+    for (size_t i = 0; i < sizeof hash / 2; i++)
+        text_add(path, "%s%02x", i ? "" : "/", hash[i]);
+}
+
 void scratch_borrow_caches(const struct scratch *scratch, const char *user, const char *label,
                            const char *device) {
     char *root = dirname(PATH(scratch->path, ""));
     if (strcmp(strrchr(root, '/'), "/scratch") != 0)
         return;
     struct text key = TEXT_ON_STACK(4 * CHIPD_MAX_NAME), stem = TEXT_ON_STACK(PATH_MAX);
-    uint8_t hash[crypto_hash_sha256_BYTES];
     text_add(&key, "%s\n%s", label, device);
-    crypto_hash_sha256(hash, (const uint8_t *)key.buffer, strlen(key.buffer));
     text_add(&stem, "%s/tenants", dirname(root));
     mkdir(stem.buffer, 0700);
-    text_add(&stem, "/%s", user);
+    /* A certificate's name may be anything. */
+    if (user[strspn(user, "0123456789")])
+        add_hashed_part(&stem, user);
+    else
+        text_add(&stem, "/%s", user);
     mkdir(stem.buffer, 0700);
-    for (size_t i = 0; i < sizeof hash / 2; i++)
-        text_add(&stem, "%s%02x", i ? "" : "/", hash[i]);
+    add_hashed_part(&stem, key.buffer);
     /* Beside the executor's home, and so out of its reach. */
     if (symlink(stem.buffer, PATH(scratch->path, "lender")))
         return;

@@ -19,12 +19,20 @@ struct connection *connection_of(const struct request *request) {
     return map_get(&supervisor_of(request->listener)->connections, request->event.pipe);
 }
 
-static void on_opened(struct listener *listener, uint32_t pipe, uid_t uid, gid_t gid) {
+static void log_connection(const struct connection *connection, const char *event,
+                           const char *why) {
+    struct log_tenant about = {""};
+    memcpy(about.user, connection->user->name, sizeof about.user);
+    log_about(&about, *why ? LOG_NOTICE : LOG_INFO, event, "%s: %s%s%s%s%s", event, about.user,
+              *connection->address ? " from " : "", connection->address, *why ? ": " : "", why);
+}
+
+static void on_opened(struct listener *listener, uint32_t pipe, const struct peer *peer) {
     struct supervisor *supervisor = supervisor_of(listener);
     uint64_t quota = supervisor->settings->quota_connections;
     struct user *user = NULL;
     struct connection *connection = malloc(sizeof *connection);
-    if (!connection || user_acquire(supervisor, uid, &user) ||
+    if (!connection || user_acquire(supervisor, peer, &user) ||
         user->connections >= quota + MAX_REFUSED_CONNECTIONS ||
         map_put(&supervisor->connections, pipe, connection)) {
         user_release(user);
@@ -32,23 +40,30 @@ static void on_opened(struct listener *listener, uint32_t pipe, uid_t uid, gid_t
         listener_disconnect(pipe);
         return;
     }
-    *connection = (struct connection){
-        supervisor, user, gid, ++user->connections > quota, .pipe = pipe, .upload.fd = -1};
+    *connection = (struct connection){supervisor,   user,
+                                      peer->gid,    .is_over_quota = ++user->connections > quota,
+                                      .pipe = pipe, .upload.fd = -1};
+    memcpy(connection->address, peer->address, sizeof peer->address);
+    if (peer->kind == ENDPOINT_LOCAL)
+        return;
+    silence_watch(connection);
+    chipd_status status = user_check_name(user);
+    if (log_has_room())
+        log_connection(connection, status ? "refused" : "connected", status ? chipd_error() : "");
 }
 
 chipd_status connection_check_operator(const struct connection *connection) {
     if (!user_is_operator(connection->user, connection->gid))
-        return FAIL(CHIPD_ERR_DENIED, "only root, the worker's own user and its operators' group "
-                                      "may see or cancel other tenants' work");
+        return FAIL(CHIPD_ERR_DENIED,
+                    "that is for operators: root, the worker's own user, and those "
+                    "of its operator-group and operator-name");
     return CHIPD_OK;
 }
 
 static chipd_status find_other_user(const struct connection *connection, const char *name,
                                     struct user **out) {
-    char *end;
-    unsigned long uid = strtoul(name, &end, 10);
     TRY(connection_check_operator(connection));
-    *out = *end ? NULL : map_get(&connection->supervisor->users, uid);
+    *out = user_find(connection->supervisor, name);
     return *out ? CHIPD_OK : FAIL(CHIPD_ERR_NOT_FOUND, "the user %.64s has no tenant here", name);
 }
 
@@ -57,7 +72,7 @@ chipd_status connection_bind(struct connection *connection, const char *name, co
     uint64_t quota = connection->supervisor->settings->quota_connections;
     if (connection->is_over_quota && user->connections > quota)
         return FAIL(CHIPD_ERR_BUSY, "over the user's quota of %" PRIu64 " connections", quota);
-    connection->only_looks = *name && strcmp(name, user->name) != 0;
+    connection->only_looks = *name && user_find(connection->supervisor, name) != user;
     TRY(connection->only_looks ? find_other_user(connection, name, &user)
                                : user_check_may_run(user));
     TRY(tenant_get(user, label, &connection->tenant));
@@ -87,6 +102,27 @@ static void on_closed(struct listener *listener, uint32_t pipe) {
     free(connection);
 }
 
+static void cut_off(struct connection *connection) {
+    log_connection(connection, "closed", chipd_error());
+    listener_disconnect(connection->pipe);
+    on_closed(&connection->supervisor->listener, connection->pipe);
+}
+
+void connections_close_if(struct supervisor *supervisor,
+                          chipd_status (*reason)(struct connection *, void *data), void *data) {
+    struct list doomed;
+    list_init(&doomed);
+    struct connection *connection;
+    MAP_EACH(connection, &supervisor->connections)
+        if (error_save(&connection->doom, reason(connection, data)))
+            list_append(&doomed, &connection->among_doomed);
+    while ((connection = LIST_POP(&doomed, struct connection, among_doomed))) {
+        error_restore(&connection->doom);
+        error_clear(&connection->doom);
+        cut_off(connection);
+    }
+}
+
 static chipd_status admit(struct connection *connection, struct request *request,
                           Chipd__Request **message) {
     size_t size = nng_msg_len(request->message);
@@ -114,10 +150,10 @@ static void on_received(struct listener *listener, struct request *request) {
         request_drop(request);
         return;
     }
+    connection->was_heard = true;
     if (++connection->requests > MAX_UNREAD_REPLIES) {
-        log_line("closing a connection that does not read its replies");
-        listener_disconnect(connection->pipe);
-        on_closed(listener, connection->pipe);
+        error_set("it does not read its replies");
+        cut_off(connection);
         request_drop(request);
         return;
     }
@@ -135,6 +171,7 @@ static void on_finished(struct listener *listener, struct request *request) {
     if (!connection)
         return;
     connection->requests--;
+    connection->was_heard |= !connection->pings;
     connection->bytes -= request->charge;
 }
 

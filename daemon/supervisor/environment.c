@@ -57,16 +57,18 @@ static void add_listed(struct variables *list, const char *patterns) {
 
 char **executor_environment(const struct settings *settings, const char *home,
                             struct arena *arena) {
-    size_t room = COUNT_OF(in_home) + 5;
+    size_t room = COUNT_OF(in_home) + 6;
     for (char **at = environ; *at; at++)
         room++;
     struct variables list = {arena, arena_array(arena, room, sizeof(char *))};
     if (!list.all)
         return NULL;
-    /* The executor confines itself by these three. */
+    /* The executor confines itself by these four. */
     add(&list, "HOME", home, "");
     add(&list, ALLOW_READ_VARIABLE, settings->allow_read, "");
     add(&list, ALLOW_WRITE_VARIABLE, settings->allow_write, "");
+    add(&list, SECRET_VARIABLE, settings->credentials.key ? settings->tls_folder : NULL,
+        "/" CREDENTIALS_KEY_FILE);
     add_listed(&list, settings->pass_env);
     for (size_t i = 0; i < COUNT_OF(in_home); i++)
         add(&list, in_home[i][0], home, in_home[i][1]);

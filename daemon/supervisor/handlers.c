@@ -8,8 +8,11 @@
 
 static chipd_status handle_hello(struct connection *connection, struct request *request,
                                  const Chipd__Request *message) {
-    (void)message;
     Chipd__Welcome welcome = CHIPD__WELCOME__INIT;
+    welcome.version = (uint32_t)min_u64(message->version, PROTOCOL_VERSION);
+    welcome.silence_ms = connection->silence_limit_ms;
+    connection->pings = message->hello->pings;
+    welcome.account = (char *)user_account(connection->tenant->user);
     welcome.release = CHIPD_VERSION;
     struct supervisor *supervisor = connection->supervisor;
     TRY(devices_to_message(&supervisor->scratch, &supervisor->spares.devices, &welcome.devices));
@@ -19,7 +22,8 @@ static chipd_status handle_hello(struct connection *connection, struct request *
     welcome.device_quota = connection->tenant->user->quota.limits[DEVICE_MEMORY];
     welcome.timeout_ms = supervisor->settings->deadline_ms;
     connection->token_is_good =
-        !connection->attachment && !connection->only_looks &&
+        connection->user->kind == ENDPOINT_LOCAL && !connection->attachment &&
+        !connection->only_looks &&
         getrandom(connection->token, sizeof connection->token, 0) == sizeof connection->token;
     if (connection->token_is_good)
         welcome.attach_token = (ProtobufCBinaryData){sizeof connection->token, connection->token};
@@ -30,48 +34,16 @@ static chipd_status handle_hello(struct connection *connection, struct request *
     return CHIPD_OK;
 }
 
-static chipd_status handle_status(struct connection *connection, struct request *request,
-                                  const Chipd__Request *message) {
-    (void)message;
-    Chipd__Stats stats = CHIPD__STATS__INIT;
-    tenant_read_stats(connection->tenant, &stats);
-    Chipd__Reply reply = CHIPD__REPLY__INIT;
-    reply.body_case = CHIPD__REPLY__BODY_STATS;
-    reply.stats = &stats;
-    request_reply(request, &reply);
-    return CHIPD_OK;
+static chipd_status handle_release(struct connection *connection, struct request *request,
+                                   const Chipd__Request *message) {
+    TRY(connection_check_operator(connection));
+    return lifecycle_release(connection->supervisor, request, message->release->timeout_ms);
 }
 
-static chipd_status handle_list_tenants(struct connection *connection, struct request *request,
-                                        const Chipd__Request *message) {
-    (void)message;
-    struct supervisor *supervisor = connection->supervisor;
-    CLEANUP(arena_release) struct arena arena = {0};
-    bool sees_all = user_is_operator(connection->user, connection->gid);
-    size_t count = 0;
-    LIST_EACH(tenant, &supervisor->tenants, struct tenant, link)
-        count++;
-    Chipd__Tenants list = CHIPD__TENANTS__INIT;
-    struct {
-        Chipd__Tenant tenant;
-        Chipd__Stats stats;
-    } *next = arena_array(&arena, count, sizeof *next);
-    if (!next || !(list.all = arena_array(&arena, count, sizeof(void *))))
-        return FAIL_NO_MEMORY();
-    LIST_EACH(tenant, &supervisor->tenants, struct tenant, link) {
-        if (!sees_all && tenant != connection->tenant)
-            continue;
-        next->tenant = (Chipd__Tenant)CHIPD__TENANT__INIT;
-        next->tenant.user = tenant->user->name;
-        next->tenant.label = tenant->label;
-        tenant_read_stats(tenant, next->tenant.stats = &next->stats);
-        list.all[list.n_all++] = &next++->tenant;
-    }
-    Chipd__Reply reply = CHIPD__REPLY__INIT;
-    reply.body_case = CHIPD__REPLY__BODY_TENANTS;
-    reply.tenants = &list;
-    request_reply(request, &reply);
-    return CHIPD_OK;
+static chipd_status handle_bind(struct connection *connection, struct request *request,
+                                const Chipd__Request *message) {
+    TRY(connection_check_operator(connection));
+    return lifecycle_bind(connection->supervisor, request, message->bind->device);
 }
 
 static void cancel_own(struct connection *connection, uint64_t tag) {
@@ -140,6 +112,8 @@ static const struct {
     [CHIPD__REQUEST__BODY_LIST_NAMES] = {handle_list_names, true},
     [CHIPD__REQUEST__BODY_CANCEL] = {handle_cancel, true},
     [CHIPD__REQUEST__BODY_RESET] = {handle_reset, true},
+    [CHIPD__REQUEST__BODY_RELEASE] = {handle_release, true},
+    [CHIPD__REQUEST__BODY_BIND] = {handle_bind, true},
     [CHIPD__REQUEST__BODY_REGISTER_CALLABLE] = {handle_register},
     [CHIPD__REQUEST__BODY_UNREGISTER_CALLABLE] = {handle_unregister},
     [CHIPD__REQUEST__BODY_EXPORT_KERNEL] = {handle_by_executor},
@@ -158,13 +132,20 @@ static const struct {
 chipd_status handle_request(struct connection *connection, struct request *request,
                             const Chipd__Request *message) {
     size_t kind = message->body_case;
+    if (!connection->tenant)
+        TRY(user_check_name(connection->user));
+    /* It needs no tenant. */
+    if (kind == CHIPD__REQUEST__BODY_PING) {
+        request_reply_status(request, CHIPD_OK);
+        return CHIPD_OK;
+    }
     if (kind >= COUNT_OF(handlers) || !handlers[kind].handle)
         return FAIL(CHIPD_ERR_PROTOCOL,
                     "the request asks for nothing that chipd " CHIPD_VERSION " does over nng");
     const Chipd__Hello *hello = kind == CHIPD__REQUEST__BODY_HELLO ? message->hello : NULL;
     if (!connection->tenant)
         TRY(connection_bind(connection, hello ? hello->user : "", hello ? hello->tenant : ""));
-    else if (hello && strcmp(hello->tenant, connection->tenant->label) != 0)
+    else if (hello && strcmp(hello->tenant, connection->tenant->about.label) != 0)
         return FAIL(CHIPD_ERR_PROTOCOL, "a connection keeps the tenant of its first request");
     if (connection->only_looks && !handlers[kind].is_for_operators)
         return FAIL(CHIPD_ERR_DENIED, "an operator may list, cancel and reset another user's work, "

@@ -2,7 +2,6 @@
 
 #include "core/error.h"
 #include "daemon/log.h"
-#include "daemon/supervisor/socket_path.h"
 
 #include <nng/protocol/reqrep0/rep.h>
 #include <stdio.h>
@@ -22,19 +21,30 @@ static void post(struct listener *listener, struct listener_event *event, bool u
         uv_async_send(&listener->wake);
 }
 
+struct pipe_event {
+    struct listener_event event;
+    struct peer peer; /* of one that is opened */
+};
+
+static bool identify(const struct listener *listener, nng_pipe pipe, struct peer *out) {
+    for (size_t i = 0; i < listener->door_count; i++)
+        if (listener->doors[i].own.id == nng_pipe_listener(pipe).id)
+            return peer_identify(pipe, listener->doors[i].endpoint.kind, out);
+    return false;
+}
+
 /* On an nng thread. */
 static void on_pipe(nng_pipe pipe, nng_pipe_ev what, void *listener) {
-    struct listener_event *event = malloc(sizeof *event);
+    struct pipe_event *news = malloc(sizeof *news);
     bool is_opened = what == NNG_PIPE_EV_ADD_PRE;
-    if (!event || (is_opened && (nng_pipe_get_uint64(pipe, NNG_OPT_IPC_PEER_UID, &event->uid) ||
-                                 nng_pipe_get_uint64(pipe, NNG_OPT_IPC_PEER_GID, &event->gid)))) {
-        free(event);
+    if (!news || (is_opened && !identify(listener, pipe, &news->peer))) {
+        free(news);
         nng_pipe_close(pipe);
         return;
     }
-    event->kind = is_opened ? PIPE_OPENED : PIPE_CLOSED;
-    event->pipe = (uint32_t)nng_pipe_id(pipe);
-    post(listener, event, true);
+    news->event.kind = is_opened ? PIPE_OPENED : PIPE_CLOSED;
+    news->event.pipe = (uint32_t)nng_pipe_id(pipe);
+    post(listener, &news->event, true);
 }
 
 /* On an nng thread. A reply that has left is not worth waking the loop for. */
@@ -99,7 +109,7 @@ static void handle(struct listener *listener, struct listener_event *event) {
     struct request *request = (struct request *)event;
     switch (event->kind) {
     case PIPE_OPENED:
-        listener->events->opened(listener, event->pipe, (uid_t)event->uid, (gid_t)event->gid);
+        listener->events->opened(listener, event->pipe, &((struct pipe_event *)event)->peer);
         free(event);
         break;
     case PIPE_CLOSED:
@@ -121,27 +131,20 @@ static void on_wake(uv_async_t *wake) {
     struct listener *listener = CONTAINER_OF(wake, struct listener, wake);
     /* Only those that are here now, so that a stream of requests cannot starve the loop. */
     struct list batch;
-    list_init(&batch);
     pthread_mutex_lock(&listener->lock);
-    for (struct list *node; (node = list_pop(&listener->queue));)
-        list_append(&batch, node);
+    list_move_all(&batch, &listener->queue);
     pthread_mutex_unlock(&listener->lock);
     for (struct listener_event *event; (event = LIST_POP(&batch, struct listener_event, link));)
         handle(listener, event);
 }
 
-static void warn_about_old_nng(void) {
-    char *rest;
-    long major = strtol(nng_version(), &rest, 10);
-    if (major == 1 && strtol(rest + 1, NULL, 10) < 10)
-        log_line("warning: with nng %s, one client that connects and closes at once can stop this "
-                 "worker from accepting others until it is restarted; build with nng 1.10 or newer",
-                 nng_version());
-}
-
 chipd_status listener_open(struct listener *listener, uv_loop_t *loop,
                            const struct listener_events *events) {
-    warn_about_old_nng();
+    if (network_check_nng())
+        log_line(LOG_WARNING, "config",
+                 "warning: with nng %s, one client that connects and closes at once can stop this "
+                 "worker from accepting others until it is restarted; build with nng 1.10 or newer",
+                 nng_version());
     *listener = (struct listener){.events = events, .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&listener->spare_requests);
     list_init(&listener->queue);
@@ -159,14 +162,6 @@ chipd_status listener_open(struct listener *listener, uv_loop_t *loop,
     if (code)
         return FAIL(CHIPD_ERR_NO_MEMORY, "cannot open a socket: %s", nng_strerror(code));
     receive_next(listener);
-    return CHIPD_OK;
-}
-
-chipd_status listener_listen(struct listener *listener, const struct endpoint *endpoint) {
-    TRY(socket_path_check(endpoint->path));
-    int code = nng_listen(listener->socket, endpoint->url, NULL, 0);
-    if (code)
-        return FAIL(CHIPD_ERR_FILE, "cannot listen on %s: %s", endpoint->path, nng_strerror(code));
     return CHIPD_OK;
 }
 

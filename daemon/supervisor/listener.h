@@ -5,8 +5,9 @@
 #pragma once
 
 #include "core/list.h"
+#include "daemon/settings.h"
+#include "daemon/supervisor/peer.h"
 #include "proto/codec.h"
-#include "proto/endpoint.h"
 
 #include <nng/nng.h>
 #include <pthread.h>
@@ -21,7 +22,6 @@ struct listener_event {
         REQUEST_ANSWERED
     } kind;
     uint32_t pipe;
-    uint64_t uid, gid; /* of the peer of one that is opened */
 };
 
 /* Its handler ends it exactly once, with one of the request_ functions that say so. */
@@ -41,17 +41,26 @@ struct request {
 };
 
 struct listener_events {
-    void (*opened)(struct listener *, uint32_t pipe, uid_t uid, gid_t gid);
+    void (*opened)(struct listener *, uint32_t pipe, const struct peer *);
     void (*closed)(struct listener *, uint32_t pipe);
     void (*received)(struct listener *, struct request *);
     /* The reply has left, or never will. This may come late. */
     void (*finished)(struct listener *, struct request *);
 };
 
+/* One address that it listens on. */
+struct door {
+    struct endpoint endpoint; /* with the port that it got */
+    nng_listener own;
+};
+
 struct listener {
     const struct listener_events *events;
     nng_socket socket;
     bool open;
+    struct door doors[MAX_ENDPOINTS];
+    _Atomic size_t door_count; /* nng's threads read the doors below this */
+    struct nng_tls_config *tls, *former_tls;
     struct list spare_requests;
     uv_timer_t retry;
     uv_async_t wake;
@@ -61,6 +70,9 @@ struct listener {
 
 chipd_status listener_open(struct listener *listener, uv_loop_t *loop,
                            const struct listener_events *events);
+/* doors.c. Call the first before listening with TLS. Connections keep what they began with. */
+chipd_status listener_use_credentials(struct listener *listener,
+                                      const struct credentials *credentials);
 chipd_status listener_listen(struct listener *listener, const struct endpoint *endpoint);
 /* Harmless on a zeroed one. */
 void listener_close(struct listener *listener);

@@ -13,10 +13,12 @@ static void end_line(struct output *output) {
     output->lines = second == output->second ? output->lines + 1 : 1;
     output->second = second;
     if (output->lines <= MAX_LINES_PER_SECOND)
-        log_line("%s: %.*s", output->name, (int)output->length, output->line);
+        log_about(&output->about, LOG_INFO, "printed", "%s: %.*s", output->name,
+                  (int)output->length, output->line);
     else if (output->lines == MAX_LINES_PER_SECOND + 1)
-        log_line("%s over %d lines a second; the rest are dropped", output->name,
-                 MAX_LINES_PER_SECOND);
+        log_about(&output->about, LOG_NOTICE, "printed",
+                  "%s over %d lines a second; the rest are dropped", output->name,
+                  MAX_LINES_PER_SECOND);
     output->length = 0;
 }
 

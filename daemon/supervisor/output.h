@@ -2,12 +2,13 @@
  * executor's name, so that it cannot pass for the supervisor's own or reach a terminal. */
 #pragma once
 
-#include <chipd/types.h>
+#include "daemon/log.h"
 
 struct output {
     int fd;
-    bool is_raw;                    /* a private worker's goes to its client's stderr as it is */
-    char name[CHIPD_MAX_NAME + 64]; /* such as "tenant 1000 prints" */
+    bool is_raw; /* a private worker's goes to its client's stderr as it is */
+    char name[2 * CHIPD_MAX_NAME + 32]; /* such as "tenant 1000 prints" */
+    struct log_tenant about;
     char line[1024];
     size_t length;
     uint64_t second, lines; /* that have come in it */

@@ -21,7 +21,7 @@
 #define MAX_UNSENT_ORDERS (1 << 20)
 
 static struct list all = {&all, &all};
-static bool stops_loop;
+static void (*on_all_gone)(uv_loop_t *);
 
 struct unsent_order {
     struct list link;
@@ -46,8 +46,8 @@ static void destroy(struct process *process, uv_loop_t *loop) {
     scratch_destroy(&process->scratch, loop);
     list_remove(&process->among_all);
     free(process);
-    if (stops_loop && list_empty(&all))
-        uv_stop(loop);
+    if (on_all_gone && list_empty(&all))
+        on_all_gone(loop);
 }
 
 static void on_handle_closed(uv_handle_t *handle) {
@@ -76,12 +76,9 @@ void process_disown(struct process *process) {
     process_kill(process);
 }
 
-void processes_stop_loop(uv_loop_t *loop) {
-    stops_loop = true;
-    LIST_EACH(process, &all, struct process, among_all)
-        process_disown(process);
-    if (list_empty(&all))
-        uv_stop(loop);
+bool processes_are_gone(void (*when_they_are)(uv_loop_t *)) {
+    on_all_gone = list_empty(&all) ? NULL : when_they_are;
+    return list_empty(&all);
 }
 
 static chipd_status read_reports(struct process *process) {
@@ -113,7 +110,8 @@ static void on_socket(uv_poll_t *poll, int code, int events);
 static void watch_or_kill(struct process *process, chipd_status status) {
     if (status && status != CHIPD_PENDING) {
         if (status != CHIPD_ERR_UNREACHABLE)
-            log_line("cannot talk to the executor: %s", chipd_error());
+            log_line(LOG_WARNING, "executor_died", "cannot talk to the executor: %s",
+                     chipd_error());
         uv_poll_stop(&process->poll);
         process_kill(process);
     } else {

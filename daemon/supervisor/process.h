@@ -46,5 +46,5 @@ void process_order(struct process *process, const Chipd__Order *order,
 void process_kill(struct process *process);
 /* Kills it, and has its owner hear no more of it. */
 void process_disown(struct process *process);
-/* Disowns them all, and stops the loop when they have gone. */
-void processes_stop_loop(uv_loop_t *loop);
+/* Whether all have exited, those that were disowned too. If not, the function is called then. */
+bool processes_are_gone(void (*when_they_are)(uv_loop_t *));

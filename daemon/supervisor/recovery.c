@@ -146,6 +146,8 @@ static void answer(struct tenant *tenant, const struct journal_entry *entry, chi
     if (entry->is_run)
         error_prepend("run of %s", label_of(tenant, entry));
     tenant->past.runs_failed += entry->is_run != 0;
+    if (entry->is_run)
+        measures_count_outcome(&tenant->past.measures, status);
     if (lane)
         lane_fail_request(lane, entry->request, status, entry->regions);
 }
@@ -178,8 +180,8 @@ bool recovery_settle(struct tenant *tenant, const struct journal *journal,
     struct text suspects = TEXT_ON_STACK(NAMES_BYTES);
     name_suspects(tenant, all, count, &suspects);
     if (!tenant->is_retiring)
-        log_line("%s: %s%s%s", tenant->name, death->cause, suspects.length ? " under " : "",
-                 suspects.buffer);
+        log_about(&tenant->about, LOG_WARNING, "executor_died", "%s: %s%s%s", tenant->name,
+                  death->cause, suspects.length ? " under " : "", suspects.buffer);
     mark_all(tenant, journal, all, count);
     for (const struct defendant *at = all; at < all + count; at++) {
         if (at->verdict == VERDICT_REPLAY)
@@ -204,6 +206,7 @@ void recovery_hand_over(struct tenant *tenant, struct journal *journal) {
                                       .request = old->request,
                                       .cursor = old->cursor,
                                       .admission = i + 1,
+                                      .admitted_at = old->admitted_at,
                                       .timeout_ms = old->timeout_ms,
                                       .deadline = old->is_run ? old->deadline : NEVER,
                                       .is_run = old->is_run,

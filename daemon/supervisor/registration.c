@@ -67,6 +67,7 @@ chipd_status handle_register(struct connection *connection, struct request *requ
     TRY(codec_check_hash(&part->hash));
     struct registered *callable = registry_find(registry, part->hash.data);
     if (!callable) {
+        TRY(lifecycle_check_serving(connection->supervisor));
         TRY(receive_part(connection, part, &request->frame));
         if (upload->received < upload->size) {
             request_reply_status(request, CHIPD_OK);

@@ -6,7 +6,7 @@
  * other's kernels. The supervisor never reads what is in them.
  *
  *     CACHE/scratch/XXXXXX/home/{tmp,cache}    in use, under a lock on XXXXXX
- *     CACHE/tenants/UID/HASH.N                 at rest
+ *     CACHE/tenants/USER/HASH.N                at rest; USER is a uid or a hash
  */
 #pragma once
 

@@ -4,6 +4,7 @@
 #include "proto/packet.h"
 
 #include <errno.h>
+#include <grp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -32,5 +33,15 @@ chipd_status socket_path_listen(const char *path, const char *worker_path, int *
         listen(made, SOMAXCONN))
         return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot listen on %s", worker_path);
     *fd = take_fd(&made);
+    return CHIPD_OK;
+}
+
+chipd_status socket_path_share(const char *path, const char *group) {
+    const struct group *found = getgrnam(group);
+    if (!found || lchown(path, (uid_t)-1, found->gr_gid) || chmod(path, 0660))
+        return FAIL_ERRNO(CHIPD_ERR_FILE,
+                          "cannot give %s to the group %s, which the worker's user "
+                          "must be in",
+                          path, group);
     return CHIPD_OK;
 }

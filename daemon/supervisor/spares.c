@@ -3,6 +3,7 @@
 #include "daemon/supervisor/supervisor.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define FIRST_RETRY_NS (100 * NS_PER_MS)
 #define LONGEST_RETRY_NS (5 * NS_PER_S)
@@ -13,17 +14,11 @@
 /* For an executor to give up its place. */
 #define ROOM_PATIENCE_NS (2 * NS_PER_S)
 
-static void announce_first(struct spares *spares, chipd_status status) {
-    void (*on_first)(struct supervisor *, chipd_status) = spares->on_first;
-    spares->on_first = NULL;
-    if (on_first)
-        on_first(spares->supervisor, status);
-}
-
 /* With the thread's error. */
 static void fail_start(struct spares *spares, chipd_status status) {
-    if (spares->on_first) {
-        announce_first(spares, status);
+    if (spares->stage == SPARES_OPENING) {
+        spares->stage = SPARES_CLOSED;
+        lifecycle_opened(spares->supervisor, status, false);
         return;
     }
     if (status != CHIPD_ERR_NO_MEMORY) {
@@ -31,26 +26,50 @@ static void fail_start(struct spares *spares, chipd_status status) {
         status = CHIPD_ERR_NO_DEVICE;
     }
     if (!spares->failure.code)
-        log_line("%s; it keeps trying", chipd_error());
+        log_line(LOG_ERR, "device_lost", "%s; it keeps trying", chipd_error());
     error_clear(&spares->failure);
     error_save(&spares->failure, status);
     uint64_t delay = FIRST_RETRY_NS << min_u64(spares->failed_starts++, 8);
     spares->retry_at = clock_now() + min_u64(delay, LONGEST_RETRY_NS);
 }
 
-static chipd_status read_first_report(struct spares *spares, const Chipd__Report *report) {
-    if (report->error)
-        return codec_raise(report->error);
-    if (spares->devices.count && *report->unconfined && !*spares->unconfined)
-        return FAIL(CHIPD_ERR_NO_MEMORY, "cannot confine an executor: %s", report->unconfined);
-    if (spares->devices.count)
-        return CHIPD_OK;
-    TRY(devices_from_message(&spares->arena, report->ready, &spares->devices));
-    snprintf(spares->unconfined, sizeof spares->unconfined, "%s", report->unconfined);
-    /* A later executor must get this device or none, not the best that is left. */
+/* Says whether the device is another than before. */
+static bool adopt_found(struct spares *spares) {
+    if (!spares->found.count)
+        return false;
+    const chipd_device_info *device = spares->found.all[spares->found.bound];
+    const chipd_device_info *old = spares->devices.count ? spares_device(spares) : device;
+    bool is_another = strcmp(old->selector, device->selector) != 0 ||
+                      strcmp(old->uuid, device->uuid) != 0 || strcmp(old->name, device->name) != 0;
+    arena_release(&spares->arena);
+    spares->arena = spares->found_arena;
+    spares->devices = spares->found;
+    spares->found_arena = (struct arena){0};
+    spares->found = (struct device_list){0};
+    return is_another;
+}
+
+/* A later executor must get this device or none, not the best that is left. */
+static void select_own_device(struct spares *spares) {
     const chipd_device_info *device = spares_device(spares);
-    spares->selector = *device->uuid ? device->uuid : device->selector;
-    return CHIPD_OK;
+    snprintf(spares->selector, sizeof spares->selector, "%s",
+             *device->uuid ? device->uuid : device->selector);
+}
+
+static chipd_status read_found(struct spares *spares, const Chipd__Report *report) {
+    bool is_first = !spares->devices.count;
+    if (is_first)
+        snprintf(spares->unconfined, sizeof spares->unconfined, "%s", report->unconfined);
+    if (*report->unconfined && !*spares->unconfined)
+        return FAIL(CHIPD_ERR_NO_MEMORY, "cannot confine an executor: %s", report->unconfined);
+    if (spares->stage != SPARES_OPENING)
+        return CHIPD_OK;
+    arena_release(&spares->found_arena);
+    TRY(devices_from_message(&spares->found_arena, report->found, &spares->found));
+    const chipd_device_info *device = spares->found.all[spares->found.bound];
+    if (is_first)
+        adopt_found(spares);
+    return lifecycle_found(spares->supervisor, device);
 }
 
 static struct spares *take_out(struct process *process, bool is_ready) {
@@ -67,44 +86,53 @@ static void on_idle_report(struct process *process, const Chipd__Report *report,
 
 static void on_idle_ended(struct process *process, int signal_number, const char *how) {
     (void)signal_number;
-    log_line("a spare executor %s", how);
+    log_line(LOG_WARNING, "executor_died", "a spare executor %s", how);
     supervisor_look_soon(take_out(process, true)->supervisor);
 }
 
-static void on_first_report(struct process *process, const Chipd__Report *report,
+static void on_start_report(struct process *process, const Chipd__Report *report,
                             struct packet_fds *fds) {
     (void)fds;
     static const struct process_events events = {on_idle_report, on_idle_ended};
-    struct spares *spares = take_out(process, false);
-    supervisor_look_soon(spares->supervisor);
-    chipd_status status = read_first_report(spares, report);
+    struct spares *spares = process->owner;
+    chipd_status status = report->error   ? codec_raise(report->error)
+                          : report->found ? read_found(spares, report)
+                                          : CHIPD_OK;
+    if (!status && report->news != CHIPD__REPORT__NEWS__OPENED)
+        return;
+    supervisor_look_soon(take_out(process, false)->supervisor);
     if (status) {
         process_disown(process);
         fail_start(spares, status);
         return;
     }
     if (spares->failure.code)
-        log_line("the device can be opened again");
+        log_line(LOG_NOTICE, "ready", "the device can be opened again");
     error_clear(&spares->failure);
     spares->failed_starts = 0;
     spares->retry_at = 0;
     process->events = &events;
     list_append(&spares->ready, &process->link);
     spares->ready_count++;
-    announce_first(spares, CHIPD_OK);
+    if (spares->stage != SPARES_OPENING)
+        return;
+    spares->stage = SPARES_OPEN;
+    bool is_another = adopt_found(spares);
+    select_own_device(spares);
+    lifecycle_opened(spares->supervisor, CHIPD_OK, is_another);
 }
 
 static void on_start_ended(struct process *process, int signal_number, const char *how) {
     struct spares *spares = take_out(process, false);
     supervisor_look_soon(spares->supervisor);
     /* One that somebody has killed says nothing about the device. */
-    if (signal_number != SIGKILL || spares->on_first || spares->failed_starts++ > 1)
+    if (signal_number != SIGKILL || spares->stage == SPARES_OPENING || spares->failed_starts++ > 1)
         fail_start(spares,
                    FAIL(CHIPD_ERR_NO_DEVICE, "the executor %s as it opened the device", how));
 }
 
 static void start_one(struct spares *spares) {
-    static const struct process_events events = {on_first_report, on_start_ended};
+    static const struct process_events events = {on_start_report, on_start_ended};
     struct supervisor *supervisor = spares->supervisor;
     struct process *process = NULL;
     chipd_status status =
@@ -119,14 +147,30 @@ static void start_one(struct spares *spares) {
     spares->starting_count++;
 }
 
-void spares_start(struct spares *spares, struct supervisor *supervisor,
-                  void (*on_first)(struct supervisor *, chipd_status)) {
-    *spares = (struct spares){supervisor, supervisor->settings->device, .on_first = on_first};
+void spares_init(struct spares *spares, struct supervisor *supervisor) {
+    *spares = (struct spares){supervisor};
     list_init(&spares->starting);
     list_init(&spares->ready);
     list_init(&spares->waiting);
+}
+
+void spares_open(struct spares *spares, const char *selector) {
+    if (selector)
+        snprintf(spares->selector, sizeof spares->selector, "%s", selector);
+    else
+        select_own_device(spares);
+    spares->stage = SPARES_OPENING;
     start_one(spares);
-    supervisor_look_soon(supervisor);
+    supervisor_look_soon(spares->supervisor);
+}
+
+void spares_close(struct spares *spares) {
+    for (struct process *process; (process = LIST_POP(&spares->starting, struct process, link)) ||
+                                  (process = LIST_POP(&spares->ready, struct process, link));)
+        process_disown(process);
+    spares->starting_count = spares->ready_count = 0;
+    spares->stage = SPARES_CLOSED;
+    error_clear(&spares->failure);
 }
 
 /* If there is none, executors that hold nothing are asked to go. */
@@ -151,9 +195,11 @@ static size_t hand_out(struct spares *spares, uint64_t now) {
         /* One that was refused just now, and has asked again. */
         if (tenant->waiting_since > now)
             break;
-        chipd_status status = find_room(spares, tenant->user);
+        bool is_open = spares->stage == SPARES_OPEN;
+        chipd_status status =
+            is_open ? find_room(spares, tenant->user) : lifecycle_check_serving(spares->supervisor);
         if (status) {
-            if (now - tenant->waiting_since > ROOM_PATIENCE_NS)
+            if (!is_open || now - tenant->waiting_since > ROOM_PATIENCE_NS)
                 tenant_refuse(tenant, status);
         } else if (spares->ready_count) {
             struct process *process = LIST_HEAD_OF(&spares->ready, struct process, link);
@@ -179,9 +225,9 @@ bool spares_look(struct spares *spares, uint64_t now) {
         process_disown(oldest);
         fail_start(take_out(oldest, false), FAIL(CHIPD_ERR_NO_DEVICE, "opening the device hangs"));
     }
-    if (!spares->devices.count)
-        return spares->starting_count;
     size_t wanted = hand_out(spares, now);
+    if (spares->stage != SPARES_OPEN)
+        return spares->starting_count || !list_empty(&spares->waiting);
     wanted = spares->failure.code ? 1 : wanted ? wanted : now >= spares->refill_at ? usual : 0;
     if (spares->starting_count + spares->ready_count < wanted && now >= spares->retry_at)
         start_one(spares);

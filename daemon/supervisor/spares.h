@@ -10,9 +10,15 @@ struct supervisor;
 
 struct spares {
     struct supervisor *supervisor;
-    const char *selector;
-    struct device_list devices; /* as the first one found them */
-    struct arena arena;
+    char selector[128];
+    /* As the first one after a bind found them. The second is for a bind that may yet fail. */
+    struct device_list devices, found;
+    struct arena arena, found_arena;
+    enum {
+        SPARES_CLOSED,
+        SPARES_OPENING,
+        SPARES_OPEN
+    } stage;
     char unconfined[256]; /* why they are, or "" */
 
     struct list starting, ready; /* of processes */
@@ -24,12 +30,14 @@ struct spares {
     struct saved_error failure; /* why none starts, until one does */
     unsigned failed_starts;     /* in a row */
     uint64_t retry_at;
-    void (*on_first)(struct supervisor *, chipd_status);
 };
 
-/* `on_first` is called once, when the first executor has the device or has failed. */
-void spares_start(struct spares *spares, struct supervisor *supervisor,
-                  void (*on_first)(struct supervisor *, chipd_status));
+void spares_init(struct spares *spares, struct supervisor *supervisor);
+/* Starts an executor on the device; with NULL, on the last one. lifecycle_found() follows unless
+ * none matches, and then lifecycle_opened() in any case. */
+void spares_open(struct spares *spares, const char *selector);
+/* Kills those that have no tenant, and hands out no more. */
+void spares_close(struct spares *spares);
 /* Hands executors out, and starts more. Says whether to call it again soon. */
 bool spares_look(struct spares *spares, uint64_t now);
 

@@ -4,30 +4,29 @@
 #include "daemon/log.h"
 #include "daemon/supervisor/bell_guard.h"
 #include "daemon/supervisor/connection.h"
+#include "daemon/supervisor/socket_path.h"
 
 #include <fcntl.h>
 #include <libgen.h>
 #include <malloc.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #define LOOK_EVERY_MS 50
 #define IDLE_AFTER_MS 1000
-
-static void tell_private_client(const struct supervisor *supervisor, chipd_status status) {
-    if (supervisor->settings->is_private)
-        packet_reply(PRIVATE_LIFELINE_FD, status, NULL);
-}
 
 static void on_tick(uv_timer_t *timer) {
     struct supervisor *supervisor = timer->loop->data;
     uint64_t now = clock_now();
     /* Whatever asks for another look meanwhile starts it again. */
     uv_timer_stop(timer);
-    if (supervisor->stopping)
+    if (supervisor->has_exited)
         return;
     bool again = spares_look(&supervisor->spares, now);
     LIST_EACH(tenant, &supervisor->tenants, struct tenant, link)
         again |= tenant_look(tenant, now);
+    again |= lifecycle_look(supervisor, now);
+    notify_state(supervisor);
     if (again && !uv_is_active((uv_handle_t *)timer))
         uv_timer_start(timer, on_tick, LOOK_EVERY_MS, 0);
 }
@@ -36,36 +35,44 @@ void supervisor_look_soon(struct supervisor *supervisor) {
     uv_timer_start(&supervisor->tick, on_tick, 0, 0);
 }
 
-static void stop(struct supervisor *supervisor) {
-    if (supervisor->stopping)
-        return;
-    supervisor->stopping = true;
+void supervisor_exit(struct supervisor *supervisor) {
+    supervisor->has_exited = true;
+    notifier_close(&supervisor->notifier);
     listener_close(&supervisor->listener);
-    for (size_t i = 0; i < supervisor->settings->endpoint_count; i++)
+    for (size_t i = 0; i < COUNT_OF(supervisor->attach_sockets); i++)
         attach_socket_close(&supervisor->attach_sockets[i]);
+    locks_release(&supervisor->socket_locks);
     if (supervisor->settings->is_private) {
-        struct endpoint endpoint = supervisor->settings->endpoints[0];
+        struct endpoint endpoint = supervisor->settings->endpoints.all[0];
         rmdir(dirname(endpoint.path));
     }
-    processes_stop_loop(&supervisor->loop);
+    uv_stop(&supervisor->loop);
 }
 
-static void fail_to_start(struct supervisor *supervisor, chipd_status status) {
+void supervisor_conclude_start(struct supervisor *supervisor, chipd_status status) {
     supervisor->outcome = status;
-    log_line("%s", chipd_error());
-    tell_private_client(supervisor, status);
-    stop(supervisor);
+    if (supervisor->settings->is_private)
+        packet_reply(PRIVATE_LIFELINE_FD, status, NULL);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
-    log_line("stopping on %s", number == SIGINT ? "SIGINT" : "SIGTERM");
-    stop(handle->loop->data);
+    struct supervisor *supervisor = handle->loop->data;
+    if (number == SIGHUP) {
+        supervisor_reload(supervisor);
+        return;
+    }
+    uint64_t drain_ms = supervisor->lifecycle.is_final ? 0 : supervisor->settings->drain_ms;
+    struct text time = TEXT_ON_STACK(32);
+    text_add_duration(&time, drain_ms);
+    log_line(LOG_NOTICE, "draining", "stopping on %s; runs get %s to end",
+             number == SIGINT ? "SIGINT" : "SIGTERM", time.buffer);
+    lifecycle_stop(supervisor, drain_ms);
 }
 
 static void on_lifeline_closed(uv_poll_t *handle, int status, int events) {
     (void)status, (void)events;
     uv_poll_stop(handle);
-    stop(handle->loop->data);
+    lifecycle_stop(handle->loop->data, 0);
 }
 
 static void on_idle_timer(uv_timer_t *timer) {
@@ -89,34 +96,45 @@ void supervisor_note_activity(struct supervisor *supervisor) {
         uv_timer_start(&supervisor->idle_timer, on_idle_timer, IDLE_AFTER_MS, IDLE_AFTER_MS);
 }
 
-static chipd_status listen_everywhere(struct supervisor *supervisor) {
-    const struct settings *settings = supervisor->settings;
-    TRY(listener_open(&supervisor->listener, &supervisor->loop, &connection_events));
-    for (size_t i = 0; i < settings->endpoint_count; i++) {
-        /* This one first: it finds a running worker without disturbing it. */
-        TRY(attach_socket_open(&supervisor->attach_sockets[i], supervisor,
-                               &settings->endpoints[i]));
-        TRY(listener_listen(&supervisor->listener, &settings->endpoints[i]));
-    }
-    const struct device_list *devices = &supervisor->spares.devices;
-    if (*supervisor->spares.unconfined)
-        log_line("warning: executors are not fully confined, and other users are %s: %s",
-                 settings->allow_unconfined ? "served all the same" : "refused",
-                 supervisor->spares.unconfined);
-    for (size_t i = 0; i < settings->endpoint_count; i++)
-        log_line("serving %s (%s) on %s", devices->all[devices->bound]->name,
-                 devices->all[devices->bound]->selector, settings->endpoints[i].url);
-    return CHIPD_OK;
+static chipd_status listen_locally(struct supervisor *supervisor, size_t index) {
+    const struct endpoint *endpoint = &supervisor->first_settings->endpoints.all[index];
+    const char *group = supervisor->settings->socket_group;
+    mode_t usual = umask(0077);
+    if (!group)
+        umask(usual);
+    /* This one first: it finds a running worker without disturbing it. */
+    chipd_status status =
+        attach_socket_open(&supervisor->attach_sockets[index], supervisor, endpoint);
+    if (!status)
+        status = listener_listen(&supervisor->listener, endpoint);
+    umask(usual);
+    if (status || !group)
+        return status;
+    TRY(socket_path_share(endpoint->attach_path, group));
+    return socket_path_share(endpoint->path, group);
 }
 
-/* A worker that listens has a device. */
-static void on_first_executor(struct supervisor *supervisor, chipd_status status) {
-    if (!status)
-        status = listen_everywhere(supervisor);
-    if (status)
-        fail_to_start(supervisor, status);
-    else
-        tell_private_client(supervisor, CHIPD_OK);
+chipd_status supervisor_listen(struct supervisor *supervisor) {
+    const struct settings *settings = supervisor->settings;
+    TRY(listener_open(&supervisor->listener, &supervisor->loop, &connection_events));
+    if (settings->credentials.key)
+        TRY(listener_use_credentials(&supervisor->listener, &settings->credentials));
+    for (size_t i = 0; i < settings->endpoints.count; i++) {
+        const struct endpoint *endpoint = &settings->endpoints.all[i];
+        TRY(endpoint->kind == ENDPOINT_LOCAL ? listen_locally(supervisor, i)
+                                             : listener_listen(&supervisor->listener, endpoint));
+        if (endpoint->kind == ENDPOINT_TCP)
+            log_line(LOG_WARNING, "config", "warning: anyone who can reach %s can run code here",
+                     supervisor->listener.doors[i].endpoint.url);
+    }
+    if (*supervisor->spares.unconfined)
+        log_line(LOG_WARNING, "config",
+                 "warning: executors are not fully confined, and other users are %s: %s",
+                 settings->allow_unconfined ? "served all the same" : "refused",
+                 supervisor->spares.unconfined);
+    return settings->metrics.count
+               ? http_listen(&supervisor->http, &supervisor->loop, settings->metrics.all)
+               : CHIPD_OK;
 }
 
 static void prepare_process(void) {
@@ -136,13 +154,15 @@ static void prepare_process(void) {
 
 static chipd_status start(struct supervisor *supervisor) {
     uv_loop_t *loop = &supervisor->loop;
-    static const int numbers[] = {SIGINT, SIGTERM};
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         uv_signal_init(loop, &supervisor->signals[i]);
         uv_signal_start(&supervisor->signals[i], on_signal, numbers[i]);
     }
     uv_timer_init(loop, &supervisor->idle_timer);
     uv_timer_init(loop, &supervisor->tick);
+    uv_timer_init(loop, &supervisor->silence_timer);
+    list_init(&supervisor->users);
     list_init(&supervisor->tenants);
     if (supervisor->settings->is_private) {
         if (fcntl(PRIVATE_LIFELINE_FD, F_SETFD, FD_CLOEXEC) ||
@@ -150,25 +170,29 @@ static chipd_status start(struct supervisor *supervisor) {
             return FAIL(CHIPD_ERR_ARGUMENT, PRIVATE_FLAG " is for libchipd to use");
         uv_poll_start(&supervisor->lifeline, UV_READABLE, on_lifeline_closed);
         log_silence();
+    } else {
+        TRY(locks_take_sockets(&supervisor->socket_locks, &supervisor->settings->endpoints));
     }
     TRY(bell_guard_init());
     TRY(doorbells_open(&supervisor->doorbells, loop));
     scratch_sweep(loop, supervisor->settings->cache_folder);
-    spares_start(&supervisor->spares, supervisor, on_first_executor);
+    spares_init(&supervisor->spares, supervisor);
+    lifecycle_start(supervisor);
     return CHIPD_OK;
 }
 
 chipd_status supervisor_run(const struct settings *settings) {
     static struct supervisor supervisor;
-    supervisor = (struct supervisor){
-        .settings = settings, .started = clock_now(), .scratch.limit = MAX_DECODED_BYTES};
+    supervisor = (struct supervisor){settings, settings, .started = clock_now(),
+                                     .started_on = time(NULL), .scratch.limit = MAX_DECODED_BYTES};
     prepare_process();
     int code = uv_loop_init(&supervisor.loop);
     supervisor.loop.data = &supervisor;
     chipd_status status = code ? FAIL(CHIPD_ERR_NO_MEMORY, "cannot start: %s", uv_strerror(code))
                                : start(&supervisor);
     if (status) {
-        log_line("%s", chipd_error());
+        log_line(LOG_ERR, "no_start", "%s", chipd_error());
+        locks_release(&supervisor.socket_locks);
         return status;
     }
     uv_run(&supervisor.loop, UV_RUN_DEFAULT);

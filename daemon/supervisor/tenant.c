@@ -14,7 +14,7 @@ chipd_status tenant_get(struct user *user, const char *label, struct tenant **ou
     struct supervisor *supervisor = user->supervisor;
     LIST_EACH(known, &supervisor->tenants, struct tenant, link) {
         *out = known;
-        if (known->user == user && strcmp(known->label, label) == 0)
+        if (known->user == user && strcmp(known->about.label, label) == 0)
             return CHIPD_OK;
     }
     *out = NULL;
@@ -24,9 +24,9 @@ chipd_status tenant_get(struct user *user, const char *label, struct tenant **ou
     struct tenant *tenant = *out = malloc(sizeof *tenant);
     if (!tenant)
         return FAIL_NO_MEMORY();
-    *tenant = (struct tenant){supervisor, user, .last_lane_id = FIRST_LANE_ID - 1,
-                              .past = CHIPD__STATS__INIT};
-    snprintf(tenant->label, sizeof tenant->label, "%s", label);
+    *tenant = (struct tenant){supervisor, user, .last_lane_id = FIRST_LANE_ID - 1};
+    memcpy(tenant->about.user, user->name, sizeof user->name);
+    snprintf(tenant->about.label, sizeof tenant->about.label, "%s", label);
     snprintf(tenant->name, sizeof tenant->name, "tenant %s%s%s", user->name, *label ? ":" : "",
              label);
     registry_init(&tenant->registry, tenant);
@@ -43,8 +43,9 @@ chipd_status tenant_get(struct user *user, const char *label, struct tenant **ou
 static void destroy(struct tenant *tenant) {
     registry_drop_unheld(&tenant->registry);
     /* This one keeps its counters, for a worker that serves nobody else. */
-    if (tenant->user->uid == geteuid() && !*tenant->label)
+    if (tenant->user->uid == geteuid() && !*tenant->about.label)
         return;
+    tenant_add_totals(tenant, &tenant->supervisor->departed);
     inventory_clear(tenant);
     offences_release(tenant);
     map_release(&tenant->lanes);
@@ -115,7 +116,7 @@ void tenant_cancel_all(struct tenant *tenant) {
 }
 
 void tenant_reset(struct tenant *tenant, struct request *request) {
-    log_line("%s is reset", tenant->name);
+    log_about(&tenant->about, LOG_NOTICE, "reset", "%s is reset", tenant->name);
     tenant_cancel_all(tenant);
     if (tenant->executor) {
         list_append(&tenant->resets, &request->link);
@@ -126,9 +127,31 @@ void tenant_reset(struct tenant *tenant, struct request *request) {
     }
 }
 
+#define ADD(name) sum->name += more->name;
+
+void totals_add_journal(struct totals *sum, const struct journal *journal) {
+    const struct journal *more = journal;
+    EACH_JOURNAL_TOTAL(ADD)
+    measures_merge(&sum->measures, &more->measures);
+}
+
+void tenant_add_totals(const struct tenant *tenant, struct totals *sum) {
+    const struct totals *more = &tenant->past;
+    EACH_TOTAL(ADD)
+    measures_merge(&sum->measures, &more->measures);
+    if (tenant->executor)
+        totals_add_journal(sum, tenant->executor->journal);
+}
+
 void tenant_read_stats(const struct tenant *tenant, Chipd__Stats *stats) {
     const struct supervisor *supervisor = tenant->supervisor;
-    *stats = tenant->past;
+    struct totals totals = {0};
+    tenant_add_totals(tenant, &totals);
+    *stats = (Chipd__Stats)CHIPD__STATS__INIT;
+#define COPY(name) stats->name = totals.name;
+    EACH_TOTAL(COPY)
+#undef COPY
+    stats->state = lifecycle_state(supervisor);
     stats->uptime_ms = (clock_now() - supervisor->started) / NS_PER_MS;
     stats->supervisor_pid = (uint64_t)getpid();
     stats->spare_executors = supervisor->spares.ready_count;
@@ -141,9 +164,6 @@ void tenant_read_stats(const struct tenant *tenant, Chipd__Stats *stats) {
     if (!tenant->executor)
         return;
     const struct journal *journal = tenant->executor->journal;
-#define ADD(name) stats->name += journal->name;
-    EACH_JOURNAL_TOTAL(ADD)
-#undef ADD
     stats->executor_pid = (uint64_t)tenant->executor->handle.pid;
     stats->device_bytes = journal->device_bytes;
     for (size_t i = journal_entries_used(journal); i--;)

@@ -11,11 +11,21 @@
 #include "daemon/supervisor/user.h"
 #include "daemon/supervisor/watch.h"
 
+#define EACH_TOTAL(X) EACH_JOURNAL_TOTAL(X) X(executor_restarts) X(runs_replayed)
+
+/* The counters that only rise. */
+struct totals {
+#define DECLARE(name) uint64_t name;
+    EACH_TOTAL(DECLARE)
+#undef DECLARE
+    struct measures measures;
+};
+
 struct tenant {
     struct supervisor *supervisor;
     struct user *user;
-    char label[CHIPD_MAX_NAME + 1];
-    char name[CHIPD_MAX_NAME + 32]; /* for the log */
+    struct log_tenant about;            /* with its label */
+    char name[2 * CHIPD_MAX_NAME + 16]; /* for the log */
     struct list link;
     size_t connections;
 
@@ -26,7 +36,7 @@ struct tenant {
     uint64_t shared_bytes;
     struct tickets tickets;
     struct replays replays;
-    Chipd__Stats past; /* the totals of dead executors */
+    struct totals past; /* of dead executors */
 
     struct list waiting; /* for an executor */
     uint64_t waiting_since;
@@ -45,6 +55,8 @@ chipd_status tenant_get(struct user *user, const char *label, struct tenant **ou
 /* Says whether to call it again soon. It may free the tenant. */
 bool tenant_look(struct tenant *tenant, uint64_t now);
 void tenant_read_stats(const struct tenant *tenant, Chipd__Stats *stats);
+void tenant_add_totals(const struct tenant *tenant, struct totals *sum);
+void totals_add_journal(struct totals *sum, const struct journal *journal);
 
 /* Has it wait for an executor, unless it has one. One of the next two follows. */
 void tenant_wake(struct tenant *tenant);
@@ -64,3 +76,7 @@ void tenant_reset(struct tenant *tenant, struct request *request);
 
 /* tenant_executor.c. The reason goes after "the executor was replaced". */
 PRINTF_LIKE(2) void tenant_kill(struct tenant *tenant, const char *format, ...);
+/* Kills the executor, if there is one, and cancels all. The cause goes after "and". */
+void tenant_dismiss(struct tenant *tenant, const char *cause);
+/* Tells the executor, if there is one, of new limits or that the worker drains. */
+void tenant_amend_terms(struct tenant *tenant);

@@ -23,6 +23,16 @@ void tenant_kill(struct tenant *tenant, const char *format, ...) {
     process_kill(tenant->executor);
 }
 
+void tenant_dismiss(struct tenant *tenant, const char *cause) {
+    if (tenant->executor && !*tenant->cause) {
+        snprintf(tenant->cause, sizeof tenant->cause, "%s", cause);
+        tenant->ending = DEATH_INTENDED;
+        tenant->is_retiring = true;
+        process_kill(tenant->executor);
+    }
+    tenant_cancel_all(tenant);
+}
+
 static bool has_sent_orders(struct tenant *tenant) {
     LIST_EACH(ticket, &tenant->tickets.open, struct ticket, link)
         if (ticket->is_sent)
@@ -58,9 +68,7 @@ static void settle(struct tenant *tenant, struct death *death) {
     death->site = death->kind == DEATH_CRASH && site <= SITE_LOADING ? site : SITE_UNKNOWN;
     death->key = journal->crash_key;
     death->had_orders = has_sent_orders(tenant);
-#define ADD(name) tenant->past.name += journal->name;
-    EACH_JOURNAL_TOTAL(ADD)
-#undef ADD
+    totals_add_journal(&tenant->past, journal);
     tenant->past.executor_restarts += !tenant->is_retiring;
     tenant->executor = NULL;
     tenant->supervisor->spares.assigned--;
@@ -147,7 +155,8 @@ static void on_report(struct process *process, const Chipd__Report *report,
     if (ticket) {
         ticket_finish(ticket, report, status);
     } else if (lane) {
-        log_line("closing a channel of %s: %s", tenant->name, status ? chipd_error() : "");
+        log_about(&tenant->about, LOG_NOTICE, "closed", "closing a channel of %s: %s", tenant->name,
+                  status ? chipd_error() : "");
         lane_cut_off(lane);
     } else if (report->change) {
         inventory_apply(tenant, report->change, fds->count ? &fds->fd[0] : &(int){-1});
@@ -156,9 +165,9 @@ static void on_report(struct process *process, const Chipd__Report *report,
     }
 }
 
-static void send_terms(struct tenant *tenant) {
+static void send_terms(struct tenant *tenant, Chipd__Order__Kind kind) {
     const struct settings *settings = tenant->supervisor->settings;
-    const uint64_t *limits = tenant->user->quota.limits;
+    const _Atomic uint64_t *limits = tenant->user->quota.limits;
     Chipd__Terms terms = CHIPD__TERMS__INIT;
     terms.slot = tenant->slot;
     terms.device_bytes = limits[DEVICE_MEMORY];
@@ -167,10 +176,19 @@ static void send_terms(struct tenant *tenant) {
     terms.timeout_ms = settings->deadline_ms;
     terms.idle_ms = settings->idle_exit_ms;
     terms.cache_bytes = settings->cache_mib * MIB;
+    chipd_status status = lifecycle_check_serving(tenant->supervisor);
+    Chipd__Error refusal = codec_error(status);
+    terms.refusal = status ? &refusal : NULL;
     Chipd__Order order = CHIPD__ORDER__INIT;
-    order.kind = CHIPD__ORDER__KIND__ASSIGN;
+    order.kind = kind;
     order.terms = &terms;
-    tenant_order(tenant, &order, &(struct packet_fds){1, {tenant->user->allowance_fd}});
+    tenant_order(
+        tenant, &order,
+        &(struct packet_fds){kind == CHIPD__ORDER__KIND__ASSIGN, {tenant->user->allowance_fd}});
+}
+
+void tenant_amend_terms(struct tenant *tenant) {
+    send_terms(tenant, CHIPD__ORDER__KIND__AMEND);
 }
 
 void tenant_take_executor(struct tenant *tenant, struct process *process) {
@@ -185,10 +203,11 @@ void tenant_take_executor(struct tenant *tenant, struct process *process) {
     process->owner = tenant;
     process->events = &events;
     snprintf(process->output.name, sizeof process->output.name, "%s prints", tenant->name);
-    scratch_borrow_caches(&process->scratch, tenant->user->name, tenant->label,
+    process->output.about = tenant->about;
+    scratch_borrow_caches(&process->scratch, tenant->user->name, tenant->about.label,
                           spares_device(spares)->name);
     recovery_hand_over(tenant, process->journal);
-    send_terms(tenant);
+    send_terms(tenant, CHIPD__ORDER__KIND__ASSIGN);
     registry_resend(&tenant->registry);
     inventory_resend(tenant);
     struct lane *lane;

@@ -7,25 +7,53 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static chipd_status open_allowance(struct user *user) {
+void user_set_limits(struct user *user) {
     const struct settings *settings = user->supervisor->settings;
     uint64_t host = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t device = spares_device(&user->supervisor->spares)->memory_bytes;
+    _Atomic uint64_t *limits = user->quota.limits;
+    limits[DEVICE_MEMORY] = settings->quota_device_mib ? settings->quota_device_mib * MIB : device;
+    limits[HOST_MEMORY] = settings->quota_host_mib ? settings->quota_host_mib * MIB : host / 2;
+    limits[REQUESTS] = settings->quota_requests;
+}
+
+static chipd_status open_allowance(struct user *user) {
     struct allowance *allowance;
     TRY(memfd_make("chipd-allowance", sizeof *allowance, &user->allowance_fd));
     TRY(memfd_map(user->allowance_fd, sizeof *allowance, true, &allowance));
     allowance->slots_used = 1;
-    user->quota =
-        (struct quota){allowance,
-                       &allowance->slots[SUPERVISOR_SLOT],
-                       {settings->quota_device_mib ? settings->quota_device_mib * MIB : device,
-                        settings->quota_host_mib ? settings->quota_host_mib * MIB : host / 2,
-                        settings->quota_requests}};
+    user->quota = (struct quota){allowance, &allowance->slots[SUPERVISOR_SLOT]};
+    user_set_limits(user);
     return CHIPD_OK;
 }
 
-chipd_status user_acquire(struct supervisor *supervisor, uid_t uid, struct user **out) {
-    *out = map_get(&supervisor->users, uid);
+static struct user *find_by_name(const struct supervisor *supervisor, const char *name) {
+    LIST_EACH(user, &supervisor->users, struct user, link)
+        if (strcmp(user->name, name) == 0)
+            return user;
+    return NULL;
+}
+
+struct user *user_find(const struct supervisor *supervisor, const char *name) {
+    struct user *user = find_by_name(supervisor, name);
+    const struct passwd *account = user ? NULL : getpwnam(name);
+    char uid[16];
+    snprintf(uid, sizeof uid, "%u", account ? account->pw_uid : 0);
+    return account ? find_by_name(supervisor, uid) : user;
+}
+
+const char *user_account(struct user *user) {
+    if (*user->account)
+        return user->account;
+    const struct passwd *account = user->kind == ENDPOINT_LOCAL ? getpwuid(user->uid) : NULL;
+    snprintf(user->account, sizeof user->account, "%s",
+             account && !text_check_name(account->pw_name) ? account->pw_name : user->name);
+    return user->account;
+}
+
+chipd_status user_acquire(struct supervisor *supervisor, const struct peer *peer,
+                          struct user **out) {
+    *out = find_by_name(supervisor, peer->name);
     if (*out) {
         (*out)->references++;
         return CHIPD_OK;
@@ -33,11 +61,13 @@ chipd_status user_acquire(struct supervisor *supervisor, uid_t uid, struct user 
     struct user *user = malloc(sizeof *user);
     if (!user)
         return FAIL_NO_MEMORY();
-    *user = (struct user){supervisor, uid, .references = 1, .allowance_fd = -1};
+    *user = (struct user){supervisor, .kind = peer->kind, peer->uid, .references = 1,
+                          .allowance_fd = -1};
     list_init(&user->unheld);
-    snprintf(user->name, sizeof user->name, "%u", uid);
+    list_append(&supervisor->users, &user->link);
+    memcpy(user->name, peer->name, sizeof user->name);
     chipd_status status = open_allowance(user);
-    if (status || (status = map_put(&supervisor->users, uid, user)))
+    if (status)
         user_release(user);
     else
         *out = user;
@@ -47,7 +77,7 @@ chipd_status user_acquire(struct supervisor *supervisor, uid_t uid, struct user 
 void user_release(struct user *user) {
     if (!user || --user->references)
         return;
-    map_remove(&user->supervisor->users, user->uid);
+    list_remove(&user->link);
     if (user->quota.allowance)
         munmap(user->quota.allowance, sizeof *user->quota.allowance);
     close_fd(&user->allowance_fd);
@@ -55,11 +85,33 @@ void user_release(struct user *user) {
 }
 
 static bool is_trusted(const struct user *user) {
-    return user->uid == 0 || user->uid == geteuid();
+    return user->kind == ENDPOINT_LOCAL && (user->uid == 0 || user->uid == geteuid());
+}
+
+static const char *certified_name(const struct user *user) {
+    return user->name + strlen(CERTIFIED_PREFIX);
+}
+
+chipd_status user_check_name(const struct user *user) {
+    const struct settings *settings = user->supervisor->settings;
+    if (user->kind != ENDPOINT_TLS)
+        return CHIPD_OK;
+    const char *name = certified_name(user);
+    if (!*name)
+        return FAIL(CHIPD_ERR_DENIED, "the certificate has no common name of printable UTF-8");
+    if (names_match(settings->banned_names, name))
+        return FAIL(CHIPD_ERR_DENIED, "the certificate's name '%s' is banned here", name);
+    if (settings->allowed_names && !names_match(settings->allowed_names, name))
+        return FAIL(CHIPD_ERR_DENIED, "the certificate's name '%s' is not among the allowed ones",
+                    name);
+    return CHIPD_OK;
 }
 
 bool user_is_operator(const struct user *user, gid_t gid) {
     const char *name = user->supervisor->settings->operator_group;
+    if (user->kind != ENDPOINT_LOCAL)
+        return user->kind == ENDPOINT_TLS &&
+               names_match(user->supervisor->settings->operator_names, certified_name(user));
     if (is_trusted(user) || !name)
         return is_trusted(user);
     const struct group *group = getgrnam(name);

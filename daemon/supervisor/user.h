@@ -4,8 +4,7 @@
 
 #include "core/list.h"
 #include "daemon/allowance.h"
-
-#include <sys/types.h>
+#include "daemon/supervisor/peer.h"
 
 #define MAX_USER_TENANTS 256
 /* Each of these takes one of the supervisor's descriptors. */
@@ -16,8 +15,11 @@ struct supervisor;
 
 struct user {
     struct supervisor *supervisor;
+    struct list link;
+    enum endpoint_kind kind; /* these three: as a peer has them */
     uid_t uid;
-    char name[16]; /* that number */
+    char name[CHIPD_MAX_NAME + 1];
+    char account[CHIPD_MAX_NAME + 1]; /* see user_account() */
     size_t references;
     struct quota quota;
     int allowance_fd;
@@ -31,11 +33,21 @@ struct user {
 };
 
 /* Finds the user or makes it, and gives a reference. */
-chipd_status user_acquire(struct supervisor *supervisor, uid_t uid, struct user **out);
+chipd_status user_acquire(struct supervisor *supervisor, const struct peer *peer,
+                          struct user **out);
 void user_release(struct user *user);
+/* By its name or its account's. NULL if it is not here. */
+struct user *user_find(const struct supervisor *supervisor, const char *name);
+/* The name of its uid on this host, if it has one; else its own. */
+const char *user_account(struct user *user);
+/* Takes them from the settings and the device. */
+void user_set_limits(struct user *user);
 
-/* Root, the worker's own user, or one of the operators' group. `gid` is the peer's. */
+/* Root, the worker's own user, one of the operators' group, or a certificate that is named as one.
+ * `gid` is the peer's. */
 bool user_is_operator(const struct user *user, gid_t gid);
+/* Refuses a certificate whose name is not let in. */
+chipd_status user_check_name(const struct user *user);
 /* Refuses another user than the worker's if executors are not confined. */
 chipd_status user_check_may_run(const struct user *user);
 

@@ -322,19 +322,32 @@ typedef enum chipd_private {
 
 typedef struct chipd_connect_options {
     size_t size;
-    const char *url;    /* a path or ipc://PATH; default: $CHIPD_WORKER, else the host's */
+    /* A path, ipc://PATH or tls+tcp://HOST:PORT. Default: $CHIPD_WORKER, else the host's. */
+    const char *url;
     const char *device; /* a selector such as "gpu" that the worker's device must match */
     chipd_transport transport;
     chipd_private start_private; /* a private worker lives as long as the connection */
     /* A label, which gives the user another executor, with its own resident tensors and caches.
      * Default: $CHIPD_TENANT, else "". */
     const char *tenant;
-    /* For an operator: a uid in decimal. The connection then is to that user's tenant, whose work
-     * it can list, cancel and reset, and no more. */
+    /* For an operator: a uid, an account on the worker's host, or CN=NAME. The connection then is
+     * to that user's tenant, whose work it can list, cancel and reset, and no more. */
     const char *user;
+    /* For TLS: the folder of ca.crt, tls.crt and tls.key. Default: $CHIPD_TLS_DIR, else chipd/tls
+     * in $XDG_CONFIG_HOME or ~/.config. */
+    const char *tls_dir;
 } chipd_connect_options;
 #define CHIPD_CONNECT_OPTIONS(...) \
     (&(chipd_connect_options){.size = sizeof(chipd_connect_options), __VA_ARGS__})
+
+typedef enum chipd_state {
+    CHIPD_READY = 0,
+    CHIPD_STARTING = 1,  /* it is opening its device */
+    CHIPD_DRAINING = 2,  /* it refuses new runs, and will stop or release its device */
+    CHIPD_NO_DEVICE = 3, /* that is released or lost */
+} chipd_state;
+/* Such as "ready" or "no device". */
+CHIPD_API const char *chipd_state_name(chipd_state state);
 
 /* The three structs below are owned by the library. Later versions may add fields at the end. */
 typedef struct chipd_device_info {
@@ -353,14 +366,16 @@ typedef struct chipd_worker_info {
     const char *version;
     chipd_transport transport; /* the one in use */
     bool is_private;
-    const chipd_device_info *device;         /* the worker's own */
+    const chipd_device_info *device;         /* the worker's own, or the last that it had */
     const chipd_device_info *const *devices; /* all on its host */
     size_t device_count;
-    const char *user, *tenant;
+    const char *user, *tenant; /* the first is a uid, CN=NAME for a certificate, or anonymous */
     bool is_operator;
     bool is_confined;      /* its executors are */
     uint64_t device_quota; /* bytes */
     uint64_t timeout_ms;   /* of a run that sets none */
+    const char *account;   /* the uid's name on the worker's host, if it has one; else as `user` */
+    bool is_remote;
 } chipd_worker_info;
 
 /* Of one tenant, except where it says otherwise. */
@@ -384,14 +399,25 @@ typedef struct chipd_worker_stats {
     uint64_t cache_hits; /* kernels that came from the disk instead of the compiler */
     uint64_t runs_replayed;
     uint64_t residents;
-    uint64_t spare_executors; /* these two: the worker's */
+    uint64_t spare_executors; /* these three: the worker's */
     uint64_t device_lost;     /* 1 while no new executor can open it */
+    uint64_t state;           /* a chipd_state */
 } chipd_worker_stats;
 
-/* Owned by the library. Later versions may add fields at the end. */
+/* These two are owned by the library. Later versions may add fields at the end. */
+typedef struct chipd_run_info {
+    const char *callable; /* its name */
+    const char *stage;    /* "queued", "compiling" or "running" */
+    uint64_t age_ms;
+    uint64_t tasks; /* of a composite: those that have ended */
+} chipd_run_info;
+
 typedef struct chipd_tenant_info {
     const char *user, *label;
     const chipd_worker_stats *stats;
+    const char *account;
+    const chipd_run_info *const *runs; /* the oldest 16 that are in flight */
+    size_t run_count;
 } chipd_tenant_info;
 
 /* `options` may be NULL. */
@@ -421,6 +447,14 @@ CHIPD_API chipd_status chipd_worker_cancel_all(chipd_worker *worker);
 CHIPD_API void chipd_abandon(chipd_worker *worker);
 /* Cancels the tenant's runs, replaces its executor and drops all its resident tensors. */
 CHIPD_API chipd_status chipd_worker_reset(chipd_worker *worker);
+
+/* For operators. Refuses new runs, gives the others `drain_ms` to end (0: the worker's drain time),
+ * and returns when no context is left on the device. Resident tensors that are not durable are
+ * lost. Harmless if it is released already. */
+CHIPD_API chipd_status chipd_worker_release(chipd_worker *worker, uint64_t drain_ms);
+/* For operators. Opens the device of this selector; with NULL, the one that it had. If that is
+ * another, the worker closes all other connections. No other thread may be using this one. */
+CHIPD_API chipd_status chipd_worker_bind(chipd_worker *worker, const char *device);
 
 /* Sends and compiles the callable unless the worker has it. `signature`, if not NULL, gets all
  * that runs are checked against (NULL if nothing is), valid until the callable is unregistered. */

@@ -121,7 +121,7 @@ void restart_with(const char *const *settings) {
 
 chipd_worker *connect_as(const char *tenant) {
     chipd_worker *connected;
-    ok(chipd_connect(CHIPD_CONNECT_OPTIONS(.url = worker_path(), .tenant = tenant), &connected));
+    ok(chipd_connect(CHIPD_CONNECT_OPTIONS(.url = worker_url(), .tenant = tenant), &connected));
     return connected;
 }
 

@@ -19,13 +19,24 @@ WORKERS = {}
 DEVICE = os.environ.get("CHIPD_TEST_DEVICE", "cpu")
 
 
+def eventually(condition):
+    """Returns what the condition gives, once that is true."""
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "never true"
+        time.sleep(0.01)
+    return result
+
+
 def start_worker(name, *flags, discrete=False, shuffle=None, under=(), **environment):
     """The first two options are the settings of the same names that the tests in C have."""
-    socket = os.path.abspath(name)
+    # A folder holds one worker for each device.
+    os.makedirs(name + ".d", exist_ok=True)
+    socket = os.path.abspath(f"{name}.d/{name}")
     program = "bin/chipd" if shuffle is None else "tests/chipd-shuffled"
     environment["CHIPD_TEST_SHUFFLE"] = str(shuffle)
     if discrete:
-        Path(name + ".shim").write_bytes(b"\1")
+        Path(socket + ".shim").write_bytes(b"\1")
         environment["CHIPD_TEST_SHIM"] = socket + ".shim"
         environment["LD_PRELOAD"] = str(BUILD / "tests/driver_shim.so")
         environment["ASAN_OPTIONS"] = "verify_asan_link_order=0"
@@ -33,9 +44,12 @@ def start_worker(name, *flags, discrete=False, shuffle=None, under=(), **environ
     worker = WORKERS[socket] = subprocess.Popen(command, env=os.environ | environment)
     unittest.addModuleCleanup(worker.wait)
     unittest.addModuleCleanup(worker.terminate)
-    while taskctl("status", "--worker", socket, status=None).returncode:
+
+    def is_ready():
         assert worker.poll() is None
-        time.sleep(0.02)
+        return b'"ready"' in taskctl("status", "--json", "--worker", socket, status=None).stdout
+
+    eventually(is_ready)
     return socket
 
 

@@ -15,6 +15,7 @@ pid_t daemon_pid;
 const char *const *daemon_settings;
 
 static chipd_callable *callables[2048];
+static char tls_url[64];
 static void *memories[256];
 static size_t callable_count, memory_count;
 
@@ -96,21 +97,51 @@ static void require_of_daemon(bool condition, const char *problem) {
     require(condition, "the daemon %s", problem);
 }
 
+const char *worker_url(void) {
+    return getenv("CHIPD_TEST_TLS") ? tls_url : worker_path();
+}
+
+static void make_certificates(void) {
+    const char *argv[] = {built("../bin/taskctl"), "certs",         scratch("pki"),
+                          "--host=127.0.0.1",      "--client=test", NULL};
+    require(!wait_for_program(start_program(argv, NULL, "certs", "certs")), "no certificates");
+    setenv("CHIPD_TLS_DIR", scratch("pki/clients/test"), true);
+}
+
+static void find_tls_url(void) {
+    char *log = read_file(scratch("daemon.log"), NULL);
+    const char *url = strstr(log, "tls+tcp://");
+    require(url, "the daemon does not listen with TLS");
+    snprintf(tls_url, sizeof tls_url, "%.*s", (int)strcspn(url, "\n"), url);
+    free(log);
+}
+
 void daemon_start(const char *preload) {
+    bool has_tls = getenv("CHIPD_TEST_TLS");
+    if (has_tls)
+        make_certificates();
     if (!shim)
         shim = shim_map(scratch("shim"));
     setenv(SHIM_FILE_VARIABLE, scratch("shim"), true);
     shim->discrete = getenv("CHIPD_TEST_DISCRETE");
     mkfifo(scratch("gate"), 0600);
     const char *argv[] = {built(getenv("CHIPD_TEST_SHUFFLE") ? "chipd-shuffled" : "../bin/chipd"),
-                          "--listen",
-                          worker_path(),
                           "--device",
                           test_device(),
+                          "--listen=tls+tcp://127.0.0.1:0",
+                          "--operator-name=test",
+                          "--tls-dir",
+                          scratch("pki/servers/127.0.0.1"),
+                          "--listen",
+                          worker_path(),
                           NULL};
+    if (!has_tls)
+        memcpy(&argv[3], &argv[7], 3 * sizeof *argv);
     daemon_pid = start_program(argv, preload, "daemon.log", "daemon.log");
     eventually(log_has("serving") || waitpid(daemon_pid, NULL, WNOHANG));
     require_of_daemon(log_has("serving"), "did not start");
+    if (has_tls)
+        find_tls_url();
 }
 
 void daemon_stop(void) {
@@ -121,7 +152,7 @@ void daemon_stop(void) {
 
 chipd_worker *connect_to_daemon(void) {
     chipd_worker *connected;
-    ok(chipd_connect(CHIPD_CONNECT_OPTIONS(.url = worker_path()), &connected));
+    ok(chipd_connect(CHIPD_CONNECT_OPTIONS(.url = worker_url()), &connected));
     return connected;
 }
 

@@ -1,6 +1,6 @@
 /* A real daemon for a test program, and a connection to it. CHIPD_TRANSPORT chooses the carrier,
  * CHIPD_TEST_DISCRETE makes PoCL pose as a GPU, CHIPD_TEST_SHUFFLE has it run commands in awkward
- * orders, and CHIPD_TEST_DEVICE chooses another device. */
+ * orders, CHIPD_TEST_TLS connects over loopback, and CHIPD_TEST_DEVICE chooses another device. */
 #pragma once
 
 #include "tests/support/check.h"
@@ -23,6 +23,7 @@ size_t count_descriptors(pid_t pid);
 
 const char *test_device(void);
 const char *worker_path(void);
+const char *worker_url(void);
 void daemon_start(const char *preload);
 /* Holds it to a clean exit and a log without a sanitizer's report. */
 void daemon_stop(void);

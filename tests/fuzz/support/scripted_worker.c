@@ -18,15 +18,16 @@ static struct {
 static chipd_status next_reply(uint8_t **bytes, size_t *size) {
     struct input reply;
     if (!take_field(&worker_script, &(uint64_t){0}, &reply))
-        return LINK_LOST();
+        return FAIL(CHIPD_ERR_UNREACHABLE, "the script has ended");
     REQUIRE(*bytes = realloc(*bytes, reply.size + !reply.size));
     memcpy(*bytes, reply.data, *size = reply.size);
     return CHIPD_OK;
 }
 
 __typeof__(link_open) __wrap_link_open;
-chipd_status __wrap_link_open(struct link *link, const struct endpoint *endpoint) {
-    (void)link, (void)endpoint;
+chipd_status __wrap_link_open(struct link *link, const struct endpoint *endpoint,
+                              const char *tls_folder) {
+    (void)link, (void)endpoint, (void)tls_folder;
     return CHIPD_OK;
 }
 

@@ -1,0 +1,179 @@
+#include "daemon/supervisor/service/metrics.h"
+
+#include "daemon/supervisor/supervisor.h"
+
+#include <string.h>
+
+/* Of one tenant, or of all together. */
+struct reading {
+    struct totals totals;
+    uint64_t connections, requests, executors, residents, device_bytes, host_bytes;
+};
+
+static const struct metric {
+    const char *name, *help; /* a counter's name ends with _total */
+    size_t offset;
+    bool is_time, is_by_tenant; /* the second: too */
+} metrics[] = {
+#define AT(field) offsetof(struct reading, field)
+    {"tasks_total", "Kernel launches.", AT(totals.tasks)},
+    {"runs_replayed_total", "Runs that were begun again after an executor's death.",
+     AT(totals.runs_replayed)},
+    {"uploaded_bytes_total", "Bytes staged to the device's memory.", AT(totals.bytes_uploaded)},
+    {"downloaded_bytes_total", "Bytes staged from the device's memory.",
+     AT(totals.bytes_downloaded)},
+    {"compilations_total", "Kernels that the compiler has built.", AT(totals.compilations)},
+    {"cache_hits_total", "Kernels that came from the disk instead.", AT(totals.cache_hits)},
+    {"executor_restarts_total", "Executors that have died or were replaced.",
+     AT(totals.executor_restarts), false, true},
+    {"device_busy_seconds_total", "Time with work on the device, added up over executors.",
+     AT(totals.measures.busy_ns), true, true},
+    {"device_memory_used_bytes", "Held by the pools of device and pinned memory.", AT(device_bytes),
+     false, true},
+    {"shared_memory_bytes", "In buffers that clients share with the worker.", AT(host_bytes)},
+    {"requests_in_flight", "Runs and copies that are queued or running.", AT(requests), false,
+     true},
+    {"connections", "Clients that are connected.", AT(connections)},
+    {"executors", "Executors that have a tenant.", AT(executors)},
+    {"resident_tensors", "Tensors that stay on the device.", AT(residents)},
+};
+
+static void add_tenant(struct reading *reading, const struct tenant *tenant) {
+    Chipd__Stats stats;
+    tenant_read_stats(tenant, &stats);
+    tenant_add_totals(tenant, &reading->totals);
+    reading->connections += stats.connections;
+    reading->requests += stats.requests_in_flight;
+    reading->executors += stats.executor_pid != 0;
+    reading->residents += stats.residents;
+    reading->device_bytes += stats.device_bytes;
+    reading->host_bytes += stats.shared_bytes;
+}
+
+static void write_heading(FILE *out, const char *prefix, const char *name, const char *help) {
+    const char *last = strrchr(name, '_');
+    const char *type = strstr(name, "_duration_")            ? "histogram"
+                       : last && strcmp(last, "_total") == 0 ? "counter"
+                                                             : "gauge";
+    fprintf(out, "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, name, help, prefix, name, type);
+}
+
+/* `before` is the brace or a comma. */
+static void write_label(FILE *out, char before, const char *name, const char *value) {
+    char plain[2 * CHIPD_MAX_NAME];
+    snprintf(plain, sizeof plain, "%s", value);
+    text_sanitize(plain);
+    fprintf(out, "%c%s=\"", before, name);
+    for (const char *at = plain; *at; at++)
+        fprintf(out, "%s%c", strchr("\\\"\n", *at) ? "\\" : "", *at == '\n' ? 'n' : *at);
+    fputc('"', out);
+}
+
+static void write_seconds(FILE *out, uint64_t ns) {
+    fprintf(out, " %" PRIu64 ".%09" PRIu64 "\n", ns / NS_PER_S, ns % NS_PER_S);
+}
+
+static void write_value(FILE *out, const struct metric *metric, const struct reading *reading) {
+    uint64_t value;
+    memcpy(&value, (const char *)reading + metric->offset, sizeof value);
+    if (metric->is_time)
+        write_seconds(out, value);
+    else
+        fprintf(out, " %" PRIu64 "\n", value);
+}
+
+static void write_gauge(FILE *out, const char *name, const char *help, uint64_t value) {
+    write_heading(out, "chipd_", name, help);
+    fprintf(out, "chipd_%s %" PRIu64 "\n", name, value);
+}
+
+static void write_histogram(FILE *out, const char *name, const char *help,
+                            const struct histogram *histogram) {
+    write_heading(out, "chipd_", name, help);
+    uint64_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(histogram->counts); i++) {
+        count += histogram->counts[i];
+        if (i < COUNT_OF(latency_bounds_us))
+            fprintf(out, "chipd_%s_bucket{le=\"%g\"}", name, latency_bounds_us[i] / 1e6);
+        else
+            fprintf(out, "chipd_%s_bucket{le=\"+Inf\"}", name);
+        fprintf(out, " %" PRIu64 "\n", count);
+    }
+    fprintf(out, "chipd_%s_sum", name);
+    write_seconds(out, histogram->sum_ns);
+    fprintf(out, "chipd_%s_count %" PRIu64 "\n", name, count);
+}
+
+static void write_runs(FILE *out, const struct measures *measures) {
+    write_heading(out, "chipd_", "runs_total",
+                  "Runs that have ended, by their error's name or ok.");
+    for (chipd_status status = 0; status < OUTCOMES; status++)
+        if (status != CHIPD_PENDING)
+            fprintf(out, "chipd_runs_total{outcome=\"%s\"} %" PRIu64 "\n",
+                    chipd_status_name(status), (uint64_t)measures->outcomes[status]);
+    write_histogram(out, "queue_duration_seconds",
+                    "From an executor's taking a run up to its going to the device.",
+                    &measures->queued);
+    write_histogram(out, "run_duration_seconds",
+                    "From a run's going to the device to its reply, staging included.",
+                    &measures->running);
+}
+
+static void write_worker(FILE *out, const struct supervisor *supervisor) {
+    const chipd_device_info *device = spares_device(&supervisor->spares);
+    write_heading(out, "chipd_", "info", "The worker's version, and its latest device.");
+    fputs("chipd_info{version=\"" CHIPD_VERSION "\"", out);
+    write_label(out, ',', "device", device->selector);
+    write_label(out, ',', "name", device->name);
+    write_label(out, ',', "uuid", device->uuid);
+    fputs("} 1\n", out);
+    write_heading(out, "chipd_", "state", "1 for the state that the worker is in.");
+    for (chipd_state state = 0; state <= CHIPD_NO_DEVICE; state++)
+        fprintf(out, "chipd_state{state=\"%s\"} %d\n", chipd_state_name(state),
+                state == lifecycle_state(supervisor));
+    write_gauge(out, "start_time_seconds", "When it started, in Unix time.",
+                (uint64_t)supervisor->started_on);
+    write_gauge(out, "device_memory_bytes", "All that the device has.", device->memory_bytes);
+    write_gauge(out, "spare_executors", "Executors that are warm.", supervisor->spares.ready_count);
+    write_gauge(out, "last_reload_successful", "0 if the settings on disk were refused.",
+                !supervisor->reload_has_failed);
+    if (supervisor->settings->credentials.key)
+        write_gauge(out, "certificate_expiry_time_seconds",
+                    "When the worker's certificate expires, in Unix time.",
+                    (uint64_t)supervisor->settings->credentials.expires);
+}
+
+static void write_by_tenant(FILE *out, const struct supervisor *supervisor,
+                            const struct metric *metric) {
+    write_heading(out, "chipd_tenant_", metric->name, metric->help);
+    LIST_EACH(tenant, &supervisor->tenants, struct tenant, link) {
+        struct reading reading = {0};
+        add_tenant(&reading, tenant);
+        fprintf(out, "chipd_tenant_%s", metric->name);
+        write_label(out, '{', "user", tenant->about.user);
+        write_label(out, ',', "tenant", tenant->about.label);
+        fputc('}', out);
+        write_value(out, metric, &reading);
+    }
+}
+
+void metrics_write(const struct supervisor *supervisor, FILE *out) {
+    static const struct metric only_by_tenant[] = {
+        {"runs_done_total", "Runs that have succeeded.", AT(totals.runs_done)},
+        {"runs_failed_total", "Runs that have failed.", AT(totals.runs_failed)},
+    };
+    struct reading all = {supervisor->departed};
+    LIST_EACH(tenant, &supervisor->tenants, struct tenant, link)
+        add_tenant(&all, tenant);
+    write_worker(out, supervisor);
+    write_runs(out, &all.totals.measures);
+    for (const struct metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
+        write_heading(out, "chipd_", metric->name, metric->help);
+        fprintf(out, "chipd_%s", metric->name);
+        write_value(out, metric, &all);
+        if (metric->is_by_tenant)
+            write_by_tenant(out, supervisor, metric);
+    }
+    for (size_t i = 0; i < COUNT_OF(only_by_tenant); i++)
+        write_by_tenant(out, supervisor, &only_by_tenant[i]);
+}
