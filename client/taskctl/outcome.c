@@ -198,6 +198,12 @@ void finish_with_difference(const char *message) {
     leave_with_error(EXIT_DIFFERS, "differs", message);
 }
 
+static bool has_run;
+
+void outcome_note_run(void) {
+    has_run = true;
+}
+
 static jmp_buf *rescue;
 static struct failure rescued;
 static const char *overruling_message;
@@ -239,5 +245,9 @@ void fail(chipd_status status, const char *pattern, ...) {
         longjmp(*rescue, 1);
     }
     outcome_check_overruled();
+    if (has_run && status == CHIPD_ERR_UNREACHABLE) {
+        status = CHIPD_ERR_DELIVERY;
+        message = format("the run has succeeded, and what came after it has not: %s", message);
+    }
     leave_with_error(exit_status_of(status), chipd_status_name(status), message);
 }

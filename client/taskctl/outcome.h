@@ -48,6 +48,9 @@ _Noreturn void finish_with_difference(const char *message);
 _Noreturn PRINTF_LIKE(2) void fail(chipd_status status, const char *pattern, ...);
 #define fail_usage(...) fail(CHIPD_ERR_ARGUMENT, __VA_ARGS__)
 
+/* From now on, no failure may pass for one in which nothing has run. */
+void outcome_note_run(void);
+
 struct failure {
     chipd_status status;
     const char *message;

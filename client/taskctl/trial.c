@@ -101,8 +101,10 @@ static void report_profile(void *run) {
 
 static void check_run(const struct submission *submission, const struct trial *trial,
                       chipd_status status) {
-    if (!status)
+    if (!status) {
+        outcome_note_run();
         return;
+    }
     const char *message = format("%s", chipd_error());
     const char *advice = "";
     if (status == CHIPD_ERR_ARGUMENT)

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define MAX_LINES 10000
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct reading {
     const char *path;
@@ -45,6 +46,8 @@ static char *next_line(char *line, int room, void *data) {
             reading->status = FAIL(CHIPD_ERR_LIMIT, "a line has at most %d bytes", length);
         else if (!is_comment && (length || (byte != ' ' && byte != '\t')))
             line[length++] = (char)byte;
+        if (length == 3 && memcmp(line, BYTE_ORDER_MARK, 3) == 0)
+            length = 0;
     }
     line[length] = '\0';
     drop_comment(line);

@@ -57,11 +57,20 @@ static void destroy(struct tenant *tenant) {
     free(tenant);
 }
 
+/* Or nobody would see the crash that has ended it. */
+static bool awaits_scrape(const struct tenant *tenant, uint64_t now) {
+    const struct settings *settings = tenant->supervisor->settings;
+    return settings->metrics.count && tenant->user->tenants < MAX_USER_TENANTS / 2 &&
+           now < clock_after_ms(tenant->unused_since, settings->idle_exit_ms);
+}
+
 bool tenant_look(struct tenant *tenant, uint64_t now) {
     bool again = tenant->executor && watch_look(tenant, now);
     again |= compiles_look(tenant, now);
-    if (!again && !tenant->connections && !tenant->executor && list_empty(&tenant->waiting) &&
-        !tenant->inventory.names.count)
+    bool is_used = again || tenant->connections || tenant->executor ||
+                   !list_empty(&tenant->waiting) || tenant->inventory.names.count;
+    tenant->unused_since = is_used ? 0 : tenant->unused_since ? tenant->unused_since : now;
+    if (!is_used && !awaits_scrape(tenant, now))
         destroy(tenant);
     return again;
 }

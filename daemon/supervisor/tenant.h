@@ -28,6 +28,7 @@ struct tenant {
     char name[2 * CHIPD_MAX_NAME + 16]; /* for the log */
     struct list link;
     size_t connections;
+    uint64_t unused_since;
 
     struct registry registry;
     struct inventory inventory;

@@ -1,7 +1,7 @@
 set(root ${PROJECT_SOURCE_DIR})
 if(NOT CHIPD_FUZZ)
   # Only so that the linter knows how they are compiled.
-  c_files_of(sources . support)
+  c_files_of(sources . support ../package)
   add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(fuzz_sources PRIVATE proto nng PkgConfig::json)
   return()

@@ -12,6 +12,7 @@
 #include <CL/cl.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+const char *nng_version(void);
 #pragma GCC visibility pop
 
 #define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
@@ -108,6 +109,19 @@ int eventfd_write(int fd, eventfd_t value) {
 
 cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
     return shim->no_device ? CL_INVALID_VALUE : REAL(clGetPlatformIDs)(room, platforms, count);
+}
+
+cl_context clCreateContext(const cl_context_properties *properties, cl_uint count,
+                           const cl_device_id *ids,
+                           void (*notify)(const char *, const void *, size_t, void *), void *data,
+                           cl_int *code) {
+    while (shim->context_waits)
+        usleep(1000);
+    return REAL(clCreateContext)(properties, count, ids, notify, data, code);
+}
+
+const char *nng_version(void) {
+    return shim->nng_is_old ? "1.9.0" : REAL(nng_version)();
 }
 
 cl_int clGetDeviceInfo(cl_device_id id, cl_device_info what, size_t size, void *value,

@@ -58,7 +58,7 @@ def stop_worker(socket, how=signal.SIGTERM):
     WORKERS[socket].wait()
 
 
-def enter_scratch_folder():
+def enter_scratch_folder(with_worker=True):
     folder = tempfile.TemporaryDirectory()
     unittest.addModuleCleanup(folder.cleanup)
     os.chdir(folder.name)
@@ -70,7 +70,9 @@ def enter_scratch_folder():
     os.environ.pop("CHIPD_TENANT", None)
     os.environ["CHIPD_CRASH_DELAY"] = "0"
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
-    os.environ["CHIPD_WORKER"] = start_worker("worker.sock")
+    os.environ.pop("CHIPD_WORKER", None)
+    if with_worker:
+        os.environ["CHIPD_WORKER"] = start_worker("worker.sock")
 
 
 def taskctl(*words, status=0, **options):

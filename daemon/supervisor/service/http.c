@@ -66,6 +66,8 @@ static void on_wake(uv_async_t *wake) {
         nng_aio_set_output(asked->aio, 0, code ? NULL : response);
         nng_aio_finish(asked->aio, code);
     }
+    /* For the tenants that were kept only to be seen. */
+    supervisor_look_soon(wake->loop->data);
 }
 
 struct route {
