@@ -195,7 +195,9 @@ class Locks(ServiceCase):
         with socket.socket(socket.AF_UNIX) as stale:
             stale.bind(f"{first.folder}/second.sock")
         before = os.stat(first.folder / "second.sock").st_ino
-        self.refuses_to_start(f"process {first.process.pid} holds", *second, listens=False, status=1)
+        self.refuses_to_start(
+            f"process {first.process.pid} holds", *second, listens=False, status=1
+        )
         self.assertEqual(os.stat(first.folder / "second.sock").st_ino, before)
         first.ask("release")
         other = self.start(*second, listens=False)

@@ -158,7 +158,8 @@ TEST(corrupt_callables_are_refused) {
     const chipd_callable_info *info = chipd_callable_inspect(KERNEL("kernel void fresh() {}"));
     uint8_t *bytes = memcpy(memory_for_test(info->size, false), info->bytes, info->size);
     fails(CHIPD_ERR_CALLABLE, "truncated", send_callable(info->hash, bytes, info->size - 1));
-    fails(CHIPD_ERR_CALLABLE, "hash is not the one in", send_callable(buffer + MIB, bytes, info->size));
+    fails(CHIPD_ERR_CALLABLE, "hash is not the one in",
+          send_callable(buffer + MIB, bytes, info->size));
     bytes[info->size - 1] ^= 1;
     fails(CHIPD_ERR_CALLABLE, "checksum", send_callable(info->hash, bytes, info->size));
     ok(send_callable(info->hash, info->bytes, info->size));

@@ -104,14 +104,21 @@ class Listening(RemoteCase):
         worker = self.listen()
         address = LOOPBACK, int(worker.url.rsplit(":", 1)[1])
         with socket.create_connection(address):
-            for sent in [b"", b"GET / HTTP/1.0\r\n\r\n", b"\x16\3\1\xff\xff", b"\0SP\0\0\x30\0\0"] * 3:
+            for sent in [
+                b"",
+                b"GET / HTTP/1.0\r\n\r\n",
+                b"\x16\3\1\xff\xff",
+                b"\0SP\0\0\x30\0\0",
+            ] * 3:
                 with socket.create_connection(address) as stranger:
                     stranger.sendall(sent)
             context = ssl.create_default_context(cafile="pki/ca.crt")
             with self.assertRaises(OSError), socket.create_connection(address) as bare:
                 context.wrap_socket(bare, server_hostname=LOOPBACK).recv(1)
             context.load_cert_chain("pki/clients/bob/tls.crt", "pki/clients/bob/tls.key")
-            with context.wrap_socket(socket.create_connection(address), server_hostname=LOOPBACK) as brief:
+            with context.wrap_socket(
+                socket.create_connection(address), server_hostname=LOOPBACK
+            ) as brief:
                 self.assertEqual(brief.recv(4), b"\0SP\0")
                 brief.sendall(b"\0S")
             self.serves(worker.remote)
@@ -131,7 +138,10 @@ class Certificates(RemoteCase):
             ("absent", "the client's certificate is missing: there is no absent/tls.crt"),
             (certificate("old", "a", days=(-2, -1)), r"client's certificate expired on \d+-\d+-"),
             (certificate("early", "a", days=(1, 2)), "is not valid before"),
-            (certificate("alien", "a", signer="foreign"), "'CN=a.*' as from a foreign CA, 'CN=chipd"),
+            (
+                certificate("alien", "a", signer="foreign"),
+                "'CN=a.*' as from a foreign CA, 'CN=chipd",
+            ),
             (SERVER, "not meant for a client"),
             (certificate("nameless", None), "has no common name"),
             (certificate("lines", "a\nb"), "has no common name of printable"),
@@ -150,7 +160,11 @@ class Certificates(RemoteCase):
 
     def test_a_client_is_told_what_is_wrong_with_the_workers(self):
         worker = self.listen()
-        self.denied("worker's certificate is from a foreign CA", worker.remote, "--tls-dir=foreign/clients/eve")
+        self.denied(
+            "worker's certificate is from a foreign CA",
+            worker.remote,
+            "--tls-dir=foreign/clients/eve",
+        )
         self.denied(
             f"wrong host name: .* is for (?=.*{LOOPBACK})(?=.*gpu1.test).*, not localhost",
             worker.remote.replace(LOOPBACK, "localhost"),
@@ -349,7 +363,9 @@ class AnotherClient(RemoteCase):
                     print(reply.error.message or reply.welcome.version)"""
         said = self.python("-c", script, f"ipc://{self.start().socket}").splitlines()
         self.assertEqual(said[:2], ["1", "1"])
-        self.assertRegex(said[2], "client speaks protocol version 3 to 5.* 1 to 1; upgrade the worker")
+        self.assertRegex(
+            said[2], "client speaks protocol version 3 to 5.* 1 to 1; upgrade the worker"
+        )
         self.assertIn("upgrade the worker", said[3])
         self.assertIn("upgrade the client", said[4])
 
@@ -379,8 +395,11 @@ class AnotherClient(RemoteCase):
 class Memory(RemoteCase):
     @unittest.skipIf("sanitize" in BUILD.name, "a sanitizer holds freed memory back")
     def test_a_large_upload_takes_little_on_either_side(self):
-        def peak_mib(pid):
-            return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+        def mib(key):
+            texts = [
+                Path(f"/proc/{pid}/status").read_text() for pid in (worker.process.pid, executor)
+            ]
+            return sum(int(text.split(key)[1].split()[0]) for text in texts) / 1024
 
         size = int(os.environ.get("CHIPD_TEST_UPLOAD_MIB", 384))
         sparse = np.lib.format.open_memmap("huge.npy", "w+", np.uint8, (size * MIB,))
@@ -389,12 +408,12 @@ class Memory(RemoteCase):
         worker = self.listen()
         taskctl("copy", "[0]", "@warm", "--dtype=i32", worker.remote)
         executor = worker.ask("status", "--user=CN=alice")["stats"]["executor_pid"]
-        before = peak_mib(worker.process.pid) + peak_mib(executor)
+        before = mib("VmRSS:")
         # Its own peak would count the memory of this process, which it is forked from.
         timed = ["/usr/bin/time", "-f%M", TASKCTL, "copy", "huge.npy", "@huge", worker.remote]
         client_mib = int(subprocess.run(timed, stderr=subprocess.PIPE, check=True).stderr) / 1024
         on_host = size if ":cpu:" in worker.ask("status")["worker"]["selector"] else 0
-        worker_mib = peak_mib(worker.process.pid) + peak_mib(executor) - before - on_host
+        worker_mib = mib("VmHWM:") - before - on_host
         print(f"{size} MiB: {client_mib:.0f} in the client, {worker_mib:.0f} more in the worker")
         self.assertLess(max(client_mib, worker_mib), 128)
         self.assertEqual(list(self.copied("@huge[-2:]", worker.remote)), [0, 77])

@@ -58,7 +58,9 @@ class Checking(ServiceCase):
                 self.assertIn(message, said)
 
     def test_files_as_people_save_them(self):
-        text = '# ' + "long " * 99 + '\n; b\n  spares=2 # c\n\tdeadline = "5 s"\n[a] # d\nspares = 3'
+        text = (
+            "# " + "long " * 99 + '\n; b\n  spares=2 # c\n\tdeadline = "5 s"\n[a] # d\nspares = 3'
+        )
         for saved in text, "\ufeff" + text.replace("\n", "\r\n"), "", "\ufeff":
             self.assertEqual(self.check(saved), (0, "chipd: c.conf is sound\n"))
 

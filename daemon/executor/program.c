@@ -20,7 +20,8 @@ static chipd_status parse(struct program *program) {
     chipd_status status = chipd_callable_parse(bytes, size, &program->callable);
     munmap(bytes, size);
     if (!status && !hash_equal(program->callable->info.hash, program->hash))
-        return FAIL(CHIPD_ERR_CALLABLE, "the request's hash is not the one in the callable's header");
+        return FAIL(CHIPD_ERR_CALLABLE,
+                    "the request's hash is not the one in the callable's header");
     return status;
 }
 

@@ -55,7 +55,11 @@ def set_up_folders(unit, user):
         mount("--bind", path, path)
         os.environ[kind.upper() + "_DIRECTORY"] = path
         writable.append(path)
-    assert unit["ProtectSystem"] + unit["PrivateTmp"] + unit["ProtectHome"] == ["strict", "yes", "yes"]
+    assert unit["ProtectSystem"] + unit["PrivateTmp"] + unit["ProtectHome"] == [
+        "strict",
+        "yes",
+        "yes",
+    ]
     mount("-t", "proc", "-o", f"hidepid={unit['ProtectProc'][0]}", "proc", "/proc")
     for path in "/tmp", "/var/tmp":
         mount("-t", "tmpfs", "tmpfs", path)
@@ -68,12 +72,18 @@ def set_up_folders(unit, user):
 
 
 def calls_in(words, groups):
-    return {call for word in words for call in (calls_in(groups[word], groups) if word in groups else [word])}
+    return {
+        call
+        for word in words
+        for call in (calls_in(groups[word], groups) if word in groups else [word])
+    }
 
 
 def allowed_calls(unit):
     groups, name = {}, None
-    for line in subprocess.check_output(["systemd-analyze", "syscall-filter"], text=True).splitlines():
+    for line in subprocess.check_output(
+        ["systemd-analyze", "syscall-filter"], text=True
+    ).splitlines():
         if line.startswith(("@", "#")):
             groups[name := line] = []
         elif line.strip() and "#" not in line:
@@ -92,7 +102,9 @@ def make_filters(unit, seccomp):
         number = seccomp.seccomp_syscall_resolve_name(call.encode())
         compared = (ctypes.c_uint64 * 3)(*condition)
         if number >= 0:
-            assert not seccomp.seccomp_rule_add_array(rules, action, number, bool(condition), compared)
+            assert not seccomp.seccomp_rule_add_array(
+                rules, action, number, bool(condition), compared
+            )
 
     families = ctypes.c_void_p(seccomp.seccomp_init(ALLOW))
     wanted = {getattr(socket, name) for name in unit["RestrictAddressFamilies"][0].split()}

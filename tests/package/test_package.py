@@ -164,7 +164,9 @@ class Inside(Installed):
         environment = {"PATH": "/usr/sbin:/usr/bin", "NOTIFY_SOCKET": "/run/imitation/notify"}
         environment["JOURNAL_STREAM"] = f"{stream.st_dev}:{stream.st_ino}"
         imitate = [sys.executable, "-B", HERE / "imitate_unit.py", f"/usr/{UNIT}", "default"]
-        self.worker = subprocess.Popen(["unshare", "--mount", *imitate], env=environment, stderr=log)
+        self.worker = subprocess.Popen(
+            ["unshare", "--mount", *imitate], env=environment, stderr=log
+        )
         self.addCleanup(self.worker.wait)
         self.addCleanup(self.worker.kill)
         while not (url := re.search(r"serving .* (tls\S+)", self.journal_entry()["MESSAGE"])):

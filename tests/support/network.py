@@ -17,7 +17,11 @@ LOOPBACK = "127.0.0.1"
 
 def certificate(folder, name, signer="pki", trusts="pki", days=(-1, 1), with_rsa=False, before=()):
     """`name` may be None. `before` comes first in the subject."""
-    key = rsa.generate_private_key(65537, 2048) if with_rsa else ec.generate_private_key(ec.SECP256R1())
+    key = (
+        rsa.generate_private_key(65537, 2048)
+        if with_rsa
+        else ec.generate_private_key(ec.SECP256R1())
+    )
     authority = x509.load_pem_x509_certificate(Path(signer, "ca.crt").read_bytes())
     parts = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, part) for part in before]
     parts += [x509.NameAttribute(NameOID.COMMON_NAME, name)] if name else []

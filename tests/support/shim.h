@@ -13,9 +13,9 @@
 struct shim {
     /* driver_shim.c */
     /* The first four are also set from Python. */
-    atomic_bool discrete;          /* the device claims memory of its own, as a GPU has */
-    atomic_bool no_device;         /* for executors that start from now on */
-    atomic_bool context_waits;     /* making one does, for as long as this is set */
+    atomic_bool discrete;      /* the device claims memory of its own, as a GPU has */
+    atomic_bool no_device;     /* for executors that start from now on */
+    atomic_bool context_waits; /* making one does, for as long as this is set */
     atomic_bool nng_is_old;
     atomic_bool fault;             /* the next fence reports a fault */
     atomic_bool build_meets_fault; /* the next one fails, and only then does a fence report it */
