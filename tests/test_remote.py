@@ -330,8 +330,10 @@ class Links(RemoteCase):
                 codes.add(code := got.get("error", {"code": "ok"})["code"])
                 possible = {"ok": [1], "delivery": [1], "outcome_unknown": [0, 1]}
                 self.assertIn(added, possible.get(code, [0]), got)
+                if code == "outcome_unknown":
+                    self.assertIn("run of add.cl", got["error"]["message"])
         self.assertEqual(list(self.copied("@count", self.worker.remote)), [count])
-        self.assertLessEqual({"ok", "outcome_unknown", "unreachable"}, codes)
+        self.assertEqual(codes, {"ok", "delivery", "outcome_unknown", "unreachable"})
 
 
 class AnotherClient(RemoteCase):
@@ -377,7 +379,8 @@ class AnotherClient(RemoteCase):
                 words = [sys.argv[1], "status", "--json", "--worker=future.sock"]
                 with subprocess.Popen(words):
                     link.recv()
-                    link.send(Reply(welcome=Welcome(version=7, release="9.0")).SerializeToString())"""
+                    reply = Reply(welcome=Welcome(version=7, release="9.0"))
+                    link.send(reply.SerializeToString())"""
         error = json.loads(self.python("-c", script, TASKCTL))["error"]
         self.assertEqual(error["code"], "protocol")
         self.assertIn("chipd 9.0, wants protocol version 7", error["message"])

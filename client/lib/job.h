@@ -72,6 +72,7 @@ struct chipd_job {
     size_t inline_up, inline_down;
     uint64_t bulk_bytes;
     bool wants_window;
+    bool changes_worker;                        /* though it writes no tensor */
     uint64_t residents_used, residents_written; /* see resident_bits() */
     uint64_t number;                            /* in the order submitted */
     uint64_t since, deadline;                   /* of a run with a timeout; else 0 */
@@ -133,6 +134,8 @@ bool job_must_wait_to_deliver(const chipd_job *job);
 void job_fail(chipd_job *job, chipd_status status, bool names_run);
 /* The same for the error in a reply. */
 void job_take_error(chipd_job *job, const struct call *call, const Chipd__Error *error);
+/* The same, saying how far the job may have got. */
+void job_fail_with_connection(chipd_job *job, chipd_status cause);
 /* Of a job whose buffers are freed: puts it back among the unsent. */
 void job_start_over(chipd_job *job);
 /* Of one that is unsent, and may have to stop before it is. */

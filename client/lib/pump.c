@@ -374,20 +374,7 @@ void jobs_lose_connection(chipd_worker *worker, chipd_status status) {
     error_save(&worker->loss, status);
     LIST_EACH(job, &worker->active, chipd_job, member) {
         error_restore(&worker->loss);
-        if (job->must_start_over)
-            job->stage = JOB_CREATING;
-        if (status == CHIPD_ERR_CANCELLED && job->stage != JOB_FREEING)
-            job_fail(job, status, false);
-        else if (job->stage < (job->head ? JOB_RUNNING : JOB_UPLOADING))
-            job_fail(job, FAIL(CHIPD_ERR_UNREACHABLE, "%s, and it did not run", chipd_error()),
-                     false);
-        else if (job->stage != JOB_FREEING && job->has_run)
-            job_fail(job, FAIL(CHIPD_ERR_DELIVERY, "%s, after it had run", chipd_error()), false);
-        else if (job->stage != JOB_FREEING)
-            job_fail(job,
-                     FAIL(CHIPD_ERR_OUTCOME_UNKNOWN, "%s; outcome unknown: it may have %s",
-                          chipd_error(), job->head ? "run" : "been copied, or a part of it"),
-                     false);
+        job_fail_with_connection(job, status);
         job_end(job);
     }
     worker->next_stop = NEVER;

@@ -98,6 +98,30 @@ void job_start_over(chipd_job *job) {
     job_watch_for_stop(job);
 }
 
+/* ---- A lost connection ---- */
+
+void job_fail_with_connection(chipd_job *job, chipd_status cause) {
+    if (job->must_start_over)
+        job->stage = JOB_CREATING;
+    if (job->stage == JOB_FREEING)
+        return;
+    bool was_sent = job->stage >= (job->head ? JOB_RUNNING : JOB_UPLOADING);
+    bool has_effect = job->registration || job->changes_worker || writes_in_place(job);
+    chipd_status status;
+    if (cause == CHIPD_ERR_CANCELLED)
+        status = cause;
+    else if (!has_effect)
+        status = CHIPD_ERR_UNREACHABLE;
+    else if (!was_sent)
+        status = FAIL(CHIPD_ERR_UNREACHABLE, "%s, and it did not run", chipd_error());
+    else if (job->has_run)
+        status = FAIL(CHIPD_ERR_DELIVERY, "%s, after it had run", chipd_error());
+    else
+        status = FAIL(CHIPD_ERR_OUTCOME_UNKNOWN, "%s; outcome unknown: it may have %s",
+                      chipd_error(), job->head ? "run" : "been copied, or a part of it");
+    job_fail(job, status, false);
+}
+
 /* ---- Stopping what the worker has not got ---- */
 
 void job_watch_for_stop(chipd_job *job) {

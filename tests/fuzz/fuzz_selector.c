@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct endpoint endpoint, again;
     if (accepted(endpoint_parse(text, &endpoint))) {
         MUST(endpoint_parse(endpoint.url, &again));
-        REQUIRE(strcmp(endpoint.path, again.path) == 0);
+        REQUIRE(strcmp(endpoint.path, again.path) == 0 && strcmp(endpoint.url, again.url) == 0);
     }
     free(text);
     return 0;

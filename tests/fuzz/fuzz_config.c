@@ -1,0 +1,28 @@
+/* A config file, and the values in it. Nothing is opened but the file, which is in memory. */
+#include "daemon/settings/table.h"
+#include "tests/fuzz/support/fuzz.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static int fd = -1;
+    char path[32];
+    fd = fd < 0 ? memfd_create("config", 0) : fd;
+    REQUIRE(ftruncate(fd, 0) == 0 && pwrite(fd, data, size, 0) == (ssize_t)size);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    struct settings settings = {NULL};
+    struct assignment *all = NULL;
+    bool is_read = accepted(config_file_read(path, &settings.arena, &all));
+    for (const struct assignment *at = all; is_read && at; at = at->next) {
+        const struct setting_type *type = at->setting->type;
+        REQUIRE(at->setting->scope <= SETTING_FIXED && *at->text);
+        /* Looking a group up would ask the host's services. */
+        if (!strstr(at->setting->name, "group"))
+            accepted(
+                type->read(type, at->text, setting_field(at->setting, &settings), &settings.arena));
+    }
+    names_match(settings.banned_names, "alice");
+    arena_release(&settings.arena);
+    return 0;
+}
