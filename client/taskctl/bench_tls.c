@@ -39,7 +39,7 @@ static void close_log(void *log) {
 static const char *start_worker(const struct bench *bench, const char *certificates) {
     const char *argv[] = {
         sibling_program("chipd"),
-        "--listen=tls+tcp://" LOOPBACK ":0",
+        format("--listen=tls+tcp://%s:0", LOOPBACK),
         format("--listen=%s", scratch_path("tls.sock")),
         format("--tls-dir=%s", certificates),
         format("--device=%s", chipd_worker_inspect(bench->local)->device->selector),

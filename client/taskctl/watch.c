@@ -56,7 +56,8 @@ static const char *in_column(const char *name) {
     char *plain = make_printable(format("%s", name));
     int width = 0;
     for (char *at = plain; *at; at++) {
-        *at = *at == '\n' || *at == '\t' ? (char)' ' : *at;
+        if (*at == '\n' || *at == '\t')
+            *at = ' ';
         width += !continues_character(*at);
     }
     return format("%s%*s", plain, width < NAME_COLUMNS ? NAME_COLUMNS - width : 0, "");

@@ -21,7 +21,7 @@ chipd_status assignment_append(struct assignment ***end, struct assignment assig
 
 static chipd_status append_variable(struct assignment ***end, const struct setting *row,
                                     const char *name, const char *value, struct arena *arena) {
-    const char separators[] = {row->type->is_text ? '\0' : row->type->separator, '\0'};
+    const char separators[] = {(char)(row->type->is_text ? 0 : row->type->separator), '\0'};
     char *rest = arena_string(arena, value);
     if (!rest)
         return FAIL_NO_MEMORY();

@@ -98,11 +98,12 @@ bool names_match(const char *patterns, const char *name) {
 
 READER(read_names) {
     char pattern[CHIPD_MAX_NAME + 2];
-    for (const char *at = text; at;) {
+    const char *at = text;
+    do {
         at = take_pattern(at, pattern);
         TRY(*pattern ? text_check_name(pattern)
                      : FAIL(CHIPD_ERR_ARGUMENT, "'%s' holds an empty name", text));
-    }
+    } while (at);
     return read_item(type, text, field, arena);
 }
 

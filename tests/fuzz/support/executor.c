@@ -47,8 +47,7 @@ static void start_once(void) {
         return;
     list_init(&finished_errands);
     CLEANUP(close_fd) int folder = open(".", O_PATH | O_CLOEXEC);
-    Chipd__Devices *devices;
-    MUST(start(&the_executor, "cpu", &devices));
+    MUST(start(&the_executor, "cpu", ""));
     static struct allowance allowance = {.slots_used = 1};
     the_executor.quota =
         (struct quota){&allowance, allowance.slots, {1024 * MIB, 256 * MIB, JOURNAL_ENTRIES}};
