@@ -49,3 +49,18 @@ if(nng_version VERSION_GREATER_EQUAL 1.10 AND mbedtls_version MATCHES "\"3[.]6[.
 else()
   message(WARNING "Building without TLS, which takes nng 1.10 or newer and mbedTLS 3.6 beside it.")
 endif()
+
+# Only the headers: the driver and NVRTC are loaded at run time.
+option(CHIPD_CUDA "Build the CUDA backend if its headers are found" ON)
+find_path(cuda_include nvrtc.h HINTS ENV CUDA_HOME PATHS /usr/local/cuda /opt/cuda
+          PATH_SUFFIXES include NO_CACHE)
+set(cuda_version 0)
+if(CHIPD_CUDA AND EXISTS ${cuda_include}/cuda.h)
+  file(STRINGS ${cuda_include}/cuda.h cuda_version REGEX "^#define CUDA_VERSION ")
+  string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
+endif()
+if(cuda_version LESS 12040)
+  set(CHIPD_CUDA OFF)
+  message(WARNING "Building without the CUDA backend, which takes cuda.h and nvrtc.h of CUDA 12.4 "
+                  "or newer. CUDA_HOME can name their toolkit.")
+endif()

@@ -11,6 +11,33 @@ const char *callable_label(const chipd_callable *callable) {
     return *info->entry ? info->entry : "kernel";
 }
 
+const char *callable_own_backend(const chipd_callable *kernel) {
+    const chipd_callable_info *info = &kernel->info;
+    bool is_cuda = info->format == CHIPD_CUDA_C || info->format == CHIPD_CUDA_BINARY ||
+                   (info->format == CHIPD_DEVICE_BINARY && strstr(info->device, WITH_CUDA_DRIVER));
+    return is_cuda ? "cuda" : "opencl";
+}
+
+chipd_status callable_for_backend(const chipd_callable *kernel, const char *backend,
+                                  const chipd_callable **out) {
+    const char *own = callable_own_backend(kernel);
+    *out = strcmp(own, backend) == 0 ? kernel : kernel->info.alternative;
+    if (*out)
+        return CHIPD_OK;
+    return FAIL(CHIPD_ERR_UNSUPPORTED,
+                "it is for the backend %s, and this worker uses %s; use a worker with --device %s, "
+                "or a private one",
+                own, backend, own);
+}
+
+chipd_status callable_check_device(const chipd_callable *kernel, const char *identity) {
+    if (*kernel->info.device && strcmp(kernel->info.device, identity) != 0)
+        return FAIL(CHIPD_ERR_UNSUPPORTED,
+                    "it was compiled for %s, and this worker has %s; pack it again from its source",
+                    kernel->info.device, identity);
+    return CHIPD_OK;
+}
+
 static const char *list_children(struct text text, const chipd_callable_info *info) {
     for (size_t i = 0; i < info->child_count; i++)
         text_add(&text, "%s%d (%s)", i ? ", " : "", info->children[i].id, info->children[i].name);
@@ -45,6 +72,10 @@ const chipd_callable_info *chipd_callable_inspect(const chipd_callable *callable
 }
 
 static void destroy_one(chipd_callable *callable) {
+    chipd_callable *alternative = (chipd_callable *)callable->info.alternative;
+    if (alternative)
+        arena_release(&alternative->arena);
+    free(alternative);
     arena_release(&callable->arena);
     free(callable);
 }

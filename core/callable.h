@@ -19,6 +19,16 @@ static inline bool callable_is_composite(const chipd_callable *callable) {
     return callable->info.format == CHIPD_SHARED_OBJECT;
 }
 
+/* In what a binary that CUDA's backend has made is for. */
+#define WITH_CUDA_DRIVER " with CUDA driver "
+
+/* Of a kernel, leaving its alternative aside. */
+const char *callable_own_backend(const chipd_callable *kernel);
+/* The kernel or its alternative, or an error that says how to get the right worker. */
+chipd_status callable_for_backend(const chipd_callable *kernel, const char *backend,
+                                  const chipd_callable **out);
+/* Refuses a device binary that is for another. */
+chipd_status callable_check_device(const chipd_callable *kernel, const char *identity);
 /* What messages call it. */
 const char *callable_label(const chipd_callable *callable);
 /* The index of the child in `info.children`, or an error that lists the ids. */

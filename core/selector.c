@@ -38,9 +38,12 @@ static chipd_status parse(const char *text, struct selector *selector) {
     *selector = (struct selector){.index = -1};
     if (!text)
         return CHIPD_OK;
+    const char *backend = one_of(backends, text, strcspn(text, ":"));
+    const char *uuid = backend && strchr(text, ':') ? strchr(text, ':') + 1 : text;
     /* NVIDIA's tools print a UUID with this prefix. */
-    const char *uuid = strncasecmp(text, "GPU-", 4) == 0 ? text + 4 : text;
+    uuid += strncasecmp(uuid, "GPU-", 4) == 0 ? 4 : 0;
     if (strlen(uuid) == UUID_LENGTH && strspn(uuid, "0123456789abcdefABCDEF-") == UUID_LENGTH) {
+        selector->backend = backend;
         selector->uuid = uuid;
         return CHIPD_OK;
     }
@@ -48,7 +51,8 @@ static chipd_status parse(const char *text, struct selector *selector) {
         size_t length = strcspn(part, ":");
         if (length && !parse_part(selector, part, length))
             return FAIL(CHIPD_ERR_ARGUMENT,
-                        "'%s' is not a device selector such as gpu, opencl:cpu:0 or a UUID", text);
+                        "'%s' is not a device selector such as gpu, cuda:1, opencl:cpu:0 or a UUID",
+                        text);
         part += length + (part[length] == ':');
     }
     return CHIPD_OK;
@@ -66,16 +70,24 @@ chipd_status selector_check(const char *selector) {
     return parse(selector, &parsed);
 }
 
+const char *selector_backend(const char *selector) {
+    struct selector parsed;
+    return parse(selector, &parsed) ? NULL : parsed.backend;
+}
+
 chipd_status selector_allows(const char *selector, const chipd_device_info *const *devices,
                              size_t candidate, bool *allowed) {
     struct selector wanted;
     TRY(parse(selector, &wanted));
+    /* One GPU is the first of both backends. */
+    struct selector counted = wanted;
+    counted.backend = selector_backend(devices[candidate]->selector);
     long before = 0;
     for (size_t i = 0; i < candidate; i++)
-        before += same_kind(&wanted, devices[i]);
-    *allowed = wanted.uuid ? strcasecmp(wanted.uuid, devices[candidate]->uuid) == 0
-                           : same_kind(&wanted, devices[candidate]) &&
-                                 (wanted.index < 0 || wanted.index == before);
+        before += same_kind(&counted, devices[i]);
+    *allowed = same_kind(&wanted, devices[candidate]) &&
+               (wanted.uuid ? strcasecmp(wanted.uuid, devices[candidate]->uuid) == 0
+                            : wanted.index < 0 || wanted.index == before);
     return CHIPD_OK;
 }
 

@@ -12,4 +12,6 @@ chipd_status selector_allows(const char *selector, const chipd_device_info *cons
 chipd_status selector_choose(const char *selector, const chipd_device_info *const *devices,
                              size_t count, size_t *chosen);
 /* Only whether the selector can be read. */
+/* "opencl" or "cuda"; NULL if it names neither. */
+const char *selector_backend(const char *selector);
 chipd_status selector_check(const char *selector);

@@ -93,3 +93,8 @@ void text_add_duration(struct text *text, uint64_t ms) {
     else
         text_add(text, "%.10g min", (double)ms / 60000);
 }
+
+void text_add_uuid(struct text *text, const uint8_t uuid[16]) {
+    for (size_t i = 0; i < 16; i++)
+        text_add(text, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
+}

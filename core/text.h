@@ -24,6 +24,7 @@ void text_add_tensor(struct text *text, struct type type, uint32_t rank, const i
 /* Makes a compiler count the next line as this one of that file. */
 void text_add_line_directive(struct text *text, size_t line, const char *name);
 
+void text_add_uuid(struct text *text, const uint8_t uuid[16]);
 /* Adds "250 ms", "1.5 s" or "10 min". */
 void text_add_duration(struct text *text, uint64_t ms);
 

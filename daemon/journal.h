@@ -13,6 +13,8 @@
 #define EXECUTOR_CONTROL_FD 3
 #define EXECUTOR_JOURNAL_FD 4
 #define EXECUTOR_FLAG "--executor"
+/* Before the selector that follows the flag: the supervisor needs no list of the other devices. */
+#define KNOWN_DEVICE_MARK "="
 
 /* Also the number of requests that an executor works on at once. */
 #define JOURNAL_ENTRIES 4096
@@ -75,7 +77,7 @@ enum crash_site {
 // clang-format off
 #define EACH_JOURNAL_TOTAL(X) \
     X(compilations) X(runs_done) X(runs_failed) X(tasks) X(bytes_uploaded) X(bytes_downloaded) \
-    X(device_allocations) X(cache_hits)
+    X(device_allocations) X(cache_hits) X(graphs_built) X(graph_tasks) X(graph_patches)
 // clang-format on
 
 struct journal {

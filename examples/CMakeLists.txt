@@ -1,8 +1,11 @@
-# Packs NAME/NAME.c with children from the same folder, each as FILE or FILE:KERNEL.
+# Packs NAME/NAME.c with children from the same folder, each as STEM or STEM:KERNEL, from STEM.cl and
+# STEM.cu.
 function(add_example name)
-  set(parts ${name}.c ${ARGN})
-  list(TRANSFORM parts PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/${name}/)
-  list(TRANSFORM parts REPLACE "[.]cl:[a-z_]+$" ".cl" OUTPUT_VARIABLE files)
+  set(folder ${CMAKE_CURRENT_SOURCE_DIR}/${name})
+  list(TRANSFORM ARGN REPLACE "^([a-z_]+)(.*)$" "${folder}/\\1.cl+${folder}/\\1.cu\\2"
+       OUTPUT_VARIABLE parts)
+  list(PREPEND parts ${folder}/${name}.c)
+  file(GLOB files ${folder}/* grid.cuh)
   add_custom_command(
     OUTPUT ${name}.call
     COMMAND ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} $<TARGET_FILE:taskctl> pack
@@ -14,11 +17,11 @@ function(add_example name)
   target_link_libraries(${name}_orchestration PRIVATE chipd_headers)
 endfunction()
 
-add_example(vector add.cl add_scalar.cl multiply.cl)
-add_example(bgemm tiles.cl:product tiles.cl:accumulate)
-add_example(jacobi sweep.cl)
-add_example(paged_attention attention.cl:score attention.cl:softmax attention.cl:weigh
-            attention.cl:merge attention.cl:divide)
+add_example(vector add add_scalar multiply)
+add_example(bgemm tiles:product tiles:accumulate)
+add_example(jacobi sweep)
+add_example(paged_attention attention:score attention:softmax attention:weigh
+            attention:merge attention:divide)
 
 add_executable(square square.c)
 target_link_libraries(square PRIVATE libchipd)

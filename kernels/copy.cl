@@ -1,9 +1,12 @@
-/* Copy-and-cast on a device. It comes after copy_job.h.
+/* Copy-and-cast on a device. It comes after copy_job.h, and for CUDA after opencl_dialect.cuh.
  *
  * Casts use integers only, so they give the host's bits whatever the device does about halves,
  * doubles and subnormals. Types are data, so that one compilation serves every pair. */
 
 #define TILE (1 << COPY_TILE_BITS)
+#ifndef PAIR
+#define PAIR(x, y) (ulong2)(x, y)
+#endif
 
 /* ---- One part of an element ---- */
 
@@ -123,7 +126,7 @@ void store_part(global uchar *at, struct copy_side type, ulong bits) {
 /* ---- Elements and tiles ---- */
 
 ulong2 load_and_cast(global const uchar *at, struct copy_side to, struct copy_side from, bool casts) {
-    ulong2 parts = (ulong2)(load_part(at, from), 0);
+    ulong2 parts = PAIR(load_part(at, from), 0);
     if (from.parts == 2)
         parts.y = load_part(at + from.bytes, from);
     if (casts)
@@ -208,8 +211,7 @@ kernel void copy_transposed(global uchar *to, global const uchar *from, const st
             int row = slot >> job.column_bits, column = slot - (row << job.column_bits);
             if (row < tile.rows && column < tile.columns)
                 store(to + tile.to + row * job.rows.to + column * job.columns.to, job.to,
-                      (ulong2)(first[slot + slot / 32],
-                               job.to.parts == 2 ? second[slot + slot / 32] : 0));
+                      PAIR(first[slot + slot / 32], job.to.parts == 2 ? second[slot + slot / 32] : 0));
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

@@ -73,7 +73,7 @@ static chipd_status check_envelope(const uint8_t *bytes, size_t size, struct fil
 
 static chipd_status check_message(const Chipd__Callable *message) {
     bool composite = message->format == CHIPD__FORMAT__FORMAT_SHARED_OBJECT;
-    if (!message->format || message->format > CHIPD__FORMAT__FORMAT_DEVICE_BINARY)
+    if (!message->format || message->format > CHIPD__FORMAT__FORMAT_CUDA_BINARY)
         return FAIL(CHIPD_ERR_UNSUPPORTED, "chipd " CHIPD_VERSION " knows no binary format %d",
                     (int)message->format);
     /* Running it without a field that a later version added could give a wrong result. */
@@ -118,6 +118,7 @@ static chipd_status parse_origin(chipd_callable *callable, const Chipd__Callable
     callable->info.headers = headers;
     callable->info.header_count = from->n_headers;
     callable->info.device = device;
+    callable->info.backend = callable_is_composite(callable) ? "" : callable_own_backend(callable);
     if (!from->compiled)
         return CHIPD_OK;
     callable->prints = from->compiled->prints;
@@ -155,6 +156,22 @@ static chipd_status parse_own(chipd_callable *callable, const void *bytes, size_
     return signature_from_message(arena, from->signature, &info->signature);
 }
 
+static chipd_status parse_alternative(chipd_callable *kernel, const ProtobufCBinaryData *bytes) {
+    if (!bytes->len)
+        return CHIPD_OK;
+    chipd_callable *other = calloc(1, sizeof *other);
+    if (!(kernel->info.alternative = other))
+        return FAIL_NO_MEMORY();
+    CLEANUP(arena_release) struct arena scratch = {0};
+    Chipd__Callable *message;
+    TRY(parse_own(other, bytes->data, bytes->len, &scratch, &message));
+    if (callable_is_composite(kernel) || callable_is_composite(other) || message->alternative.len ||
+        strcmp(kernel->info.backend, other->info.backend) == 0)
+        return FAIL(CHIPD_ERR_CALLABLE, "it takes one kernel for OpenCL and one for CUDA");
+    kernel->info.backend = "";
+    return CHIPD_OK;
+}
+
 static chipd_status parse_child(chipd_callable *parent, chipd_child *child,
                                 const Chipd__Child *from) {
     chipd_callable *kernel = calloc(1, sizeof *kernel);
@@ -170,6 +187,12 @@ static chipd_status parse_child(chipd_callable *parent, chipd_child *child,
     TRY(parse_own(kernel, from->kernel.data, from->kernel.len, &scratch, &message));
     if (callable_is_composite(kernel))
         return FAIL(CHIPD_ERR_CALLABLE, "a child must be a kernel, not a composite");
+    TRY(parse_alternative(kernel, &message->alternative));
+    const char *backend = kernel->info.backend;
+    if (*backend && *parent->info.backend && strcmp(backend, parent->info.backend) != 0)
+        return FAIL(CHIPD_ERR_CALLABLE, "it is only for %s, and an earlier child only for %s",
+                    backend, parent->info.backend);
+    parent->info.backend = *backend ? backend : parent->info.backend;
     return CHIPD_OK;
 }
 
@@ -177,6 +200,7 @@ static chipd_status parse_whole(chipd_callable *callable, const void *bytes, siz
     CLEANUP(arena_release) struct arena scratch = {0};
     Chipd__Callable *message;
     TRY(parse_own(callable, bytes, size, &scratch, &message));
+    TRY(parse_alternative(callable, &message->alternative));
     chipd_child *children = arena_array(&callable->arena, message->n_children, sizeof *children);
     if (!children)
         return FAIL_NO_MEMORY();
@@ -214,4 +238,17 @@ chipd_status callable_from_message(const Chipd__Callable *message, chipd_callabl
     chipd_status status = chipd_callable_parse(bytes, size, out);
     free(bytes);
     return status;
+}
+
+chipd_status chipd_kernel_combine(const chipd_callable *first, const chipd_callable *second,
+                                  chipd_callable **out) {
+    if (!first || !second || !out || first->info.alternative)
+        return FAIL(CHIPD_ERR_ARGUMENT, "combining takes two plain kernels and a place for it");
+    CLEANUP(arena_release) struct arena scratch = {0};
+    Chipd__Callable *message;
+    TRY(codec_decode(&scratch, &chipd__callable__descriptor,
+                     (const uint8_t *)first->info.bytes + sizeof(struct file_header),
+                     first->info.size - sizeof(struct file_header), &message));
+    message->alternative = (ProtobufCBinaryData){second->info.size, (uint8_t *)second->info.bytes};
+    return callable_from_message(message, out);
 }

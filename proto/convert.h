@@ -34,5 +34,6 @@ chipd_status launch_from_message(const Chipd__Launch *message, chipd_launch *out
     X(uptime_ms) X(supervisor_pid) X(executor_pid) X(executor_restarts) X(connections) \
     X(callables) X(compilations) X(runs_done) X(runs_failed) X(tasks) X(requests_in_flight) \
     X(bytes_uploaded) X(bytes_downloaded) X(device_bytes) X(device_allocations) X(shared_bytes) \
-    X(cache_hits) X(runs_replayed) X(residents) X(spare_executors) X(device_lost) X(state)
+    X(cache_hits) X(runs_replayed) X(residents) X(spare_executors) X(device_lost) X(state) \
+    X(graphs_built) X(graph_tasks) X(graph_patches)
 // clang-format on

@@ -147,6 +147,7 @@ TEST(a_callable_that_keeps_crashing_is_held_back_and_no_other) {
 }
 
 TEST(a_fault_that_the_device_reports_replaces_the_executor) {
+    skip_without_shim();
     check_worker_serves();
     uint64_t restarts = stats().executor_restarts;
     float x[1] = {0};
@@ -157,6 +158,7 @@ TEST(a_fault_that_the_device_reports_replaces_the_executor) {
 }
 
 TEST(a_build_that_fails_because_another_run_has_faulted_is_tried_again) {
+    skip_without_shim();
     float x[1] = {0};
     /* It looks at no fence while it waits. */
     chipd_job *faulting = submit_gated(x, 1);

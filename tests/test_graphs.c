@@ -54,7 +54,8 @@ TEST(a_dense_view_is_copied_only_for_a_kernel_that_may_need_it_aligned) {
     const chipd_profile_info *profile =
         profile_graph("odd_offsets", CHIPD_TENSOR(x, CHIPD_I32, 2, 5), 1);
     same_ints(x, 0, -11, -12, -13, -14, -15, -16, -17, -18, 9);
-    assert_int_equal(count_spans(profile, "gather"), getenv("CHIPD_TEST_SHUFFLE") ? 2 : 1);
+    assert_int_equal(count_spans(profile, "gather"),
+                     getenv("CHIPD_TEST_SHUFFLE") || on_cuda() ? 2 : 1);
 }
 
 /* ---- Memory ---- */
@@ -147,6 +148,7 @@ TEST(a_misuse_is_named_and_leaves_nothing_behind) {
 }
 
 TEST(each_driver_call_of_a_graph_may_fail_in_turn) {
+    skip_without_shim();
     skip_if_shuffled();
     int failures = 0;
     for (uint32_t level = 0; level <= 2; level += 2) {

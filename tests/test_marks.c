@@ -126,6 +126,7 @@ TEST(where_blame_cannot_be_decided_all_suspects_are_named) {
 }
 
 TEST(a_copy_that_is_replayed_does_not_clear_the_mark_of_a_later_writer) {
+    skip_without_shim();
     float values[4] = {0}, got[4];
     chipd_resident *x = resident_of(4, 0, CHIPD_DURABLE);
     ok(run_on(stray_kernel("later.cl"), all_of(x), 0));

@@ -6,10 +6,20 @@ flat array together with an array of indices into it.
 
 import math
 import os
+import shutil
 import unittest
 
 import numpy as np
-from support.shell import BUILD, DEVICE, Case, enter_scratch_folder, start_worker, taskctl, write
+from support.shell import (
+    BUILD,
+    DEVICE,
+    Case,
+    as_json,
+    enter_scratch_folder,
+    start_worker,
+    taskctl,
+    write,
+)
 
 PROGRAMS = int(os.environ.get("CHIPD_TEST_PROGRAMS", 12))
 STIR, SPRINKLE, COPY, FILL, READ_ONE, READ_ALL, WRITE_ONE, WRITE_ALL, BEGIN, ALLOC, CLOSE = range(
@@ -27,18 +37,28 @@ kernel void sprinkle(PARAMETERS) {
 def setUpModule():
     enter_scratch_folder()
     write("k.cl", KERNELS)
-    taskctl("pack", "-o", "k.call", BUILD / "tests/interpreter.so", "k.cl:stir", "k.cl:sprinkle")
+    in_cuda = KERNELS.replace("global ", "").replace("kernel", "__global__")
+    write("k.cu", in_cuda.replace("uint", "unsigned"))
+    pack("k")
+
+
+def pack(name):
+    shutil.copy(BUILD / "tests/interpreter.so", f"{name}.so")
+    children = ["k.cl+k.cu:stir", "k.cl+k.cu:sprinkle"]
+    taskctl("pack", "-o", f"{name}.call", f"{name}.so", *children)
+    return f"{name}.call"
 
 
 class Program:
-    def __init__(self, seed):
+    def __init__(self, seed, other_data=0):
         self.random = np.random.default_rng(seed)
         shapes = [(6, 10), (24, 32), (4, 6, 16)]
         self.tensors = [self.random.integers(0, 2**32, shape, "u4") for shape in shapes]
+        self.tensors[1] += other_data
         self.before = [tensor.copy() for tensor in self.tensors]
         self.scopes, self.words, self.salt = [], [], 0
         # Reads drain the graph, so some programs have none.
-        waits = seed % 2
+        waits = seed % 2 * (0.3 if other_data else 1)
         ops = [
             STIR,
             SPRINKLE,
@@ -136,21 +156,19 @@ class Program:
 
 
 class Programs(Case):
+    def check_one(self, callable_file, seed, program, *options):
+        np.savez("in.npz", np.array(program.words, "i8"), *program.before)
+        words = ["--in=program=in.npz:arr_0", "--in=source=in.npz:arr_1", "--inout=x=in.npz:arr_2"]
+        words += ["--inout=y=in.npz:arr_3", "--save=x=x.npy", "--save=y=y.npy"]
+        words += [f"--queues={[8, 2, 32, 3, 1][seed % 5]}"]
+        with self.subTest(seed=seed):
+            taskctl("submit", callable_file, *words, *options)
+            self.same(np.load("x.npy"), program.tensors[1])
+            self.same(np.load("y.npy"), program.tensors[2])
+
     def check(self, first_seed, *options):
         for seed in range(first_seed, first_seed + PROGRAMS):
-            program = Program(seed)
-            np.savez("in.npz", np.array(program.words, "i8"), *program.before)
-            words = [
-                "--in=program=in.npz:arr_0",
-                "--in=source=in.npz:arr_1",
-                "--inout=x=in.npz:arr_2",
-            ]
-            words += ["--inout=y=in.npz:arr_3", "--save=x=x.npy", "--save=y=y.npy"]
-            words += [f"--queues={[8, 2, 32, 3, 1][seed % 5]}", f"--profile={seed % 3}"]
-            with self.subTest(seed=seed):
-                taskctl("submit", "k.call", *words, *options)
-                self.same(np.load("x.npy"), program.tensors[1])
-                self.same(np.load("y.npy"), program.tensors[2])
+            self.check_one("k.call", seed, Program(seed), f"--profile={seed % 3}", *options)
 
     def test_on_the_device(self):
         self.check(0)
@@ -164,6 +182,19 @@ class Programs(Case):
         for seed in range(4):
             socket = start_worker(f"shuffled{seed}.sock", shuffle=seed, discrete=seed >= 2)
             self.check(2000 * (seed + 1), "--worker", socket)
+
+    @unittest.skipIf(DEVICE != "cpu" and not DEVICE.startswith("cuda"), "OpenCL has no graphs")
+    def test_replayed_with_other_data(self):
+        options = []
+        if DEVICE == "cpu":
+            options = ["--worker", start_worker("graphs.sock", shuffle=2, discrete=True)]
+        for seed in range(9000, 9000 + PROGRAMS // 2):
+            callable_file = pack(f"again{seed}")
+            for other_data in 1, 2, 3:
+                self.check_one(callable_file, seed, Program(seed, other_data), *options)
+        counters = as_json("status", *options)["stats"]
+        self.assertGreater(counters["graph_tasks"], 100 * PROGRAMS)
+        self.assertGreater(counters["graph_patches"], 0)
 
 
 if __name__ == "__main__":

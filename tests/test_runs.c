@@ -152,10 +152,14 @@ TEST(grids_blocks_and_local_memory_reach_the_kernel) {
     uint32_t out[4];
     chipd_args_tensor(args, "out", CHIPD_OUT, CHIPD_TENSOR(out, CHIPD_U32, 4));
     chipd_args_local(args, "pad", 64);
-    ok(chipd_run(
-        worker, kernel, args,
-        CHIPD_RUN_CONFIG(.launch = {CHIPD_GRID(8, 6), .block = {4, 2}, .offset = {0, 5}})));
-    assert_memory_equal(out, ((uint32_t[]){8, 6, 4, 5}), sizeof out);
+    chipd_run_config config =
+        *CHIPD_RUN_CONFIG(.launch = {CHIPD_GRID(8, 6), .block = {4, 2}, .offset = {0, 5}});
+    if (on_cuda()) {
+        fails(CHIPD_ERR_UNSUPPORTED, "has no offset", chipd_run(worker, kernel, args, &config));
+        config.launch.offset[1] = 0;
+    }
+    ok(chipd_run(worker, kernel, args, &config));
+    assert_memory_equal(out, ((uint32_t[]){8, 6, 4, on_cuda() ? 0 : 5}), sizeof out);
     ok(chipd_run(worker, kernel, args,
                  CHIPD_RUN_CONFIG(.launch = {.block_dim = 3, .block = {16}})));
     assert_memory_equal(out, ((uint32_t[]){48, 1, 16, 0}), sizeof out);
@@ -254,9 +258,9 @@ TEST(a_callable_is_compiled_once_for_all_connections) {
 
 TEST(a_kernel_that_cannot_be_used_says_why) {
     fails(
-        CHIPD_ERR_BUILD, "undeclared identifier 'nothing'",
+        CHIPD_ERR_BUILD, on_cuda() ? "\"nothing\" is undefined" : "undeclared identifier 'nothing'",
         chipd_register(worker, KERNEL("\nkernel void k() { nothing; }", .name = "mine.cl"), NULL));
-    contains(chipd_error(), "mine.cl:2:");
+    contains(chipd_error(), on_cuda() ? "mine.cl(2)" : "mine.cl:2:");
     const char *two = "kernel void one(global int *x) {} kernel void two(global int *x) {}";
     fails(CHIPD_ERR_ARGUMENT, "several kernels", chipd_register(worker, KERNEL(two), NULL));
     fails(CHIPD_ERR_ARGUMENT, "no kernel 'three'",

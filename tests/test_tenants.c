@@ -111,6 +111,7 @@ TEST(labels_do_not_multiply_the_quotas_of_memory) {
 }
 
 TEST(a_full_queue_pushes_back_whatever_the_label) {
+    skip_without_shim();
     RESTART_WITH("CHIPD_QUOTA_REQUESTS=10");
     chipd_worker *workers[] = {worker, connect_as("other")};
     chipd_job *jobs[2][40] = {{NULL}};

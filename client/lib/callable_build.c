@@ -1,6 +1,8 @@
 /* Making callables from their parts. */
 #include "client/lib/source.h"
+#include "core/c_tokens.h"
 #include "core/callable.h"
+#include "core/cuda_formats.h"
 #include "core/signature.h"
 #include "core/sized.h"
 #include "core/spirv.h"
@@ -35,7 +37,7 @@ static chipd_status add_source(struct arena *arena, const chipd_kernel_spec *spe
     if (!text)
         return FAIL_NO_MEMORY();
     if (strlen(text) != spec->binary_size)
-        return FAIL(CHIPD_ERR_CALLABLE, "it is neither SPIR-V nor UTF-8 text%s",
+        return FAIL(CHIPD_ERR_CALLABLE, "it is neither a binary that chipd knows nor UTF-8 text%s",
                     memchr("\xff\xfe", *text, 2) ? "; save it as UTF-8 rather than UTF-16" : "");
     struct whole_source whole;
     TRY(source_make_whole(arena, spec, or_default(message->name, "kernel"), text, options, &whole));
@@ -43,6 +45,18 @@ static chipd_status add_source(struct arena *arena, const chipd_kernel_spec *spe
     message->headers = (char **)whole.headers;
     message->n_headers = whole.header_count;
     return CHIPD_OK;
+}
+
+static chipd_format recognize(struct arena *arena, const chipd_kernel_spec *spec) {
+    if (spirv_recognize(spec->binary, spec->binary_size))
+        return CHIPD_SPIRV;
+    if (cuda_format_of(spec->binary, spec->binary_size))
+        return CHIPD_CUDA_BINARY;
+    const char *suffix = strrchr(or_default(spec->path, or_default(spec->name, "")), '.');
+    if (suffix && (strcmp(suffix, ".cu") == 0 || strcmp(suffix, ".cl") == 0))
+        return suffix[2] == 'u' ? CHIPD_CUDA_C : CHIPD_OPENCL_C;
+    const char *text = arena_substring(arena, spec->binary, spec->binary_size);
+    return text && source_has_word(text, "__global__") ? CHIPD_CUDA_C : CHIPD_OPENCL_C;
 }
 
 chipd_status chipd_kernel_create(const chipd_kernel_spec *given, chipd_callable **out) {
@@ -57,7 +71,7 @@ chipd_status chipd_kernel_create(const chipd_kernel_spec *given, chipd_callable 
     else if (!spec.binary_size)
         spec.binary_size = strlen(spec.binary);
     if (!spec.format)
-        spec.format = spirv_recognize(spec.binary, spec.binary_size) ? CHIPD_SPIRV : CHIPD_OPENCL_C;
+        spec.format = recognize(&arena, &spec);
     struct build_options options;
     TRY(build_options_parse(&arena, or_default(spec.options, ""), &options));
     Chipd__Callable message = CHIPD__CALLABLE__INIT;
@@ -66,7 +80,7 @@ chipd_status chipd_kernel_create(const chipd_kernel_spec *given, chipd_callable 
     message.entry = or_default(spec.entry, "");
     message.options = (char *)options.for_compiler;
     message.binary = (ProtobufCBinaryData){spec.binary_size, (uint8_t *)spec.binary};
-    if (spec.format == CHIPD_OPENCL_C)
+    if (spec.format == CHIPD_OPENCL_C || spec.format == CHIPD_CUDA_C)
         TRY(add_source(&arena, &spec, &options, &message));
     TRY(declare(&arena, spec.signature, &message));
     return callable_from_message(&message, out);

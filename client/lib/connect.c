@@ -161,7 +161,12 @@ static chipd_status reach(chipd_worker *worker, const chipd_connect_options *opt
             return status;
         link_close(&worker->link);
     }
-    TRY(private_worker_start(&worker->private_worker, options->device, &worker->endpoint));
+    struct text device = TEXT_ON_STACK(128);
+    bool wants_cpu = options->device && strstr(options->device, "cpu");
+    if (options->backend && *options->backend && !selector_backend(options->device) && !wants_cpu)
+        text_add(&device, "%s:", options->backend);
+    text_add(&device, "%s", options->device ? options->device : "");
+    TRY(private_worker_start(&worker->private_worker, device.buffer, &worker->endpoint));
     return greet(worker, options);
 }
 

@@ -299,6 +299,14 @@ static chipd_status include(struct expansion *self, const struct file *from, str
     }
     if (header && would_be_skipped(self, header))
         return CHIPD_OK;
+    /* It may be one of the CUDA toolkit's, which the worker has. */
+    if (!header && self->spec->format == CHIPD_CUDA_C && !strstr(spelled, "..") &&
+        *spelled != '/' &&
+        (*operand == '<' || strncmp(spelled, "cuda", 4) == 0 ||
+         strncmp(spelled, "device_", 7) == 0)) {
+        fprintf(self->out, "#include <%s>", spelled);
+        return CHIPD_OK;
+    }
     if (!header || depth == MAX_DEPTH || header->open == MAX_RECURSION) {
         fprintf(self->out, "#error \"%s\" %s", spelled,
                 header ? "is included too deeply" : "was not found; name its folder with -I");

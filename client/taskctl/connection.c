@@ -10,7 +10,11 @@ static void disconnect(void *worker) {
     chipd_disconnect(worker);
 }
 
-static const char *tenant, *tls_folder;
+static const char *tenant, *tls_folder, *backend;
+
+void prefer_backend(const char *name) {
+    backend = format("%s", name);
+}
 
 const char *describe_tenant(const char *account, const char *label) {
     return format("%s%s%s", account, *label ? ":" : "", label);
@@ -29,6 +33,7 @@ chipd_connect_options connect_options_of(const struct command *command) {
     return *CHIPD_CONNECT_OPTIONS(.url = command->values[OPTION_WORKER],
                                   .device = command->values[OPTION_DEVICE], .tenant = tenant,
                                   .user = command->values[OPTION_USER], .tls_dir = tls_folder,
+                                  .backend = backend,
                                   .start_private = always           ? CHIPD_PRIVATE_ALWAYS
                                                    : may_be_private ? CHIPD_PRIVATE_IF_NEEDED
                                                                     : CHIPD_PRIVATE_NEVER);

@@ -23,3 +23,5 @@ double seconds_now(void);
 const char *describe_tenant(const char *account, const char *label);
 /* Its tenant and certificate, for all connections from now on. */
 void use_identity_of(const struct command *command);
+/* For a private worker, if one is started later. */
+void prefer_backend(const char *name);

@@ -75,9 +75,13 @@ static void show_callable(json_object *json, const char *indent, chipd_worker *w
     say("%s%-11s%zu\n", indent, "bytes", info->size);
     say_field(json, indent, "entry", info->entry);
     say_field(json, indent, "options", info->options);
-    say_field(
-        json, indent, "format",
-        (const char *[]){"", "OpenCL C", "shared object", "SPIR-V", "device binary"}[info->format]);
+    static const char *const formats[] = {
+        "", "OpenCL C", "shared object", "SPIR-V", "device binary", "CUDA C++", "CUDA binary"};
+    const chipd_callable_info *other = chipd_callable_inspect(info->alternative);
+    say_field(json, indent, "format", formats[info->format]);
+    say_field(json, indent, "or",
+              other ? format("%s (%s)", other->name, formats[other->format]) : "");
+    say_field(json, indent, "backend", *info->backend ? info->backend : "opencl or cuda");
     say_field(json, indent, "for", info->device);
     const char *headers = "";
     for (size_t i = 0; i < info->header_count; i++)

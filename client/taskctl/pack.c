@@ -5,7 +5,6 @@
 #include "outcome.h"
 #include "source.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -61,9 +60,10 @@ struct child_operand {
     const char *id; /* each NULL if absent */
     const char *path;
     const char *kernel;
+    const char *other; /* the file for the other backend */
 };
 
-/* [ID=]FILE[:KERNEL], unless a file has that very name. */
+/* [ID=]FILE[+FILE][:KERNEL], unless a file has that very name. */
 static struct child_operand split_child(const char *text) {
     struct child_operand child = {.path = text};
     size_t digits = strspn(text, "-0123456789");
@@ -72,7 +72,23 @@ static struct child_operand split_child(const char *text) {
         child.path = text + digits + 1;
     }
     child.kernel = cut_kernel_name(&child.path);
+    for (const char *plus = child.path; access(child.path, F_OK) && (plus = strchr(plus, '+'));
+         plus++) {
+        const char *first = format("%.*s", (int)(plus - child.path), child.path);
+        if (access(first, F_OK) == 0)
+            return (struct child_operand){child.id, first, child.kernel, plus + 1};
+    }
     return child;
+}
+
+static chipd_callable *with_other(const struct command *command, struct child_operand operand,
+                                  const char *signature, chipd_callable *kernel) {
+    if (!operand.other)
+        return kernel;
+    const chipd_callable *other = callable_from(command, operand.other, file_read(operand.other),
+                                                operand.kernel, signature, NULL);
+    check_in(operand.other, chipd_kernel_combine(kernel, other, &kernel));
+    return keep_callable(kernel);
 }
 
 static chipd_child *read_children(const struct command *command) {
@@ -87,8 +103,9 @@ static chipd_child *read_children(const struct command *command) {
         memcpy(&child->id, id.bytes, sizeof child->id);
         next_id = (int64_t)child->id + 1;
         child->name = operand.kernel ? operand.kernel : stem(operand.path);
-        child->kernel = callable_from(command, operand.path, file_read(operand.path),
-                                      operand.kernel, NULL, NULL);
+        child->kernel = with_other(command, operand, NULL,
+                                   callable_from(command, operand.path, file_read(operand.path),
+                                                 operand.kernel, NULL, NULL));
     }
     return children;
 }
@@ -112,20 +129,25 @@ static chipd_callable *pack_composite(const struct command *command, struct byte
 static chipd_callable *pack(const struct command *command) {
     struct child_operand first = split_child(command->operands[0]);
     struct bytes content = file_read(first.path);
-    if (!first.id && !first.kernel &&
-        (ends_with(first.path, ".c") || strncmp(content.data, ELFMAG, SELFMAG) == 0))
+    if (!first.id && !first.kernel && (ends_with(first.path, ".c") || is_host_object(content)))
         return pack_composite(command, content);
     if (command->operand_count > 1 || first.id || command->values[OPTION_ENTRY])
         fail_usage("children and --entry need an orchestration to come first: a .c file, or a "
                    "shared object compiled from any language");
-    return only_callable_from(with_kernel_option(command), first.path, content, NULL);
+    command = with_kernel_option(command);
+    first.kernel = command->values[OPTION_KERNEL];
+    return with_other(command, first, command->values[OPTION_SIGNATURE],
+                      only_callable_from(command, first.path, content, NULL));
 }
 
 static void refuse_to_overwrite_input(const struct command *command, const char *output) {
-    for (size_t i = 0; i < command->operand_count; i++)
-        if (files_are_one(split_child(command->operands[i]).path, output))
+    for (size_t i = 0; i < command->operand_count; i++) {
+        struct child_operand input = split_child(command->operands[i]);
+        if (files_are_one(input.path, output) ||
+            (input.other && files_are_one(input.other, output)))
             fail_usage("-o %s would overwrite an input", output);
-    static const char *const sources[] = {".c", ".cl", ".cpp", ".h", ".so"};
+    }
+    static const char *const sources[] = {".c", ".cl", ".cu", ".ptx", ".cpp", ".h", ".so"};
     for (size_t i = 0; i < COUNT_OF(sources); i++)
         if (ends_with(output, sources[i]))
             fail_usage("-o %s is named like an input; name the callable, as in -o app.call",

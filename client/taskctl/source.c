@@ -1,5 +1,6 @@
 #include "source.h"
 
+#include "connection.h"
 #include "formats/tensor_file.h"
 #include "outcome.h"
 
@@ -13,6 +14,7 @@ static void destroy_callable(void *callable) {
 
 chipd_callable *keep_callable(chipd_callable *callable) {
     at_end(destroy_callable, callable);
+    prefer_backend(chipd_callable_inspect(callable)->backend);
     return callable;
 }
 
@@ -50,6 +52,9 @@ static const char *build_options(const struct command *command, const struct var
 
 const char *cut_kernel_name(const char **path) {
     const char *colon = strrchr(*path, ':');
+    /* As in FILE:space::kernel. */
+    for (const char *at = colon; at && at > *path && !strchr("./", *at); at--)
+        colon = *at == ':' ? at : colon;
     if (!colon || strpbrk(colon, "./") || access(*path, F_OK) == 0)
         return NULL;
     *path = format("%.*s", (int)(colon - *path), *path);
@@ -73,15 +78,19 @@ bool is_packed(const char *path, struct bytes content) {
     return chipd_is_callable(content.data, content.size) || ends_with(path, ".call");
 }
 
+bool is_host_object(struct bytes content) {
+    Elf64_Ehdr header = {0};
+    memcpy(&header, content.data, content.size < sizeof header ? content.size : sizeof header);
+    return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine != EM_CUDA;
+}
+
 static void check_is_source(const char *path, struct bytes content) {
     if (format_of(content))
         fail_usage("%s is an array, not a kernel or a callable", path);
     bool has_kernel =
         strstr(content.data, "kernel") && !strstr(content.data, "chipd/orchestration.h");
-    if ((ends_with(path, ".c") && !has_kernel) || strncmp(content.data, ELFMAG, SELFMAG) == 0)
+    if ((ends_with(path, ".c") && !has_kernel) || is_host_object(content))
         fail_usage("%s is not a kernel; an orchestration comes first in taskctl pack", path);
-    if (ends_with(path, ".cu") || ends_with(path, ".ptx"))
-        fail(CHIPD_ERR_UNSUPPORTED, "%s: chipd takes kernels in OpenCL C and SPIR-V only", path);
 }
 
 chipd_callable *callable_from(const struct command *command, const char *path, struct bytes content,

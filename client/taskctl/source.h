@@ -25,3 +25,5 @@ chipd_callable *only_callable_from(const struct command *command, const char *pa
 chipd_callable *keep_callable(chipd_callable *callable);
 const char *hash_text(const chipd_callable *callable);
 chipd_args *new_args(void);
+/* An ELF file that is no cubin. */
+bool is_host_object(struct bytes content);

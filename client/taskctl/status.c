@@ -23,7 +23,8 @@ static const struct {
     COUNTER(device_allocations), COUNTER(shared_bytes),
     COUNTER(cache_hits),         COUNTER(runs_replayed),
     COUNTER(residents),          COUNTER(spare_executors),
-    COUNTER(device_lost),
+    COUNTER(device_lost),        COUNTER(graphs_built),
+    COUNTER(graph_tasks),        COUNTER(graph_patches),
 };
 
 static void put_counters(json_object *parent, const chipd_worker_stats *stats, bool are_said) {
@@ -86,6 +87,8 @@ void verb_status(const struct command *command) {
 }
 
 void verb_devices(const struct command *command) {
+    static const char *const languages[] = {"OpenCL C and SPIR-V",
+                                            "CUDA C++, PTX, cubins and fatbins"};
     const chipd_worker_info *info = chipd_worker_inspect(connect_to_worker(command));
     json_object *list = put(outcome_json(), "devices", json_object_new_array());
     for (size_t i = 0; i < info->device_count; i++) {
@@ -105,4 +108,8 @@ void verb_devices(const struct command *command) {
             device->compute_units, (double)device->memory_bytes / (1 << 30), device->platform,
             device->driver, *device->uuid ? ", " : "", device->uuid);
     }
+    bool uses_cuda = strncmp(info->device->selector, "cuda", 4) == 0;
+    put_text(outcome_json(), "backend", uses_cuda ? "cuda" : "opencl");
+    say("\nThis worker runs %s.\nOne with --device %s runs %s.\n", languages[uses_cuda],
+        uses_cuda ? "opencl" : "cuda", languages[!uses_cuda]);
 }

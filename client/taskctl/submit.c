@@ -127,6 +127,8 @@ void verb_submit(const struct command *command) {
     if (!command->values[OPTION_SWEEP])
         trial = (struct trial){only_callable_from(command, path, content, NULL),
                                launch_from(command, NULL)};
+    else
+        only_callable_from(command, path, content, NULL); /* which says what backend it is for */
     submission.bindings = bindings_read(command, NULL);
     if (record)
         check_record(&submission, record);

@@ -107,7 +107,7 @@ static const chipd_callable *callable_of(const struct survey *survey,
 
 static const char *source_of(const chipd_callable *callable) {
     const chipd_callable_info *info = chipd_callable_inspect(callable);
-    return info->format == CHIPD_OPENCL_C
+    return info->format == CHIPD_OPENCL_C || info->format == CHIPD_CUDA_C
                ? format("%.*s", (int)info->binary_size, (const char *)info->binary)
                : NULL;
 }

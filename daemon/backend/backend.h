@@ -8,11 +8,13 @@
 #include "core/bind.h"
 #include "core/copy_plan.h"
 #include "core/launch.h"
+#include "daemon/backend/tape.h"
 #include "proto/convert.h"
 
 #include <chipd/chipd.h>
 
 struct fence;
+struct device_graph;
 
 /* Backends extend these four. */
 struct device {
@@ -22,6 +24,7 @@ struct device {
     uint64_t alignment;    /* of the offsets that a kernel can be given, except by address */
     uint32_t usual_queues; /* enough to keep it busy with small tasks */
     bool uses_host_memory; /* kernels run on pinned memory where it lies, at full speed */
+    bool reaches_pinned;   /* if not, they can still be launched on it, across a bus */
 };
 
 struct device_memory {
@@ -48,6 +51,9 @@ struct device_queue {
     struct device *device;
     enum queue_kind kind;
     uint64_t timed_commands; /* so far; one call may make several */
+    /* While it is set, launches, copies, fills and conversions go there instead, without a fence.
+     * Only for a plain queue of a device that has graphs. */
+    struct tape *tape;
 };
 
 /* In the order of the kernel's parameters. */
@@ -77,7 +83,7 @@ struct device_ops {
     chipd_status (*memory_create)(struct device *, uint64_t size, struct device_memory **out,
                                   uint8_t **host);
     /* Makes page-aligned host memory fast to transfer. Only if the device uses host memory may the
-     * result be named in commands. */
+     * result be named in commands, or in launches if it reaches it. */
     chipd_status (*memory_pin)(struct device *, void *host, uint64_t size,
                                struct device_memory **out);
     void (*memory_destroy)(struct device *, struct device_memory *);
@@ -125,6 +131,17 @@ struct device_ops {
     void (*fence_destroy)(struct device_queue *, struct fence *);
     /* Of the oldest timed command, which has run. */
     struct command_times (*times_take)(struct device_queue *);
+
+    /* A graph is a tape that the driver runs as one command. All NULL if the device has none. */
+    chipd_status (*graph_create)(struct device *, const struct tape *, struct device_graph **out);
+    /* Gives one command its values from a tape of the same shape, for later launches. */
+    chipd_status (*graph_patch)(struct device *, struct device_graph *, const struct tape *,
+                                uint32_t index);
+    chipd_status (*graph_launch)(struct device_queue *, struct device_graph *);
+    /* Its launches have run. Accepts NULL. */
+    void (*graph_destroy)(struct device *, struct device_graph *);
+    /* Queues the commands one by one. */
+    chipd_status (*tape_play)(struct device_queue *, const struct tape *);
 };
 
 struct backend {
@@ -134,7 +151,8 @@ struct backend {
     chipd_status (*open)(const chipd_device_info *info, struct device **out);
 };
 
-extern const struct backend opencl_backend, hollow_backend;
+extern const struct backend opencl_backend, cuda_backend, hollow_backend;
 
-/* choice.c */
-const struct backend *backend_choose(void);
+/* choice.c. A backend that the selector names must work. Unless `only_its_own`, the others'
+ * devices are listed too, which loads their drivers. */
+const struct backend *backend_choose(const char *selector, bool only_its_own);

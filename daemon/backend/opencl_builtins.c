@@ -3,9 +3,9 @@
 #include "core/copy.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "daemon/backend/copy_job.h"
 #include "daemon/backend/opencl.h"
 #include "embed.h"
-#include "kernels/copy_job.h"
 
 #include <string.h>
 
@@ -13,7 +13,6 @@ EMBED(copy_job_source, "kernels/copy_job.h");
 EMBED(copy_source, "kernels/copy.cl");
 EMBED(locate_source, "kernels/locate.cl");
 
-#define BLOCK 256
 #define GROUPS_PER_UNIT 64
 
 _Static_assert(sizeof(struct copy_job) + 2 * sizeof(uint64_t) <= 1024, "too large to pass");
@@ -23,7 +22,7 @@ static cl_int make_kernel(struct opencl_device *device, cl_program program, cons
     cl_int code = CL_SUCCESS;
     if (!*kernel)
         *kernel = clCreateKernel(program, name, &code);
-    size_t most = BLOCK;
+    size_t most = COPY_BLOCK;
     if (!code)
         code = clGetKernelWorkGroupInfo(*kernel, device->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof most,
                                         &most, NULL);
@@ -42,7 +41,7 @@ static chipd_status load(struct opencl_device *device) {
     TRY_IN(opencl_compile(device, "builtins", source.buffer, "", &program),
            "the worker's own kernels");
 
-    device->builtins.block = min_u64(BLOCK, device->max_block[0]);
+    device->builtins.block = min_u64(COPY_BLOCK, device->max_block[0]);
     cl_int code = make_kernel(device, program, "copy_rows", &device->builtins.copy_rows);
     if (!code)
         code = make_kernel(device, program, "copy_transposed", &device->builtins.copy_transposed);
@@ -81,56 +80,6 @@ static chipd_status convert_on_host(struct opencl_queue *queue, struct device_me
 
 /* ---- Converting with kernels ---- */
 
-/* `addresses` has the bits of the first address and of every stride. */
-static struct copy_side describe_side(chipd_dtype dtype, bool swapped, int64_t addresses) {
-    static const unsigned char kinds[] = {[DTYPE_BOOL] = COPY_BOOL,
-                                          [DTYPE_SIGNED] = COPY_SIGNED,
-                                          [DTYPE_UNSIGNED] = COPY_UNSIGNED,
-                                          [DTYPE_FLOAT] = COPY_FLOAT};
-    const struct dtype *whole = dtype_of(dtype),
-                       *part = whole->part ? dtype_of(whole->part) : whole;
-    return (struct copy_side){.parts = whole->part ? 2 : 1,
-                              .kind = kinds[part->kind],
-                              .bytes = part->size,
-                              .exponent_bits = part->exponent_bits,
-                              .fraction_bits = part->fraction_bits,
-                              .swapped = swapped,
-                              .aligned = addresses % part->size == 0};
-}
-
-static unsigned bits_to_count(int64_t size) {
-    return size > 1 ? 64 - (unsigned)__builtin_clzll((uint64_t)size - 1) : 0;
-}
-
-static void describe_job(const struct copy_plan *plan, struct copy_job *job) {
-    *job = (struct copy_job){.to_offset = plan->to - VIEW_ORIGIN,
-                             .from_offset = plan->from - VIEW_ORIGIN,
-                             .tiles = 1,
-                             .outer_count = (unsigned char)(plan->rank - 2)};
-    int64_t to_addresses = job->to_offset, from_addresses = job->from_offset;
-    for (uint32_t i = 0; i < plan->rank; i++) {
-        struct copy_axis axis = plan->axes[plan->rank - 1 - i];
-        *(i == 0   ? &job->columns
-          : i == 1 ? &job->rows
-                   : &job->outer[i - 2]) = (struct copy_step){axis.size, axis.to, axis.from};
-        job->tiles *= i < 2 ? 1 : axis.size;
-        to_addresses |= axis.to;
-        from_addresses |= axis.from;
-    }
-    job->to = describe_side(plan->to_type, plan->to_swap, to_addresses);
-    job->from = describe_side(plan->from_type, plan->from_swap, from_addresses);
-    job->casts = job->to.kind != job->from.kind || job->to.bytes != job->from.bytes ||
-                 job->to.fraction_bits != job->from.fraction_bits;
-
-    uint64_t least_row_bits =
-        plan->transposed ? min_u64(bits_to_count(job->rows.size), COPY_TILE_BITS / 2) : 0;
-    job->column_bits =
-        (unsigned char)min_u64(bits_to_count(job->columns.size), COPY_TILE_BITS - least_row_bits);
-    job->row_bits = COPY_TILE_BITS - job->column_bits;
-    job->tiles *= (((job->rows.size - 1) >> job->row_bits) + 1) *
-                  (((job->columns.size - 1) >> job->column_bits) + 1);
-}
-
 /* `job` may be NULL. */
 static chipd_status launch(struct opencl_queue *queue, cl_kernel kernel, const cl_mem buffers[2],
                            const struct copy_job *job, size_t grid, size_t block) {
@@ -154,10 +103,8 @@ chipd_status opencl_convert(struct device_queue *base, struct device_memory *to,
     struct opencl_device *device = opencl_device_of(base->device);
     if (device->base.uses_host_memory)
         return convert_on_host(opencl_queue_of(base), to, from, plan);
-    if (plan->rank > COPY_OUTER_AXES + 2)
-        return opencl_failure(CHIPD_ERR_RUN, CL_INVALID_WORK_DIMENSION, "cannot convert");
     struct copy_job job;
-    describe_job(plan, &job);
+    TRY(copy_job_describe(plan, &job));
     size_t groups = min_u64((uint64_t)job.tiles,
                             GROUPS_PER_UNIT * max_u64(device->base.info->compute_units, 1));
     return launch(opencl_queue_of(base),

@@ -87,10 +87,8 @@ static chipd_status make_program(struct opencl_source *source, const chipd_calla
     }
     if (info->format == CHIPD_SPIRV) {
         TRY(read_spirv(source->device, info, arena, kernel));
-    } else if (*info->device && strcmp(info->device, identity) != 0) {
-        return FAIL(CHIPD_ERR_UNSUPPORTED,
-                    "it was compiled for %s, and this worker has %s; pack it again from its source",
-                    info->device, identity);
+    } else if (callable_check_device(callable, identity)) {
+        return CHIPD_ERR_UNSUPPORTED;
     } else if (callable->compiled) {
         kernel->prints = callable->prints;
         TRY(signature_create(arena, callable->compiled->parameters, callable->compiled->count,

@@ -46,8 +46,7 @@ static const char *device_uuid(struct arena *arena, cl_device_id id) {
     struct text text = TEXT_ON_STACK(40);
     uint8_t uuid[16];
     if (clGetDeviceInfo(id, DEVICE_UUID_KHR, sizeof uuid, uuid, NULL) == CL_SUCCESS)
-        for (size_t i = 0; i < sizeof uuid; i++)
-            text_add(&text, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
+        text_add_uuid(&text, uuid);
     return arena_string(arena, text.buffer);
 }
 

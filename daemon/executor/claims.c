@@ -113,11 +113,13 @@ static uint64_t look_back(struct search *search, const struct claim *own, const 
 static struct queue *choose_freely(const struct op *op) {
     struct queue *moving = NULL;
     size_t count = 0;
+    /* Apart, one run's upload crosses the bus while another's results come down. */
+    bool stays_with_its_like = op->turn.placement.staged_bytes < MIB;
     LIST_EACH(queue, &op->session->executor->busy_queues, struct queue, link) {
         if (queue->own->kind != QUEUE_PLAIN)
             continue;
-        if (queue->likeness && queue->likeness == op->turn.placement.likeness &&
-            queue->session == op->session)
+        if (stays_with_its_like && queue->likeness &&
+            queue->likeness == op->turn.placement.likeness && queue->session == op->session)
             return queue;
         moving = moving && moving->moved_at >= queue->moved_at ? moving : queue;
         count++;

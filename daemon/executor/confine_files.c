@@ -128,6 +128,7 @@ static void allow_all(const struct ruleset *rules) {
     allow_list(rules, getenv("OPENCL_VENDOR_PATH"), allow_vendors, RUN);
     allow_list(rules, getenv("OCL_ICD_VENDORS"), allow_vendors, RUN);
     allow_list(rules, getenv("OCL_ICD_FILENAMES"), allow_library, RUN);
+    allow(rules, getenv("CUDA_HOME"), RUN);
     allow_list(rules, getenv("LD_LIBRARY_PATH"), allow, RUN);
     allow_list(rules, getenv(ALLOW_READ_VARIABLE), allow, RUN);
     allow_list(rules, getenv(ALLOW_WRITE_VARIABLE), allow, OWN);

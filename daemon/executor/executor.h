@@ -2,12 +2,14 @@
  *
  * One thread, the dispatch loop, owns all of this and runs no client's code. Compilers and
  * orchestrations run on other threads, which share only the device, the pools of memory and of
- * queues, and the kernels. */
+ * queues, the kernels and the graphs. */
 #pragma once
 
 #include "core/map.h"
+#include "daemon/executor/album.h"
 #include "daemon/executor/builtins.h"
 #include "daemon/executor/claims.h"
+#include "daemon/executor/direct.h"
 #include "daemon/executor/gate.h"
 #include "daemon/executor/kernel_cache.h"
 #include "daemon/executor/observe.h"
@@ -28,6 +30,8 @@ struct executor {
     struct threads loaders; /* apart, so that orchestrations cannot hold up compiling and pinning */
     struct kernel_cache kernels;
     struct builtins builtins;
+    struct shelf shelf;
+    struct direct_trials trials;
     struct names names;
     struct map inherited;   /* resident tensors by serial, until it serves */
     size_t present_buffers; /* that have memory on the device */

@@ -2,6 +2,7 @@
 
 #include "core/callable.h"
 #include "core/error.h"
+#include "core/selector.h"
 #include "core/signature.h"
 #include "proto/callable_file.h"
 
@@ -18,6 +19,10 @@ static struct kernel *find_or_add(struct kernel_cache *cache, const uint8_t *has
     if (!known)
         map_put(&cache->kernels, hash_key(hash), kernel);
     return kernel;
+}
+
+static chipd_status choose(const struct kernel_cache *cache, const chipd_callable **source) {
+    return callable_for_backend(*source, selector_backend(cache->device->info->selector), source);
 }
 
 static chipd_status make_export(struct kernel_cache *cache, const struct kernel *kernel,
@@ -42,6 +47,7 @@ static chipd_status make_export(struct kernel_cache *cache, const struct kernel 
 
 chipd_status kernel_export(struct kernel_cache *cache, struct kernel *kernel,
                            const chipd_callable *source, const chipd_callable **out) {
+    TRY(choose(cache, &source));
     pthread_mutex_lock(&kernel->build_lock);
     chipd_status status =
         kernel->exported ? CHIPD_OK : make_export(cache, kernel, &source->info, &kernel->exported);
@@ -63,7 +69,8 @@ static bool load_from_disk(struct kernel_cache *cache, struct kernel *kernel,
 
 static chipd_status compile(struct kernel_cache *cache, struct kernel *kernel,
                             const chipd_callable *source) {
-    bool may_cache = cache->disk.folder >= 0 && source->info.format != CHIPD_DEVICE_BINARY;
+    bool may_cache = cache->disk.folder >= 0 && source->info.format != CHIPD_DEVICE_BINARY &&
+                     source->info.format != CHIPD_CUDA_BINARY;
     if (may_cache && load_from_disk(cache, kernel, source))
         return CHIPD_OK;
     journal_count(&cache->journal->compilations, 1);
@@ -76,16 +83,24 @@ static chipd_status compile(struct kernel_cache *cache, struct kernel *kernel,
     return CHIPD_OK;
 }
 
-static bool casts_pointers(const chipd_callable_info *source) {
-    if (source->format != CHIPD_OPENCL_C)
-        return true;
-    const char *at = source->binary;
-    /* By bytes and not by tokens, so that macros and options count too. */
-    for (int part = 0; part < 2; part++, at = source->options)
-        for (; (at = strchr(at, '*')); at++)
-            if (at[1 + strspn(at + 1, " \t\r\n")] == ')')
-                return true;
+static bool has_cast(const char *text, bool is_cuda) {
+    /* C++ has more ways, and the toolkit's headers use them. */
+    static const char *const signs[] = {"&)",    "_cast", "asm", "assume",
+                                        "union", "<cu",   "<co", "<mma"};
+    for (size_t i = 0; is_cuda && i < COUNT_OF(signs); i++)
+        if (strstr(text, signs[i]))
+            return true;
+    for (const char *at = text; (at = strchr(at, '*')); at++)
+        if (at[1 + strspn(at + 1, " \t\r\n")] == ')')
+            return true;
     return false;
+}
+
+/* By bytes and not by tokens, so that macros and options count too. */
+static bool casts_pointers(const chipd_callable_info *source) {
+    bool is_cuda = source->format == CHIPD_CUDA_C;
+    return (source->format != CHIPD_OPENCL_C && !is_cuda) || has_cast(source->binary, is_cuda) ||
+           has_cast(source->options, is_cuda);
 }
 
 static chipd_status build(struct kernel_cache *cache, struct kernel *kernel,
@@ -102,6 +117,7 @@ static chipd_status build(struct kernel_cache *cache, struct kernel *kernel,
 
 chipd_status kernel_acquire(struct kernel_cache *cache, const chipd_callable *source,
                             struct kernel **out) {
+    TRY(choose(cache, &source));
     pthread_mutex_lock(&cache->lock);
     struct kernel *kernel = find_or_add(cache, source->info.hash);
     if (kernel)

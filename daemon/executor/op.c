@@ -269,6 +269,14 @@ struct op *queue_oldest_with_fence(struct queue *queue) {
     return NULL;
 }
 
+static void learn_from(const struct op *op) {
+    struct executor *executor = op->session->executor;
+    if (op->trial_key && !op->error.code)
+        direct_learn(
+            &executor->trials, op->trial_key, op->is_direct,
+            (struct direct_times){op->pass.through_at, op->queue->pending_at, executor->now});
+}
+
 static bool poll_queue(struct queue *queue) {
     bool any = false;
     /* The queue goes back to the pool with its last op. */
@@ -286,6 +294,7 @@ static bool poll_queue(struct queue *queue) {
         for (struct op *op = NULL; op != last;) {
             op = LIST_POP(&queue->queued_ops, struct op, link);
             more = !list_empty(&queue->queued_ops);
+            learn_from(op);
             reply(op);
             recycle(op);
         }

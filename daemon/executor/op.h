@@ -28,6 +28,8 @@ struct op {
     struct pass pass;
     struct write *writes; /* the latest first */
     struct block *slab;   /* pinned */
+    uint64_t trial_key;   /* 0 unless its kernel could use that directly */
+    bool is_direct;
 
     struct queue *queue; /* once its turn has come */
     bool queued;         /* it has given that commands */

@@ -34,9 +34,9 @@ void pool_init(struct pool *pool, struct executor *executor, bool pinned) {
                           PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < POOL_CLASSES; i++)
         list_init(&pool->idle[i]);
-    static struct device_memory *reserve;
     pool->reserve = pinned && !device->uses_host_memory ? pages_map(RESERVE_BYTES) : NULL;
-    if (pool->reserve && !device->ops->memory_pin(device, pool->reserve, RESERVE_BYTES, &reserve))
+    if (pool->reserve &&
+        !device->ops->memory_pin(device, pool->reserve, RESERVE_BYTES, &pool->reserve_memory))
         pool->reserve_left = RESERVE_BYTES;
 }
 
@@ -152,6 +152,11 @@ chipd_status pool_take(struct pool *pool, uint64_t size, const struct queue *que
     unsigned size_class = classify(size, &rounded);
     if (size > MIN_FITTED_BYTES)
         rounded = align_up(size, FITTED_STEP_BYTES);
+    struct stash *stash = queue ? queue->stash : NULL;
+    if (stash && (*out = take_idle(&stash->idle[size_class], size, NULL))) {
+        stash->idle_bytes -= (*out)->size;
+        return CHIPD_OK;
+    }
     pthread_mutex_lock(&pool->lock);
     *out = take_idle(&pool->idle[size_class], size, queue);
     chipd_status status =
@@ -159,12 +164,20 @@ chipd_status pool_take(struct pool *pool, uint64_t size, const struct queue *que
     pool->in_use += status ? 0 : (*out)->size;
     pool->peak = max_u64(pool->peak, pool->in_use);
     pthread_mutex_unlock(&pool->lock);
+    if (!status && ((*out)->stash = stash))
+        list_prepend(&stash->taken, &(*out)->taken);
     return status;
 }
 
 void pool_give(struct pool *pool, struct block *block, const struct queue *queue) {
     if (!block)
         return;
+    if (block->stash) {
+        block->queue = NULL;
+        block->stash->resting_bytes += block->size;
+        list_append(&block->stash->resting, &block->link);
+        return;
+    }
     block->queue = queue;
     block->used_until = queue ? queue->closed + 1 : 0;
     pthread_mutex_lock(&pool->lock);
@@ -188,4 +201,41 @@ void pool_trim(struct pool *pool) {
     drop_idle(pool);
     pool->peak = pool->in_use;
     pthread_mutex_unlock(&pool->lock);
+}
+
+struct device_memory *pool_find_pinned(const struct pool *pool, const struct block *block,
+                                       uint64_t *offset) {
+    struct device_memory *memory = block->memory ? block->memory : pool->reserve_memory;
+    *offset = block->memory ? 0 : (uint64_t)(block->host - pool->reserve);
+    return memory->address ? memory : NULL;
+}
+
+/* ---- Stashes ---- */
+
+void stash_init(struct stash *stash) {
+    stash->resting_bytes = stash->idle_bytes = 0;
+    list_init(&stash->taken);
+    list_init(&stash->resting);
+    for (size_t i = 0; i < POOL_CLASSES; i++)
+        list_init(&stash->idle[i]);
+}
+
+void stash_reuse(struct stash *stash) {
+    for (struct block *block; (block = LIST_POP(&stash->resting, struct block, link));)
+        list_append(&stash->idle[block->size_class], &block->link);
+    stash->idle_bytes += stash->resting_bytes;
+    stash->resting_bytes = 0;
+}
+
+/* The pool hands the last one out first, so the next run gets them in the same order. */
+void stash_empty(struct pool *pool, struct stash *stash) {
+    LIST_EACH(block, &stash->taken, struct block, taken) {
+        if (list_empty(&block->link))
+            continue;
+        list_remove(&block->link);
+        list_remove(&block->taken);
+        block->stash = NULL;
+        pool_give(pool, block, NULL);
+    }
+    stash->resting_bytes = stash->idle_bytes = 0;
 }

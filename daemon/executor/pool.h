@@ -16,7 +16,9 @@ struct block {
     unsigned size_class;
     const struct queue *queue; /* that may still be using it, until it has finished this many: */
     uint64_t used_until;
-    struct list link; /* the holder's to use */
+    struct list link;    /* the holder's to use */
+    struct stash *stash; /* that it goes back to, or NULL */
+    struct list taken;   /* in that */
 };
 
 struct pool {
@@ -27,8 +29,18 @@ struct pool {
     pthread_mutex_t lock; /* guards the rest */
     uint8_t *reserve;     /* pinned at the start, and handed out for good */
     uint64_t reserve_left;
+    struct device_memory *reserve_memory;
     uint64_t held, in_use, peak; /* bytes */
     struct list idle[POOL_CLASSES];
+};
+
+/* Blocks that one queue keeps to itself. Which one it gets then depends on nothing but the order of
+ * its calls, so a run that repeats another gets the same addresses. One thread. */
+struct stash {
+    struct list taken;   /* all, the latest first */
+    struct list resting; /* given back, and not to be used yet */
+    struct list idle[POOL_CLASSES];
+    uint64_t resting_bytes, idle_bytes;
 };
 
 void pool_init(struct pool *pool, struct executor *executor, bool pinned);
@@ -44,3 +56,12 @@ void pool_give(struct pool *pool, struct block *block, const struct queue *queue
 bool pool_make_room(struct pool *pool, uint64_t size);
 /* Returns the idle blocks to the driver. */
 void pool_trim(struct pool *pool);
+/* For a device that reaches pinned memory: where a launch finds the block. NULL if it cannot. */
+struct device_memory *pool_find_pinned(const struct pool *pool, const struct block *block,
+                                       uint64_t *offset);
+
+void stash_init(struct stash *stash);
+/* The queue's next commands come after all that have used the blocks given back so far. */
+void stash_reuse(struct stash *stash);
+/* All those commands have run, so the pool gets the blocks. */
+void stash_empty(struct pool *pool, struct stash *stash);

@@ -54,6 +54,7 @@ static chipd_status load(struct program *program) {
 }
 
 static void unload(struct program *program) {
+    albums_forget(program);
     shared_object_unload(&program->orchestration);
     for (; program->kernel_count; program->kernel_count--)
         kernel_release(&program->executor->kernels, program->kernels[program->kernel_count - 1]);

@@ -27,6 +27,7 @@ struct program {
     /* What its runs have shown; any of them may write these. */
     _Atomic uint64_t tasks_run;
     atomic_bool branches;
+    struct replay_history history;
 
     bool is_distrusted;  /* its runs go alone, until one has succeeded */
     uint64_t not_before; /* and none starts before this */

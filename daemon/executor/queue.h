@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 struct executor;
+struct stash;
 
 struct queue {
     struct executor *executor;
@@ -18,7 +19,8 @@ struct queue {
      * run. */
     uint64_t closed;
     _Atomic uint64_t finished;
-    struct list link; /* in the pool, or among the dispatch loop's busy ones */
+    struct list link;    /* in the pool, or among the dispatch loop's busy ones */
+    struct stash *stash; /* if its blocks of device memory come through one */
 
     /* While the loop has it: */
     struct list queued_ops; /* the oldest first */

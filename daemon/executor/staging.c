@@ -1,4 +1,5 @@
 /* Putting a run's tensors where kernels can use them, and bringing the results back. */
+#include "core/callable.h"
 #include "daemon/executor/run.h"
 
 #include <string.h>
@@ -42,7 +43,7 @@ static uint64_t lay_out_slab(struct run *run) {
 }
 
 /* Copies the inputs in, and notes where the reply will find the outputs. */
-static void fill_slab(struct run *run, struct device_memory *memory) {
+static void fill_slab(struct run *run, struct device_memory *memory, uint64_t start) {
     struct op *op = run->op;
     const uint8_t *payload = op->frame.payload;
     for (size_t i = 0; i < run->count; i++) {
@@ -53,6 +54,7 @@ static void fill_slab(struct run *run, struct device_memory *memory) {
         on_device->memory = memory;
         on_device->size = argument->bytes;
         uint8_t *host = op->slab->host + on_device->offset;
+        on_device->offset += start;
         if (is_read(argument->tag)) {
             memcpy(host, payload, argument->bytes);
             payload += argument->bytes;
@@ -60,6 +62,18 @@ static void fill_slab(struct run *run, struct device_memory *memory) {
         if (is_written(argument->tag))
             op->reply[op->reply_spans++] = (struct span){host, argument->bytes};
     }
+}
+
+/* The pinned slab, or NULL if the kernel is to get a copy. */
+static struct device_memory *try_direct(struct run *run, uint64_t size, uint64_t *start) {
+    struct op *op = run->op;
+    if (!run->executor->device->reaches_pinned || op->entry->is_composite ||
+        size > MAX_DIRECT_BYTES || op->queue->own->kind != QUEUE_PLAIN)
+        return NULL;
+    op->trial_key =
+        direct_key(hash_key(op->program->hash), &run->launch, run->arguments, run->count);
+    op->is_direct = direct_choose(&run->executor->trials, op->trial_key);
+    return op->is_direct ? pool_find_pinned(&run->executor->pinned_pool, op->slab, start) : NULL;
 }
 
 static chipd_status upload_slab(struct run *run) {
@@ -74,10 +88,15 @@ static chipd_status upload_slab(struct run *run) {
     if (!op->reply)
         return FAIL_NO_MEMORY();
     TRY(pool_take(&executor->pinned_pool, size, NULL, &op->slab));
-    if (!device->uses_host_memory)
+    uint64_t start = 0;
+    struct device_memory *memory =
+        device->uses_host_memory ? op->slab->memory : try_direct(run, size, &start);
+    if (!memory) {
         TRY(pool_take(&executor->device_pool, size, queue, &run->device_slab));
-    struct device_memory *memory = (run->device_slab ? run->device_slab : op->slab)->memory;
-    fill_slab(run, memory);
+        memory = run->device_slab->memory;
+        start = 0;
+    }
+    fill_slab(run, memory, start);
 
     uint64_t filled = run->slab_ends[SLAB_INOUT], zeros = run->slab_ends[SLAB_ZEROED] - filled;
     if (!run->device_slab || zeros <= UPLOADED_ZEROS_BYTES) {

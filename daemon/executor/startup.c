@@ -30,7 +30,8 @@ static chipd_status open_device(struct executor *executor, const char *selector,
                                 const char *unconfined) {
     static struct arena arena;
     struct device_list list;
-    const struct backend *backend = backend_choose();
+    bool is_known = *selector == *KNOWN_DEVICE_MARK;
+    const struct backend *backend = backend_choose(selector += is_known, is_known);
     TRY(backend->list(&arena, &list));
     TRY(selector_choose(selector, list.all, list.count, &list.bound));
     Chipd__Report report = CHIPD__REPORT__INIT;
@@ -55,6 +56,7 @@ static chipd_status start(struct executor *executor, const char *selector, const
     if (chdir("/"))
         return FAIL_ERRNO(CHIPD_ERR_FILE, "the executor cannot leave its folder");
     queues_init(&executor->queues);
+    shelf_init(&executor->shelf);
     pool_init(&executor->device_pool, executor, false);
     pool_init(&executor->pinned_pool, executor, true);
     executor->kernels = (struct kernel_cache){.device = executor->device,

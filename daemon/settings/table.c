@@ -172,7 +172,7 @@ const struct setting setting_table[] = {
     {"socket-group", "GROUP", SETTING_FIXED, TEXT(read_group), AT(socket_group), NULL,
      "whose members may use the local sockets; default: as the umask has it", true},
     {"device", "SELECTOR", SETTING_FIXED, TEXT(read_selector), AT(device), NULL,
-     "such as gpu, opencl:cpu:0 or a UUID; default: the best, GPUs first", true},
+     "such as gpu, cuda:1, opencl:cpu:0 or a UUID; default: the best, GPUs first", true},
     {"metrics", "HOST:PORT", SETTING_FIXED, TYPE(read_http_address, sizeof(struct endpoints)),
      AT(metrics), "off", "serve /metrics and /healthz there, over HTTP", true},
     {"tls-dir", "DIR", SETTING_FIXED, TEXT(read_text, .is_path = true), AT(tls_folder),

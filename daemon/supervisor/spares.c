@@ -1,4 +1,5 @@
 #include "core/clock.h"
+#include "core/selector.h"
 #include "daemon/log.h"
 #include "daemon/supervisor/supervisor.h"
 
@@ -52,8 +53,10 @@ static bool adopt_found(struct spares *spares) {
 /* A later executor must get this device or none, not the best that is left. */
 static void select_own_device(struct spares *spares) {
     const chipd_device_info *device = spares_device(spares);
-    snprintf(spares->selector, sizeof spares->selector, "%s",
-             *device->uuid ? device->uuid : device->selector);
+    snprintf(spares->selector, sizeof spares->selector, "%s%s%s%s",
+             spares->stage == SPARES_OPEN ? KNOWN_DEVICE_MARK : "",
+             *device->uuid ? selector_backend(device->selector) : device->selector,
+             *device->uuid ? ":" : "", device->uuid);
 }
 
 static chipd_status read_found(struct spares *spares, const Chipd__Report *report) {
@@ -155,11 +158,11 @@ void spares_init(struct spares *spares, struct supervisor *supervisor) {
 }
 
 void spares_open(struct spares *spares, const char *selector) {
+    spares->stage = SPARES_OPENING;
     if (selector)
         snprintf(spares->selector, sizeof spares->selector, "%s", selector);
     else
         select_own_device(spares);
-    spares->stage = SPARES_OPENING;
     start_one(spares);
     supervisor_look_soon(spares->supervisor);
 }

@@ -140,6 +140,8 @@ typedef enum chipd_format {
     CHIPD_SHARED_OBJECT = 2, /* a composite's orchestration */
     CHIPD_SPIRV = 3,
     CHIPD_DEVICE_BINARY = 4, /* as one device's driver has compiled a kernel */
+    CHIPD_CUDA_C = 5,        /* CUDA C++ */
+    CHIPD_CUDA_BINARY = 6,   /* PTX, a cubin or a fatbin */
 } chipd_format;
 
 typedef struct chipd_header {
@@ -151,7 +153,7 @@ typedef struct chipd_kernel_spec {
     size_t size;
     const void *binary;    /* default: the content of `path` */
     size_t binary_size;    /* 0: `binary` is a C string */
-    chipd_format format;   /* default: SPIR-V if it is that, else OpenCL C */
+    chipd_format format;   /* default: by its content; CUDA has __global__, or a .cu name */
     const char *name;      /* for messages and build logs, such as "add.cl" */
     const char *entry;     /* default: the only kernel */
     const char *options;   /* for the compiler, such as "-D TILE=16 -I 'my headers'" */
@@ -201,10 +203,16 @@ typedef struct chipd_callable_info {
     const char *const *headers; /* the names of those that are in the source */
     size_t header_count;
     const char *device; /* that a device binary is for, with its driver; else "" */
+    /* "opencl" or "cuda", if it runs on only one of them; else "". */
+    const char *backend;
+    const chipd_callable *alternative; /* of a kernel: the one for the other backend, or NULL */
 } chipd_callable_info;
 
 /* These copy all that they are given. */
 CHIPD_API chipd_status chipd_kernel_create(const chipd_kernel_spec *spec, chipd_callable **out);
+/* One kernel that runs on both backends, from one for each. They should take the same arguments. */
+CHIPD_API chipd_status chipd_kernel_combine(const chipd_callable *first,
+                                            const chipd_callable *second, chipd_callable **out);
 CHIPD_API chipd_status chipd_composite_create(const chipd_composite_spec *spec,
                                               chipd_callable **out);
 CHIPD_API chipd_status chipd_callable_parse(const void *bytes, size_t size, chipd_callable **out);
@@ -336,6 +344,8 @@ typedef struct chipd_connect_options {
     /* For TLS: the folder of ca.crt, tls.crt and tls.key. Default: $CHIPD_TLS_DIR, else chipd/tls
      * in $XDG_CONFIG_HOME or ~/.config. */
     const char *tls_dir;
+    /* "opencl" or "cuda", for a private worker if `device` names neither; see a callable's. */
+    const char *backend;
 } chipd_connect_options;
 #define CHIPD_CONNECT_OPTIONS(...) \
     (&(chipd_connect_options){.size = sizeof(chipd_connect_options), __VA_ARGS__})
@@ -402,6 +412,9 @@ typedef struct chipd_worker_stats {
     uint64_t spare_executors; /* these three: the worker's */
     uint64_t device_lost;     /* 1 while no new executor can open it */
     uint64_t state;           /* a chipd_state */
+    uint64_t graphs_built;    /* of the driver's, each for a segment of a composite's tasks */
+    uint64_t graph_tasks;     /* that ran by replaying one */
+    uint64_t graph_patches;   /* of its commands whose arguments had changed */
 } chipd_worker_stats;
 
 /* These two are owned by the library. Later versions may add fields at the end. */

@@ -11,6 +11,9 @@
 
 #include <cmocka.h>
 
+/* The exit status of a program whose tests cannot run here. */
+#define SKIPPED 77
+
 #define TEST(name)                   \
     static void name##_body(void);   \
     static void name(void **state) { \

@@ -127,6 +127,73 @@ ENTRY(casts_and_logs) {
         chipd_orch_log(orch, "%999s", "");
 }
 
+/* n times, row 0 goes through an intermediate, and gains the first element of row 1. */
+ENTRY(repeats) {
+    int amount = (int)chipd_orch_read_int(orch, &x, x.shape[1]);
+    chipd_orch_tensor first = row(orch, x, 0);
+    for (int64_t i = 0; i < n && !orch->status; i++) {
+        chipd_orch_scope_begin(orch);
+        chipd_orch_tensor between = chipd_orch_alloc_like(orch, &first, 0);
+        add(orch, first, amount, between);
+        chipd_orch_copy(orch, &first, &between);
+        chipd_orch_scope_end(orch);
+    }
+}
+
+/* In each of 4 rounds, x[0] gains 1 a hundred times. If it is odd then, x[1] gains 1 fifty times.
+ */
+ENTRY(branches) {
+    chipd_orch_tensor a = chipd_orch_element(orch, &x, 0), b = chipd_orch_element(orch, &x, 1);
+    for (int round = 0; round < 4; round++) {
+        for (int i = 0; i < 100; i++)
+            add(orch, a, 1, a);
+        for (int64_t i = 50 * (chipd_orch_read_int(orch, &x, 0) % 2); i > 0; i--)
+            add(orch, b, 1, b);
+    }
+}
+
+/* As explicit_edge, in each row, and by way of a task that does nothing. */
+ENTRY(edges_through_nothing) {
+    for (int64_t i = 0; i < x.shape[0]; i++) {
+        chipd_orch_tensor own = CHIPD_SLICE(orch, &x, chipd_at(i), chipd_range(0, 1));
+        chipd_orch_tensor none = CHIPD_SLICE(orch, &own, chipd_range(0, 0));
+        CHIPD_SUBMIT(orch, chipd_orch_child_named(orch, "set_next"), &one, chipd_inout(&own));
+        chipd_orch_after(orch, orch->last_task);
+        add(orch, none, 0, none);
+        chipd_orch_task nothing = orch->last_task;
+        chipd_orch_after(orch, nothing);
+        add(orch, own, 1, own);
+        chipd_orch_after(orch, nothing);
+        add(orch, chipd_orch_element(orch, &x, x.shape[1] * i + 1), 1,
+            chipd_orch_element(orch, &x, x.shape[1] * i + 2));
+    }
+}
+
+/* n tasks that do nothing, with edges that x[0] seeds. */
+ENTRY(tangle) {
+    uint64_t random = (uint64_t)chipd_orch_read_int(orch, &x, 0);
+    chipd_orch_task recent[16] = {0};
+    chipd_orch_tensor none = CHIPD_SLICE(orch, &x, chipd_range(0, 0));
+    for (int64_t i = 0; i < n && !orch->status; i++) {
+        random = random * 6364136223846793005U + 1442695040888963407U;
+        chipd_orch_after(orch, recent[random >> 60]);
+        add(orch, none, 0, none);
+        recent[i % 16] = orch->last_task;
+    }
+}
+
+/* Task 70 of 100 writes x[n], or fails if n is negative. */
+ENTRY(crash_among_many) {
+    for (int i = 0; i < 100; i++)
+        if (i != 70)
+            add(orch, x, 1, x);
+        else if (n < 0)
+            chipd_orch_fail(orch, "it has had enough");
+        else
+            CHIPD_SUBMIT(orch, chipd_orch_child_named(orch, "stray"), &one, chipd_inout(&x),
+                         chipd_int(n));
+}
+
 static void misuse_view(chipd_orch *orch, chipd_orch_tensor x, int64_t how) {
     chipd_orch_tensor view = x;
     switch (how) {

@@ -1,41 +1,14 @@
 /* The device of chipd-shuffled. It holds commands back, and has the real device run them one at a
  * time in the most awkward order that their queues and fences allow: mostly the newest first. It
  * runs nothing that has not been flushed, and aborts if memory goes that a command still names.
- * $CHIPD_TEST_SHUFFLE is the seed; with an odd one, kernels take no addresses. */
+ * Like CUDA's, it has graphs and reaches pinned memory. $CHIPD_TEST_SHUFFLE is the seed; with an
+ * odd one, kernels take no addresses. */
 #include "core/clock.h"
 #include "core/error.h"
-#include "core/list.h"
-#include "daemon/backend/backend.h"
+#include "tests/support/shuffled.h"
 
 #include <pthread.h>
 #include <string.h>
-
-struct command {
-    enum {
-        WRITE,
-        READ,
-        COPY,
-        FILL,
-        LAUNCH,
-        CONVERT,
-        LOCATE,
-        MARK,
-        WAIT
-    } kind;
-    struct device_memory *to, *from;
-    uint64_t to_offset, from_offset, size;
-    void *host;
-    size_t pattern_size;
-    struct device_kernel *kernel;
-    struct device_launch launch;
-    const struct copy_plan *plan;
-    const struct held_queue *awaited; /* until it has run `size` commands */
-
-    uint64_t age;
-    struct command_times times;
-    struct arena arena;
-    struct list link;
-};
 
 struct fence {
     struct held_queue *queue;
@@ -56,19 +29,9 @@ static struct device_queue *runner;
 static uint64_t seed, ages;
 static bool hides_addresses;
 
-static uint64_t random_below(uint64_t limit) {
+uint64_t random_below(uint64_t limit) {
     seed = seed * 6364136223846793005U + 1442695040888963407U;
     return (seed >> 33) % limit;
-}
-
-static void *must(void *pointer) {
-    if (!pointer)
-        abort();
-    return pointer;
-}
-
-static void *keep(struct command *command, const void *bytes, size_t size) {
-    return must(arena_copy(&command->arena, bytes, size));
 }
 
 /* ---- Running ---- */
@@ -92,7 +55,7 @@ static chipd_status issue(const struct command *c) {
     }
 }
 
-static void run_to_end(const struct command *command) {
+void run_to_end(const struct command *command) {
     struct fence *done = NULL;
     chipd_status status = issue(command);
     if (!status)
@@ -113,7 +76,9 @@ static void discard(struct command *command) {
 static void run_oldest(struct held_queue *queue) {
     struct command *command = LIST_POP(&queue->held, struct command, link);
     command->times.start = clock_now();
-    if (command->kind < MARK)
+    if (command->kind == GRAPH)
+        run_graph(command->tape);
+    else if (command->kind < MARK)
         run_to_end(command);
     command->times.end = clock_now();
     queue->ran++;
@@ -151,8 +116,11 @@ static chipd_status poll_fence(struct device_queue *queue, struct fence *fence) 
 
 /* ---- Queueing ---- */
 
-static chipd_status hold(struct device_queue *base, const struct command *wanted,
-                         struct fence **done) {
+chipd_status hold(struct device_queue *base, const struct command *wanted, struct fence **done) {
+    if (base->tape && (done || wanted->kind < COPY || wanted->kind > CONVERT))
+        abort();
+    if (base->tape)
+        return write_down(base->tape, wanted);
     struct held_queue *queue = (struct held_queue *)base;
     struct command *command = memcpy(must(malloc(sizeof *command)), wanted, sizeof *command);
     command->times.asked = command->times.queued = clock_now();
@@ -274,11 +242,27 @@ static bool names(const struct command *command, const struct device_memory *mem
     return command->to == memory || command->from == memory;
 }
 
+static bool any_names(const struct command *command, const struct device_memory *memory) {
+    for (uint32_t i = 0; command->tape && i < command->tape->count; i++)
+        if (taped_command(command->tape, i) && names(taped_command(command->tape, i), memory))
+            return true;
+    return names(command, memory);
+}
+
+/* PoCL runs kernels on such memory where it lies, whatever it poses as. */
+static chipd_status pin_memory(struct device *device, void *host, uint64_t size,
+                               struct device_memory **out) {
+    TRY(real->memory_pin(device, host, size, out));
+    if (device->reaches_pinned)
+        (*out)->address = (uintptr_t)host;
+    return CHIPD_OK;
+}
+
 static void destroy_memory(struct device *device, struct device_memory *memory) {
     pthread_mutex_lock(&lock);
     LIST_EACH(queue, &queues, struct held_queue, link)
         LIST_EACH(command, &queue->held, struct command, link)
-            if (memory && names(command, memory))
+            if (memory && any_names(command, memory))
                 abort();
     pthread_mutex_unlock(&lock);
     real->memory_destroy(device, memory);
@@ -311,12 +295,16 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
     ops.fence_poll = poll_fence;
     ops.fence_destroy = destroy_fence;
     ops.times_take = take_times;
+    ops.memory_pin = pin_memory;
+    add_graph_ops(&ops);
     (*out)->ops = &ops;
+    (*out)->reaches_pinned = !(*out)->uses_host_memory;
     (*out)->usual_queues = 8;
     return real->queue_create(*out, QUEUE_PRINTING, &runner);
 }
 
-const struct backend *backend_choose(void) {
+const struct backend *backend_choose(const char *selector, bool only_its_own) {
+    (void)selector, (void)only_its_own;
     static struct backend shuffled;
     const char *given = getenv("CHIPD_TEST_SHUFFLE");
     seed = given ? strtoull(given, NULL, 10) : 0;

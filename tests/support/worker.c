@@ -1,5 +1,7 @@
 #include "tests/support/worker.h"
 
+#include "tests/support/dialect.h"
+
 #include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
@@ -77,6 +79,10 @@ const char *test_device(void) {
     return named ? named : "cpu";
 }
 
+bool on_cuda(void) {
+    return strncmp(test_device(), "cuda", 4) == 0;
+}
+
 const char *worker_path(void) {
     return scratch("worker.sock");
 }
@@ -116,6 +122,18 @@ static void find_tls_url(void) {
     free(log);
 }
 
+static void skip_all_without_device(void) {
+    chipd_worker *own = NULL;
+    chipd_status status = chipd_connect(
+        CHIPD_CONNECT_OPTIONS(.start_private = CHIPD_PRIVATE_ALWAYS, .device = test_device()),
+        &own);
+    chipd_disconnect(own);
+    if (status != CHIPD_ERR_NO_DEVICE)
+        return;
+    print_message("skipped, for want of the device '%s': %s\n", test_device(), chipd_error());
+    exit(SKIPPED);
+}
+
 void daemon_start(const char *preload) {
     bool has_tls = getenv("CHIPD_TEST_TLS");
     if (has_tls)
@@ -139,6 +157,8 @@ void daemon_start(const char *preload) {
         memcpy(&argv[3], &argv[7], 3 * sizeof *argv);
     daemon_pid = start_program(argv, preload, "daemon.log", "daemon.log");
     eventually(log_has("serving") || waitpid(daemon_pid, NULL, WNOHANG));
+    if (!log_has("serving") && getenv("CHIPD_TEST_DEVICE"))
+        skip_all_without_device();
     require_of_daemon(log_has("serving"), "did not start");
     if (has_tls)
         find_tls_url();
@@ -203,7 +223,13 @@ static chipd_callable *keep(chipd_callable *callable) {
 
 chipd_callable *kernel_from(const chipd_kernel_spec *spec) {
     chipd_callable *kernel;
-    ok(chipd_kernel_create(spec, &kernel));
+    chipd_kernel_spec own = *spec;
+    char *translated = on_cuda() && !spec->format ? as_cuda(spec->binary) : NULL;
+    own.binary = translated ? translated : own.binary;
+    own.format = translated ? CHIPD_CUDA_C : own.format;
+    chipd_status status = chipd_kernel_create(&own, &kernel);
+    free(translated);
+    ok(status);
     return keep(kernel);
 }
 
@@ -326,6 +352,11 @@ bool over_nng(void) {
 
 bool runs_in_host_memory(void) {
     return !shim->discrete && strstr(chipd_worker_inspect(worker)->device->selector, ":cpu:");
+}
+
+void skip_without_shim(void) {
+    if (on_cuda())
+        skip();
 }
 
 int hold_gate(void) {

@@ -22,6 +22,7 @@ bool process_exists(pid_t pid);
 size_t count_descriptors(pid_t pid);
 
 const char *test_device(void);
+bool on_cuda(void);
 const char *worker_path(void);
 const char *worker_url(void);
 void daemon_start(const char *preload);
@@ -37,7 +38,7 @@ int test_setup(void **state);
 int test_teardown(void **state);
 #define ON_WORKER(name) cmocka_unit_test_setup_teardown(name, test_setup, test_teardown)
 
-/* These last until the test ends. */
+/* These last until the test ends. On CUDA, a kernel that has no format is translated. */
 chipd_callable *kernel_from(const chipd_kernel_spec *spec);
 #define KERNEL(source, ...) kernel_from(CHIPD_KERNEL_SPEC(.binary = (source), __VA_ARGS__))
 chipd_callable *composite_of(const char *file, const char *entry, const chipd_child *children,
@@ -69,5 +70,7 @@ void check_worker_serves(void);
 chipd_worker_stats stats(void);
 bool over_nng(void);
 bool runs_in_host_memory(void);
+/* It stands in front of OpenCL only. */
+void skip_without_shim(void);
 /* Returns once the orchestration `gated` is waiting. Closing the descriptor lets it go on. */
 int hold_gate(void);

@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "proto/spin.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* A fence costs over a third of a launch on NVIDIA, and is needed only where a graph branches. So
@@ -63,6 +64,8 @@ static chipd_status find_fence(struct schedule *schedule, task_ref task, struct 
 
 static void publish_progress(struct schedule *schedule) {
     uint64_t first = schedule_next_index(schedule);
+    if (schedule->segment)
+        first = task_index(task_make(schedule->segment->first, 0));
     for (unsigned i = 0; i <= schedule->width; i++)
         if (backlog_of(schedule->tracks[i]))
             first = min_u64(first, schedule->tracks[i]->first_unfinished);
@@ -79,11 +82,12 @@ static chipd_status poll_track(struct schedule *schedule, unsigned index) {
         if ((status = queue->ops->fence_poll(queue->own, milestone->fence)))
             break;
         queue->ops->fence_destroy(queue->own, milestone->fence);
-        schedule->tracker.finished[index] = milestone->task;
+        track->finished = milestone->task;
         queue->finished += milestone->count - track->count_finished;
         track->count_finished = milestone->count;
     }
-    task_ref finished = schedule->tracker.finished[index];
+    task_ref finished = track->finished;
+    schedule->tracker.finished[index] = max_u64(schedule->tracker.finished[index], finished);
     if (track->oldest > before && finished > STAGING) {
         track->first_unfinished = max_u64(track->first_unfinished, task_index(finished) + 1);
         profile_collect(schedule->op->profile, index, task_index(finished));
@@ -110,21 +114,23 @@ static void pause_after(uint64_t waited) {
 
 chipd_status schedule_wait(struct schedule *schedule, task_ref task, enum span_name why) {
     static _Thread_local struct spinner spinner;
-    if (task_has_finished(&schedule->tracker, task))
+    const struct track *own = schedule->tracks[task_track(task)];
+    if (task <= own->finished)
         return CHIPD_OK;
     /* What stays unfenced would look busy for ever, and might not even start. */
     for (unsigned i = 0; i <= schedule->width; i++)
         if (schedule->tracks[i])
             TRY(ensure_fence(schedule, schedule->tracks[i]->last));
     enum span_name phase = profile_enter(schedule->op->profile, why);
-    /* While the device has a window of work, waking late costs nothing. */
-    bool spins = why != NAME_WAIT_FOR_WINDOW;
+    /* While the device has a window of launches, waking late costs nothing. A graph is soon over.
+     */
+    bool spins = why != NAME_WAIT_FOR_WINDOW || schedule->segment;
     _Atomic uint64_t *busy_since = &schedule->op->entry->busy_since;
     spin_start(&spinner, clock_now());
     atomic_store_explicit(busy_since, spinner.started, memory_order_relaxed);
     for (;;) {
         TRY(poll_track(schedule, task_track(task)));
-        if (task_has_finished(&schedule->tracker, task))
+        if (task <= own->finished)
             break;
         uint64_t now = clock_now();
         if (spins && spin_again(&spinner, now))
@@ -140,17 +146,54 @@ chipd_status schedule_wait(struct schedule *schedule, task_ref task, enum span_n
 }
 
 chipd_status schedule_wait_for_all(struct schedule *schedule, enum span_name why) {
+    chipd_status status = schedule->fault.code ? CHIPD_OK : schedule_cut(schedule, 1);
     for (unsigned i = 0; i <= schedule->width && !schedule->fault.code; i++)
         if (schedule->tracks[i])
             TRY(schedule_wait(schedule, schedule->tracks[i]->last, why));
-    return CHIPD_OK;
+    if (schedule->segment && !schedule->fault.code)
+        stash_empty(&schedule->op->queue->executor->device_pool, &schedule->segment->stash);
+    return status;
 }
 
-static chipd_status wait_for_window(struct schedule *schedule, struct track *track) {
+static chipd_status wait_for_window(struct schedule *schedule, struct track *track,
+                                    uint64_t backlog) {
     size_t at = track->oldest;
-    while (track->count - milestone_at(track, at)->count > WINDOW_TASKS / 2)
+    while (track->count - milestone_at(track, at)->count > backlog)
         at++;
     return schedule_wait(schedule, milestone_at(track, at)->task, NAME_WAIT_FOR_WINDOW);
+}
+
+/* ---- Segments ---- */
+
+static chipd_status play(struct schedule *schedule, struct track *track) {
+    const struct segment *segment = schedule->segment;
+    uint64_t tasks = 0;
+    for (unsigned i = 0; i < segment->width; i++)
+        tasks += segment->lanes[i].tasks;
+    TRY(poll_track(schedule, 0));
+    if (backlog_of(track) + tasks > WINDOW_TASKS)
+        TRY(wait_for_window(schedule, track, WINDOW_TASKS - tasks));
+    TRY(op_check_stopped(schedule->op));
+    if (!backlog_of(track))
+        track->first_unfinished = task_index(task_make(segment->first, 0));
+    track->last = task_make(schedule->numbers, 0);
+    track->count += tasks;
+    track->queue->closed += tasks;
+    chipd_status status = album_play(schedule->album, track->queue, &segment->tape, tasks);
+    if (status)
+        error_prepend("one of the tasks from %" PRIu64 " on",
+                      task_index(task_make(segment->first, 0)));
+    TRY(add_fence(schedule, track, NULL));
+    return status;
+}
+
+chipd_status schedule_cut(struct schedule *schedule, uint32_t least_tasks) {
+    struct segment *segment = schedule->segment;
+    if (!segment || segment->tasks < least_tasks)
+        return CHIPD_OK;
+    chipd_status status = segment->tape.count ? play(schedule, schedule->tracks[0]) : CHIPD_OK;
+    segment_restart(segment, &schedule->tracker);
+    return status;
 }
 
 /* ---- Tracks ---- */
@@ -193,13 +236,13 @@ static chipd_status follow(struct schedule *schedule, unsigned index, task_ref t
     struct track *track = schedule->tracks[index];
     unsigned other = task_track(task);
     if (other == index || task <= track->awaited[other] ||
-        task_has_finished(&schedule->tracker, task))
+        task <= schedule->tracks[other]->finished)
         return CHIPD_OK;
     if (task != STAGING && task != schedule->tracks[other]->last)
         schedule->op->program->branches = schedule->fences_each = true;
     /* A look costs a tenth of a wait. */
     TRY(poll_track(schedule, other));
-    if (task_has_finished(&schedule->tracker, task))
+    if (task <= schedule->tracks[other]->finished)
         return CHIPD_OK;
     struct milestone *milestone;
     TRY(find_fence(schedule, task, &milestone));
@@ -215,17 +258,14 @@ static void look_at_history(struct schedule *schedule) {
     schedule->fences_each = program->branches || tasks < TRIAL_TASKS;
 }
 
-static void enter_task(struct schedule *schedule, unsigned index, const char *name) {
+static void enter_task(struct schedule *schedule, const char *name) {
     struct journal_entry *entry = schedule->op->entry;
-    struct track *track = schedule->tracks[index];
-    schedule->task = track->last = task_make(++schedule->numbers, index);
+    schedule->numbers++;
     schedule->fence = NULL;
-    if (!backlog_of(track))
-        track->first_unfinished = task_index(schedule->task);
-    track->count++;
     if (name != schedule->latest_name)
         memccpy(entry->latest_task, schedule->latest_name = name, '\0', sizeof entry->latest_task);
     atomic_store_explicit(&entry->tasks_begun, schedule_next_index(schedule), memory_order_relaxed);
+    tracker_next_task(&schedule->tracker);
 }
 
 /* The tasks that were unfinished at a crash go one at a time, so the next crash names its own. */
@@ -237,26 +277,69 @@ static chipd_status step_if_suspect(struct schedule *schedule) {
                : CHIPD_OK;
 }
 
-chipd_status schedule_begin(struct schedule *schedule, const char *name, bool is_awaited,
-                            struct queue **out) {
+static chipd_status place_on_track(struct schedule *schedule, unsigned index) {
+    if (!schedule->tracks[index])
+        TRY(open_track(schedule, index));
+    struct track *track = schedule->tracks[index];
+    if (backlog_of(track) >= WINDOW_TASKS)
+        TRY(wait_for_window(schedule, track, WINDOW_TASKS / 2));
+    TRY(op_check_stopped(schedule->op));
+    for (uint64_t left = schedule->tracker.needed_tracks; left; left &= left - 1)
+        TRY(follow(schedule, index, schedule->tracker.needed[__builtin_ctzll(left)]));
+    TRY(follow(schedule, index, STAGING));
+    schedule->task = track->last = task_make(schedule->numbers + 1, index);
+    if (!backlog_of(track))
+        track->first_unfinished = task_index(schedule->task);
+    track->count++;
+    return CHIPD_OK;
+}
+
+static chipd_status place(struct schedule *schedule, enum task_kind kind) {
     TRY(step_if_suspect(schedule));
     if (schedule->numbers % FENCE_EVERY == 0) {
         TRY(schedule_poll(schedule));
         look_at_history(schedule);
     }
-    unsigned index = choose_track(schedule, is_awaited);
-    if (!schedule->tracks[index])
-        TRY(open_track(schedule, index));
-    if (backlog_of(schedule->tracks[index]) >= WINDOW_TASKS)
-        TRY(wait_for_window(schedule, schedule->tracks[index]));
-    TRY(op_check_stopped(schedule->op));
-    for (uint64_t left = schedule->tracker.needed_tracks; left; left &= left - 1)
-        TRY(follow(schedule, index, schedule->tracker.needed[__builtin_ctzll(left)]));
-    TRY(follow(schedule, index, STAGING));
-    enter_task(schedule, index, name);
+    return place_on_track(schedule, choose_track(schedule, kind != TASK_QUEUED));
+}
+
+static chipd_status gather(struct schedule *schedule, enum task_kind kind) {
+    struct segment *segment = schedule->segment;
+    if (kind == TASK_QUEUED) {
+        TRY(op_check_stopped(schedule->op));
+        TRY(segment_place(segment, &schedule->tracker, &schedule->task));
+        schedule->op->queue->own->tape = &segment->tape;
+        return CHIPD_OK;
+    }
+    if (kind == TASK_APART)
+        return place_on_track(schedule, schedule->width);
+    TRY(schedule_cut(schedule, 1));
+    segment->most = FIRST_SEGMENT_TASKS;
     tracker_next_task(&schedule->tracker);
-    *out = schedule->tracks[index]->queue;
+    return place_on_track(schedule, 0);
+}
+
+static bool is_gathering(const struct schedule *schedule) {
+    return schedule->op->queue->own->tape;
+}
+
+chipd_status schedule_begin(struct schedule *schedule, const char *name, enum task_kind kind,
+                            struct queue **out) {
+    TRY(schedule->segment ? gather(schedule, kind) : place(schedule, kind));
+    enter_task(schedule, name);
+    *out = schedule->tracks[is_gathering(schedule) ? 0 : task_track(schedule->task)]->queue;
     return CHIPD_OK;
+}
+
+bool schedule_knows(const struct schedule *schedule, task_ref task) {
+    unsigned index = task_track(task);
+    if (index > schedule->width || task < task_make(2, 0))
+        return false;
+    const struct segment *segment = schedule->segment;
+    if (segment && index < schedule->width)
+        return task <= max_u64(segment->lanes[index].last, schedule->tracker.finished[index]) ||
+               (!index && task <= schedule->tracks[0]->last);
+    return schedule->tracks[index] && task <= schedule->tracks[index]->last;
 }
 
 static bool wants_fence(const struct schedule *schedule) {
@@ -265,10 +348,10 @@ static bool wants_fence(const struct schedule *schedule) {
 }
 
 struct fence **schedule_fence(struct schedule *schedule) {
-    return wants_fence(schedule) ? &schedule->fence : NULL;
+    return !is_gathering(schedule) && wants_fence(schedule) ? &schedule->fence : NULL;
 }
 
-chipd_status schedule_end(struct schedule *schedule) {
+static chipd_status end_on_track(struct schedule *schedule) {
     struct track *track = schedule->tracks[task_track(schedule->task)];
     track->queue->closed++;
     if (schedule->fence || wants_fence(schedule))
@@ -276,6 +359,15 @@ chipd_status schedule_end(struct schedule *schedule) {
     if (backlog_of(track) == 1)
         track->queue->ops->flush(track->queue->own);
     return CHIPD_OK;
+}
+
+chipd_status schedule_end(struct schedule *schedule) {
+    struct segment *segment = schedule->segment;
+    bool was_gathered = is_gathering(schedule);
+    schedule->op->queue->own->tape = NULL;
+    chipd_status status = segment ? segment_end_task(segment, was_gathered) : CHIPD_OK;
+    TRY(was_gathered ? status : end_on_track(schedule));
+    return segment && segment_is_full(segment) ? schedule_cut(schedule, 1) : CHIPD_OK;
 }
 
 chipd_status schedule_locate(struct schedule *schedule, struct device_memory *memory,
@@ -306,6 +398,12 @@ static void add_edge(struct tracker *tracker, task_ref from) {
         tracker->on_edge = NULL;
 }
 
+/* A profile and printing need commands of their own, and so does finding the task that crashes. */
+static bool could_replay(const struct op *op) {
+    return op->queue->ops->graph_create && op->queue->own->kind == QUEUE_PLAIN &&
+           !op->is_replayed && !op->entry->suspicion.end_task;
+}
+
 chipd_status schedule_open(struct schedule *schedule, struct op *op, unsigned width) {
     *schedule = (struct schedule){op,
                                   {.arena = &op->arena, .on_edge = op->profile ? add_edge : NULL},
@@ -315,17 +413,31 @@ chipd_status schedule_open(struct schedule *schedule, struct op *op, unsigned wi
     look_at_history(schedule);
     TRY(open_track(schedule, 0));
     schedule->tracks[0]->last = STAGING;
+    schedule->album = could_replay(op) ? album_borrow(op->program) : NULL;
+    schedule->segment = schedule->album ? segment_create(&op->arena, width, 2) : NULL;
+    op->queue->stash = schedule->segment ? &schedule->segment->stash : NULL;
     return add_fence(schedule, schedule->tracks[0], NULL);
 }
 
 chipd_status schedule_close(struct schedule *schedule) {
     look_at_history(schedule);
-    TRY(schedule_wait_for_all(schedule, NAME_WAIT_FOR_END));
+    chipd_status status = schedule_wait_for_all(schedule, NAME_WAIT_FOR_END);
     for (unsigned i = 1; i <= schedule->width && !schedule->fault.code; i++) {
         if (!schedule->tracks[i])
             continue;
         profile_collect(schedule->op->profile, i, NO_TASK);
         queue_give(schedule->tracks[i]->queue);
     }
-    return CHIPD_OK;
+    return status;
+}
+
+void schedule_release(struct schedule *schedule) {
+    struct op *op = schedule->op;
+    if (schedule->segment) {
+        stash_empty(&op->queue->executor->device_pool, &schedule->segment->stash);
+        tape_release(&schedule->segment->tape);
+    }
+    op->queue->stash = NULL;
+    if (could_replay(op))
+        album_return(op->program, schedule->album, schedule_next_index(schedule));
 }

@@ -1,9 +1,10 @@
 /* Putting a run's tasks on queues. A task goes to the device as soon as it is submitted, behind the
- * fences of what it must follow on other queues, so nothing of it is kept here. Only the
+ * fences of what it must follow on other queues, so nothing of it is kept here. In a run that
+ * replays, tasks are gathered into segments instead, which all go to the first queue. Only the
  * orchestration's thread calls these. */
 #pragma once
 
-#include "core/region_map.h"
+#include "daemon/executor/graph/segment.h"
 #include "daemon/executor/op.h"
 
 /* The orchestration waits while a queue holds this many of its tasks. */
@@ -11,7 +12,7 @@
 
 struct track {
     struct queue *queue;
-    task_ref last, fenced; /* its latest task, and the latest with a fence */
+    task_ref last, fenced, finished; /* its latest task, the latest with a fence, and to have run */
     uint64_t count, count_fenced, count_finished;
     uint64_t first_unfinished;    /* no task of it with a lower index is */
     task_ref awaited[MAX_TRACKS]; /* on each other track, what its next task is behind already */
@@ -33,10 +34,18 @@ struct schedule {
     const char *latest_name;
     bool fences_each;
     struct saved_error fault; /* of the device */
+    struct album *album;      /* these two: NULL unless the run replays */
+    struct segment *segment;
 
     /* From schedule_begin() to schedule_end(): */
     task_ref task;
     struct fence *fence;
+};
+
+enum task_kind {
+    TASK_QUEUED,
+    TASK_AWAITED,
+    TASK_APART /* awaited, and it follows no task and uses no memory that one has used */
 };
 
 /* As messages and profiles count. */
@@ -52,10 +61,15 @@ static inline uint64_t schedule_next_index(const struct schedule *schedule) {
 chipd_status schedule_open(struct schedule *schedule, struct op *op, unsigned width);
 /* Waits for all tasks, and gives back all queues but the op's. */
 chipd_status schedule_close(struct schedule *schedule);
+/* After that, once the intermediates have been given back. */
+void schedule_release(struct schedule *schedule);
+bool schedule_knows(const struct schedule *schedule, task_ref task);
+/* Has the gathered tasks played now, if there are this many. */
+chipd_status schedule_cut(struct schedule *schedule, uint32_t least_tasks);
 
 /* Places the next task behind what the tracker says it needs. If this succeeds, queue its commands
  * and then call schedule_end() whatever happens. */
-chipd_status schedule_begin(struct schedule *schedule, const char *name, bool is_awaited,
+chipd_status schedule_begin(struct schedule *schedule, const char *name, enum task_kind kind,
                             struct queue **out);
 /* What to pass as `done` with the task's last command, if that is convenient. */
 struct fence **schedule_fence(struct schedule *schedule);

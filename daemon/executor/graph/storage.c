@@ -1,6 +1,6 @@
 /* Intermediates and their scopes. Memory goes back to the pool only when its tasks have finished,
  * so using it again makes no edge. An orchestration that allocates faster than that is held back.
- */
+ * In a run that replays, it goes to the stash at once, and is free from the next segment on. */
 #include "daemon/executor/graph/graph.h"
 
 /* What may be waiting for its last task: this many for each queue, within a size that is one for
@@ -62,9 +62,21 @@ static chipd_status wait_for_some(struct graph *graph) {
     return CHIPD_OK;
 }
 
+static chipd_status bound_stash(struct graph *graph, uint64_t size) {
+    const struct stash *stash = &graph->schedule.segment->stash;
+    if (stash->resting_bytes >= MIN_RETIRED_BYTES)
+        TRY(schedule_cut(&graph->schedule, 0));
+    /* They are of sizes that are no longer wanted. */
+    return stash->idle_bytes / 4 > max_u64(MIN_RETIRED_BYTES, size)
+               ? schedule_wait_for_all(&graph->schedule, NAME_WAIT_FOR_MEMORY)
+               : CHIPD_OK;
+}
+
 /* Stand-ins are back in the pool, but cannot be given up, until their tasks have finished. */
 chipd_status storage_make_room(struct graph *graph, uint64_t size) {
-    if (size < MIB || pool_make_room(pool_of(graph), size))
+    if (graph->schedule.segment)
+        TRY(bound_stash(graph, size));
+    if ((size < MIB && !graph->schedule.segment) || pool_make_room(pool_of(graph), size))
         return CHIPD_OK;
     TRY(schedule_wait_for_all(&graph->schedule, NAME_WAIT_FOR_MEMORY));
     release_finished(graph, true);
@@ -72,6 +84,9 @@ chipd_status storage_make_room(struct graph *graph, uint64_t size) {
 }
 
 static chipd_status take_block(struct graph *graph, uint64_t size, struct block **out) {
+    const struct queue *through = graph->schedule.segment ? graph->run->op->queue : NULL;
+    if (through)
+        TRY(bound_stash(graph, size));
     uint64_t width = graph->schedule.width;
     uint64_t share = graph->run->executor->device->info->memory_bytes / 16;
     uint64_t most_bytes = max_u64(MIN_RETIRED_BYTES, size > share / width ? share : size * width);
@@ -80,12 +95,12 @@ static chipd_status take_block(struct graph *graph, uint64_t size, struct block 
     release_finished(graph, size >= MIB);
     while (graph->retired_count >= RETIRED_PER_QUEUE * width || graph->retired_bytes >= most_bytes)
         TRY(wait_for_some(graph));
-    chipd_status status = pool_take(pool_of(graph), size, NULL, out);
+    chipd_status status = pool_take(pool_of(graph), size, through, out);
     if (status != CHIPD_ERR_NO_MEMORY)
         return status;
     TRY(schedule_wait_for_all(&graph->schedule, NAME_WAIT_FOR_MEMORY));
     release_finished(graph, true);
-    return pool_take(pool_of(graph), size, NULL, out);
+    return pool_take(pool_of(graph), size, through, out);
 }
 
 chipd_status storage_allocate(struct graph *graph, uint64_t size, storage **out) {
@@ -115,7 +130,7 @@ void storage_retire(struct graph *graph, storage *ended) {
     list_append(&graph->retired, &ended->link);
     graph->retired_bytes += ended->size;
     graph->retired_count++;
-    if (!find_unfinished_use(graph, ended))
+    if (graph->schedule.segment || !find_unfinished_use(graph, ended))
         release(graph, ended);
 }
 
@@ -125,8 +140,8 @@ chipd_status scope_end(struct graph *graph) {
     for (storage *last;
          (last = LIST_HEAD_OF(&graph->scoped, storage, link)) && last->scope == graph->scope;)
         storage_retire(graph, last);
-    graph->scope--;
-    return CHIPD_OK;
+    /* Segments that end where an outer scope does find each other again after a detour. */
+    return --graph->scope ? CHIPD_OK : schedule_cut(&graph->schedule, SEGMENT_TASKS * 3 / 4);
 }
 
 void storage_release_all(struct graph *graph) {
@@ -134,6 +149,7 @@ void storage_release_all(struct graph *graph) {
         storage_retire(graph, ended);
     release_finished(graph, true);
     pool_give(&graph->run->executor->pinned_pool, graph->pinned, NULL);
+    schedule_release(&graph->schedule);
 }
 
 chipd_status storage_pin(struct graph *graph, uint64_t size) {

@@ -17,9 +17,7 @@ chipd_status task_transfer(struct graph *graph, struct queue *queue, const struc
 }
 
 chipd_status task_follow(struct graph *graph, task_ref earlier) {
-    const struct track *track =
-        task_track(earlier) < MAX_TRACKS ? graph->schedule.tracks[task_track(earlier)] : NULL;
-    if (earlier && (!track || earlier > track->last || earlier < task_make(2, 0)))
+    if (earlier && !schedule_knows(&graph->schedule, earlier))
         return FAIL(CHIPD_ERR_ARGUMENT, "an edge comes from something that is no task of this run");
     if (graph->edge_count == graph->edge_room) {
         size_t room = max_u64(2 * graph->edge_room, 8);
@@ -64,6 +62,13 @@ static chipd_status record_uses(struct graph *graph, const struct task *task) {
     return CHIPD_OK;
 }
 
+static enum task_kind kind_of(const struct graph *graph, const struct task *task) {
+    if (!task->is_awaited)
+        return TASK_QUEUED;
+    const storage *used = task->operands->storage;
+    return used->argument && !used->used_tracks && !graph->edge_count ? TASK_APART : TASK_AWAITED;
+}
+
 static chipd_status submit_in_place(struct graph *graph, struct task *task) {
     struct schedule *schedule = &graph->schedule;
     struct queue *queue;
@@ -71,8 +76,9 @@ static chipd_status submit_in_place(struct graph *graph, struct task *task) {
     if (task->prepare)
         TRY(task->prepare(graph, task));
     profile_enter(schedule->op->profile, NAME_TRACK);
+    enum task_kind kind = kind_of(graph, task);
     TRY(find_edges(graph, task));
-    TRY(schedule_begin(schedule, task->name, task->is_awaited, &queue));
+    TRY(schedule_begin(schedule, task->name, kind, &queue));
     profile_enter(schedule->op->profile, NAME_DISPATCH);
     chipd_status status = record_uses(graph, task);
     if (!status)

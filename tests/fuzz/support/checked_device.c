@@ -135,7 +135,8 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
     return CHIPD_OK;
 }
 
-const struct backend *backend_choose(void) {
+const struct backend *backend_choose(const char *selector, bool only_its_own) {
+    (void)selector, (void)only_its_own;
     static struct backend backend;
     backend = (struct backend){.list = hollow_backend.list, .open = open_device};
     return &backend;

@@ -1,0 +1,13 @@
+/* Telling CUDA's binaries by their content. Pure. */
+#pragma once
+
+#include <stddef.h>
+
+enum cuda_format {
+    CUDA_NO_BINARY,
+    CUDA_PTX,
+    CUDA_CUBIN,
+    CUDA_FATBIN
+};
+
+enum cuda_format cuda_format_of(const void *bytes, size_t size);

@@ -1,0 +1,138 @@
+/* One kernel of a source, with its parameters. The compiler spells their types out in the symbol
+ * of an empty kernel from probe.cuh, so nothing has to run. */
+#include "daemon/backend/cuda/compile.h"
+
+#include "core/c_tokens.h"
+#include "core/error.h"
+#include "core/record.h"
+#include "core/signature.h"
+#include "daemon/backend/cuda/symbols.h"
+#include "embed.h"
+
+#include <string.h>
+
+EMBED(cuda_probe_source, "kernels/probe.cuh");
+EMBED(dialect_source, "kernels/opencl_dialect.cuh");
+EMBED(cuda_copy_job_source, "kernels/copy_job.h");
+EMBED(cuda_copy_source, "kernels/copy.cl");
+
+/* The parts of a type's code, as probe.cuh puts them together. */
+#define CODE_DTYPE(code) ((chipd_dtype)((code)&31))
+#define CODE_LANES(code) ((uint32_t)((code) >> 5 & 7))
+#define CODE_IS_POINTER(code) ((code) >> 8 & 1)
+#define CODE_IS_CONST(code) ((code) >> 9 & 1)
+#define CODE_BYTES(code) ((code) >> 10)
+
+static const char *joined(struct arena *arena, const char *a, const char *b, const char *c) {
+    char *text = arena_alloc(arena, strlen(a) + strlen(b) + strlen(c) + 1);
+    if (text)
+        stpcpy(stpcpy(stpcpy(text, a), b), c);
+    return text;
+}
+
+static chipd_status read_code(uint64_t code, size_t index, struct arena *arena,
+                              chipd_parameter *out) {
+    *out = (chipd_parameter){parameter_default_name(arena, index),
+                             !CODE_IS_POINTER(code) ? CHIPD_SCALAR
+                             : CODE_IS_CONST(code)  ? CHIPD_IN
+                                                    : CHIPD_ANY_TAG,
+                             CODE_DTYPE(code),
+                             .lanes = CODE_LANES(code),
+                             .rank = -1,
+                             .element_bytes = CODE_BYTES(code)};
+    /* CUDA packs three lanes, where OpenCL pads them. */
+    if (out->lanes == 3 && CODE_IS_POINTER(code))
+        out->lanes = 1;
+    else if (out->lanes == 3)
+        out->element_bytes = 0;
+    if (out->dtype == CHIPD_RECORD)
+        TRY(record_make(arena, NULL, 0, out->element_bytes, &out->record));
+    return out->name ? CHIPD_OK : FAIL_NO_MEMORY();
+}
+
+static bool is_taken(const struct cuda_compiled *compiled, const char *name) {
+    for (size_t i = 0; i < compiled->count; i++)
+        if (strcmp(compiled->parameters[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+static chipd_status read_parameters(const char *text, struct arena *arena,
+                                    struct cuda_compiled *out) {
+    const char *answer = strstr(out->program.symbols[1], "chipd_codes");
+    out->count = 0;
+    if (!(out->parameters = arena_array(arena, MAX_PARAMETERS + 1, sizeof *out->parameters)))
+        return FAIL_NO_MEMORY();
+    for (; answer && (answer = strstr(answer, "Ly")); answer++, out->count++) {
+        if (out->count == MAX_PARAMETERS)
+            return FAIL(CHIPD_ERR_LIMIT, "a kernel has at most %d parameters", MAX_PARAMETERS);
+        TRY(read_code(strtoull(answer + 2, NULL, 10), out->count, arena,
+                      &out->parameters[out->count]));
+    }
+    cuda_name_parameters(text, out->entry, out->parameters, out->count, arena);
+    const char *shared = ptx_shared_array(out->program.ptx, out->symbol, arena);
+    if (shared && is_taken(out, shared))
+        shared = "__shared__";
+    if (shared)
+        out->parameters[out->count++] = (chipd_parameter){shared, CHIPD_LOCAL, .rank = -1};
+    return CHIPD_OK;
+}
+
+static chipd_status compile_entry(struct cuda_source source, const char *entry, struct arena *arena,
+                                  struct cuda_compiled *out) {
+    const char *text = source.text;
+    source.text = joined(arena, text, "\n\n#line 1 \"chipd's probe\"\n", cuda_probe_source);
+    source.expressions[0] = joined(arena, "&", entry, "");
+    source.expressions[1] = joined(arena, "&chipd_answer<decltype(chipd_codes_of(&", entry, "))>");
+    if (!source.text || !source.expressions[0] || !source.expressions[1])
+        return FAIL_NO_MEMORY();
+    TRY(nvrtc_compile(&source, arena, &out->program));
+    out->entry = entry;
+    out->symbol = out->program.symbols[0];
+    return read_parameters(text, arena, out);
+}
+
+/* The source's own errors, or else the entry as the compiler knows it. */
+static chipd_status find_entry(const struct cuda_source *source, const char *entry,
+                               struct arena *arena, const char **out) {
+    struct cuda_program program;
+    struct symbols symbols;
+    const char *symbol;
+    TRY(nvrtc_compile(source, arena, &program));
+    TRY(ptx_list_kernels(program.ptx, arena, &symbols));
+    chipd_status status = symbols_choose(&symbols, entry, arena, &symbol, out);
+    if (status && source_has_word(source->text, "template") && (!symbols.count || *entry))
+        return FAIL(CHIPD_ERR_ARGUMENT, "%s; name a template with its arguments, as in k<float>",
+                    chipd_error());
+    if (!status && strncmp(*out, "_Z", 2) == 0)
+        return FAIL(CHIPD_ERR_UNSUPPORTED,
+                    "several kernels have the name '%s'; rename one, or "
+                    "name a template with its arguments",
+                    symbol_demangle(symbol, true, arena));
+    return status;
+}
+
+chipd_status cuda_compile_kernel(const chipd_callable_info *callable, int architecture,
+                                 struct arena *arena, struct cuda_compiled *out) {
+    struct cuda_source source = {*callable->name ? callable->name : "kernel",
+                                 past_byte_order_mark(callable->binary), callable->options,
+                                 architecture};
+    if (strlen(callable->binary) != callable->binary_size)
+        return FAIL(CHIPD_ERR_BUILD, "the source holds a zero byte; CUDA C++ must be UTF-8 text");
+    TRY(nvrtc_load());
+    /* Most often the guess is right, and saves a compilation. */
+    const char *entry = *callable->entry ? callable->entry : cuda_only_kernel(source.text, arena);
+    chipd_status status = entry ? compile_entry(source, entry, arena, out) : CHIPD_ERR_BUILD;
+    if (status != CHIPD_ERR_BUILD || strchr(callable->entry, '<'))
+        return status;
+    TRY(find_entry(&source, callable->entry, arena, &entry));
+    return compile_entry(source, entry, arena, out);
+}
+
+chipd_status cuda_compile_builtins(int architecture, struct arena *arena,
+                                   struct cuda_program *out) {
+    struct cuda_source source = {
+        "builtins", joined(arena, dialect_source, cuda_copy_job_source, cuda_copy_source), "",
+        architecture};
+    return source.text ? nvrtc_compile(&source, arena, out) : FAIL_NO_MEMORY();
+}
