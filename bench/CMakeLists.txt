@@ -1,8 +1,15 @@
 c_files_of(sources)
+list(FILTER sources EXCLUDE REGEX "floor_cuda[.]c$")
 add_executable(chipd-floor ${sources})
 target_include_directories(chipd-floor PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(chipd-floor PRIVATE PkgConfig::opencl nng Threads::Threads)
-embeds(floor_device.c bench/kernels.cl bench/graphs/kernels.cl)
+target_link_libraries(chipd-floor PRIVATE PkgConfig::opencl nng Threads::Threads ${CMAKE_DL_LIBS})
+embeds(floor_opencl.c bench/kernels.cl bench/graphs/kernels.cl)
+if(CHIPD_CUDA)
+  target_sources(chipd-floor PRIVATE floor_cuda.c)
+  target_compile_definitions(chipd-floor PRIVATE CHIPD_CUDA=1)
+  target_include_directories(chipd-floor SYSTEM PRIVATE ${cuda_include})
+  embeds(floor_cuda.c bench/floor.ptx)
+endif()
 install(TARGETS chipd-floor)
 
 # taskctl holds this one.

@@ -21,7 +21,8 @@ static double fresh_process(void) {
     if (pipe(ends) || posix_spawn_file_actions_init(&actions) ||
         posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO))
         give_up("cannot make a pipe");
-    const char *argv[] = {"chipd-floor", settings.device_name, settings.device_uuid, "0", NULL};
+    const char *argv[] = {
+        "chipd-floor", settings.backend, settings.device_name, settings.device_uuid, "0", NULL};
     double started = seconds_now();
     if (posix_spawn(&pid, "/proc/self/exe", &actions, NULL, (char **)argv, environ) ||
         close(ends[1]) || read(ends[0], word, sizeof word - 1) <= 0 || strcmp(word, "done") != 0)
@@ -37,10 +38,12 @@ static const struct {
     const char *name;
     double (*work)(void);
 } works[] = {
-    {"small", device_small},   {"pipelined", device_pipelined},
-    {"pinned", device_pinned}, {"chain", device_chain},
-    {"trip", peer_trip},       {"stream", peer_stream},
-    {"fresh", fresh_process},
+    {"small", device_small},           {"mapped", device_mapped},
+    {"crowd", device_crowd},           {"pipelined", device_pipelined},
+    {"pinned", device_pinned},         {"duplex", device_duplex},
+    {"long-chain", device_long_chain}, {"short-chain", device_short_chain},
+    {"graph", device_graph},           {"trip", peer_trip},
+    {"stream", peer_stream},           {"fresh", fresh_process},
 };
 
 double seconds_now(void) {
@@ -80,10 +83,11 @@ static void obey(const char *name, size_t count) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 4 && argc != 6)
+    if (argc != 5 && argc != 7)
         give_up("chipd-floor is for taskctl bench to run");
-    settings = (struct floor_settings){argv[1], argv[2], strtoull(argv[3], NULL, 10), argv[4],
-                                       argc == 6 ? argv[5] : NULL};
+    settings = (struct floor_settings){argv[1], argv[2],
+                                       argv[3], strtoull(argv[4], NULL, 10),
+                                       argv[5], argc == 7 ? argv[6] : NULL};
     if (!settings.large_bytes) {
         device_first_result();
         return write(STDOUT_FILENO, "done", 4) != 4;

@@ -1,17 +1,29 @@
-"""The peers of copies and uploads: peers.py LIBRARY BYTES DEVICE.
+"""The peers in Python: peers.py LIBRARY BYTES DEVICE.
 
 Each line of stdin is the name of some work and a count. The answer is a line of seconds for each
-time that it is done. Results are checked at the end of the first.
+time that it is done. Results are checked after the first line that names it.
 """
 
 import math
+import re
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
 Work = tuple[Callable[[], object], Callable[[], bool]]
+# Each is prepared when it is first asked for.
+Works = dict[str, Callable[[], Work]]
+
+SMALL_WORDS = 256
+TWICE = """extern "C" __global__ void twice(const unsigned *in, unsigned *out) {
+    out[threadIdx.x] = 2 * in[threadIdx.x] + 1; }"""
+# In place of the C library's headers, which NVRTC lacks.
+STANDARD = """typedef unsigned short uint16_t; typedef unsigned uint32_t;
+#define INFINITY __int_as_float(0x7f800000)
+"""
 
 
 def square_of(size: int) -> "np.ndarray":
@@ -25,39 +37,64 @@ def require_device(name: str, wanted: str) -> None:
         sys.exit(1)
 
 
-def with_numpy(size: int, device: str) -> dict[str, Work]:
+def fastest_of(*ways: Callable[[], object]) -> Callable[[], object]:
+    return min(ways, key=lambda way: min(seconds_of(way) for _ in range(4)))
+
+
+def with_numpy(size: int, device: str) -> Works:
     square = square_of(size)
     result = np.ones(square.shape, np.float16)
     return {
-        "cast": (
+        "cast": lambda: (
             lambda: np.copyto(result, square.T, casting="unsafe"),
             lambda: bool(np.array_equal(result[1], square[:, 1])),
         )
     }
 
 
-def with_torch(size: int, device: str) -> dict[str, Work]:
+def turn_in_torch(size: int, is_staged: bool) -> Work:
+    import torch
+
+    square = torch.from_numpy(square_of(size))
+    result = torch.zeros(square.shape, dtype=torch.float16, device="cuda")
+    return (
+        lambda: (
+            result.copy_((square.cuda() if is_staged else square).T),
+            torch.cuda.synchronize(),
+        ),
+        lambda: bool(torch.equal(result[1].float().cpu(), square[:, 1])),
+    )
+
+
+def small_in_torch() -> Work:
+    import torch
+
+    host_in = torch.arange(SMALL_WORDS, dtype=torch.int32).pin_memory()
+    host_out = torch.zeros_like(host_in).pin_memory()
+    ones, given, result = (torch.ones_like(host_in, device="cuda") for _ in range(3))
+
+    def run() -> None:
+        given.copy_(host_in, non_blocking=True)
+        torch.add(ones, given, alpha=2, out=result)
+        host_out.copy_(result)
+
+    return run, lambda: bool(torch.equal(host_out, 2 * host_in + 1))
+
+
+def with_torch(size: int, device: str) -> Works:
     import torch
 
     require_device(torch.cuda.get_device_name(0), device)
-    square = torch.from_numpy(square_of(size))
-    result = torch.zeros(square.shape, dtype=torch.float16, device="cuda")
-
-    def is_right() -> bool:
-        right = torch.equal(result[1].float().cpu(), square[:, 1])
-        result.zero_()
-        return bool(right)
-
     return {
-        "direct": (lambda: (result.copy_(square.T), torch.cuda.synchronize()), is_right),
-        "staged": (lambda: (result.copy_(square.cuda().T), torch.cuda.synchronize()), is_right),
+        "direct": lambda: turn_in_torch(size, False),
+        "staged": lambda: turn_in_torch(size, True),
+        "small": small_in_torch,
     }
 
 
-def with_cupy(size: int, device: str) -> dict[str, Work]:
+def upload_in_cupy(size: int) -> Work:
     import cupy
 
-    require_device(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), device)
     words = np.arange(size // 4, dtype=np.uint32)
     result = cupy.zeros(words.shape, cupy.uint32)
 
@@ -70,9 +107,72 @@ def with_cupy(size: int, device: str) -> dict[str, Work]:
         result = cupy.asarray(words)
         cupy.cuda.runtime.deviceSynchronize()
 
-    ways: list[Callable[[], None]] = [overwrite, make_anew]
-    fastest = min(ways, key=lambda way: min(seconds_of(way) for _ in range(4)))
-    return {"upload": (fastest, lambda: bool(np.array_equal(result.get(), words)))}
+    return fastest_of(overwrite, make_anew), lambda: bool(np.array_equal(result.get(), words))
+
+
+def small_in_cupy() -> Work:
+    import cupy
+
+    host_in = np.arange(SMALL_WORDS, dtype=np.uint32)
+    host_out = np.zeros_like(host_in)
+    given, result = cupy.asarray(host_out), cupy.asarray(host_out)
+    twice = cupy.RawKernel(TWICE, "twice")
+
+    def run() -> None:
+        given.set(host_in)
+        twice((1,), (SMALL_WORDS,), (given, result))
+        result.get(out=host_out)
+
+    return run, lambda: bool(np.array_equal(host_out, 2 * host_in + 1))
+
+
+def attention_in_cupy() -> Work:
+    """All views and lists of arguments are made beforehand, so only the launches are timed."""
+    import cupy
+
+    folder = Path(__file__).parent
+    names = "score", "softmax", "weigh", "merge", "divide"
+    source = STANDARD + re.sub("#include <.*>", "", (folder / "attention.cu").read_text())
+    module = cupy.RawModule(code=source, name_expressions=names)
+    score, softmax, weigh, merge, divide = map(module.get_function, names)
+    given = np.load(folder / "attention.npz")
+    q, k, v = (cupy.asarray(given[name]) for name in "qkv")
+    (_, heads, depth), tokens = q.shape, k.shape[1]
+    out = cupy.zeros(q.shape, "f4")
+    scores, page = cupy.zeros((heads, tokens), "f4"), cupy.zeros((heads, 2), "f4")
+    page_weighed, peak, total, weighed = cupy.zeros((4, heads, depth), "f4")
+    each = (1, heads), (depth,)
+    count, scale = np.int32(tokens), np.float32(0.125)
+    calls: list[tuple[Callable[..., object], tuple[object, ...]]] = []
+    for query, pages, result in zip(q, given["table"].tolist(), out, strict=True):
+        calls += [(peak.fill, (-np.inf,)), (total.fill, (0,)), (weighed.fill, (0,))]
+        for at in pages:
+            calls += [
+                (score, ((1,), (tokens, heads), (query, k[at], np.int32(depth), scale, scores))),
+                (softmax, ((1,), (heads,), (scores, count, page))),
+                (weigh, (*each, (scores, v[at], count, page_weighed))),
+                (merge, (*each, (page, page_weighed, peak, total, weighed))),
+            ]
+        calls.append((divide, ((heads,), (depth,), (weighed, total, result))))
+    got = np.zeros(out.shape, "f4")
+
+    def run() -> None:
+        for call, arguments in calls:
+            call(*arguments)
+        out.get(out=got)
+
+    return run, lambda: bool(np.allclose(got, given["wanted"], rtol=0, atol=1e-4))
+
+
+def with_cupy(size: int, device: str) -> Works:
+    import cupy
+
+    require_device(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), device)
+    return {
+        "upload": lambda: upload_in_cupy(size),
+        "small": small_in_cupy,
+        "attention": attention_in_cupy,
+    }
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -83,14 +183,15 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 def main(library: str, size: int, device: str) -> None:
     works = {"numpy": with_numpy, "torch": with_torch, "cupy": with_cupy}[library](size, device)
-    checked = set()
+    prepared: dict[str, Work] = {}
     for line in sys.stdin:
         name, count = line.split()
-        work, is_right = works[name]
-        for _ in range(int(count)):
-            seconds = seconds_of(work)
-            print(seconds if name in checked or is_right() else "a wrong result", flush=True)
-            checked.add(name)
+        is_first = name not in prepared
+        work, is_right = prepared[name] = works[name]() if is_first else prepared[name]
+        seconds = [seconds_of(work) for _ in range(int(count))]
+        if is_first and not is_right():
+            print("a wrong result")
+        print(*seconds, sep="\n", flush=True)
 
 
 if __name__ == "__main__":

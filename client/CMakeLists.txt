@@ -40,7 +40,7 @@ target_link_libraries(taskctl PRIVATE libchipd mbedtls PkgConfig::json PkgConfig
                                       Threads::Threads m)
 embeds(taskctl/pack.c include/chipd/types.h include/chipd/orchestration.h)
 embeds(taskctl/bench_peer.c bench/peers.py)
-embeds(taskctl/bench_runs.c bench/kernels.cl)
+embeds(taskctl/bench_runs.c bench/kernels.cl bench/kernels.cu)
 embeds(taskctl/bench_faults.c bench/faults.cl)
 embeds(taskctl/bench_process.c bench/kernels.cl bench/submit_with_pyopencl.py)
 embeds(taskctl/bench_graph.c bench/graphs/kernels.cl)

@@ -20,61 +20,238 @@ static const char *const unit_names[] = {"us", "ms", "runs/s", "GB/s"};
 
 #define FRESH "a fresh process with a warm cache"
 
+enum platform {
+    OPENCL_GPU,
+    OPENCL_CPU,
+    CUDA,
+    PLATFORMS
+};
+
+/* In place of a reach. */
+#define NOT_THERE (-1)
+#define SMALL_RUN "local run, 1 KiB in and out"
+#define SHORT_CHAIN_TASK "one of a repeated chain of 1,000 tiny tasks"
+#define ATTENTION_TASK "one of the 16,640 tasks of paged attention"
+
 static const struct measure {
     const char *name;
     const char *what, *floor;
     enum unit unit;
-    bool ratio_is_speed;        /* else it is of times */
-    double reach, reach_on_cpu; /* 0 for none */
+    bool ratio_is_speed;     /* else it is of times */
+    double reach[PLATFORMS]; /* 0 for none */
     void (*take)(struct bench *);
     double most; /* in its unit: the reach where there is none for the ratio, except on a CPU */
     double unfairness; /* at most */
 } measures[] = {
-    {"local", "local run, 1 KiB in and out", "write, launch, read in process", MICROSECONDS, false,
-     1.3, 2, measure_local},
-    {"nng", "the same over nng", "a bare nng round trip plus that", MICROSECONDS, false, 1.5, 1.5,
+    {"local",
+     SMALL_RUN,
+     "write, launch, read in process",
+     MICROSECONDS,
+     false,
+     {1.3, 2, 1},
+     measure_local},
+    {"local-mapped",
+     SMALL_RUN,
+     "a launch on mapped memory in process",
+     MICROSECONDS,
+     false,
+     {NOT_THERE, NOT_THERE, 0},
+     measure_local_mapped},
+    {"local-cupy", SMALL_RUN, "CuPy", MICROSECONDS, true, {0, 0, 1.6}, measure_local_cupy},
+    {"local-torch", SMALL_RUN, "PyTorch", MICROSECONDS, true, {0}, measure_local_torch},
+    {"nng",
+     "the same over nng",
+     "a bare nng round trip plus write, launch, read",
+     MICROSECONDS,
+     false,
+     {1.5, 1.5, 1.5},
      measure_over_nng},
-    {"pipelined", "small runs, pipelined", "the same enqueued in process", RUNS_A_SECOND, true, 0.7,
-     0.7, measure_pipelined},
-    {"shared", "a large shared buffer, there and back", "pinned transfers", GB_A_SECOND, true, 0.95,
-     0.95, measure_shared},
-    {"stream", "a large tensor over nng, there and back", "a bare nng stream of 1 MiB messages",
-     GB_A_SECOND, true, 0.7, 0.7, measure_stream},
-    {"tls", "the same over TLS on loopback", "a bare nng TLS stream of 1 MiB messages", GB_A_SECOND,
-     true, 0.8, 0.8, measure_tls},
-    {"submit", "a whole taskctl submit", "Python with pyopencl", MILLISECONDS, true, 20, 20,
+    {"pipelined",
+     "small runs, pipelined",
+     "the same enqueued in process",
+     RUNS_A_SECOND,
+     true,
+     {0.7, 0.7, 0.7},
+     measure_pipelined},
+    {"shared",
+     "a large shared buffer, there and back",
+     "pinned transfers",
+     GB_A_SECOND,
+     true,
+     {0.95, 0.95, 0.95},
+     measure_shared},
+    {"duplex",
+     "a stream of runs on large shared buffers",
+     "pinned transfers both ways at once",
+     GB_A_SECOND,
+     true,
+     {0, 0, 0.9},
+     measure_duplex},
+    {"stream",
+     "a large tensor over nng, there and back",
+     "a bare nng stream of 1 MiB messages",
+     GB_A_SECOND,
+     true,
+     {0.7, 0.7, 0.7},
+     measure_stream},
+    {"tls",
+     "the same over TLS on loopback",
+     "a bare nng TLS stream of 1 MiB messages",
+     GB_A_SECOND,
+     true,
+     {0.8, 0.8, 0.8},
+     measure_tls},
+    {"submit",
+     "a whole taskctl submit",
+     "Python with pyopencl",
+     MILLISECONDS,
+     true,
+     {20, 20, NOT_THERE},
      measure_submit},
-    {"cast", "a large f32 square transposed and cast to f16", "NumPy", MILLISECONDS, true, 5, 5,
+    {"cast",
+     "a large f32 square transposed and cast to f16",
+     "NumPy",
+     MILLISECONDS,
+     true,
+     {5, 5, 5},
      measure_cast},
-    {"copy", "a large contiguous copy on the host", "memcpy", MILLISECONDS, true, 0.95, 0.95,
+    {"copy",
+     "a large contiguous copy on the host",
+     "memcpy",
+     MILLISECONDS,
+     true,
+     {0.95, 0.95, 0.95},
      measure_copy},
-    {"upload", "a large tensor up from ordinary memory", "CuPy", MILLISECONDS, true, 2.5, 2.5,
+    {"upload",
+     "a large tensor up from ordinary memory",
+     "CuPy",
+     MILLISECONDS,
+     true,
+     {2.5, 2.5, 2.5},
      measure_upload},
-    {"turn", "the square up, transposed and as f16", "PyTorch", MILLISECONDS, true, 8, 8,
+    {"turn",
+     "the square up, transposed and as f16",
+     "PyTorch",
+     MILLISECONDS,
+     true,
+     {8, 8, 8},
      measure_turn},
-    {"turn-shared", "the same from a shared buffer", "PyTorch", MILLISECONDS, true, 20, 20,
+    {"turn-shared",
+     "the same from a shared buffer",
+     "PyTorch",
+     MILLISECONDS,
+     true,
+     {20, 20, 20},
      measure_turn_shared},
-    {"turn-staged", "the same from ordinary memory",
-     "PyTorch, uploading it first and turning it there", MILLISECONDS, true, 1, 1,
+    {"turn-staged",
+     "the same from ordinary memory",
+     "PyTorch, uploading it first and turning it there",
+     MILLISECONDS,
+     true,
+     {1, 1, 1},
      measure_turn_staged},
-    {"task", "a task of three tensors, on a device that does nothing", "StarPU", MICROSECONDS, true,
-     5, 5, measure_task},
-    {"flat", "the same as one of a million", "as one of a thousand", MICROSECONDS, false, 1.1, 1.1,
+    {"task",
+     "a task of three tensors, on a device that does nothing",
+     "StarPU",
+     MICROSECONDS,
+     true,
+     {5, 5, NOT_THERE},
+     measure_task},
+    {"flat",
+     "the same as one of a million",
+     "as one of a thousand",
+     MICROSECONDS,
+     false,
+     {1.1, 1.1, NOT_THERE},
      measure_flat},
-    {"chain", "one of a chain of 65,536 tiny tasks", "the same enqueued in process", MICROSECONDS,
-     false, 1.15, 1.15, measure_chain},
-    {"queues", "one of many independent tasks of 50 us", "the same on one queue", MICROSECONDS,
-     true, 3, 1, measure_queues},
-    {"fault", "from a kernel that faults to the next good result", FRESH, MILLISECONDS, false, 0,
-     0.5, measure_fault, 100},
-    {"fault-again", "the same right after another", FRESH, MILLISECONDS, false, 0, 0,
+    {"chain",
+     "one of a chain of 65,536 tiny tasks",
+     "the same enqueued in process",
+     MICROSECONDS,
+     false,
+     {1.15, 1.15, 1.15},
+     measure_chain},
+    {"replay",
+     SHORT_CHAIN_TASK,
+     "the same enqueued in process",
+     MICROSECONDS,
+     true,
+     {0, 0, 3},
+     measure_replay},
+    {"replay-graph",
+     SHORT_CHAIN_TASK,
+     "a hand-built CUDA graph",
+     MICROSECONDS,
+     false,
+     {NOT_THERE, NOT_THERE, 1.5},
+     measure_replay_graph},
+    {"attention",
+     ATTENTION_TASK,
+     "the same launches from CuPy",
+     MICROSECONDS,
+     true,
+     {0, 0, 5},
+     measure_attention},
+    {"attention-new",
+     "the same with another block table each time",
+     "the same launches from CuPy",
+     MICROSECONDS,
+     true,
+     {0},
+     measure_attention_moved},
+    {"queues",
+     "one of many independent tasks of 50 us",
+     "the same on one queue",
+     MICROSECONDS,
+     true,
+     {3, 1, 3},
+     measure_queues},
+    {"fault",
+     "from a kernel that faults to the next good result",
+     FRESH,
+     MILLISECONDS,
+     false,
+     {0, 0.5, 0},
+     measure_fault,
+     100},
+    {"fault-again",
+     "the same right after another",
+     FRESH,
+     MILLISECONDS,
+     false,
+     {0},
      measure_second_fault},
-    {"hang", "from a hung kernel's deadline to the next good result", FRESH, MILLISECONDS, false, 0,
-     0, measure_hang, 350},
-    {"clients", "small runs of 16 clients of one tenant", "one of them alone", RUNS_A_SECOND, true,
-     0.9, 0.9, measure_clients, 0, 0.2},
-    {"tenants", "the same as four tenants", "one of them alone", RUNS_A_SECOND, true, 0, 0,
+    {"hang",
+     "from a hung kernel's deadline to the next good result",
+     FRESH,
+     MILLISECONDS,
+     false,
+     {0},
+     measure_hang,
+     350},
+    {"clients",
+     "small runs of 16 clients of one tenant",
+     "one of them alone",
+     RUNS_A_SECOND,
+     true,
+     {0.9, 0.9, 0.9},
+     measure_clients,
+     0,
+     0.2},
+    {"tenants",
+     "the same as four tenants",
+     "one of them alone",
+     RUNS_A_SECOND,
+     true,
+     {0},
      measure_tenants},
+    {"processes",
+     "small synchronous runs of 16 processes",
+     "16 processes with their own contexts",
+     RUNS_A_SECOND,
+     true,
+     {0, 0, 10},
+     measure_processes},
 };
 
 void samples_add(struct samples *samples, double seconds) {
@@ -115,6 +292,16 @@ bool bench_is_on_cpu(const struct bench *bench) {
     return strstr(chipd_worker_inspect(bench->local)->device->selector, ":cpu:");
 }
 
+bool bench_is_on_cuda(const struct bench *bench) {
+    return strncmp(chipd_worker_inspect(bench->local)->device->selector, "cuda", 4) == 0;
+}
+
+static double reach_of(const struct bench *bench, const struct measure *measure) {
+    return measure->reach[bench_is_on_cuda(bench)  ? CUDA
+                          : bench_is_on_cpu(bench) ? OPENCL_CPU
+                                                   : OPENCL_GPU];
+}
+
 static int by_time(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
@@ -125,7 +312,7 @@ static double percentile(const struct samples *sorted, double share) {
 
 static double in_unit(const struct bench *bench, enum unit unit, double seconds) {
     const double values[] = {seconds * 1e6, seconds * 1e3, 1 / seconds,
-                             2e-9 * (double)bench->large_bytes / seconds};
+                             2e-9 * (double)bench->bytes_each_way / seconds};
     return values[unit];
 }
 
@@ -146,7 +333,7 @@ static double show_side(const struct bench *bench, enum unit unit, struct sample
 /* Says the reach and whether it is met, if there is one. */
 static void judge(const struct bench *bench, const struct measure *measure, double median,
                   double ratio, json_object *json) {
-    double reach = bench_is_on_cpu(bench) ? measure->reach_on_cpu : measure->reach;
+    double reach = reach_of(bench, measure);
     double most = bench_is_on_cpu(bench) ? 0 : measure->most;
     bool met = !reach ? median <= most : measure->ratio_is_speed ? ratio >= reach : ratio <= reach;
     met &= !measure->unfairness || bench->unfairness <= measure->unfairness;
@@ -170,9 +357,14 @@ static void take(struct bench *bench, const struct measure *measure, json_object
     bench->ours.count = bench->theirs.count = 0;
     bench->skipped = NULL;
     bench->unfairness = 0;
-    measure->take(bench);
+    bench->bytes_each_way = bench->large_bytes;
+    if (reach_of(bench, measure) == NOT_THERE)
+        bench->skipped =
+            format("it needs --device %s", bench_is_on_cuda(bench) ? "opencl" : "cuda");
+    else
+        measure->take(bench);
     put_text(json, "what", measure->what);
-    say("%-12s", measure->name);
+    say("%-14s", measure->name);
     if (bench->skipped) {
         put_text(json, "skipped", bench->skipped);
         say("skipped: %s\n", bench->skipped);
@@ -188,6 +380,7 @@ static void take(struct bench *bench, const struct measure *measure, json_object
 
     double ratio = measure->ratio_is_speed ? theirs / ours : ours / theirs;
     put_number(json, "ratio", ratio);
+    put_number(json, "speedup", theirs / ours);
     say("%8.2f  ", ratio);
     judge(bench, measure, in_unit(bench, measure->unit, ours), ratio, json);
     if (bench->unfairness)
@@ -203,7 +396,7 @@ static void take(struct bench *bench, const struct measure *measure, json_object
 static bool report_skipped(const struct bench *bench, const char *name, json_object *json) {
     if (bench->skipped) {
         put_text(json, "skipped", bench->skipped);
-        say("%-12sskipped: %s\n", name, bench->skipped);
+        say("%-14sskipped: %s\n", name, bench->skipped);
     }
     return bench->skipped;
 }
@@ -216,7 +409,7 @@ static void take_memory(struct bench *bench, json_object *json) {
     put_number(json, "tensor_mib", cost.tensor_mib);
     put_number(json, "client_mib", cost.client_mib);
     put_number(json, "worker_mib", cost.worker_mib);
-    say("%-12s%.0f MiB more in the client and %.0f in the worker, for %.0f MiB up transposed and "
+    say("%-14s%.0f MiB more in the client and %.0f in the worker, for %.0f MiB up transposed and "
         "back\n",
         "memory", cost.client_mib, cost.worker_mib, cost.tensor_mib);
 }
@@ -229,7 +422,7 @@ static void take_graph_memory(struct bench *bench, json_object *json) {
     put_number(json, "more_mib", mib);
     put_number(json, "at_most", REACH_MIB);
     put_flag(json, "met", mib <= REACH_MIB);
-    say("%-12s%.1f MiB more for a million tasks than for a thousand; <= %d %s\n", "million", mib,
+    say("%-14s%.1f MiB more for a million tasks than for a thousand; <= %d %s\n", "million", mib,
         REACH_MIB, mib <= REACH_MIB ? "met" : "MISSED");
 }
 
@@ -240,7 +433,7 @@ static void take_idle(struct bench *bench, json_object *json) {
         return;
     put_number(json, "cpu_percent", cost.cpu_percent);
     put_number(json, "supervisor_mib", cost.supervisor_mib);
-    say("%-12s%.3f%% of a core; the supervisor holds %.1f MiB\n", "idle", cost.cpu_percent,
+    say("%-14s%.3f%% of a core; the supervisor holds %.1f MiB\n", "idle", cost.cpu_percent,
         cost.supervisor_mib);
 }
 
@@ -257,6 +450,10 @@ static size_t read_setting(const struct command *command, enum option option, si
 }
 
 void verb_bench(const struct command *command) {
+    if (getenv(CLIENT_VARIABLE)) {
+        bench_serve_as_client(getenv(CLIENT_VARIABLE));
+        return;
+    }
     size_t known = times_named(command, "idle") + times_named(command, "memory") +
                    times_named(command, "million");
     const char *names = "";
@@ -276,7 +473,7 @@ void verb_bench(const struct command *command) {
 
     say("%s, with large transfers of %zu MiB\n\n", describe_device(worker),
         bench.large_bytes >> 20);
-    say("%-19s%10s %10s%10s %10s%8s  %s\n", "measure", "median", "p99", "floor", "floor p99",
+    say("%-21s%10s %10s%10s %10s%8s  %s\n", "measure", "median", "p99", "floor", "floor p99",
         "ratio", "reach");
     put_count(outcome_json(), "large_bytes", bench.large_bytes);
     /* First, while the worker's pools are still empty. */

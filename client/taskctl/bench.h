@@ -2,6 +2,7 @@
 #pragma once
 
 #include "command.h"
+#include "workloads.h"
 
 #include <chipd/chipd.h>
 
@@ -14,6 +15,7 @@ struct bench {
     chipd_worker *local, *remote; /* over the channel, and over nng */
     size_t rounds;
     size_t large_bytes;
+    size_t bytes_each_way; /* of a measure in GB/s; at first those */
     struct samples ours, theirs;
     double unfairness;   /* of a measure with many clients: the farthest from an equal share */
     const char *skipped; /* why the measure could not be taken */
@@ -28,6 +30,7 @@ void check_word(uint32_t got, uint32_t wanted);
 const char *find_python(struct bench *bench, const char *module);
 
 bool bench_is_on_cpu(const struct bench *bench);
+bool bench_is_on_cuda(const struct bench *bench);
 
 /* bench_copy.c */
 void measure_cast(struct bench *bench);
@@ -45,8 +48,14 @@ struct memory_cost measure_memory(struct bench *bench);
 struct peer;
 /* bench_peer.c. Each is started when it is first needed. NULL if the measure is skipped. */
 struct peer *python_peer(struct bench *bench, const char *library);
-/* Has it do the work `count` times, and returns the seconds of each. */
+struct peer *gpu_peer(struct bench *bench, const char *library);
+/* One of several processes: a chipd-floor, or a taskctl that answers in bench_serve_as_client(). */
+struct peer *crowd_peer(struct bench *bench, bool is_floor, size_t number);
+void peer_stop(struct peer *peer);
+/* Has it do the work `count` times, and returns the seconds of each. It is the next two in one. */
 const double *peer_measure(struct peer *peer, const char *work, size_t count);
+void peer_ask(struct peer *peer, const char *work, size_t count);
+const double *peer_hear(struct peer *peer, const char *work, size_t count);
 /* The same with chipd-floor. */
 const double *floor_measure(struct bench *bench, const char *work, size_t count);
 /* Another chipd-floor, whose stream has TLS with these two folders of certificates. */
@@ -56,9 +65,13 @@ const char *sibling_program(const char *name);
 
 /* bench_runs.c. Each fills the samples of both sides. */
 void measure_local(struct bench *bench);
+void measure_local_mapped(struct bench *bench);
+void measure_local_cupy(struct bench *bench);
+void measure_local_torch(struct bench *bench);
 void measure_over_nng(struct bench *bench);
 void measure_pipelined(struct bench *bench);
 void measure_shared(struct bench *bench);
+void measure_duplex(struct bench *bench);
 void measure_stream(struct bench *bench);
 /* There and back, beside the floor's `work`. `floor` is NULL for the usual one. */
 void measure_large(struct bench *bench, chipd_worker *worker, uint32_t *words, struct peer *floor,
@@ -67,11 +80,8 @@ void measure_large(struct bench *bench, chipd_worker *worker, uint32_t *words, s
 /* bench_tls.c */
 void measure_tls(struct bench *bench);
 
-/* What the next two files need of those. A small is 1 KiB in and 1 KiB out. */
-#define SMALL_WORDS 256
-struct small {
-    uint32_t in[SMALL_WORDS], out[SMALL_WORDS];
-};
+/* What the other files need of those. The first is of an OpenCL source and bench/kernels.cu. */
+chipd_callable *bench_pair(const char *source, const char *name, const char *entry);
 chipd_callable *bench_kernel(const char *entry);
 void bind_small(chipd_args *args, struct small *small);
 /* Runs `twice` and checks it. */
@@ -86,11 +96,21 @@ void measure_hang(struct bench *bench);
 /* bench_clients.c */
 void measure_clients(struct bench *bench);
 void measure_tenants(struct bench *bench);
+void measure_processes(struct bench *bench);
+#define CLIENT_VARIABLE "CHIPD_BENCH_CLIENT"
+/* What bench does in a process that has that variable. */
+void bench_serve_as_client(const char *url);
+
+/* bench_attention.c */
+void measure_attention(struct bench *bench);
+void measure_attention_moved(struct bench *bench);
 
 /* bench_graph.c. The last gives the MiB that a million tasks take more than a thousand. */
 void measure_task(struct bench *bench);
 void measure_flat(struct bench *bench);
 void measure_chain(struct bench *bench);
+void measure_replay(struct bench *bench);
+void measure_replay_graph(struct bench *bench);
 void measure_queues(struct bench *bench);
 double measure_graph_memory(struct bench *bench);
 

@@ -1,4 +1,4 @@
-/* The measures of many clients at once, each a thread with a connection of its own. */
+/* The measures of many clients at once: threads with a connection each, or processes. */
 #include "bench.h"
 #include "connection.h"
 #include "outcome.h"
@@ -7,6 +7,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define CLIENTS 16
@@ -112,4 +113,42 @@ void measure_clients(struct bench *bench) {
 
 void measure_tenants(struct bench *bench) {
     measure_crowd(bench, TENANTS);
+}
+
+void bench_serve_as_client(const char *url) {
+    chipd_worker *worker = connect_to_url(url, CHIPD_TRANSPORT_CHANNEL);
+    chipd_callable *kernel = bench_kernel("twice");
+    chipd_args *args = new_args();
+    for (char line[64]; fgets(line, sizeof line, stdin);) {
+        double started = seconds_now(), seconds, runs = 0;
+        for (; (seconds = seconds_now() - started) < CROWD_SECONDS; runs++)
+            run_small(worker, kernel, args);
+        dprintf(STDOUT_FILENO, "%.9g\n", seconds / runs);
+    }
+}
+
+/* Returns the seconds for each run of them all. */
+static double take_turn_together(struct peer *const *crowd) {
+    for (size_t i = 0; i < CLIENTS; i++)
+        peer_ask(crowd[i], "crowd", 1);
+    double rate = 0;
+    for (size_t i = 0; i < CLIENTS; i++)
+        rate += 1 / *peer_hear(crowd[i], "crowd", 1);
+    return 1 / rate;
+}
+
+void measure_processes(struct bench *bench) {
+    struct peer *floors[CLIENTS], *clients[CLIENTS];
+    for (size_t i = 0; i < CLIENTS; i++) {
+        floors[i] = crowd_peer(bench, true, i);
+        clients[i] = crowd_peer(bench, false, i);
+    }
+    for (size_t round = 0; round <= bench->rounds; round++) {
+        double theirs = take_turn_together(floors);
+        add_round(bench, round, take_turn_together(clients), theirs);
+    }
+    for (size_t i = 0; i < CLIENTS; i++) {
+        peer_stop(floors[i]);
+        peer_stop(clients[i]);
+    }
 }

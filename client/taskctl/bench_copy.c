@@ -92,13 +92,6 @@ void measure_copy(struct bench *bench) {
     munmap(to, bench->large_bytes);
 }
 
-static struct peer *gpu_peer(struct bench *bench, const char *library) {
-    if (!bench_is_on_cpu(bench))
-        return python_peer(bench, library);
-    bench->skipped = "it needs a GPU";
-    return NULL;
-}
-
 static chipd_resident *create_resident(struct bench *bench, const chipd_tensor *like) {
     chipd_resident *resident;
     check(chipd_resident_create(bench->local, like, &resident));

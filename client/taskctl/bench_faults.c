@@ -38,12 +38,9 @@ static chipd_status run_with(chipd_worker *worker, const chipd_callable *kernel,
  */
 static chipd_callable *warm_offender(chipd_worker *worker, const char *entry, chipd_args *args) {
     static unsigned count;
-    chipd_callable *kernel;
-    check(
-        chipd_kernel_create(CHIPD_KERNEL_SPEC(.binary = fault_kernels, .entry = entry,
-                                              .name = format("%s-%d-%u", entry, getpid(), count++)),
-                            &kernel));
-    check(run_with(worker, keep_callable(kernel), args, 0, 0));
+    chipd_callable *kernel =
+        bench_pair(fault_kernels, format("%s-%d-%u", entry, getpid(), count++), entry);
+    check(run_with(worker, kernel, args, 0, 0));
     return kernel;
 }
 

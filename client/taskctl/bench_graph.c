@@ -15,7 +15,6 @@
 EMBED(graph_kernels, "bench/graphs/kernels.cl");
 EMBED_FILE(graphs_object, GRAPHS_OBJECT);
 
-#define CHAIN_TASKS 65536
 #define PEER_TASKS 100000
 #define FEW_TASKS 1000
 #define MANY_TASKS 1000000
@@ -36,15 +35,11 @@ struct graph {
 static struct graph graph_named(chipd_worker *worker, const char *entry, const char *kernel_name) {
     struct graph graph = {worker, .args = new_args(),
                           .words = allocate(2 * SPREAD_TASKS * sizeof(uint32_t))};
-    chipd_callable *kernel;
-    check(chipd_kernel_create(
-        CHIPD_KERNEL_SPEC(.binary = graph_kernels, .name = "bench", .entry = kernel_name),
-        &kernel));
+    chipd_callable *kernel = bench_pair(graph_kernels, "bench", kernel_name);
     check(chipd_composite_create(
         CHIPD_COMPOSITE_SPEC(.binary = graphs_object, .binary_size = EMBEDDED_SIZE(graphs_object),
                              .name = "bench", .entry = entry,
-                             .children = &(chipd_child){.kernel = keep_callable(kernel)},
-                             .child_count = 1),
+                             .children = &(chipd_child){.kernel = kernel}, .child_count = 1),
         &graph.callable));
     keep_callable(graph.callable);
     chipd_args_tensor(graph.args, "words", CHIPD_OUT,
@@ -151,10 +146,37 @@ void measure_flat(struct bench *bench) {
 void measure_chain(struct bench *bench) {
     struct graph graph = graph_named(bench->local, "chain", "count_up");
     for (size_t round = 0; round <= bench->rounds && round <= MAX_LONG_ROUNDS; round++) {
-        double theirs = *floor_measure(bench, "chain", 1);
-        add_round(bench, round, run_tasks(&graph, CHAIN_TASKS), theirs);
-        check_word(graph.words[0], CHAIN_TASKS);
+        double theirs = *floor_measure(bench, "long-chain", 1);
+        add_round(bench, round, run_tasks(&graph, LONG_CHAIN), theirs);
+        check_word(graph.words[0], LONG_CHAIN);
     }
+}
+
+/* The first runs of a turn find the caches cold, and the very first have no graphs yet. */
+static void measure_short_chain(struct bench *bench, const char *work) {
+    enum {
+        WARMING = 3,
+        TURN = 13
+    };
+    struct graph graph = graph_named(bench->local, "chain", "count_up");
+    chipd_args_int(graph.args, "tasks", SHORT_CHAIN);
+    for (size_t round = 0; round < bench->rounds; round++) {
+        const double *theirs = floor_measure(bench, work, TURN);
+        for (size_t i = 0; i < TURN; i++) {
+            double started = seconds_now();
+            check(chipd_run(graph.worker, graph.callable, graph.args, NULL));
+            add_round(bench, i >= WARMING, (seconds_now() - started) / SHORT_CHAIN, theirs[i]);
+            check_word(graph.words[0], SHORT_CHAIN);
+        }
+    }
+}
+
+void measure_replay(struct bench *bench) {
+    measure_short_chain(bench, "short-chain");
+}
+
+void measure_replay_graph(struct bench *bench) {
+    measure_short_chain(bench, "graph");
 }
 
 static void keep_device_time(const chipd_run_report *report, void *ns) {

@@ -33,10 +33,16 @@ static struct peer *find(const char *name) {
     return peer;
 }
 
-static void stop(void *data) {
-    struct peer *peer = data;
-    fclose(peer->replies);
-    waitpid(peer->pid, NULL, 0);
+void peer_stop(struct peer *peer) {
+    if (peer->replies) {
+        fclose(peer->replies);
+        waitpid(peer->pid, NULL, 0);
+    }
+    peer->replies = NULL;
+}
+
+static void stop(void *peer) {
+    peer_stop(peer);
 }
 
 static struct peer *start(const char *name, const char *const *argv) {
@@ -68,9 +74,19 @@ struct peer *python_peer(struct bench *bench, const char *library) {
     return find(library);
 }
 
-const double *peer_measure(struct peer *peer, const char *work, size_t count) {
+struct peer *gpu_peer(struct bench *bench, const char *library) {
+    if (!bench_is_on_cpu(bench))
+        return python_peer(bench, library);
+    bench->skipped = "it needs a GPU";
+    return NULL;
+}
+
+void peer_ask(struct peer *peer, const char *work, size_t count) {
     const char *request = format("%s %zu\n", work, count);
     send(fileno(peer->replies), request, strlen(request), MSG_NOSIGNAL);
+}
+
+const double *peer_hear(struct peer *peer, const char *work, size_t count) {
     double *seconds = allocate(count * sizeof *seconds);
     for (size_t i = 0; i < count; i++) {
         char line[256] = "it ended";
@@ -81,6 +97,11 @@ const double *peer_measure(struct peer *peer, const char *work, size_t count) {
     return seconds;
 }
 
+const double *peer_measure(struct peer *peer, const char *work, size_t count) {
+    peer_ask(peer, work, count);
+    return peer_hear(peer, work, count);
+}
+
 const char *sibling_program(const char *name) {
     char own[PATH_MAX];
     return format("%s/%s", realpath("/proc/self/exe", own) ? dirname(own) : ".", name);
@@ -89,12 +110,24 @@ const char *sibling_program(const char *name) {
 static struct peer *start_floor(struct bench *bench, const char *name, const char *server,
                                 const char *client) {
     const chipd_device_info *device = chipd_worker_inspect(bench->local)->device;
-    return start(name, (const char *[]){sibling_program("chipd-floor"), device->name, device->uuid,
-                                        format("%zu", bench->large_bytes), server, client, NULL});
+    return start(name, (const char *[]){sibling_program("chipd-floor"),
+                                        bench_is_on_cuda(bench) ? "cuda" : "opencl", device->name,
+                                        device->uuid, format("%zu", bench->large_bytes), server,
+                                        client, NULL});
 }
 
 struct peer *tls_floor(struct bench *bench, const char *server, const char *client) {
     return start_floor(bench, "the floor of TLS", server, client);
+}
+
+struct peer *crowd_peer(struct bench *bench, bool is_floor, size_t number) {
+    if (is_floor)
+        return start_floor(bench, format("floor %zu", number), NULL, NULL);
+    setenv(CLIENT_VARIABLE, chipd_worker_inspect(bench->local)->url, true);
+    struct peer *peer =
+        start(format("client %zu", number), (const char *[]){"/proc/self/exe", "bench", NULL});
+    unsetenv(CLIENT_VARIABLE);
+    return peer;
 }
 
 const double *floor_measure(struct bench *bench, const char *work, size_t count) {

@@ -1,4 +1,4 @@
-/* The measures that go through libchipd. bench/floor_device.c does the same work. */
+/* The measures that go through libchipd. bench/floor_works.c does the same work. */
 #include "bench.h"
 #include "connection.h"
 #include "embed.h"
@@ -6,19 +6,30 @@
 #include "source.h"
 
 EMBED(bench_kernels, "bench/kernels.cl");
+EMBED(cuda_kernels, "bench/kernels.cu");
 
 /* Each turn starts with runs that are not counted, since the other side's turn has left it cold. */
 #define TURN_RUNS 200
 #define WARMING_RUNS 50
-#define PIPELINED_RUNS 2048
 #define PIPELINE_DEPTH 128
-#define WORDS_PER_TOUCH 1024
+#define DUPLEX_DEPTH 4
+
+static chipd_callable *kernel_of(const char *source, const char *name, const char *entry) {
+    chipd_callable *kernel;
+    check(chipd_kernel_create(CHIPD_KERNEL_SPEC(.binary = source, .name = name, .entry = entry),
+                              &kernel));
+    return keep_callable(kernel);
+}
+
+chipd_callable *bench_pair(const char *source, const char *name, const char *entry) {
+    chipd_callable *pair;
+    check(chipd_kernel_combine(kernel_of(source, name, entry), kernel_of(cuda_kernels, name, entry),
+                               &pair));
+    return keep_callable(pair);
+}
 
 chipd_callable *bench_kernel(const char *entry) {
-    chipd_callable *kernel;
-    check(chipd_kernel_create(
-        CHIPD_KERNEL_SPEC(.binary = bench_kernels, .name = "bench", .entry = entry), &kernel));
-    return keep_callable(kernel);
+    return bench_pair(bench_kernels, "bench", entry);
 }
 
 static void fill_small(struct small *small) {
@@ -46,13 +57,16 @@ void run_small(chipd_worker *worker, const chipd_callable *kernel, chipd_args *a
     check_small(&small);
 }
 
-static void measure_small(struct bench *bench, chipd_worker *worker) {
+/* `peer` is NULL for the floor. */
+static void measure_small(struct bench *bench, chipd_worker *worker, struct peer *peer,
+                          const char *work) {
     chipd_callable *kernel = bench_kernel("twice");
     chipd_args *args = new_args();
     struct small *small = allocate(sizeof *small);
     bind_small(args, small);
     for (size_t round = 0; round < bench->rounds; round++) {
-        const double *device = floor_measure(bench, "small", WARMING_RUNS + TURN_RUNS);
+        const double *device = peer ? peer_measure(peer, work, WARMING_RUNS + TURN_RUNS)
+                                    : floor_measure(bench, work, WARMING_RUNS + TURN_RUNS);
         const double *trip =
             worker == bench->remote ? floor_measure(bench, "trip", WARMING_RUNS + TURN_RUNS) : NULL;
         for (size_t i = 0; i < WARMING_RUNS + TURN_RUNS; i++) {
@@ -70,11 +84,25 @@ static void measure_small(struct bench *bench, chipd_worker *worker) {
 }
 
 void measure_local(struct bench *bench) {
-    measure_small(bench, bench->local);
+    measure_small(bench, bench->local, NULL, "small");
+}
+
+void measure_local_mapped(struct bench *bench) {
+    measure_small(bench, bench->local, NULL, "mapped");
+}
+
+void measure_local_cupy(struct bench *bench) {
+    if (gpu_peer(bench, "cupy"))
+        measure_small(bench, bench->local, gpu_peer(bench, "cupy"), "small");
+}
+
+void measure_local_torch(struct bench *bench) {
+    if (gpu_peer(bench, "torch"))
+        measure_small(bench, bench->local, gpu_peer(bench, "torch"), "small");
 }
 
 void measure_over_nng(struct bench *bench) {
-    measure_small(bench, bench->remote);
+    measure_small(bench, bench->remote, NULL, "small");
 }
 
 static double run_pipeline(chipd_worker *worker, const chipd_callable *kernel, chipd_args *args,
@@ -137,6 +165,48 @@ void measure_shared(struct bench *bench) {
     void *words;
     check(chipd_shared_alloc(bench->local, bench->large_bytes, &words));
     measure_large(bench, bench->local, words, NULL, "pinned");
+    check(chipd_shared_free(bench->local, words));
+}
+
+/* Each pair of buffers goes to its next run when its last one has come back. */
+static double run_duplex(chipd_worker *worker, uint32_t *words, size_t count) {
+    const chipd_callable *kernel = bench_kernel("twice");
+    chipd_args *args = new_args();
+    chipd_job *jobs[DUPLEX_DEPTH];
+    double started = seconds_now();
+    for (size_t i = 0; i < DUPLEX_RUNS + DUPLEX_DEPTH; i++) {
+        uint32_t *in = words + 2 * count * (i % DUPLEX_DEPTH), *out = in + count;
+        chipd_job **job = &jobs[i % DUPLEX_DEPTH];
+        if (i >= DUPLEX_DEPTH) {
+            check(chipd_job_wait(*job, CHIPD_FOREVER));
+            chipd_job_destroy(*job);
+            check_word(out[0], 2 * in[0] + 1);
+            check_word(out[count - 1], 2 * in[count - 1] + 1);
+        }
+        if (i >= DUPLEX_RUNS)
+            continue;
+        in[count - 1] = ++in[0];
+        chipd_args_tensor(args, "in", CHIPD_IN, CHIPD_TENSOR(in, CHIPD_U32, (int64_t)count));
+        chipd_args_tensor(args, "out", CHIPD_OUT, CHIPD_TENSOR(out, CHIPD_U32, (int64_t)count));
+        check(chipd_submit(worker, kernel, args, NULL, job));
+    }
+    return (seconds_now() - started) / DUPLEX_RUNS;
+}
+
+void measure_duplex(struct bench *bench) {
+    bench->bytes_each_way = duplex_bytes(bench->large_bytes);
+    size_t count = bench->bytes_each_way / sizeof(uint32_t);
+    uint32_t *words;
+    check(chipd_shared_alloc(bench->local, 2 * bench->bytes_each_way * DUPLEX_DEPTH,
+                             (void **)&words));
+    for (size_t i = 0; i < 2 * count * DUPLEX_DEPTH; i++)
+        words[i] = (uint32_t)i;
+    for (size_t round = 0; round <= bench->rounds; round++) {
+        double theirs = *floor_measure(bench, "duplex", 1);
+        add_round(bench, round, run_duplex(bench->local, words, count), theirs);
+    }
+    for (size_t i = 0; i < count; i++)
+        check_word(words[count + i], 2 * words[i] + 1);
     check(chipd_shared_free(bench->local, words));
 }
 
