@@ -9,7 +9,9 @@
 /* Each miss halves the budget, down to about 3 us. */
 #define MAX_MISSES 6
 
-/* Offering the core takes a system call, in which what is waited for goes unseen. */
+/* Offering the core takes a system call, in which what is waited for goes unseen. With cores to
+ * spare, none is made for as long as a small run takes. */
+#define SELFISH_NS (25 * NS_PER_US)
 #define LOOKS_PER_YIELD 32
 #define MANY_CORES 8
 
@@ -36,7 +38,8 @@ void spin_start(struct spinner *spinner, uint64_t now) {
 bool spin_again(struct spinner *spinner, uint64_t now) {
     if (now - spinner->started > FULL_SPIN_NS >> spinner->misses)
         return false;
-    if (!has_cores_to_spare() || ++spinner->looks % LOOKS_PER_YIELD == 0)
+    if (!has_cores_to_spare() ||
+        (now - spinner->started > SELFISH_NS && ++spinner->looks % LOOKS_PER_YIELD == 0))
         sched_yield();
     else
         relax();

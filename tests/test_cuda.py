@@ -25,10 +25,10 @@ def setUpModule():
 
 class Anywhere(Case):
     def test_an_opencl_worker_says_how_to_get_the_other(self):
-        on_cpu = ["--private", "--device=cpu"]
-        self.refused("--device cuda", "submit", SAXPY, *NAMED, *on_cpu)
-        self.assertEqual(values("both.call", "--inout=x=[1]", *on_cpu), {"x": [2]})
-        self.assertIn(b"This worker runs OpenCL C", taskctl("devices", *on_cpu).stdout)
+        on_opencl = ["--private", "--device=opencl"]
+        self.refused("--device cuda", "submit", SAXPY, *NAMED, *on_opencl)
+        self.assertEqual(values("both.call", "--inout=x=[1]", *on_opencl), {"x": [2]})
+        self.assertIn(b"This worker runs OpenCL C", taskctl("devices", *on_opencl).stdout)
 
     def test_two_kernels_for_one_backend_make_no_pair(self):
         self.refused(
@@ -52,7 +52,7 @@ class OnTheDevice(Case):
         self.refused("'a'", "submit", SAXPY, *NAMED[1:])
 
     def test_a_private_worker_suits_the_callable(self):
-        self.assertIn("cuda:", as_json("submit", SAXPY, *NAMED, "--private")["device"]["selector"])
+        self.assertIn("cuda:", as_json("submit", SAXPY, *NAMED, "--private")["worker"]["selector"])
 
     def test_each_backend_takes_its_own_of_a_pair(self):
         self.assertEqual(values("both.call", "--inout=x=[1]"), {"x": [101]})

@@ -54,8 +54,7 @@ TEST(a_dense_view_is_copied_only_for_a_kernel_that_may_need_it_aligned) {
     const chipd_profile_info *profile =
         profile_graph("odd_offsets", CHIPD_TENSOR(x, CHIPD_I32, 2, 5), 1);
     same_ints(x, 0, -11, -12, -13, -14, -15, -16, -17, -18, 9);
-    assert_int_equal(count_spans(profile, "gather"),
-                     getenv("CHIPD_TEST_SHUFFLE") || on_cuda() ? 2 : 1);
+    assert_int_equal(count_spans(profile, "gather"), getenv("CHIPD_TEST_SHUFFLE") ? 2 : 1);
 }
 
 /* ---- Memory ---- */

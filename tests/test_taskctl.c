@@ -252,8 +252,8 @@ TEST(status_and_devices_name_the_device) {
 }
 
 TEST(the_benchmark_reports_each_figure_beside_its_floor) {
-    static const char *const names[] = {"local",  "nng",  "pipelined", "shared",
-                                        "stream", "flat", "chain"};
+    static const char *const names[] = {"local",  "nng",  "pipelined", "shared",   "duplex",
+                                        "stream", "flat", "chain",     "processes"};
     if (chipd_worker_inspect(worker)->is_remote) {
         refused(2, "run bench on the worker's host", "bench");
         taskctl(0, "bench", "--json", "--rounds=1", "--mib=2", "--only=tls", "--worker",
@@ -261,8 +261,14 @@ TEST(the_benchmark_reports_each_figure_beside_its_floor) {
         assert_true(strtod(at("/measures/tls/ratio"), NULL) > 0);
         return;
     }
+    /* It makes its own connections of each kind. */
+    if (over_nng())
+        return;
     taskctl(0, "bench", "--json", "--rounds", "1", "--mib", "2", "--only=local", "--only=nng",
-            "--only=pipelined", "--only=shared", "--only=stream", "--only=flat", "--only=chain");
+            "--only=pipelined", "--only=shared", "--only=duplex", "--only=stream", "--only=flat",
+            "--only=chain", "--only=processes", "--only=replay", "--only=replay-graph");
+    contains(at("/measures/replay-graph/skipped"), "--device cuda");
+    assert_true(strtod(at("/measures/replay/speedup"), NULL) > 0);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         double ours = strtod(at(text_of("/measures/%s/chipd/median", names[i])), NULL);
         double theirs = strtod(at(text_of("/measures/%s/floor/median", names[i])), NULL);
