@@ -1,6 +1,8 @@
 /* Monotonic time in nanoseconds. */
 #pragma once
 
+#include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -22,4 +24,12 @@ static inline uint64_t clock_after_ms(uint64_t since, uint64_t ms) {
 
 static inline struct timespec clock_timespec(uint64_t ns) {
     return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_S), .tv_nsec = (long)(ns % NS_PER_S)};
+}
+
+/* Waits once. False if clock_now() has reached the deadline, which may be NEVER. */
+static inline bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock,
+                                        uint64_t deadline) {
+    struct timespec until = clock_timespec(deadline);
+    return !(deadline == NEVER ? pthread_cond_wait(condition, lock)
+                               : pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until));
 }

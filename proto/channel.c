@@ -14,6 +14,7 @@
 #define HEADER_BYTES (64 * KIB)
 
 #define REWIND_AFTER_BYTES (16 * KIB)
+#define FETCHED_BYTES (2 * KIB)
 
 struct channel_header {
     uint32_t magic, version;
@@ -227,6 +228,10 @@ static chipd_status read_record(const struct ring *ring, uint64_t cursor, uint64
         ring_record_span(header.head_size, header.payload_size) > room)
         return FAIL(CHIPD_ERR_PROTOCOL, "the channel's ring is corrupt");
     *record = record_at(ring, cursor, &header);
+    /* Another core has just written it. Its lines can travel while the head is looked at. */
+    for (uint64_t at = CACHE_LINE; at < min_u64(record->end - cursor, FETCHED_BYTES);
+         at += CACHE_LINE)
+        __builtin_prefetch(address_of(ring, cursor) + at);
     return CHIPD_OK;
 }
 

@@ -89,6 +89,7 @@ target_sources(test_direct PRIVATE ${PROJECT_SOURCE_DIR}/daemon/executor/direct.
 add_tests(pressure LINKS libchipd SETTINGS channel)
 add_tests(profiles LINKS libchipd SETTINGS channel tls-discrete shuffled ${gpus})
 add_tests(jobs LINKS libchipd Threads::Threads SETTINGS ${locally} shuffled ${gpus})
+add_tests(groups LINKS libchipd SETTINGS channel nng)
 add_tests(faults LINKS libchipd SETTINGS ${everywhere} ${gpus})
 add_tests(failures LINKS libchipd SETTINGS ${locally})
 add_tests(marks LINKS libchipd SETTINGS channel channel-discrete nng tls ${gpus})

@@ -164,7 +164,7 @@ TEST(what_an_executor_prints_is_logged_as_its_tenants_plain_text) {
 }
 
 static void *register_alone(void *connection) {
-    static const char source[] = "kernel void k() {}";
+    const char *source = on_cuda() ? "__global__ void k() {}" : "kernel void k() {}";
     chipd_callable *kernel;
     chipd_kernel_create(CHIPD_KERNEL_SPEC(.binary = source), &kernel);
     chipd_status status = chipd_register_within(connection, kernel, 30000, NULL);

@@ -71,6 +71,10 @@ void job_end(chipd_job *job) {
     list_remove(&job->member);
     list_append(&worker->ended, &job->member);
     list_remove(&job->queue);
+    if (job->whole) {
+        worker->grouped_jobs--;
+        group_note_end(job);
+    }
     if (job->audience == JOB_DETACHED) {
         recycle(job);
         return;
@@ -123,6 +127,7 @@ static chipd_status start(chipd_worker *worker, job_planner *plan, const void *o
     }
     job->audience = audience;
     job->number = ++worker->last_job_number;
+    worker->grouped_jobs += job->whole != NULL;
     if (job->registration)
         job->registration->jobs++;
     for (size_t i = 0; i < job->tensor_count; i++)
@@ -138,10 +143,26 @@ static chipd_status start(chipd_worker *worker, job_planner *plan, const void *o
     return CHIPD_OK;
 }
 
+chipd_status job_rehearse(chipd_worker *worker, job_planner *plan, const void *order) {
+    TRY(worker_check(worker));
+    chipd_job *job = NULL;
+    pthread_mutex_lock(&worker->lock);
+    chipd_status status = plan_job(worker, plan, order, &job);
+    if (!status)
+        recycle(job);
+    pthread_mutex_unlock(&worker->lock);
+    return status;
+}
+
 chipd_status job_perform(chipd_worker *worker, job_planner *plan, const void *order) {
     chipd_job *job = NULL;
     TRY(start(worker, plan, order, JOB_HIDDEN, &job));
-    job_await(job, NEVER);
+    job_await_end(job);
+    if (job->on_report) {
+        pthread_mutex_unlock(&worker->lock);
+        job->on_report(&job->report, job->user_data);
+        pthread_mutex_lock(&worker->lock);
+    }
     chipd_status status = error_restore(&job->error);
     recycle(job);
     pthread_mutex_unlock(&worker->lock);
@@ -170,10 +191,8 @@ chipd_status chipd_job_wait(chipd_job *job, int64_t timeout_ms) {
     if (!job)
         return FAIL(CHIPD_ERR_ARGUMENT, "there is no job");
     TRY(link_check_process());
-    bool endless = timeout_ms < 0 || (uint64_t)timeout_ms > INT64_MAX / NS_PER_MS;
     pthread_mutex_lock(&job->worker->lock);
-    chipd_status status =
-        wait_until(job, endless ? NEVER : clock_now() + (uint64_t)timeout_ms * NS_PER_MS);
+    chipd_status status = wait_until(job, deadline_of_wait(timeout_ms));
     if (status != CHIPD_PENDING)
         error_restore(&job->error);
     pthread_mutex_unlock(&job->worker->lock);

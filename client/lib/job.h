@@ -61,6 +61,8 @@ struct chipd_job {
     struct list member, queue; /* in the worker's lists */
     struct arena arena;
     void *user_data;
+    void (*on_report)(const chipd_run_report *report, void *user_data); /* for job_perform() */
+    chipd_group_job *whole; /* that it is a part of, or NULL */
     enum job_audience audience;
     bool awaited;
 
@@ -111,17 +113,29 @@ static inline void job_use_resident(chipd_job *job, uint64_t bits, bool writes) 
 /* Checks what is asked, and fills in a fresh job. */
 typedef chipd_status job_planner(chipd_job *job, const void *order);
 
-/* job.c. These two are called without the lock, and pass on a planner's CHIPD_PENDING. */
+/* job.c. These three are called without the lock, and pass on a planner's CHIPD_PENDING. */
 chipd_status job_submit(chipd_worker *worker, job_planner *plan, const void *order,
                         enum job_audience audience, chipd_job **out);
 /* Waits for it too. */
 chipd_status job_perform(chipd_worker *worker, job_planner *plan, const void *order);
+/* Only plans it, to see whether it would be refused. */
+chipd_status job_rehearse(chipd_worker *worker, job_planner *plan, const void *order);
 void jobs_init(chipd_worker *worker);
 void jobs_release(chipd_worker *worker);
 /* Reports the job, and lets go of what it held. */
 void job_end(chipd_job *job);
 /* Takes an ended job out of chipd_next_ended()'s way. */
 void job_mark_reported(chipd_job *job);
+
+/* run.c, without the lock. The first says whether the second would be refused. */
+chipd_status run_rehearse(chipd_worker *worker, const chipd_callable *callable,
+                          const chipd_args *args, const chipd_run_config *config);
+chipd_status run_submit_part(chipd_worker *worker, const chipd_callable *callable,
+                             const chipd_args *args, const chipd_run_config *config,
+                             chipd_group_job *whole, chipd_job **out);
+
+/* group_job.c: a part has ended. */
+void group_note_end(const chipd_job *part);
 
 /* order.c. The executor keeps the order of the tensors that it reaches itself. For the others,
  * these say whether a job must wait for an earlier one: to begin, to send its request, and to
@@ -188,6 +202,11 @@ void jobs_lose_connection(chipd_worker *worker, chipd_status status);
 
 /* wait.c. Waits until the job has ended or clock_now() reaches the deadline. */
 void job_await(chipd_job *job, uint64_t deadline);
+/* Until it has ended, which an interrupt hastens. */
+void job_await_end(chipd_job *job);
+/* For a public call's timeout. These two need no lock. */
+uint64_t deadline_of_wait(int64_t timeout_ms);
+chipd_status thread_start(pthread_t *thread, void *(*work)(void *), void *data);
 /* Sees to it that jobs go on while no caller is waiting. */
 void helper_wake_if_needed(chipd_worker *worker);
 /* Without the lock. */

@@ -1,5 +1,6 @@
 #include "client/lib/link.h"
 
+#include "client/lib/interrupt.h"
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -114,7 +115,7 @@ static void on_aio(void *data) {
     struct link *link = exchange->link;
     bool failed = nng_aio_result(exchange->aio);
     pthread_mutex_lock(&link->lock);
-    if (exchange->stage == EXCHANGE_SENDING && !failed && !link->lost) {
+    if (exchange->stage == EXCHANGE_SENDING && !failed && !link->lost && !exchange->is_given_up) {
         exchange->stage = EXCHANGE_RECEIVING;
         nng_ctx_recv(exchange->context, exchange->aio);
     } else {
@@ -171,23 +172,29 @@ void exchange_start(struct exchange *exchange, nng_msg *message) {
     pthread_mutex_unlock(&link->lock);
 }
 
-/* False if the time ran out. */
-static bool await(struct exchange *exchange, int patience_ms) {
+/* CHIPD_ERR_DEADLINE or CHIPD_ERR_CANCELLED, with no message, if it has given the exchange up. */
+static chipd_status await(struct exchange *exchange, int patience_ms) {
     struct link *link = exchange->link;
-    struct timespec deadline = clock_timespec(clock_now() + (uint64_t)patience_ms * NS_PER_MS);
-    bool in_time = true;
+    uint64_t deadline =
+        patience_ms == CHIPD_FOREVER ? NEVER : clock_after_ms(clock_now(), (uint64_t)patience_ms);
+    chipd_status status = CHIPD_OK;
     pthread_mutex_lock(&link->lock);
-    while (exchange->stage != EXCHANGE_IDLE) {
-        if (patience_ms == CHIPD_FOREVER || !in_time) {
-            pthread_cond_wait(&link->answered, &link->lock);
-        } else if (pthread_cond_clockwait(&link->answered, &link->lock, CLOCK_MONOTONIC,
-                                          &deadline)) {
-            in_time = false;
+    for (uint64_t look = interrupt_next_look(); exchange->stage != EXCHANGE_IDLE;) {
+        uint64_t until = status ? NEVER : min_u64(deadline, look);
+        if (condition_wait_until(&link->answered, &link->lock, until))
+            continue;
+        pthread_mutex_unlock(&link->lock);
+        status = until == deadline      ? CHIPD_ERR_DEADLINE
+                 : interrupt_has_come() ? CHIPD_ERR_CANCELLED
+                                        : CHIPD_OK;
+        pthread_mutex_lock(&link->lock);
+        look = interrupt_next_look();
+        exchange->is_given_up = status;
+        if (status)
             nng_aio_cancel(exchange->aio);
-        }
     }
     pthread_mutex_unlock(&link->lock);
-    return in_time;
+    return status;
 }
 
 chipd_status link_call(struct link *link, const Chipd__Request *request, int patience_ms,
@@ -198,7 +205,10 @@ chipd_status link_call(struct link *link, const Chipd__Request *request, int pat
     if (!message)
         return FAIL_NO_MEMORY();
     exchange_start(&exchange, message);
-    if (!await(&exchange, patience_ms) && !exchange.reply)
+    chipd_status stop = await(&exchange, patience_ms);
+    if (stop == CHIPD_ERR_CANCELLED && !exchange.reply)
+        return FAIL(stop, "it was interrupted");
+    if (stop && !exchange.reply)
         return FAIL(CHIPD_ERR_UNREACHABLE, "the worker did not answer within %d s",
                     patience_ms / 1000);
     if (!exchange.reply)

@@ -35,6 +35,7 @@ struct exchange {
     struct link *link;
     nng_ctx context;
     nng_aio *aio;
+    bool is_given_up;
     enum {
         EXCHANGE_IDLE,
         EXCHANGE_SENDING,

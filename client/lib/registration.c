@@ -1,4 +1,5 @@
 /* Getting callables to the worker, and remembering which it has. */
+#include "client/lib/interrupt.h"
 #include "client/lib/worker.h"
 #include "core/callable.h"
 #include "core/clock.h"
@@ -97,14 +98,15 @@ chipd_status chipd_register_within(chipd_worker *worker, const chipd_callable *c
     if (look_up(worker, callable, signature))
         return CHIPD_OK;
     uint64_t since = clock_now();
-    for (; timeout_ms && pthread_mutex_trylock(&worker->register_lock); usleep(1000))
-        if (clock_now() >= clock_after_ms(since, timeout_ms))
+    for (; pthread_mutex_trylock(&worker->register_lock); usleep(1000)) {
+        if (timeout_ms && clock_now() >= clock_after_ms(since, timeout_ms))
             return FAIL(CHIPD_ERR_DEADLINE, "%s: its deadline passed while another was compiled",
                         callable_label(callable));
+        if (interrupt_has_come())
+            return FAIL(CHIPD_ERR_CANCELLED, "it was interrupted");
+    }
     if (timeout_ms)
         timeout_ms -= min_u64((clock_now() - since) / NS_PER_MS, timeout_ms - 1);
-    else
-        pthread_mutex_lock(&worker->register_lock);
     chipd_status status = CHIPD_OK;
     while (!status && !look_up(worker, callable, signature))
         status = register_new(worker, callable, timeout_ms);

@@ -155,6 +155,7 @@ static chipd_status plan_request(chipd_job *job, const chipd_args *args,
 struct run_order {
     const chipd_callable *callable;
     const chipd_args *args;
+    chipd_group_job *whole;
     chipd_run_config config;
     uint64_t since, deadline; /* 0 without a timeout */
 };
@@ -182,6 +183,8 @@ static chipd_status plan_run(chipd_job *job, const void *data) {
     if (!job->registration)
         return CHIPD_PENDING;
     job->user_data = order->config.user_data;
+    job->on_report = order->config.on_report;
+    job->whole = order->whole;
     job->since = order->since;
     job->deadline = order->deadline;
     TRY_IN(plan_request(job, order->args ? order->args : &no_args, &order->config), "run of %s",
@@ -189,25 +192,34 @@ static chipd_status plan_run(chipd_job *job, const void *data) {
     return CHIPD_OK;
 }
 
-static chipd_status perform(chipd_worker *worker, const struct run_order *order) {
-    if (!order->config.on_report)
-        return job_perform(worker, plan_run, order);
-    chipd_job *job = NULL;
-    TRY(job_submit(worker, plan_run, order, JOB_HIDDEN, &job));
-    chipd_job_wait(job, CHIPD_FOREVER);
-    order->config.on_report(chipd_job_report(job), order->config.user_data);
-    /* Again, for its message. */
-    chipd_status status = chipd_job_poll(job);
-    chipd_job_destroy(job);
-    return status;
-}
-
 chipd_status chipd_run(chipd_worker *worker, const chipd_callable *callable, const chipd_args *args,
                        const chipd_run_config *config) {
     struct run_order order = {callable, args};
     TRY(read_config(&order, config));
     chipd_status status;
-    while ((status = perform(worker, &order)) == CHIPD_PENDING)
+    while ((status = job_perform(worker, plan_run, &order)) == CHIPD_PENDING)
+        TRY(register_for(worker, &order));
+    return status;
+}
+
+chipd_status run_rehearse(chipd_worker *worker, const chipd_callable *callable,
+                          const chipd_args *args, const chipd_run_config *config) {
+    struct run_order order = {callable, args};
+    TRY(read_config(&order, config));
+    chipd_status status;
+    while ((status = job_rehearse(worker, plan_run, &order)) == CHIPD_PENDING)
+        TRY(register_for(worker, &order));
+    return status;
+}
+
+chipd_status run_submit_part(chipd_worker *worker, const chipd_callable *callable,
+                             const chipd_args *args, const chipd_run_config *config,
+                             chipd_group_job *whole, chipd_job **out) {
+    struct run_order order = {callable, args, whole};
+    TRY(read_config(&order, config));
+    enum job_audience audience = whole ? JOB_HIDDEN : JOB_REPORTED;
+    chipd_status status;
+    while ((status = job_submit(worker, plan_run, &order, audience, out)) == CHIPD_PENDING)
         TRY(register_for(worker, &order));
     return status;
 }
@@ -217,10 +229,5 @@ chipd_status chipd_submit(chipd_worker *worker, const chipd_callable *callable,
     if (!out)
         return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the job");
     *out = NULL;
-    struct run_order order = {callable, args};
-    TRY(read_config(&order, config));
-    chipd_status status;
-    while ((status = job_submit(worker, plan_run, &order, JOB_REPORTED, out)) == CHIPD_PENDING)
-        TRY(register_for(worker, &order));
-    return status;
+    return run_submit_part(worker, callable, args, config, NULL, out);
 }

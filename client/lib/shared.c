@@ -56,7 +56,7 @@ void shared_release(chipd_worker *worker, struct shared *shared) {
         return;
     if (shared->id && worker->attach_socket >= 0)
         tell_worker(worker, CHIPD__REQUEST__BODY_UNSHARE, shared->id, false, NULL);
-    if (shared->start)
+    if (shared->start && !shared->is_kept)
         munmap(shared->start, shared->size);
     free(shared);
 }
@@ -126,14 +126,14 @@ chipd_status chipd_shared_alloc(chipd_worker *worker, size_t bytes, void **out) 
     return status;
 }
 
-chipd_status chipd_shared_free(chipd_worker *worker, void *buffer) {
-    if (!buffer)
-        return CHIPD_OK;
+static chipd_status keep_or_free(chipd_worker *worker, void *buffer, bool keep) {
     TRY(worker_check(worker));
     pthread_mutex_lock(&worker->lock);
     size_t at = search(worker, (uintptr_t)buffer);
     bool known = at < worker->shared_count && worker->shared[at]->start == buffer;
-    if (known) {
+    if (known)
+        worker->shared[at]->is_kept = keep;
+    if (known && !keep) {
         shared_release(worker, worker->shared[at]);
         memmove(&worker->shared[at], &worker->shared[at + 1],
                 (--worker->shared_count - at) * sizeof(void *));
@@ -142,6 +142,14 @@ chipd_status chipd_shared_free(chipd_worker *worker, void *buffer) {
     return known
                ? CHIPD_OK
                : FAIL(CHIPD_ERR_NOT_FOUND, "%p is not a shared buffer of this connection", buffer);
+}
+
+chipd_status chipd_shared_free(chipd_worker *worker, void *buffer) {
+    return buffer ? keep_or_free(worker, buffer, false) : CHIPD_OK;
+}
+
+chipd_status chipd_shared_keep(chipd_worker *worker, void *buffer) {
+    return keep_or_free(worker, buffer, true);
 }
 
 void shared_open_window(chipd_worker *worker) {

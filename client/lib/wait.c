@@ -2,6 +2,7 @@
  * wait for it to end their jobs or to leave. */
 #include "client/lib/job.h"
 
+#include "client/lib/interrupt.h"
 #include "core/clock.h"
 
 #include <poll.h>
@@ -33,8 +34,7 @@ static bool listen_to_carrier(chipd_worker *worker, uint64_t cursor, uint64_t de
 
 static void await_change(chipd_worker *worker, uint64_t deadline) {
     if (worker->listening) {
-        struct timespec until = clock_timespec(min_u64(deadline, INT64_MAX));
-        pthread_cond_clockwait(&worker->changed, &worker->lock, CLOCK_MONOTONIC, &until);
+        condition_wait_until(&worker->changed, &worker->lock, deadline);
         return;
     }
     uint64_t cursor = worker->carrier->replies->cursor;
@@ -59,9 +59,37 @@ void job_await(chipd_job *job, uint64_t deadline) {
         pthread_cond_broadcast(&worker->changed);
 }
 
+void job_await_end(chipd_job *job) {
+    for (job_await(job, interrupt_next_look()); job->stage != JOB_ENDED;
+         job_await(job, interrupt_next_look())) {
+        pthread_mutex_unlock(&job->worker->lock);
+        if (interrupt_has_come())
+            chipd_job_cancel(job);
+        pthread_mutex_lock(&job->worker->lock);
+    }
+}
+
+uint64_t deadline_of_wait(int64_t timeout_ms) {
+    return timeout_ms < 0 ? NEVER : clock_after_ms(clock_now(), (uint64_t)timeout_ms);
+}
+
+chipd_status thread_start(pthread_t *thread, void *(*work)(void *), void *data) {
+    /* The program's signals are not for our thread. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int code = pthread_create(thread, NULL, work, data);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return code ? FAIL(CHIPD_ERR_NO_MEMORY, "cannot start a thread") : CHIPD_OK;
+}
+
+/* Whoever awaits these jobs does not move them along. */
+static bool is_awaited_elsewhere(const chipd_worker *worker) {
+    return worker->grouped_jobs || (worker->event_fd >= 0 && !list_empty(&worker->active));
+}
+
 static bool needs_helper(const chipd_worker *worker) {
-    return !list_empty(&worker->unsent) || worker->bulk_bytes ||
-           (worker->event_fd >= 0 && !list_empty(&worker->active));
+    return !list_empty(&worker->unsent) || worker->bulk_bytes || is_awaited_elsewhere(worker);
 }
 
 static void *help(void *data) {
@@ -85,15 +113,10 @@ void helper_wake_if_needed(chipd_worker *worker) {
     pthread_cond_signal(&worker->helper_wanted);
     if (worker->has_helper)
         return;
-    /* The program's signals are not for our thread. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    worker->has_helper = pthread_create(&worker->helper, NULL, help, worker) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    /* An event loop would wait for ever. Anyone else moves the jobs along by waiting. */
-    if (!worker->has_helper && worker->event_fd >= 0)
-        jobs_lose_connection(worker, FAIL(CHIPD_ERR_NO_MEMORY, "cannot start a thread"));
+    chipd_status status = thread_start(&worker->helper, help, worker);
+    worker->has_helper = !status;
+    if (status && is_awaited_elsewhere(worker))
+        jobs_lose_connection(worker, status);
 }
 
 void helper_stop(chipd_worker *worker) {

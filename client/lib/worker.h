@@ -29,6 +29,7 @@ struct shared {
     size_t size;
     uint64_t id;       /* 0 if the worker does not have it */
     size_t references; /* the user's, and one for each use by a job */
+    bool is_kept;      /* mapped, after the connection has ended */
     struct ranges
         marks; /* as the executor has them, for the tensors that do not reach it in place */
 };
@@ -74,6 +75,7 @@ struct chipd_worker {
     struct list unsent, finishing;    /* the active jobs that have something to send */
     struct list unreported;           /* the ended ones that chipd_next_ended() has yet to return */
     size_t spare_count;
+    size_t grouped_jobs; /* active ones that are parts of a group's */
     uint64_t last_job_number;
     _Atomic uint64_t next_stop; /* no unsent job is to stop before this */
     bool has_addresses;         /* of resident tensors, which runs may follow */

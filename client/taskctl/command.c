@@ -85,8 +85,6 @@ static int add_option(struct command *command, char **words) {
         fail_usage("%s needs %s", words[0], option_table[option].value);
     if (value && !option_table[option].value)
         fail_usage("%s takes no value", option_table[option].name);
-    if (command->values[option] && option_table[option].value && !option_table[option].repeats)
-        fail_usage("%s is given twice", option_table[option].name);
     value = takes_next ? words[1] : value;
     command->values[option] = value ? value : "";
     command->given[command->given_count++] = (struct given){option, command->values[option]};
@@ -108,9 +106,17 @@ static void check_against_verb(const struct command *command) {
     const struct verb *verb = command->verb;
     if (!verb)
         fail_usage("name a verb; see taskctl --help");
-    for (size_t i = 0; i < command->given_count; i++)
-        if (!(verb->options >> command->given[i].option & 1))
-            fail_usage("%s does not take %s", verb->name, option_name(command->given[i].option));
+    bool was_given[OPTION_COUNT] = {false};
+    for (size_t i = 0; i < command->given_count; i++) {
+        enum option option = command->given[i].option;
+        bool repeats = !option_table[option].value || option_table[option].repeats ||
+                       (option == OPTION_WORKER && verb->run == verb_status);
+        if (!(verb->options >> option & 1))
+            fail_usage("%s does not take %s", verb->name, option_name(option));
+        if (was_given[option] && !repeats)
+            fail_usage("%s is given twice", option_name(option));
+        was_given[option] = true;
+    }
     if (command->operand_count < verb->min_operands)
         fail_usage("usage: taskctl %s [OPTION]... %s", verb->name, verb->operands);
     if (command->operand_count > verb->max_operands)

@@ -49,14 +49,14 @@ chipd_status try_to_connect(const struct command *command, chipd_worker **out) {
     if (info->is_private && !command->values[OPTION_PRIVATE])
         note("no %sworker is running, so a private one serves this call",
              command->values[OPTION_DEVICE] ? "such " : "");
-    put_worker(*out);
+    put_worker(outcome_json(), *out);
     return CHIPD_OK;
 }
 
-void put_worker(const chipd_worker *connected) {
+void put_worker(json_object *parent, const chipd_worker *connected) {
     const chipd_worker_info *info = chipd_worker_inspect(connected);
-    put_text(outcome_json(), "device", info->device->name);
-    json_object *worker = put(outcome_json(), "worker", json_object_new_object());
+    put_text(parent, "device", info->device->name);
+    json_object *worker = put(parent, "worker", json_object_new_object());
     put_text(worker, "url", info->url);
     put_text(worker, "version", info->version);
     put_text(worker, "selector", info->device->selector);

@@ -4,13 +4,14 @@
 #include "command.h"
 
 #include <chipd/chipd.h>
+#include <json-c/json_object.h>
 
 chipd_connect_options connect_options_of(const struct command *command);
 /* Connects until the command ends, and names the worker and its device in the JSON. */
 chipd_status try_to_connect(const struct command *command, chipd_worker **out);
 /* Once, however often it is called. */
 chipd_worker *connect_to_worker(const struct command *command);
-void put_worker(const chipd_worker *connected);
+void put_worker(json_object *parent, const chipd_worker *connected);
 /* One more connection, which the JSON does not name. */
 chipd_worker *connect_with(const chipd_connect_options *options);
 chipd_worker *connect_to_url(const char *url, chipd_transport transport);

@@ -47,6 +47,6 @@ void verb_release(const struct command *command) {
 void verb_bind(const struct command *command) {
     chipd_worker *worker = connect_to_worker(command);
     check(chipd_worker_bind(worker, command->operand_count ? command->operands[0] : NULL));
-    put_worker(worker);
+    put_worker(outcome_json(), worker);
     say("bound %s\n", describe_device(worker));
 }

@@ -4,6 +4,8 @@
 #include "watch.h"
 
 #include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 #define COUNTER(name) \
@@ -38,16 +40,12 @@ static void put_counters(json_object *parent, const chipd_worker_stats *stats, b
     }
 }
 
-static void show_tenant(const chipd_tenant_info *tenant, void *list) {
-    const chipd_worker_stats *stats = tenant->stats;
-    if (!json_object_array_length(list))
-        say("\n%-24s %9s %11s %9s %9s %13s %9s\n", "tenant", "executor", "connections", "requests",
-            "residents", "device_bytes", "restarts");
+static void put_tenant(const chipd_tenant_info *tenant, void *list) {
     json_object *json = append(list, json_object_new_object());
     put_text(json, "user", tenant->user);
     put_text(json, "tenant", tenant->label);
     put_text(json, "account", tenant->account);
-    put_counters(json, stats, false);
+    put_counters(json, tenant->stats, false);
     json_object *runs = put(json, "runs", json_object_new_array());
     for (size_t i = 0; i < tenant->run_count; i++) {
         json_object *run = append(runs, json_object_new_object());
@@ -56,12 +54,20 @@ static void show_tenant(const chipd_tenant_info *tenant, void *list) {
         put_count(run, "age_ms", tenant->runs[i]->age_ms);
         put_count(run, "tasks", tenant->runs[i]->tasks);
     }
+}
+
+static void show_tenant(const chipd_tenant_info *tenant, void *list) {
+    const chipd_worker_stats *stats = tenant->stats;
+    if (!json_object_array_length(list))
+        say("\n%-24s %9s %11s %9s %9s %13s %9s\n", "tenant", "executor", "connections", "requests",
+            "residents", "device_bytes", "restarts");
+    put_tenant(tenant, list);
     say("%-24s %9" PRIu64 " %11" PRIu64 " %9" PRIu64 " %9" PRIu64 " %13" PRIu64 " %9" PRIu64 "\n",
         describe_tenant(tenant->account, tenant->label), stats->executor_pid, stats->connections,
         stats->requests_in_flight, stats->residents, stats->device_bytes, stats->executor_restarts);
 }
 
-void verb_status(const struct command *command) {
+static void show_one(const struct command *command) {
     if (command->values[OPTION_WATCH])
         watch_worker(command);
     chipd_worker *worker = connect_to_worker(command);
@@ -84,6 +90,104 @@ void verb_status(const struct command *command) {
     put_counters(outcome_json(), &stats, true);
     check(chipd_worker_tenants(worker, show_tenant,
                                put(outcome_json(), "tenants", json_object_new_array())));
+}
+
+/* ---- Several workers ---- */
+
+/* Each has a thread, so that those that do not answer take their time together. */
+struct inquiry {
+    chipd_connect_options options;
+    pthread_t thread;
+    chipd_worker *worker;
+    chipd_worker_stats stats;
+    chipd_status status;
+    char message[1024];
+};
+
+static void *inquire(void *data) {
+    struct inquiry *own = data;
+    if ((own->status = chipd_connect(&own->options, &own->worker)) ||
+        (own->status = chipd_worker_status(own->worker, &own->stats, sizeof own->stats)))
+        snprintf(own->message, sizeof own->message, "%s", chipd_error());
+    return NULL;
+}
+
+static uint64_t sum_of(json_object *tenants, const char *counter) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < json_object_array_length(tenants); i++) {
+        json_object *stats = json_object_object_get(json_object_array_get_idx(tenants, i), "stats");
+        sum += json_object_get_uint64(json_object_object_get(stats, counter));
+    }
+    return sum;
+}
+
+static void show_row(struct inquiry *own, int width, json_object *json) {
+    json_object *tenants = json_for_command(json_object_new_array());
+    if (!own->status && (own->status = chipd_worker_tenants(own->worker, put_tenant, tenants)))
+        snprintf(own->message, sizeof own->message, "%s", chipd_error());
+    put_text(json, "name", own->options.url);
+    put_flag(json, "ok", !own->status);
+    say("%-*s  ", width, own->options.url);
+    if (own->status) {
+        json_object *error = put(json, "error", json_object_new_object());
+        put_text(error, "code", chipd_status_name(own->status));
+        put_text(error, "message", own->message);
+        say_in(RED, "%s\n", own->message);
+        return;
+    }
+    const char *state = chipd_state_name((chipd_state)own->stats.state);
+    put_worker(json, own->worker);
+    put_text(json, "state", state);
+    put_flag(json, "confined", chipd_worker_inspect(own->worker)->is_confined);
+    put_counters(json, &own->stats, false);
+    put(json, "tenants", json_object_get(tenants));
+    say("%-9s %8" PRIu64 " %10" PRIu64 " %11" PRIu64 " %13" PRIu64 "  %s\n", state,
+        sum_of(tenants, "requests_in_flight"), sum_of(tenants, "runs_done"),
+        sum_of(tenants, "runs_failed"), sum_of(tenants, "device_bytes"),
+        describe_device(own->worker));
+}
+
+static void show_several(const struct command *command, const char **urls, size_t count) {
+    if (command->values[OPTION_WATCH])
+        fail_usage("--watch takes one worker");
+    struct inquiry *all = allocate(count * sizeof *all), *failed = NULL;
+    size_t width = strlen("worker"), failures = 0;
+    for (size_t i = 0; i < count; i++) {
+        all[i].options = connect_options_of(command);
+        all[i].options.url = urls[i];
+        width = strlen(urls[i]) > width ? strlen(urls[i]) : width;
+        if (pthread_create(&all[i].thread, NULL, inquire, &all[i]))
+            fail(CHIPD_ERR_NO_MEMORY, "cannot start a thread for each of %zu workers", count);
+    }
+    say("%-*s  %-9s %8s %10s %11s %13s  %s\n", (int)width, "worker", "state", "requests",
+        "runs_done", "runs_failed", "device_bytes", "device");
+    json_object *list = put(outcome_json(), "workers", json_object_new_array());
+    for (struct inquiry *own = all; own < all + count; own++) {
+        pthread_join(own->thread, NULL);
+        show_row(own, (int)width, append(list, json_object_new_object()));
+        chipd_disconnect(own->worker);
+        failed = own->status && !failures++ ? own : failed;
+    }
+    if (failed)
+        fail(failed->status, "%zu of %zu workers gave no status, the first being %s", failures,
+             count, failed->options.url);
+}
+
+void verb_status(const struct command *command) {
+    const char **urls =
+        allocate((command->operand_count + command->given_count + 1) * sizeof *urls);
+    size_t count = 0;
+    for (size_t i = 0; i < command->given_count; i++)
+        if (command->given[i].option == OPTION_WORKER)
+            urls[count++] = command->given[i].value;
+    for (size_t i = 0; i < command->operand_count; i++)
+        urls[count++] = command->operands[i];
+    struct command named = *command;
+    named.values[OPTION_WORKER] = urls[0];
+    if (count > 1)
+        show_several(&named, urls, count);
+    else
+        show_one(&named);
 }
 
 void verb_devices(const struct command *command) {

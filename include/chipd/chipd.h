@@ -19,6 +19,8 @@ extern "C" {
 
 typedef struct chipd_args chipd_args;
 typedef struct chipd_callable chipd_callable;
+typedef struct chipd_group chipd_group;
+typedef struct chipd_group_job chipd_group_job;
 typedef struct chipd_job chipd_job;
 typedef struct chipd_profile chipd_profile;
 typedef struct chipd_record chipd_record;
@@ -32,6 +34,12 @@ typedef struct chipd_worker chipd_worker;
 CHIPD_API const char *chipd_error(void);
 /* A stable name such as "build" or "executor_died". */
 CHIPD_API const char *chipd_status_name(chipd_status status);
+
+/* Has this thread's calls ask `is_interrupted` about every 50 ms while they wait; NULL ends that.
+ * After a true, a run or copy is cancelled and its call returns once it has ended, while
+ * connecting, registering and the like fail at once with CHIPD_ERR_CANCELLED. The calls that wait
+ * for a job do not ask. The function may call the library, but not to register or disconnect. */
+CHIPD_API void chipd_watch_interrupts(bool (*is_interrupted)(void *data), void *data);
 
 /* ---- Element types ---- */
 
@@ -489,6 +497,8 @@ CHIPD_API chipd_status chipd_unregister(chipd_worker *worker, const chipd_callab
 CHIPD_API chipd_status chipd_shared_alloc(chipd_worker *worker, size_t bytes, void **out);
 /* Safe while runs use the buffer: it goes when they have ended. */
 CHIPD_API chipd_status chipd_shared_free(chipd_worker *worker, void *buffer);
+/* Has chipd_disconnect() leave the buffer to you as ordinary memory, for munmap() to give back. */
+CHIPD_API chipd_status chipd_shared_keep(chipd_worker *worker, void *buffer);
 
 /* Lets runs and copies read a tensor again, in a shared buffer or resident, that is marked or lost.
  * It then holds whatever the failed run left there, or zeros. */
@@ -621,6 +631,47 @@ CHIPD_API void chipd_job_destroy(chipd_job *job);
 CHIPD_API chipd_status chipd_event_fd(chipd_worker *worker, int *fd);
 /* The oldest job that has ended and was not yet returned by this, waited for or polled; or NULL. */
 CHIPD_API chipd_job *chipd_next_ended(chipd_worker *worker);
+
+/* ---- Groups: one callable on several workers at once ---- */
+
+#define CHIPD_MAX_MEMBERS 1024
+
+/* The group borrows the workers, so destroy it before they are disconnected. They may be used
+ * beside it, and any number of threads may use it. */
+CHIPD_API chipd_status chipd_group_create(chipd_worker *const *members, size_t count,
+                                          chipd_group **out);
+/* Cancels its jobs, waits for them and frees them. No other thread may be using any of them. */
+CHIPD_API void chipd_group_destroy(chipd_group *group);
+/* After a group's call has failed: the index of the member that chipd_error() names, or -1. */
+CHIPD_API int32_t chipd_error_member(void);
+
+/* On all members side by side. A `timeout_ms` of 0 is each worker's own deadline. */
+CHIPD_API chipd_status chipd_group_register(chipd_group *group, const chipd_callable *callable,
+                                            uint64_t timeout_ms);
+/* One run on each member, with the list of its index; `args` may be NULL. All lists are checked
+ * before any run is sent. Once one run has failed the others are cancelled, whether or not anybody
+ * is waiting; what they have finished stays done. No two members may write the same memory. */
+CHIPD_API chipd_status chipd_group_submit(chipd_group *group, const chipd_callable *callable,
+                                          const chipd_args *const *args,
+                                          const chipd_run_config *config, chipd_group_job **out);
+/* The same, and waits. It calls `on_report` for each member that got its run, in order. */
+CHIPD_API chipd_status chipd_group_run(chipd_group *group, const chipd_callable *callable,
+                                       const chipd_args *const *args,
+                                       const chipd_run_config *config);
+/* Waits until the group has no job in flight, or gives CHIPD_PENDING. It returns the first failure
+ * of any of its jobs since it last returned something else than that. */
+CHIPD_API chipd_status chipd_group_drain(chipd_group *group, int64_t timeout_ms);
+
+/* These are as for a worker's job. A group's ends when all its runs have, with the first failure.
+ */
+CHIPD_API chipd_status chipd_group_job_wait(chipd_group_job *job, int64_t timeout_ms);
+CHIPD_API chipd_status chipd_group_job_cancel(chipd_group_job *job);
+/* NULL for a member that did not get its run. */
+CHIPD_API const chipd_run_report *chipd_group_job_report(const chipd_group_job *job, size_t member);
+CHIPD_API void *chipd_group_job_user_data(const chipd_group_job *job);
+CHIPD_API void chipd_group_job_destroy(chipd_group_job *job);
+CHIPD_API chipd_status chipd_group_event_fd(chipd_group *group, int *fd);
+CHIPD_API chipd_group_job *chipd_group_next_ended(chipd_group *group);
 
 /* ---- Profiles. Their times are nanoseconds from the start of the run. ---- */
 

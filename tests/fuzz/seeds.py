@@ -124,7 +124,8 @@ def for_reply():
     def reply(text):
         return message("Reply", text)
 
-    welcome = reply("""welcome {release: "0.1.0" version: 1 devices {bound: 1 all {selector: "opencl:gpu:0"}
+    welcome = reply("""welcome {release: "0.1.0" version: 1
+        devices {bound: 1 all {selector: "opencl:gpu:0"}
         all {selector: "opencl:cpu:0" name: "cpu" memory_bytes: 1000000000
              max_buffer_bytes: 100000000}}}""")
     profile = """level: 2 total_ns: 90 names: ["k"] kind: [1, 2] name: [0, 0] queue: [0, 1]
@@ -320,7 +321,8 @@ def make_seeds():
             b"tls+tcp://[::1]:7400",
         ],
         "config": [
-            b'# a\nlisten = tcp://h:1 # b\n[gpu:0]\nban-name = a*, CN=b\ndeadline = "5 s"\nspares = 2\nmetrics = :1\n'
+            b"# a\nlisten = tcp://h:1 # b\n[gpu:0]\nban-name = a*, CN=b\n"
+            b'deadline = "5 s"\nspares = 2\nmetrics = :1\n'
         ],
         "tensor_file": [
             *map(npy, NPY_HEADERS),
