@@ -1,25 +1,33 @@
-"""The peers in Python: peers.py LIBRARY BYTES DEVICE.
+"""The peers in Python: peers.py LIBRARY BYTES DEVICE WORKER. For chipd's own package, both sides.
 
 Each line of stdin is the name of some work and a count. The answer is a line of seconds for each
 time that it is done. Results are checked after the first line that names it.
 """
 
+import atexit
 import math
 import re
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import chipd
 
 Work = tuple[Callable[[], object], Callable[[], bool]]
 # Each is prepared when it is first asked for.
 Works = dict[str, Callable[[], Work]]
 
 SMALL_WORDS = 256
-TWICE = """extern "C" __global__ void twice(const unsigned *in, unsigned *out) {
-    out[threadIdx.x] = 2 * in[threadIdx.x] + 1; }"""
+DASK_BLOCKS = 500
+TWICE = """extern "C" __global__ void twice(const unsigned *given, unsigned *result) {
+    result[threadIdx.x] = 2 * given[threadIdx.x] + 1; }"""
+TWICE_IN_OPENCL = """kernel void twice(global const uint *given, global uint *result) {
+    result[get_global_id(0)] = 2 * given[get_global_id(0)] + 1; }"""
 # In place of the C library's headers, which NVRTC lacks.
 STANDARD = """typedef unsigned short uint16_t; typedef unsigned uint32_t;
 #define INFINITY __int_as_float(0x7f800000)
@@ -175,14 +183,63 @@ def with_cupy(size: int, device: str) -> Works:
     }
 
 
+def twice_in_chipd() -> "chipd.Kernel":
+    import chipd
+
+    return chipd.Kernel(TWICE_IN_OPENCL).combine(chipd.Kernel(TWICE))
+
+
+def small_in_chipd(url: str) -> Work:
+    import chipd
+
+    host_in = np.arange(SMALL_WORDS, dtype=np.uint32)
+    host_out = np.zeros_like(host_in)
+    twice = chipd.connect(url).register(twice_in_chipd())
+    return (
+        lambda: twice(given=host_in, result=chipd.out(host_out)),
+        lambda: bool(np.array_equal(host_out, 2 * host_in + 1)),
+    )
+
+
+def with_dask(url: str) -> Works:
+    """Each time, the graph is built, two processes run it, and all blocks come back."""
+    import chipd.dask
+    import dask.array as da
+    import distributed
+
+    cluster = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    client = distributed.Client(cluster)
+    atexit.register(client.shutdown)
+    client.register_plugin(chipd.dask.Plugin(url))
+    words = da.arange(DASK_BLOCKS * SMALL_WORDS, chunks=SMALL_WORDS, dtype=np.uint32).persist()
+    distributed.wait(words)
+    twice = chipd.dask.Function(twice_in_chipd())
+
+    def work(build: Callable[[], da.Array]) -> Work:
+        wanted = 2 * np.arange(words.size) + 1
+        return lambda: build().compute(), lambda: bool(np.array_equal(build().compute(), wanted))
+
+    return {
+        "numpy": lambda: work(lambda: words.map_blocks(lambda x: 2 * x + 1, meta=words._meta)),
+        "chipd": lambda: work(lambda: twice.map_blocks(given=words, result=chipd.out())),
+    }
+
+
 def seconds_of(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
 
 
-def main(library: str, size: int, device: str) -> None:
-    works = {"numpy": with_numpy, "torch": with_torch, "cupy": with_cupy}[library](size, device)
+def works_of(library: str, size: int, device: str, url: str) -> Works:
+    if library.startswith("chipd"):
+        return {"small": lambda: small_in_chipd(url)} if library == "chipd" else with_dask(url)
+    return {"numpy": with_numpy, "torch": with_torch, "cupy": with_cupy}[library](size, device)
+
+
+def main(works: Works) -> None:
     prepared: dict[str, Work] = {}
     for line in sys.stdin:
         name, count = line.split()
@@ -195,4 +252,4 @@ def main(library: str, size: int, device: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), sys.argv[3])
+    main(works_of(sys.argv[1], int(sys.argv[2]), *sys.argv[3:]))

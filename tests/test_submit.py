@@ -224,9 +224,10 @@ class Recording(Case):
 
     def test_a_replay_says_where_it_differs_and_a_failed_run_is_recorded_too(self):
         taskctl("submit", "grow.cl", "--inout=x=[1,2]", "--set=by=1", "--record=r")
-        with zipfile.ZipFile("r") as old, zipfile.ZipFile(
-            "changed", "w", zipfile.ZIP_DEFLATED
-        ) as new:
+        with (
+            zipfile.ZipFile("r") as old,
+            zipfile.ZipFile("changed", "w", zipfile.ZIP_DEFLATED) as new,
+        ):
             for name in old.namelist():
                 new.writestr(name, bytes(8) if name.startswith("results/") else old.read(name))
         self.assertIn(b"x is not as it was on", taskctl("replay", "changed").stdout)

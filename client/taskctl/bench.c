@@ -42,6 +42,7 @@ static const struct measure {
     void (*take)(struct bench *);
     double most; /* in its unit: the reach where there is none for the ratio, except on a CPU */
     double unfairness; /* at most */
+    double most_more;  /* than the other side, in its unit: the reach where there is no other */
 } measures[] = {
     {"local",
      SMALL_RUN,
@@ -59,8 +60,30 @@ static const struct measure {
      measure_local_mapped},
     {"local-cupy", SMALL_RUN, "CuPy", MICROSECONDS, true, {0, 0, 1.6}, measure_local_cupy},
     {"local-torch", SMALL_RUN, "PyTorch", MICROSECONDS, true, {0}, measure_local_torch},
+    {"python",
+     "the same from Python",
+     "from C",
+     MICROSECONDS,
+     false,
+     {0},
+     measure_python,
+     .most_more = 3},
+    {"python-cupy",
+     "the same from Python",
+     "CuPy",
+     MICROSECONDS,
+     true,
+     {0, 0, 1},
+     measure_python_cupy},
+    {"dask",
+     "one of 500 blocks of 1 KiB, mapped on a Dask cluster",
+     "the same with NumPy",
+     MICROSECONDS,
+     false,
+     {1.05, 1.05, 1.05},
+     measure_dask},
     {"nng",
-     "the same over nng",
+     "the small run over nng",
      "a bare nng round trip plus write, launch, read",
      MICROSECONDS,
      false,
@@ -333,6 +356,15 @@ static double show_side(const struct bench *bench, enum unit unit, struct sample
 /* Says the reach and whether it is met, if there is one. */
 static void judge(const struct bench *bench, const struct measure *measure, double median,
                   double ratio, json_object *json) {
+    if (measure->most_more) {
+        double more = median - median / ratio;
+        put_number(json, "more", more);
+        put_number(json, "more_at_most", measure->most_more);
+        put_flag(json, "met", more <= measure->most_more);
+        say("%-10s%-7s", format("<= +%g %s", measure->most_more, unit_names[measure->unit]),
+            more <= measure->most_more ? "met" : "MISSED");
+        return;
+    }
     double reach = reach_of(bench, measure);
     double most = bench_is_on_cpu(bench) ? 0 : measure->most;
     bool met = !reach ? median <= most : measure->ratio_is_speed ? ratio >= reach : ratio <= reach;

@@ -70,7 +70,8 @@ struct peer *python_peer(struct bench *bench, const char *library) {
         start(library,
               (const char *[]){python, scratch_text(format("with_%s.py", library), peers_script),
                                library, format("%zu", bench->large_bytes),
-                               chipd_worker_inspect(bench->local)->device->name, NULL});
+                               chipd_worker_inspect(bench->local)->device->name,
+                               chipd_worker_inspect(bench->local)->url, NULL});
     return find(library);
 }
 

@@ -13,6 +13,8 @@ EMBED(cuda_kernels, "bench/kernels.cu");
 #define WARMING_RUNS 50
 #define PIPELINE_DEPTH 128
 #define DUPLEX_DEPTH 4
+/* As in peers.py. */
+#define DASK_BLOCKS 500
 
 static chipd_callable *kernel_of(const char *source, const char *name, const char *entry) {
     chipd_callable *kernel;
@@ -99,6 +101,38 @@ void measure_local_cupy(struct bench *bench) {
 void measure_local_torch(struct bench *bench) {
     if (gpu_peer(bench, "torch"))
         measure_small(bench, bench->local, gpu_peer(bench, "torch"), "small");
+}
+
+void measure_python(struct bench *bench) {
+    struct peer *python = python_peer(bench, "chipd");
+    if (!python)
+        return;
+    measure_small(bench, bench->local, python, "small");
+    struct samples from_c = bench->ours;
+    bench->ours = bench->theirs;
+    bench->theirs = from_c;
+}
+
+void measure_python_cupy(struct bench *bench) {
+    struct peer *cupy = gpu_peer(bench, "cupy"),
+                *python = cupy ? python_peer(bench, "chipd") : NULL;
+    for (size_t round = 0; python && round < bench->rounds; round++) {
+        const double *theirs = peer_measure(cupy, "small", WARMING_RUNS + TURN_RUNS);
+        const double *ours = peer_measure(python, "small", WARMING_RUNS + TURN_RUNS);
+        for (size_t i = 0; i < WARMING_RUNS + TURN_RUNS; i++)
+            add_round(bench, i >= WARMING_RUNS, ours[i], theirs[i]);
+    }
+}
+
+void measure_dask(struct bench *bench) {
+    struct peer *dask = python_peer(bench, "chipd.dask");
+    for (size_t round = 0; dask && round <= bench->rounds; round++) {
+        double theirs = *peer_measure(dask, "numpy", 1);
+        add_round(bench, round, *peer_measure(dask, "chipd", 1) / DASK_BLOCKS,
+                  theirs / DASK_BLOCKS);
+    }
+    if (dask)
+        peer_stop(dask);
 }
 
 void measure_over_nng(struct bench *bench) {

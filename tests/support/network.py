@@ -26,7 +26,7 @@ def certificate(folder, name, signer="pki", trusts="pki", days=(-1, 1), with_rsa
     parts = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, part) for part in before]
     parts += [x509.NameAttribute(NameOID.COMMON_NAME, name)] if name else []
     parts += [x509.NameAttribute(NameOID.LOCALITY_NAME, "after")]
-    now = datetime.datetime.now(datetime.timezone.utc)
+    now = datetime.datetime.now(datetime.UTC)
     dates = [now + datetime.timedelta(days=day) for day in days]
     host = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(LOOPBACK))])
     made = (

@@ -1,0 +1,86 @@
+"""The settings of a run."""
+
+from __future__ import annotations
+
+import math
+import operator
+from dataclasses import dataclass
+from typing import TypedDict
+
+from . import _native
+from ._callables import Callable
+from ._errors import ArgumentError
+from ._signatures import DIRECTIONS, Signature
+from ._tensors import ShapeLike, shape_of
+
+_CODES = {name: code for code, name in DIRECTIONS.items()}
+
+
+class Settings(TypedDict, total=False):
+    """The fields of `Config`, as keywords."""
+
+    grid: ShapeLike | None
+    block: ShapeLike | None
+    offset: ShapeLike | None
+    block_dim: int
+    queues: int
+    profile: int
+    timeout: float | None
+    priority: int
+
+
+@dataclass(frozen=True)
+class Config:
+    grid: ShapeLike | None = None
+    """Work-items on up to three axes. Default: one for each element of the first written tensor."""
+    block: ShapeLike | None = None
+    offset: ShapeLike | None = None
+    block_dim: int = 0
+    """Work-groups, instead of a grid."""
+    queues: int = 0
+    """That a composite's tasks may spread over. Default: up to 8."""
+    profile: int = 0
+    """The level, 0 to 3, of the profile in the run's report."""
+    timeout: float | None = None
+    """Seconds. Default: the worker's deadline."""
+    priority: int = 0
+
+
+def milliseconds(name: str, seconds: float | None) -> int:
+    """0 stands for the worker's own."""
+    if seconds is not None and not seconds > 0:
+        raise ArgumentError(f"{name} must be above 0 seconds, not {seconds}")
+    return 0 if seconds is None else math.ceil(min(seconds * 1000, 2.0**62))
+
+
+def _count(name: str, value: int, bits: int = 32) -> int:
+    if not 0 <= operator.index(value) < 1 << bits:
+        raise ArgumentError(f"{name} cannot be {value}")
+    return operator.index(value)
+
+
+def _sizes(name: str, given: ShapeLike | None) -> tuple[int, int, int]:
+    sizes = () if given is None else shape_of(given)
+    if given is not None and not 1 <= len(sizes) <= 3:
+        raise ArgumentError(f"a {name} has one to three axes, not {len(sizes)}")
+    x, y, z = (_count(f"a {name}'s size", size, 64) for size in (*sizes, 0, 0, 0)[:3])
+    return x, y, z
+
+
+def make_plan(callable: Callable, signature: Signature | None, config: Config) -> _native._Plan:
+    names = tuple(each.name for each in signature or ())
+    return _native.plan_create(
+        callable._handle,
+        names,
+        {name: index for index, name in enumerate(names)},
+        bytes(_CODES[each.direction] for each in signature or ()),
+        0 if config.grid is None else len(shape_of(config.grid)),
+        _sizes("grid", config.grid),
+        _sizes("block", config.block),
+        _sizes("offset", config.offset),
+        _count("block_dim", config.block_dim),
+        _count("profile", config.profile),
+        _count("queues", config.queues),
+        milliseconds("a timeout", config.timeout),
+        config.priority,
+    )

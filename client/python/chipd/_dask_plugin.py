@@ -1,0 +1,209 @@
+"""Dask's worker's side: its connection to chipd, and what it does without one."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import threading
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable as PythonCallable
+from typing import Any, TypeVar, Unpack
+
+import distributed
+from distributed.core import Status
+
+from ._callables import Callable
+from ._config import Config
+from ._errors import DeliveryError, Error, NoDeviceError, OutcomeUnknownError, UnreachableError
+from ._functions import Function
+from ._worker import ConnectOptions, Worker
+
+T = TypeVar("T")
+
+RESOURCE = "chipd"
+_RETRY_SECONDS = 2
+_KEPT_FUNCTIONS = 256
+_LOSSES = UnreachableError, OutcomeUnknownError, DeliveryError, NoDeviceError
+
+log = logging.getLogger("chipd.dask")
+
+
+class Link:
+    """A connection that is made when it is needed, and again once it is lost. Any thread."""
+
+    def __init__(self, url: str | None, options: ConnectOptions) -> None:
+        self._url, self._options = url, options
+        self._lock = threading.Lock()
+        self._worker: Worker | None = None
+        self._functions: OrderedDict[tuple[str, Config], Function] = OrderedDict()
+        self.is_offered = False
+        """Whether the scheduler knows of the resource."""
+
+    def worker(self) -> Worker:
+        with self._lock:
+            if self._worker is None:
+                made = Worker(self._url, **self._options)
+                if (state := made.status().state) not in ("ready", "starting"):
+                    made.close()
+                    raise NoDeviceError(f"the state of {made.info.url} is '{state}'")
+                self._worker = made
+            return self._worker
+
+    def drop(self, worker: Worker | None = None) -> None:
+        """Only if it is still that one."""
+        with self._lock:
+            dropped = self._worker if worker in (None, self._worker) else None
+            if dropped:
+                self._worker = None
+                self._functions.clear()
+        if dropped:
+            dropped.close(cancel=True)
+
+    def _function(self, worker: Worker, callable: Callable, config: Config) -> Function:
+        key = callable.hash, config
+        with self._lock:
+            if (kept := self._functions.get(key)) and kept.worker is worker:
+                self._functions.move_to_end(key)
+                return kept
+        made = worker.register(callable).configure(config)
+        with self._lock:
+            self._functions[key] = made
+            is_full = len(self._functions) > _KEPT_FUNCTIONS
+            oldest = self._functions.popitem(last=False)[1] if is_full else None
+        if oldest:
+            with contextlib.suppress(Error):
+                oldest.worker.unregister(oldest)
+        return made
+
+    def call(self, callable: Callable, config: Config, work: PythonCallable[[Function], T]) -> T:
+        """The work must be safe to repeat."""
+        for is_last in False, True:
+            worker = self.worker()
+            try:
+                return work(self._function(worker, callable, config))
+            except Error as error:
+                if not _is_lost(worker, error):
+                    raise
+                self.drop(worker)
+                if is_last:
+                    raise UnreachableError(str(error)) from error
+        raise AssertionError
+
+
+def _is_lost(worker: Worker, error: Error) -> bool:
+    if isinstance(error, _LOSSES) or worker.is_closed:
+        return True
+    try:
+        return error.code in ("busy", "cancelled") and worker.status().state != "ready"
+    except Error:
+        return True
+
+
+_links: weakref.WeakKeyDictionary[distributed.Worker, Link] = weakref.WeakKeyDictionary()
+_own_link = Link(None, {})
+
+
+class Plugin(distributed.WorkerPlugin):
+    """Connects each Dask worker to its host's chipd, and gives it the resource "chipd".
+
+    `url` may hold "{name}" for the Dask worker's. `slots` is how many tasks it runs there at once;
+    by default, as many as it has threads. The rest is as for `chipd.connect`. A Dask worker that
+    cannot reach its chipd is without the resource until it can.
+    """
+
+    name = "chipd"
+
+    def __init__(
+        self, url: object = None, *, slots: int | None = None, **options: Unpack[ConnectOptions]
+    ) -> None:
+        if slots is not None and slots < 1:
+            raise ValueError("slots must be 1 or more")
+        self.url = None if url is None else str(url)
+        self.slots = slots
+        self.options = options
+
+    def __repr__(self) -> str:
+        return f"<chipd.dask.Plugin for {self.url or 'the worker of each host'}>"
+
+    async def setup(self, worker: distributed.Worker) -> None:
+        url = self.url and self.url.replace("{name}", str(worker.name))
+        link = _links[worker] = Link(url, self.options)
+        if error := await self._offer(worker, link):
+            log.warning("%s has no chipd yet: %s", worker.name, error)
+        self._watch = asyncio.create_task(self._keep_offering(worker, link))
+
+    async def teardown(self, worker: distributed.Worker) -> None:
+        if link := _links.pop(worker, None):
+            self._watch.cancel()
+            await asyncio.to_thread(link.drop)
+
+    async def _offer(self, worker: distributed.Worker, link: Link) -> Error | None:
+        try:
+            await asyncio.to_thread(link.worker)
+        except Error as error:
+            return error
+        link.is_offered = True
+        await worker.set_resources(**{RESOURCE: self.slots or worker.state.nthreads})
+        # Only this has the scheduler look at the tasks that no worker could take.
+        if worker.status == Status.running:
+            worker.status = Status.paused
+            worker.status = Status.running
+        return None
+
+    async def _keep_offering(self, worker: distributed.Worker, link: Link) -> None:
+        while True:
+            await asyncio.sleep(_RETRY_SECONDS)
+            if not link.is_offered:
+                await self._offer(worker, link)
+
+
+def _hand_over(address: str, key: Any, dask_scheduler: distributed.Scheduler) -> bool:
+    """On the scheduler. The last worker keeps the resource, so that tasks fail and do not wait."""
+    holders = dask_scheduler.resources.get(RESOURCE, {})
+    if not any(count for holder, count in holders.items() if holder != address):
+        return False
+    # The worker's own count stays, so the tasks that it has already start, and come here too.
+    dask_scheduler.add_resources(address, {RESOURCE: 0})
+    if task := dask_scheduler.tasks.get(key):
+        task.resource_restrictions = {**(task.resource_restrictions or {}), RESOURCE: 1}
+    return True
+
+
+def _find() -> tuple[distributed.Worker | None, Link | None]:
+    try:
+        host = distributed.get_worker()
+    except ValueError:
+        return None, _own_link
+    return host, _links.get(host)
+
+
+def _need(link: Link | None) -> Link:
+    if link is None:
+        raise UnreachableError(
+            "this Dask worker has no chipd; call client.register_plugin(chipd.dask.Plugin())"
+        )
+    return link
+
+
+def worker() -> Worker:
+    """In a task: its Dask worker's connection. Do not close it."""
+    return _need(_find()[1]).worker()
+
+
+def call(callable: Callable, config: Config, work: PythonCallable[[Function], T]) -> T:
+    """On this Dask worker's chipd. If that is gone, the task moves to another."""
+    host, link = _find()
+    try:
+        return _need(link).call(callable, config, work)
+    except (UnreachableError, NoDeviceError) as error:
+        if host is None or link is None:
+            raise
+        key = host.get_current_task()
+        if not distributed.get_client().run_on_scheduler(_hand_over, host.address, key):
+            raise
+        if link.is_offered:
+            log.warning("%s has lost its chipd: %s", host.name, error)
+        link.is_offered = False
+        raise distributed.Reschedule from None

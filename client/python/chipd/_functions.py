@@ -1,0 +1,74 @@
+"""A callable that is ready to be called on a worker."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, Any, Unpack
+
+from . import _native
+from ._callables import Callable
+from ._config import Config, Settings, make_plan
+from ._futures import Future
+from ._preparing import prepare
+from ._signatures import Signature
+from ._tensors import Shape
+
+if TYPE_CHECKING:
+    from ._worker import Worker
+
+
+class Function:
+    """From `Worker.kernel` or `Worker.register`. Any number of threads may call it.
+
+    Arguments go by name or in the parameters' order, or are one `Args`. A tensor without a tag goes
+    as its parameter is declared, and otherwise as an input. A declared output may be left out.
+    """
+
+    def __init__(
+        self, worker: Worker, callable: Callable, signature: Signature | None, config: Config
+    ) -> None:
+        self.worker = worker
+        self.callable = callable
+        self.signature = signature
+        """All that runs are checked against, or None if nothing is."""
+        self.config = config
+        self._connection = worker._connection
+        self._plan = make_plan(callable, signature, config)
+
+    def __repr__(self) -> str:
+        label = self.callable.entry or self.callable.name or "kernel"
+        taken = "..." if self.signature is None else self.signature
+        return f"<chipd.Function {label}({taken}) on {self.worker.info.url}>"
+
+    def configure(self, config: Config | None = None, /, **settings: Unpack[Settings]) -> Function:
+        """The same with another config, or with some of its settings changed."""
+        changed = dataclasses.replace(config or self.config, **settings)
+        return Function(self.worker, self.callable, self.signature, changed)
+
+    def __call__(self, /, *positional: object, **named: object) -> Any:
+        """Runs it and waits. Returns the tensor that is written, a tuple of several, or None."""
+        outputs = _native.run(self._connection, self._plan, positional, named)
+        if outputs is NotImplemented:
+            return _native.run(self._connection, self._plan, *self._prepare((positional, named)))
+        return outputs
+
+    def submit(self, /, *positional: object, **named: object) -> Future[Any]:
+        """The same without waiting. Runs that touch the same memory take effect in order."""
+        call = positional, named
+
+        def submit(future: Future[Any]) -> None:
+            if _native.submit(self._connection, self._plan, (call,), future) is NotImplemented:
+                _native.submit(self._connection, self._plan, (self._prepare(call),), future)
+
+        return self.worker._collector.start(submit, _only)
+
+    def _prepare(self, call: _native._Call) -> _native._Call:
+        return prepare(call, self.signature, self._find_shape)
+
+    def _find_shape(self, known: dict[str, object], name: str) -> Shape | None:
+        with self.worker._reading_signatures():
+            return _native.shape_of(self._connection, self._plan, known, name)
+
+
+def _only(outputs: list[Any]) -> Any:
+    return outputs[0]

@@ -1,0 +1,224 @@
+"""Futures, and the thread that ends them."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import contextlib
+import logging
+import os
+import select
+import threading
+import time
+import weakref
+from collections.abc import Callable, Collection, Generator
+from typing import Any, TypeVar
+
+from . import _native
+from ._errors import CancelledError, Error, UnsupportedError
+from ._reports import EMPTY, Report, describe_report
+
+T = TypeVar("T")
+
+_LINGER_MS = 1000
+# A signal that another thread gets does not wake the main one from a lock.
+_NAP_SECONDS = 0.1
+
+
+class Future(concurrent.futures.Future[T]):
+    """Of a run or a copy. It keeps its tensors alive; leave them alone until it is done.
+
+    It works with `concurrent.futures.wait` and `await`. Ctrl-C while waiting for it cancels it, and
+    so does cancelling a task that awaits it.
+    """
+
+    reports: tuple[Report, ...] = ()
+    """Once it is done: one for its run, or for each member's."""
+
+    def __init__(self, collector: Collector, conclude: Callable[[list[Any]], T]) -> None:
+        super().__init__()
+        self._collector = collector
+        self._conclude: Callable[[list[Any]], T] | None = conclude
+        self._job: _native._Job | None = None
+        self._is_stopped = False
+
+    @property
+    def report(self) -> Report:
+        """What its run printed, and its profile. It waits."""
+        self._wait(None)
+        return self.reports[0] if self.reports else EMPTY
+
+    def stop(self) -> None:
+        """Asks for it to be cancelled, and does not wait. It may still succeed."""
+        self._is_stopped = True
+        self._collector.cancel(self)
+
+    def cancel(self) -> bool:
+        """Stops it, also while it runs, and waits until its tensors are free. That takes a second
+        if a kernel has to be killed. False if it has ended otherwise."""
+        self.stop()
+        self._collector.wait([self])
+        return self.cancelled()
+
+    def _wait(self, timeout: float | None) -> None:
+        try:
+            self._collector.wait([self], timeout)
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
+
+    def result(self, timeout: float | None = None) -> T:
+        self._wait(timeout)
+        return super().result(0)
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        self._wait(timeout)
+        return super().exception(0)
+
+    def __await__(self) -> Generator[Any, None, T]:
+        return self._until_done().__await__()
+
+    async def _until_done(self) -> T:
+        loop, ended = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake(_: object) -> None:
+            with contextlib.suppress(RuntimeError):  # The loop is closed.
+                loop.call_soon_threadsafe(ended.set)
+
+        if not self.done():
+            self.add_done_callback(wake)
+            try:
+                await ended.wait()
+            except asyncio.CancelledError:
+                self.stop()
+                await ended.wait()
+                raise
+        if self.cancelled():
+            raise asyncio.CancelledError
+        return super().result(0)
+
+    def _end(self, error: Error | None, parts: list[tuple[object, _native._Report | None]]) -> None:
+        described = [describe_report(report) for _, report in parts]
+        self.reports = tuple(report for report, _ in described)
+        error = error or next((missing for _, missing in described if missing), None)
+        conclude, self._conclude = self._conclude, None
+        assert conclude
+        if isinstance(error, CancelledError) and self._is_stopped:
+            super().cancel()
+            self.set_running_or_notify_cancel()
+        elif error:
+            error.report = self.reports[error.member or 0] if self.reports else None
+            self.set_exception(error)
+        else:
+            self.set_result(conclude([outputs for outputs, _ in parts]))
+
+
+class Collector:
+    """Ends the futures of one connection or group, on a thread that stays while there are any."""
+
+    _all: weakref.WeakSet[Collector] = weakref.WeakSet()
+
+    def __init__(self, connection: _native._Connection) -> None:
+        self._connection = connection
+        self._begin()
+        self._all.add(self)
+
+    def _begin(self) -> None:
+        self.pending: set[Future[Any]] = set()
+        self._thread: threading.Thread | None = None
+        self._thread_lock = threading.RLock()
+        self._job_lock = threading.RLock()  # So that none is destroyed while it is cancelled.
+        self._poll = select.poll()
+
+    def start(
+        self, submit: Callable[[Future[T]], object], conclude: Callable[[list[Any]], T]
+    ) -> Future[T]:
+        """`conclude` makes the result from each run's outputs, and keeps what it refers to."""
+        future = Future(self, conclude)
+        try:
+            with self._thread_lock:
+                self.pending.add(future)
+                if self._thread is None:
+                    self._start_thread()
+            submit(future)
+        except BaseException:
+            future._is_stopped = True
+            if not self.cancel(future):
+                self.pending.discard(future)
+                concurrent.futures.Future.cancel(future)  # For whoever has begun to wait for it.
+            raise
+        return future
+
+    def _start_thread(self) -> None:
+        fd = _native.event_fd(self._connection)
+        thread = threading.Thread(target=self._collect, args=[fd], name="chipd", daemon=True)
+        try:
+            thread.start()
+        except RuntimeError:
+            os.close(fd)
+            raise
+        self._thread = thread
+
+    def _collect(self, fd: int) -> None:
+        with self._thread_lock:
+            self._poll = select.poll()
+            self._poll.register(fd, select.POLLIN)
+        while True:
+            if self._end_one(_LINGER_MS):
+                continue
+            with self._thread_lock:
+                if not self.pending:
+                    self._thread = None
+                    os.close(fd)
+                    return
+
+    def _end_one(self, patience_ms: float) -> bool:
+        """False if nothing has happened for so long."""
+        with self._job_lock:
+            ended = _native.next_ended(self._connection)
+        if ended is None:
+            return bool(self._poll.poll(patience_ms))
+        future, error, parts = ended
+        try:
+            future._end(error, parts)
+        except BaseException:  # From a callback. The other futures must still end.
+            logging.getLogger("chipd").exception("a future's callback has failed")
+        self.pending.discard(future)
+        return True
+
+    def cancel(self, future: Future[Any]) -> bool:
+        """Whether it is in flight."""
+        with self._job_lock:
+            return future._job is not None and _native.job_cancel(future._job)
+
+    def wait(self, futures: Collection[Future[Any]], timeout: float | None = None) -> bool:
+        """False if the time is up."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        for future in futures:
+            while not future.done():
+                nap = min(deadline - time.monotonic(), _NAP_SECONDS)
+                if nap <= 0:
+                    return False
+                if threading.current_thread() is self._thread:  # In another's callback.
+                    self._end_one(nap * 1000)
+                    continue
+                with contextlib.suppress(TimeoutError, concurrent.futures.CancelledError):
+                    concurrent.futures.Future.exception(future, nap)
+        return True
+
+    def in_flight(self) -> list[Future[Any]]:
+        return [future for future in self.pending.copy() if future._job is not None]
+
+    @classmethod
+    def _fail_all_in_child(cls) -> None:
+        for collector in list(cls._all):
+            pending = collector.pending
+            collector._begin()
+            for future in pending:
+                # Anew, since a thread that is gone may hold its lock. That drops its callbacks.
+                concurrent.futures.Future.__init__(future)
+                future._job = None
+                future.set_exception(UnsupportedError("a future ends in its own process only"))
+
+
+os.register_at_fork(after_in_child=Collector._fail_all_in_child)

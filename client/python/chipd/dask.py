@@ -1,0 +1,219 @@
+"""Callables as tasks of Dask. It takes `pip install 'chipd[dask]'`.
+
+A task never writes what it is given, so it may be repeated: its outputs are new arrays. Outside a
+cluster, tasks share one connection from `chipd.connect()`.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Hashable, Sequence
+from typing import Any, Unpack
+
+import dask.array as da
+import distributed
+import numpy as np
+from dask.base import annotate
+from dask.delayed import Delayed, delayed
+
+from . import _functions
+from ._arguments import Argument, Wish
+from ._callables import Callable, PathLike
+from ._config import Config, Settings
+from ._dask_plugin import RESOURCE, Plugin, call, worker
+from ._dtypes import DType, dtype
+from ._errors import ArgumentError
+from ._signatures import IN, INOUT, OUT
+from ._tensors import Shape, shape_of, tensor
+from ._worker import as_callable
+
+__all__ = ["RESOURCE", "Function", "Plugin", "worker"]
+
+# A larger callable is a task of its own, so that it travels once to each worker.
+_CARRIED_BYTES = 64 << 10
+
+
+@dataclasses.dataclass(frozen=True)
+class _Slot:
+    """An argument without its value, which is for Dask to see."""
+
+    name: str
+    kind: int | None
+    flags: int = 0
+    dtype: DType | None = None
+    shape: Shape | None = None
+    axes: tuple[tuple[int, int], ...] | None = None
+    """Of an output block: for each axis, the value and the axis of it that has the same size."""
+
+    def fill(self, value: Any, values: Sequence[Any], declared: str | None) -> object:
+        kind = self.kind or {"inout": INOUT, "out": OUT}.get(declared or "")
+        if kind == INOUT:
+            value = np.array(value) if isinstance(value, np.ndarray) else tensor(value).numpy()
+        elif kind == OUT and value is not None:
+            raise ArgumentError(f"argument '{self.name}': a task makes its own outputs")
+        if kind not in (IN, OUT, INOUT):
+            return value if kind is None else Argument(kind, value)
+        if self.axes is not None and self.dtype and kind == OUT:
+            value = np.empty([values[at].shape[axis] for at, axis in self.axes], self.dtype.numpy)
+        elif self.dtype or kind == OUT:
+            return Argument(kind, Wish(value, self.dtype, self.shape), self.flags, value)
+        return Argument(kind, value, self.flags, value)
+
+
+def _split(arguments: dict[str, object]) -> tuple[list[_Slot], list[Any]]:
+    slots, values = [], []
+    for name, given in arguments.items():
+        if not isinstance(given, Argument):
+            slot, value = _Slot(name, None), given
+        else:
+            wish = given.value if isinstance(given.value, Wish) else Wish(given.value, None, None)
+            slot, value = _Slot(name, given.kind, given.flags, wish.dtype, wish.shape), wish.tensor
+        if slot.kind == OUT and value is not None:
+            raise ArgumentError(f"argument '{name}': a task makes its own outputs; use chipd.out()")
+        slots.append(slot)
+        values.append(value)
+    return slots, values
+
+
+class _Task:
+    """What Dask calls, with the callable and the values. It is pickled for every task."""
+
+    def __init__(self, config: Config, slots: Sequence[_Slot]) -> None:
+        self.config, self.slots = config, slots
+
+    def __call__(self, callable: Callable, *values: object) -> Any:
+        def work(function: _functions.Function) -> Any:
+            declared = {each.name: each.direction for each in function.signature or ()}
+            pairs = zip(self.slots, values, strict=True)
+            return function(
+                **{slot.name: slot.fill(v, values, declared.get(slot.name)) for slot, v in pairs}
+            )
+
+        return call(callable, self.config, work)
+
+    def __dask_tokenize__(self) -> str:
+        return repr((self.config, self.slots))
+
+
+class Function:
+    """A callable, or a file's, with the settings of its runs.
+
+    Its arguments go by name, and may be Dask's futures, delayed values or arrays, also in a tag.
+    """
+
+    def __init__(self, callable: Callable | PathLike, **settings: Unpack[Settings]) -> None:
+        self.callable = as_callable(callable)
+        config = Config(**settings)
+        sizes: dict[str, Any] = {
+            name: shape_of(given)
+            for name in ("grid", "block", "offset")
+            if (given := getattr(config, name)) is not None
+        }
+        self.config = dataclasses.replace(config, **sizes)
+        stem = self.callable.entry if self.callable.format != "shared_object" else ""
+        stem = stem or self.callable.name.partition(".")[0]
+        self._name = f"chipd_{stem}" if stem.isidentifier() else "chipd"
+
+    def __repr__(self) -> str:
+        return f"<chipd.dask.Function of {self.callable!r}>"
+
+    @functools.cached_property
+    def _carried(self) -> Callable | Delayed:
+        if len(bytes(self.callable)) <= _CARRIED_BYTES:
+            return self.callable
+        made: Delayed = delayed(
+            self.callable, name=f"callable-{self.callable.hash}", traverse=False
+        )
+        return made
+
+    def _task(self, slots: Sequence[_Slot]) -> _Task:
+        task = _Task(self.config, tuple(slots))
+        task.__name__ = self._name  # type: ignore[attr-defined]
+        return task
+
+    def submit(self, client: distributed.Client, /, **arguments: object) -> distributed.Future[Any]:
+        """A task now. Its result is what calling a `chipd.Function` returns."""
+        slots, values = _split(arguments)
+        own = self._carried
+        carried = client.compute(own) if isinstance(own, Delayed) else own
+        task = self._task(slots)
+        made: distributed.Future[Any] = client.submit(
+            task, carried, *values, resources={RESOURCE: 1}
+        )
+        return made
+
+    def delayed(self, /, **arguments: object) -> Delayed:
+        """The same, for later."""
+        slots, values = _split(arguments)
+        with annotate(resources={RESOURCE: 1}):
+            made: Delayed = delayed(self._task(slots), pure=True)(self._carried, *values)
+        return made
+
+    def map_blocks(self, /, **arguments: object) -> da.Array:
+        """A run for each block of the Dask arrays, which are lined up as NumPy broadcasts them.
+
+        One argument is written. As a `chipd.out`, it is like the first array unless it has a dtype.
+        """
+        slots, values = _split(arguments)
+        rank = max((value.ndim for value in values if isinstance(value, da.Array)), default=0)
+        axes = [range(rank - v.ndim, rank) if isinstance(v, da.Array) else None for v in values]
+        return self._blockwise(range(rank), slots, values, axes)
+
+    def blockwise(self, axes: Sequence[Hashable], /, **arguments: object) -> da.Array:
+        """The same where each Dask array comes as a pair with its axes, as in `a=(array, "ik")`.
+
+        The result has `axes`. Along one that it lacks, a run gets all blocks joined.
+        """
+        slots, given = _split(arguments)
+        pairs = [
+            value
+            if isinstance(value, tuple) and value and isinstance(value[0], da.Array)
+            else (value, None)
+            for value in given
+        ]
+        return self._blockwise(
+            axes, slots, [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        )
+
+    def _blockwise(
+        self,
+        wanted: Sequence[Hashable],
+        slots: list[_Slot],
+        values: list[Any],
+        axes: Sequence[Sequence[Hashable] | None],
+    ) -> da.Array:
+        places: dict[Hashable, tuple[int, int]] = {}
+        for at, (slot, value, own) in enumerate(zip(slots, values, axes, strict=True)):
+            if isinstance(value, da.Array) and (own is None or len(own) != value.ndim):
+                raise ArgumentError(f"argument '{slot.name}': it needs {value.ndim} axes' names")
+            for axis, name in enumerate(own or ()):
+                if name not in places or values[places[name][0]].shape[places[name][1]] == 1:
+                    places[name] = at, axis
+        first = next((value for value in values if isinstance(value, da.Array)), None)
+        if first is None or any(name not in places for name in wanted):
+            raise ArgumentError("each axis of the result must be one of a Dask array's")
+        written = [at for at, slot in enumerate(slots) if slot.kind in (OUT, INOUT)]
+        if len(written) != 1:
+            raise ArgumentError(
+                f"one argument must be chipd.out or chipd.inout, not {len(written)}"
+            )
+        slot, value = slots[written[0]], values[written[0]]
+        if slot.shape or (slot.kind == INOUT and tuple(axes[written[0]] or ()) != tuple(wanted)):
+            raise ArgumentError(f"argument '{slot.name}': it must have the axes of the result")
+        if slot.kind == OUT:
+            sources = tuple(places[name] for name in wanted)
+            slot = dataclasses.replace(slot, dtype=slot.dtype or dtype(first.dtype), axes=sources)
+            slots[written[0]] = slot
+        result = slot.dtype.numpy if slot.dtype and slot.kind == OUT else value.dtype
+        pairs = zip(values, (None if own is None else tuple(own) for own in axes), strict=True)
+        with annotate(resources={RESOURCE: 1}):
+            made: da.Array = da.blockwise(
+                self._task(slots),
+                tuple(wanted),
+                *(self._carried, None),
+                *(part for pair in pairs for part in pair),
+                concatenate=bool(places.keys() - set(wanted)) or None,
+                meta=np.empty((0,) * len(wanted), result),
+            )
+        return made

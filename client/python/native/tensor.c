@@ -1,0 +1,90 @@
+/* From a Python object to a chipd_tensor. */
+#include "binding.h"
+
+_Static_assert(sizeof(Py_ssize_t) == sizeof(int64_t), "a buffer's axes are used as they are");
+
+/* The letters of the module `struct`. Their sizes depend on the prefix, so the buffer's counts. */
+static chipd_dtype dtype_of_format(const char *format, Py_ssize_t size) {
+    static const struct {
+        const char *letters;
+        chipd_dtype by_size[4]; /* 1, 2, 4 and 8 bytes */
+    } kinds[] = {
+        {"efd", {0, CHIPD_F16, CHIPD_F32, CHIPD_F64}},
+        {"bhilqn", {CHIPD_I8, CHIPD_I16, CHIPD_I32, CHIPD_I64}},
+        {"BHILQNPc", {CHIPD_U8, CHIPD_U16, CHIPD_U32, CHIPD_U64}},
+        {"?", {CHIPD_BOOL}},
+    };
+    if (format[0] == 'Z')
+        return size == 8 ? CHIPD_C64 : size == 16 ? CHIPD_C128 : CHIPD_NO_DTYPE;
+    if (!format[0] || format[1] || size < 1 || size > 8 || size & (size - 1))
+        return CHIPD_NO_DTYPE;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strchr(kinds[i].letters, format[0]))
+            return kinds[i].by_size[__builtin_ctz((unsigned)size)];
+    return CHIPD_NO_DTYPE;
+}
+
+static enum reading read_buffer(PyObject *object, struct tensor *out) {
+    Py_buffer *buffer = &out->buffer;
+    if (PyObject_GetBuffer(object, buffer, PyBUF_RECORDS_RO)) {
+        PyErr_Clear();
+        buffer->obj = NULL;
+        return READ_UNUSUAL;
+    }
+    const char *format = buffer->format ? buffer->format : "B";
+    bool is_big_endian = *format == '>' || *format == '!';
+    format += is_big_endian || *format == '<' || *format == '=' || *format == '@';
+    out->own = (chipd_tensor){sizeof out->own,
+                              buffer->buf,
+                              dtype_of_format(format, buffer->itemsize),
+                              (uint32_t)buffer->ndim,
+                              (const int64_t *)buffer->shape,
+                              (const int64_t *)buffer->strides,
+                              (is_big_endian ? CHIPD_BIG_ENDIAN : 0) |
+                                  (buffer->readonly ? CHIPD_READ_ONLY : 0)};
+    return out->own.dtype ? READ_DONE : READ_UNUSUAL;
+}
+
+static bool read_described(PyObject *object, struct tensor *out) {
+    chipd_tensor *own = &out->own;
+    *own = (chipd_tensor){sizeof *own, .shape = out->shape, .strides = out->strides};
+    PyObject *resident, *shape, *strides;
+    uint64_t place;
+    OWNED *spec = PyObject_GetAttrString(object, "_spec");
+    if (!spec ||
+        !PyArg_ParseTuple(spec, "OKO!O!IiO&iO&", &resident, &place, &PyTuple_Type, &shape,
+                          &PyTuple_Type, &strides, &own->flags, &own->dtype, to_record_or_null,
+                          &own->record, &own->cast_to, to_record_or_null, &own->cast_to_record) ||
+        !numbers_from_tuple(strides, out->strides, &own->rank) ||
+        !numbers_from_tuple(shape, out->shape, &own->rank))
+        return false;
+    if (resident == Py_None) {
+        own->data = (void *)(uintptr_t)place; // NOLINT(performance-no-int-to-ptr)
+        return true;
+    }
+    if (!(out->resident = resident_enter(resident)))
+        return false;
+    own->resident = out->resident->own;
+    own->offset = place;
+    return true;
+}
+
+enum reading tensor_read(PyObject *object, struct tensor *out) {
+    if (PyObject_CheckBuffer(object))
+        return read_buffer(object, out);
+    if (!PyObject_TypeCheck(object, (PyTypeObject *)hooks.tensor_type))
+        return READ_UNUSUAL;
+    return read_described(object, out) ? READ_DONE : READ_FAILED;
+}
+
+bool tensor_require(PyObject *object, struct tensor *out) {
+    enum reading reading = tensor_read(object, out);
+    if (reading == READ_UNUSUAL)
+        PyErr_SetString(PyExc_TypeError, "a chipd.Tensor is needed");
+    return reading == READ_DONE;
+}
+
+void tensor_release(struct tensor *tensor) {
+    PyBuffer_Release(&tensor->buffer);
+    resident_leave(&tensor->resident);
+}
