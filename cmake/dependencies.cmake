@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+message(STATUS "If a library is missing, ./dev deps in a checkout installs all of them on Debian")
 pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET libprotobuf-c)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
@@ -15,6 +16,9 @@ find_library(PTHREADPOOL pthreadpool REQUIRED)
 
 # nng has no pkg-config file. ./dev puts a newer one in .deps/nng when the system's is too old.
 set(CHIPD_NNG_PREFIX ${PROJECT_SOURCE_DIR}/.deps/nng CACHE PATH "Where to look for nng first")
+if(SKBUILD)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/dev nng)
+endif()
 find_path(nng_include nng/nng.h HINTS ${CHIPD_NNG_PREFIX}/include NO_CACHE REQUIRED)
 find_library(nng_library nng HINTS ${CHIPD_NNG_PREFIX}/lib NO_CACHE REQUIRED)
 file(STRINGS ${nng_include}/nng/nng.h nng_version REGEX "define NNG_(MAJOR|MINOR)_VERSION")

@@ -120,5 +120,11 @@ endforeach()
 if(NOT CHIPD_SANITIZE AND NOT CHIPD_TSAN)
   add_library(allocation_shim SHARED support/allocation_shim.c)
   add_tests(allocations LINKS allocation_shim libchipd SETTINGS channel nng)
+  # ./dev installs this Python before the tests run.
+  set(python ${PROJECT_SOURCE_DIR}/.deps/python/bin/python)
+  add_test(NAME package.python COMMAND ${python} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  add_test(NAME manual.python COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_manual.py -v)
+  set_tests_properties(package.python manual.python PROPERTIES TIMEOUT 300 ENVIRONMENT
+    "CHIPD_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=1")
 endif()
 add_subdirectory(fuzz)

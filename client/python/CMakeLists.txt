@@ -28,8 +28,8 @@ endforeach()
 if(SKBUILD)
   install(TARGETS python_native DESTINATION . COMPONENT wheel)
   install(TARGETS chipd taskctl chipd-floor DESTINATION bin COMPONENT wheel)
-  install(FILES $<TARGET_FILE:libchipd> DESTINATION lib RENAME $<TARGET_SONAME_FILE_NAME:libchipd>
-          COMPONENT wheel)
+  set_property(TARGET libchipd PROPERTY VERSION) # A wheel holds no links.
+  install(TARGETS libchipd LIBRARY DESTINATION lib COMPONENT wheel NAMELINK_SKIP)
   install(FILES _chipd_programs.py DESTINATION ${SKBUILD_PLATLIB_DIR} COMPONENT wheel)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION . COMPONENT wheel)
 endif()

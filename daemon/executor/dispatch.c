@@ -173,7 +173,8 @@ static void rest(struct executor *executor, uint64_t waited) {
 }
 
 void dispatch_forever(struct executor *executor) {
-    struct spinner spinner = {0};
+    /* Spinning may pay for the device and not for the next request, or the other way round. */
+    struct spinner for_requests = {0}, for_work = {0}, *spinner = &for_requests;
     bool waiting = false;
     uint64_t listened = 0, cooled = 0, beats = 0, counted = executor->now;
     for (;;) {
@@ -184,13 +185,13 @@ void dispatch_forever(struct executor *executor) {
         atomic_store_explicit(&executor->journal->beats, ++beats, memory_order_relaxed);
         uint64_t now = executor->now = clock_now();
         if (worked && waiting)
-            spin_end(&spinner, now);
+            spin_end(spinner, now);
         else if (!worked && !waiting)
-            spin_start(&spinner, now);
+            spin_start(spinner = executor->ops_in_use ? &for_work : &for_requests, now);
         waiting = !worked;
-        bool tired = waiting && !spin_again(&spinner, now);
+        bool tired = waiting && !spin_again(spinner, now);
         if (tired)
-            rest(executor, now - spinner.started);
+            rest(executor, now - spinner->started);
         if (tired || now - listened > LISTEN_EVERY_NS) {
             listen_once(executor);
             listened = executor->now = clock_now();

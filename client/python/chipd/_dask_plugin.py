@@ -7,7 +7,6 @@ import contextlib
 import logging
 import threading
 import weakref
-from collections import OrderedDict
 from collections.abc import Callable as PythonCallable
 from typing import Any, TypeVar, Unpack
 
@@ -37,7 +36,7 @@ class Link:
         self._url, self._options = url, options
         self._lock = threading.Lock()
         self._worker: Worker | None = None
-        self._functions: OrderedDict[tuple[str, Config], Function] = OrderedDict()
+        self._functions: dict[tuple[str, Config], Function] = {}
         self.is_offered = False
         """Whether the scheduler knows of the resource."""
 
@@ -61,35 +60,42 @@ class Link:
         if dropped:
             dropped.close(cancel=True)
 
-    def _function(self, worker: Worker, callable: Callable, config: Config) -> Function:
+    def _function(self, callable: Callable, config: Config) -> Function:
         key = callable.hash, config
-        with self._lock:
-            if (kept := self._functions.get(key)) and kept.worker is worker:
-                self._functions.move_to_end(key)
-                return kept
-        made = worker.register(callable).configure(config)
+        worker = self.worker()
+        if (kept := self._functions.get(key)) and kept.worker is worker:
+            return kept
+        made = self._guard(worker, lambda: worker.register(callable).configure(config))
         with self._lock:
             self._functions[key] = made
             is_full = len(self._functions) > _KEPT_FUNCTIONS
-            oldest = self._functions.popitem(last=False)[1] if is_full else None
+            oldest = self._functions.pop(next(iter(self._functions))) if is_full else None
         if oldest:
             with contextlib.suppress(Error):
                 oldest.worker.unregister(oldest)
         return made
 
+    def _guard(self, worker: Worker, work: PythonCallable[[], T]) -> T:
+        """Whatever the loss of the worker leads to becomes an UnreachableError."""
+        try:
+            return work()
+        except Error as error:
+            if not _is_lost(worker, error):
+                raise
+            self.drop(worker)
+            raise UnreachableError(str(error)) from error
+
     def call(self, callable: Callable, config: Config, work: PythonCallable[[Function], T]) -> T:
         """The work must be safe to repeat."""
-        for is_last in False, True:
-            worker = self.worker()
-            try:
-                return work(self._function(worker, callable, config))
-            except Error as error:
-                if not _is_lost(worker, error):
-                    raise
-                self.drop(worker)
-                if is_last:
-                    raise UnreachableError(str(error)) from error
-        raise AssertionError
+
+        def attempt() -> T:
+            function = self._function(callable, config)
+            return self._guard(function.worker, lambda: work(function))
+
+        try:
+            return attempt()
+        except UnreachableError:
+            return attempt()
 
 
 def _is_lost(worker: Worker, error: Error) -> bool:
@@ -192,18 +198,24 @@ def worker() -> Worker:
     return _need(_find()[1]).worker()
 
 
+def _move_away(host: distributed.Worker, link: Link) -> None:
+    """Returns only if no other Dask worker has a chipd."""
+    key = host.get_current_task()
+    if distributed.get_client().run_on_scheduler(_hand_over, host.address, key):
+        link.is_offered = False
+        raise distributed.Reschedule
+
+
 def call(callable: Callable, config: Config, work: PythonCallable[[Function], T]) -> T:
     """On this Dask worker's chipd. If that is gone, the task moves to another."""
-    host, link = _find()
+    host, found = _find()
+    link = _need(found)
+    if host and not link.is_offered:
+        _move_away(host, link)
     try:
-        return _need(link).call(callable, config, work)
+        return link.call(callable, config, work)
     except (UnreachableError, NoDeviceError) as error:
-        if host is None or link is None:
-            raise
-        key = host.get_current_task()
-        if not distributed.get_client().run_on_scheduler(_hand_over, host.address, key):
-            raise
-        if link.is_offered:
-            log.warning("%s has lost its chipd: %s", host.name, error)
-        link.is_offered = False
-        raise distributed.Reschedule from None
+        if host:
+            log.warning("%s cannot reach its chipd: %s", host.name, error)
+            _move_away(host, link)
+        raise

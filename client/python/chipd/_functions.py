@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from typing import TYPE_CHECKING, Any, Unpack
 
 from . import _native
@@ -10,7 +11,7 @@ from ._callables import Callable
 from ._config import Config, Settings, make_plan
 from ._futures import Future
 from ._preparing import prepare
-from ._signatures import Signature
+from ._signatures import INOUT, OUT, Signature
 from ._tensors import Shape
 
 if TYPE_CHECKING:
@@ -61,6 +62,16 @@ class Function:
                 _native.submit(self._connection, self._plan, (self._prepare(call),), future)
 
         return self.worker._collector.start(submit, _only)
+
+    @functools.cached_property
+    def _written(self) -> dict[str, int]:
+        """The tags of the parameters that are declared so."""
+        tags = {"out": OUT, "inout": INOUT}
+        return {
+            each.name: tags[each.direction]
+            for each in self.signature or ()
+            if each.direction in tags
+        }
 
     def _prepare(self, call: _native._Call) -> _native._Call:
         return prepare(call, self.signature, self._find_shape)

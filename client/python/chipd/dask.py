@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import pickle
 from collections.abc import Hashable, Sequence
 from typing import Any, Unpack
 
@@ -46,14 +47,16 @@ class _Slot:
     axes: tuple[tuple[int, int], ...] | None = None
     """Of an output block: for each axis, the value and the axis of it that has the same size."""
 
-    def fill(self, value: Any, values: Sequence[Any], declared: str | None) -> object:
-        kind = self.kind or {"inout": INOUT, "out": OUT}.get(declared or "")
+    def fill(self, value: Any, values: Sequence[Any], function: _functions.Function) -> object:
+        kind = self.kind or function._written.get(self.name)
+        if kind is None:
+            return value
         if kind == INOUT:
             value = np.array(value) if isinstance(value, np.ndarray) else tensor(value).numpy()
         elif kind == OUT and value is not None:
             raise ArgumentError(f"argument '{self.name}': a task makes its own outputs")
         if kind not in (IN, OUT, INOUT):
-            return value if kind is None else Argument(kind, value)
+            return Argument(kind, value)
         if self.axes is not None and self.dtype and kind == OUT:
             value = np.empty([values[at].shape[axis] for at, axis in self.axes], self.dtype.numpy)
         elif self.dtype or kind == OUT:
@@ -76,24 +79,55 @@ def _split(arguments: dict[str, object]) -> tuple[list[_Slot], list[Any]]:
     return slots, values
 
 
+def _line_up(
+    wanted: Sequence[Hashable], values: list[Any], axes: Sequence[Sequence[Hashable] | None]
+) -> list[tuple[object, object]]:
+    """Each value with its axes, the arrays in blocks that match."""
+    parts: list[object] = []
+    for value, own in zip(values, axes, strict=True):
+        if own is not None:
+            joined = {axis: -1 for axis, name in enumerate(own) if name not in wanted}
+            parts += [value.rechunk(joined), tuple(own)]
+    matching = iter(da.unify_chunks(*parts, warn=False)[1])
+    pairs = zip(values, axes, strict=True)
+    return [(value, None) if own is None else (next(matching), tuple(own)) for value, own in pairs]
+
+
 class _Task:
-    """What Dask calls, with the callable and the values. It is pickled for every task."""
+    """What Dask calls with the values, and before them with the callable unless it holds that."""
 
-    def __init__(self, config: Config, slots: Sequence[_Slot]) -> None:
-        self.config, self.slots = config, slots
+    def __init__(
+        self, name: str, callable: Callable | None, config: Config, slots: Sequence[_Slot]
+    ) -> None:
+        self.__name__ = name
+        self.callable, self.config, self.slots = callable, config, slots
 
-    def __call__(self, callable: Callable, *values: object) -> Any:
+    @functools.cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps((self.__name__, self.callable, self.config, self.slots))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Dask pickles it for every block, and most of that work can be saved.
+        return _restore, (self._pickled,)
+
+    def __dask_tokenize__(self) -> str:
+        return repr((self.callable and self.callable.hash, self.config, self.slots))
+
+    def __call__(self, *given: Any) -> Any:
+        callable, *values = given if self.callable is None else (self.callable, *given)
+
         def work(function: _functions.Function) -> Any:
-            declared = {each.name: each.direction for each in function.signature or ()}
             pairs = zip(self.slots, values, strict=True)
-            return function(
-                **{slot.name: slot.fill(v, values, declared.get(slot.name)) for slot, v in pairs}
-            )
+            return function(**{slot.name: slot.fill(v, values, function) for slot, v in pairs})
 
         return call(callable, self.config, work)
 
-    def __dask_tokenize__(self) -> str:
-        return repr((self.config, self.slots))
+
+@functools.lru_cache(maxsize=256)
+def _restore(pickled: bytes) -> _Task:
+    task = _Task(*pickle.loads(pickled))
+    task._pickled = pickled
+    return task
 
 
 class Function:
@@ -119,39 +153,33 @@ class Function:
         return f"<chipd.dask.Function of {self.callable!r}>"
 
     @functools.cached_property
-    def _carried(self) -> Callable | Delayed:
+    def _apart(self) -> list[Delayed]:
+        """The callable, if its tasks do not hold it."""
         if len(bytes(self.callable)) <= _CARRIED_BYTES:
-            return self.callable
-        made: Delayed = delayed(
-            self.callable, name=f"callable-{self.callable.hash}", traverse=False
-        )
-        return made
+            return []
+        return [delayed(self.callable, name=f"callable-{self.callable.hash}", traverse=False)]
 
     def _task(self, slots: Sequence[_Slot]) -> _Task:
-        task = _Task(self.config, tuple(slots))
-        task.__name__ = self._name  # type: ignore[attr-defined]
-        return task
+        return _Task(self._name, None if self._apart else self.callable, self.config, tuple(slots))
 
     def submit(self, client: distributed.Client, /, **arguments: object) -> distributed.Future[Any]:
         """A task now. Its result is what calling a `chipd.Function` returns."""
         slots, values = _split(arguments)
-        own = self._carried
-        carried = client.compute(own) if isinstance(own, Delayed) else own
-        task = self._task(slots)
         made: distributed.Future[Any] = client.submit(
-            task, carried, *values, resources={RESOURCE: 1}
+            self._task(slots), *map(client.compute, self._apart), *values, resources={RESOURCE: 1}
         )
         return made
 
     def delayed(self, /, **arguments: object) -> Delayed:
         """The same, for later."""
         slots, values = _split(arguments)
+        task, apart = self._task(slots), self._apart
         with annotate(resources={RESOURCE: 1}):
-            made: Delayed = delayed(self._task(slots), pure=True)(self._carried, *values)
+            made: Delayed = delayed(task, pure=True)(*apart, *values)
         return made
 
     def map_blocks(self, /, **arguments: object) -> da.Array:
-        """A run for each block of the Dask arrays, which are lined up as NumPy broadcasts them.
+        """A run for each block of the Dask arrays, whose last axes are lined up.
 
         One argument is written. As a `chipd.out`, it is like the first array unless it has a dtype.
         """
@@ -206,13 +234,14 @@ class Function:
             slot = dataclasses.replace(slot, dtype=slot.dtype or dtype(first.dtype), axes=sources)
             slots[written[0]] = slot
         result = slot.dtype.numpy if slot.dtype and slot.kind == OUT else value.dtype
-        pairs = zip(values, (None if own is None else tuple(own) for own in axes), strict=True)
+        pairs: list[tuple[object, object]] = [(each, None) for each in self._apart]
+        pairs += _line_up(wanted, values, axes)
         with annotate(resources={RESOURCE: 1}):
             made: da.Array = da.blockwise(
                 self._task(slots),
                 tuple(wanted),
-                *(self._carried, None),
                 *(part for pair in pairs for part in pair),
+                align_arrays=False,
                 concatenate=bool(places.keys() - set(wanted)) or None,
                 meta=np.empty((0,) * len(wanted), result),
             )
