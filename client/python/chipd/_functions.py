@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from ._worker import Worker
 
 
-class Function:
+class Function(_native.Caller):
     """From `Worker.kernel` or `Worker.register`. Any number of threads may call it.
 
     Arguments go by name or in the parameters' order, or are one `Args`. A tensor without a tag goes
     as its parameter is declared, and otherwise as an input. A declared output may be left out.
+    A call waits, and returns the tensor that is written, a tuple of several, or None.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class Function:
         self.config = config
         self._connection = worker._connection
         self._plan = make_plan(callable, signature, config)
+        super().__init__(self._connection, self._plan)
 
     def __repr__(self) -> str:
         label = self.callable.entry or self.callable.name or "kernel"
@@ -46,15 +48,8 @@ class Function:
         changed = dataclasses.replace(config or self.config, **settings)
         return Function(self.worker, self.callable, self.signature, changed)
 
-    def __call__(self, /, *positional: object, **named: object) -> Any:
-        """Runs it and waits. Returns the tensor that is written, a tuple of several, or None."""
-        outputs = _native.run(self._connection, self._plan, positional, named)
-        if outputs is NotImplemented:
-            return _native.run(self._connection, self._plan, *self._prepare((positional, named)))
-        return outputs
-
     def submit(self, /, *positional: object, **named: object) -> Future[Any]:
-        """The same without waiting. Runs that touch the same memory take effect in order."""
+        """A call that does not wait. Runs that touch the same memory take effect in order."""
         call = positional, named
 
         def submit(future: Future[Any]) -> None:

@@ -158,9 +158,13 @@ def plan_create(
     priority: int,
     /,
 ) -> _Plan: ...
-def run(
-    worker: _Connection, plan: _Plan, positional: tuple[object, ...], named: dict[str, object], /
-) -> Any: ...
+
+class Caller:
+    """A call whose arguments are unusual gives them to the subclass's `_prepare` first."""
+
+    def __init__(self, worker: _Connection, plan: _Plan, /) -> None: ...
+    def __call__(self, /, *positional: object, **named: object) -> Any: ...
+
 def submit(
     connection: _Connection, plan: _Plan, calls: tuple[_Call, ...], future: Future[Any], /
 ) -> NotImplementedType | None: ...

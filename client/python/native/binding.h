@@ -169,6 +169,10 @@ enum reading binding_create(const struct plan *plan, PyObject *positional, PyObj
 void binding_destroy(struct binding **binding);
 void args_release(chipd_args **args);
 
+/* ---- run.c ---- */
+
+PyObject *caller_type_create(void);
+
 /* ---- job.c ---- */
 
 struct job {

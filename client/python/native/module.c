@@ -89,5 +89,8 @@ PyMODINIT_FUNC PyInit__native(void) {
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (!module || PyModule_AddFunctions(module, parts[i]))
             return NULL;
+    OWNED *caller = caller_type_create();
+    if (!caller || PyModule_AddObjectRef(module, "Caller", caller))
+        return NULL;
     return PyModule_AddStringConstant(module, "VERSION", CHIPD_VERSION) ? NULL : Py_NewRef(module);
 }

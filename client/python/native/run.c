@@ -52,10 +52,8 @@ static void echo(const chipd_run_report *report, void *unused) {
     PyGILState_Release(state);
 }
 
-FUNCTION(run) {
-    const struct plan *plan;
-    PyObject *positional, *named;
-    ENTER("O&O!O!", to_plan, &plan, &PyTuple_Type, &positional, &PyDict_Type, &named);
+static PyObject *run(struct connection *connection, const struct plan *plan, PyObject *positional,
+                     PyObject *named) {
     CLEANUP(binding_destroy) struct binding *binding = NULL;
     enum reading reading = binding_create(plan, positional, named, true, &binding);
     if (reading != READ_DONE)
@@ -66,6 +64,56 @@ FUNCTION(run) {
                        chipd_run(connection->worker, plan->callable, binding->args, &config))
                ? Py_NewRef(binding->outputs)
                : NULL;
+}
+
+/* The base of chipd.Function, so that a usual call runs no Python. */
+struct caller {
+    PyObject head;
+    PyObject *keeps; /* the tuple that the rest is borrowed from */
+    struct connection *connection;
+    const struct plan *plan;
+};
+
+static int caller_init(struct caller *caller, PyObject *given, PyObject *named) {
+    if (caller->keeps || named) {
+        PyErr_SetString(PyExc_TypeError, "it takes a connection and a plan, once");
+        return -1;
+    }
+    if (!PyArg_ParseTuple(given, "O&O&", to_connection, &caller->connection, to_plan,
+                          &caller->plan))
+        return -1;
+    caller->keeps = Py_NewRef(given);
+    return 0;
+}
+
+static void caller_destroy(struct caller *caller) {
+    OWNED *type = (PyObject *)Py_TYPE(&caller->head), *keeps = caller->keeps;
+    ((freefunc)PyType_GetSlot((PyTypeObject *)type, Py_tp_free))(caller);
+}
+
+static PyObject *caller_call(struct caller *caller, PyObject *positional, PyObject *given_named) {
+    if (!caller->keeps)
+        return refuse(CHIPD_ERR_ARGUMENT, "a Function comes from a worker's kernel or register");
+    OWNED *named = given_named ? Py_NewRef(given_named) : PyDict_New();
+    IN_USE *connection = named ? connection_enter(caller->connection) : NULL;
+    PyObject *outputs = connection ? run(connection, caller->plan, positional, named) : NULL;
+    if (outputs != Py_NotImplemented)
+        return outputs;
+    Py_DECREF(outputs);
+    OWNED *call = PyObject_CallMethod(&caller->head, "_prepare", "((OO))", positional, named);
+    PyObject *prepared[2];
+    return call && PyArg_ParseTuple(call, "O!O!", &PyTuple_Type, &prepared[0], &PyDict_Type,
+                                    &prepared[1])
+               ? run(connection, caller->plan, prepared[0], prepared[1])
+               : NULL;
+}
+
+PyObject *caller_type_create(void) {
+    static PyType_Slot slots[] = {
+        {Py_tp_init, caller_init}, {Py_tp_dealloc, caller_destroy}, {Py_tp_call, caller_call}, {0}};
+    static PyType_Spec spec = {"chipd._native.Caller", sizeof(struct caller), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+    return PyType_FromSpec(&spec);
 }
 
 static enum reading bind_each(struct job *job, const struct plan *plan, PyObject *calls) {
@@ -143,5 +191,5 @@ FUNCTION(shape_of) {
     return succeeds(status) ? numbers_to_tuple(shape, rank) : NULL;
 }
 
-PyMethodDef run_methods[] = {METHOD(plan_create),     METHOD(run),      METHOD(submit),
-                             METHOD(check_arguments), METHOD(shape_of), {NULL}};
+PyMethodDef run_methods[] = {
+    METHOD(plan_create), METHOD(submit), METHOD(check_arguments), METHOD(shape_of), {NULL}};
