@@ -1,4 +1,4 @@
-"""Installs outside the checkout, from a clone and from the Debian package, and uses the result."""
+"""Installs outside the checkout, from a clone and from each package, and uses the result."""
 
 import json
 import os
@@ -26,6 +26,12 @@ target_link_libraries(shared chipd::chipd)
 add_executable(static client.cpp)
 target_link_libraries(static chipd::static)
 """
+IN_PYTHON = """import chipd
+children = [chipd.Kernel(f"vector/{name}.cl") for name in ("add", "add_scalar", "multiply")]
+with chipd.connect() as worker:
+    vector = worker.register(chipd.Composite("vector/vector.c", children))
+    print(worker.kernel("twice.cl")(x=chipd.inout([1, 2])), vector(a=[2], b=[3]))
+"""
 
 
 def run(*words, **options):
@@ -43,6 +49,8 @@ def build_in_a_clone(folder):
     run("git", "clone", f"file://{folder}/origin.git", folder / "clone")
     run(folder / "clone/dev", "install", folder / "prefix")
     shutil.copy(run(folder / "clone/dev", "deb").strip(), folder / "chipd.deb")
+    wheel = run(folder / "clone/dev", "wheel", f"git+file://{folder}/origin.git")
+    shutil.copy(wheel.strip(), folder)
     shutil.rmtree(folder / "clone")
 
 
@@ -108,6 +116,23 @@ class Outside(Installed):
         shutil.copytree(FOLDER / "prefix", FOLDER / "moved", symlinks=True)
         shutil.rmtree(FOLDER / "prefix")
         self.check(FOLDER / "moved")
+
+    def test_the_wheel_from_a_git_url_brings_its_own_worker(self):
+        prefix = FOLDER / "venv"
+        run("/usr/bin/python3", "-m", "venv", prefix)
+        run(prefix / "bin/pip", "install", *FOLDER.glob("chipd-*-abi3-*.whl"))
+        self.enter(prefix)
+        shutil.copytree(ROOT / "examples/vector", "vector")
+        printed = run(prefix / "bin/python", "-c", IN_PYTHON, env=self.environment)
+        self.assertEqual(printed, "[2 4] [47.]\n")
+        got = json.loads(run(prefix / "bin/taskctl", *SUBMIT, env=self.environment))
+        self.assertEqual(got["results"]["x"]["values"], [2, 4])
+        [package] = prefix.glob("lib/*/site-packages/chipd")
+        self.assertTrue((package / "py.typed").exists() and (package / "_native.pyi").exists())
+        # Only the host's loader is sure to find the host's drivers.
+        linked = run("ldd", package / "bin/chipd")
+        outside = set(re.findall(rf"(\w+)\.so\S* => (?!{re.escape(str(prefix))})", linked))
+        self.assertEqual(outside - {"libc", "libm", "libdl", "libpthread", "librt"}, {"libOpenCL"})
 
     def test_the_package_works_unpacked(self):
         run("dpkg-deb", "-x", FOLDER / "chipd.deb", FOLDER / "unpacked")
