@@ -36,6 +36,6 @@ chipd_status group_blame(const chipd_group *group, const struct member_failure *
 chipd_status group_name_member(const chipd_group *group, size_t member, chipd_status status);
 
 /* group_job.c: the canceller's thread. */
-void *group_cancel_doomed(void *group);
+void *group_cancel_doomed(void *data);
 /* Cancels them, waits and frees them. */
 void group_release_jobs(chipd_group *group);

@@ -51,7 +51,7 @@ static bool drop_oldest(struct album *album, bool is_borrowed) {
     struct recording *oldest = LIST_HEAD_OF(&album->recordings, struct recording, link);
     if (!oldest || (is_borrowed && oldest->used_in == album->runs))
         return false;
-    drop(album->program->executor, oldest);
+    drop(album->program->executor, LIST_POP(&album->recordings, struct recording, link));
     return true;
 }
 

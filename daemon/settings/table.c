@@ -70,8 +70,8 @@ READER(read_item) {
 }
 
 READER(read_paths) {
-    for (const char *at = text; at; at = strchr(at, ':'), at += at != NULL)
-        if (*at != '/')
+    for (size_t i = 0; !i || text[i - 1]; i++)
+        if ((!i || text[i - 1] == ':') && text[i] != '/')
             return FAIL(CHIPD_ERR_ARGUMENT, "'%s' is not an absolute path", text);
     return read_item(type, text, field, arena);
 }

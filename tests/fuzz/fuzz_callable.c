@@ -6,7 +6,7 @@
 
 static void check_parts(const chipd_callable *callable) {
     const chipd_callable_info *info = &callable->info;
-    REQUIRE(info->format >= CHIPD_OPENCL_C && info->format <= CHIPD_DEVICE_BINARY);
+    REQUIRE(info->format >= CHIPD_OPENCL_C && info->format <= CHIPD_CUDA_BINARY);
     REQUIRE(info->binary_size && info->binary_size < info->size);
     REQUIRE(is_printable(callable_label(callable)) && is_printable(info->device));
     touch(info->binary, info->binary_size + 1);

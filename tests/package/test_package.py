@@ -47,6 +47,8 @@ def build_in_a_clone(folder):
     run(*git, "add", "--all")
     run(*git, "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "All")
     run("git", "clone", f"file://{folder}/origin.git", folder / "clone")
+    # Optimizing would take most of the time.
+    os.environ["CMAKE_BUILD_TYPE"] = os.environ["SKBUILD_CMAKE_BUILD_TYPE"] = "Debug"
     run(folder / "clone/dev", "install", folder / "prefix")
     shutil.copy(run(folder / "clone/dev", "deb").strip(), folder / "chipd.deb")
     wheel = run(folder / "clone/dev", "wheel", f"git+file://{folder}/origin.git")
@@ -116,6 +118,10 @@ class Outside(Installed):
         shutil.copytree(FOLDER / "prefix", FOLDER / "moved", symlinks=True)
         shutil.rmtree(FOLDER / "prefix")
         self.check(FOLDER / "moved")
+
+    def test_the_optimized_build_installs_too(self):
+        run("cmake", "--install", ROOT / "build", "--prefix", FOLDER / "optimized")
+        self.check(FOLDER / "optimized")
 
     def test_the_wheel_from_a_git_url_brings_its_own_worker(self):
         prefix = FOLDER / "venv"

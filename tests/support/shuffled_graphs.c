@@ -16,7 +16,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map commands;
 
 static void digest(uint64_t *sum, const void *bytes, size_t size) {
-    for (size_t i = 0; i < size; i++)
+    for (size_t i = 0; i < size; i++) // NOLINTNEXTLINE(clang-analyzer-core.*): a word has bytes
         *sum = (*sum ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
 }
 #define DIGEST(sum, ...) digest(sum, (uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))

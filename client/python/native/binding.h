@@ -116,7 +116,7 @@ struct resident {
 };
 /* Both have its connection in use too. */
 struct resident *resident_enter(PyObject *capsule);
-void resident_leave(struct resident *const *resident);
+void resident_leave(struct resident *const *pointer);
 
 /* ---- tensor.c ---- */
 
@@ -166,7 +166,7 @@ struct binding {
 enum reading binding_create(const struct plan *plan, PyObject *positional, PyObject *named,
                             bool is_whole, struct binding **out);
 /* Both accept NULL, and leave that. */
-void binding_destroy(struct binding **binding);
+void binding_destroy(struct binding **pointer);
 void args_release(chipd_args **args);
 
 /* ---- run.c ---- */

@@ -87,7 +87,8 @@ static int caller_init(struct caller *caller, PyObject *given, PyObject *named) 
 }
 
 static void caller_destroy(struct caller *caller) {
-    OWNED *type = (PyObject *)Py_TYPE(&caller->head), *keeps = caller->keeps;
+    OWNED *type = (PyObject *)Py_TYPE(&caller->head);
+    Py_XDECREF(caller->keeps);
     ((freefunc)PyType_GetSlot((PyTypeObject *)type, Py_tp_free))(caller);
 }
 

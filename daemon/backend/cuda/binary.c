@@ -82,9 +82,8 @@ chipd_status cuda_binary_signature(const chipd_callable_info *callable, const ch
     bool is_ptx = cuda_format_of(callable->binary, callable->binary_size) == CUDA_PTX;
     const char *ptx = is_ptx ? callable->binary : NULL;
     const char *shared = ptx ? ptx_shared_array(ptx, symbol, &scratch) : NULL;
-    const chipd_parameter *last =
-        declared && declared->count ? &declared->parameters[declared->count - 1] : NULL;
-    bool declares_shared = last && last->direction == CHIPD_LOCAL;
+    bool declares_shared = declared && declared->count &&
+                           declared->parameters[declared->count - 1].direction == CHIPD_LOCAL;
     if (declared && declared->count - declares_shared != count)
         return FAIL(
             CHIPD_ERR_ARGUMENT,
@@ -101,8 +100,8 @@ chipd_status cuda_binary_signature(const chipd_callable_info *callable, const ch
         else
             TRY(guess(ptx, symbol, i, sizes[i], &scratch, &all[i]));
     }
-    if (declares_shared || shared)
-        all[count++] =
-            (chipd_parameter){declares_shared ? last->name : shared, CHIPD_LOCAL, .rank = -1};
+    shared = declares_shared ? declared->parameters[count].name : shared;
+    if (shared)
+        all[count++] = (chipd_parameter){shared, CHIPD_LOCAL, .rank = -1};
     return signature_create(arena, all, count, out);
 }

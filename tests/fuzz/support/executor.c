@@ -85,8 +85,10 @@ void executor_order(const Chipd__Order *order, const struct packet_fds *fds) {
         return;
     CLEANUP(arena_release) struct arena arena = {0};
     Chipd__Report *report;
-    MUST(packet_receive(control, &arena, &chipd__report__descriptor, &report,
-                        &(struct packet_fds){0}));
-    MUST(report->error ? codec_raise(report->error) : CHIPD_OK);
+    do { /* The start has made one without a ticket. */
+        MUST(packet_receive(control, &arena, &chipd__report__descriptor, &report,
+                            &(struct packet_fds){0}));
+        MUST(report->error ? codec_raise(report->error) : CHIPD_OK);
+    } while (!report->ticket);
     REQUIRE(report->ticket == order->ticket);
 }
