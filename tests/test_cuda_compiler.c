@@ -123,6 +123,12 @@ TEST(a_binary_shows_what_it_can_and_takes_a_declared_signature) {
           cuda_binary_check(program->cubin, program->cubin_size - 9));
 }
 
+TEST(a_parameter_that_runs_past_its_kernel_is_read_no_further) {
+    chipd_parameter got = {0};
+    ptx_describe_parameter(".entry k(.param .u64 p { } ret; q)", "k", 0, 8, &got);
+    assert_int_equal(got.dtype, CHIPD_I64);
+}
+
 TEST(the_workers_own_kernels_and_the_examples_compile) {
     ok(cuda_compile_builtins(HOPPER, &arena, &compiled.program));
     contains(compiled.program.ptx, ".entry copy_rows");

@@ -16,6 +16,8 @@ static int setup(void **state) {
     members[0] = worker;
     setenv("POCL_DEVICES", "pthread pthread", true);
     setenv("TMPDIR", scratch(""), true);
+    setenv("ASAN_OPTIONS", "handle_segv=0", true); /* as for the first */
+    setenv("TSAN_OPTIONS", "handle_segv=0", true);
     ok(chipd_connect(
         CHIPD_CONNECT_OPTIONS(.start_private = CHIPD_PRIVATE_ALWAYS, .device = "cpu:1"),
         &members[1]));

@@ -120,8 +120,12 @@ static void *register_member(void *data) {
 
 static void join(struct registrar *registrar) {
     for (uint64_t look; (look = interrupt_next_look()) != NEVER;) {
-        struct timespec until = clock_timespec(look);
-        if (!pthread_clockjoin_np(registrar->thread, NULL, CLOCK_MONOTONIC, &until))
+        /* By the wall's clock, since ThreadSanitizer does not know pthread_clockjoin_np(). */
+        uint64_t left = look - min_u64(look, clock_now());
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        until = clock_timespec((uint64_t)until.tv_sec * NS_PER_S + (uint64_t)until.tv_nsec + left);
+        if (!pthread_timedjoin_np(registrar->thread, NULL, &until))
             return;
         if (interrupt_has_come())
             give_up(registrar->all, registrar->member,

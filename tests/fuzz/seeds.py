@@ -314,6 +314,16 @@ def make_seeds():
         "spirv": [spirv_module()],
         "source": SOURCES,
         "struct_scan": STRUCTS,
+        "cuda": [
+            (ROOT / "kernels/saxpy.cu").read_bytes(),
+            (ROOT / "kernels/move.ptx").read_bytes(),
+            b"namespace ns { template <int N> __global__ void k(A<N> a, ns::B *b, int c = 1) {} }",
+            b".version 8.0\n.target sm_90\n.extern .shared .b8 _ZN2ns4tileE[];\n"
+            b".func f() { mov.u32 %r, _ZN2ns4tileE; }\n.entry _Z1kPf(.param .u64 p, .param .f32 q)"
+            b" {\nld.param.u64 %rd1, [p];\ncvta.to.global.u64 %rd2, %rd1;\ncall f; }",
+            struct.pack("<4sBB12xH20xQ10xHHHH64x", b"\x7fELF", 2, 1, 190, 64, 56, 0, 64, 1) + b"00",
+            struct.pack("<IHHQ8x", 0xBA55ED50, 1, 16, 8),
+        ],
         "selector": [
             b"opencl:gpu:1",
             b"GPU-01234567-89ab-cdef-0123-456789abcdef",

@@ -18,8 +18,9 @@ static const char *past_space(const char *at) {
 
 /* What follows the next such directive that is no comment's, or NULL. */
 static const char *after_directive(const char *at, const char *name) {
+    const char *start = at;
     for (struct token token; (token = token_next(&at)).kind;)
-        if (token_is(token, name) && token.start[-1] == '.')
+        if (token_is(token, name) && token.start > start && token.start[-1] == '.')
             return past_space(at);
     return NULL;
 }
@@ -56,12 +57,13 @@ static struct stretch find_kernel(const char *ptx, const char *symbol) {
     for (const char *at = ptx; (at = after_directive(at, "entry"));)
         if (name_length(at) == strlen(symbol) && strncmp(at, symbol, strlen(symbol)) == 0)
             return function_at(at + strlen(symbol));
-    return (struct stretch){"", ""};
+    return (struct stretch){ptx, ptx};
 }
 
 /* Where the name next stands by itself, or NULL. */
 static const char *find_name(struct stretch in, const char *name, size_t length) {
-    for (const char *at = in.start; (at = memmem(at, (size_t)(in.end - at), name, length)); at++)
+    for (const char *at = in.start;
+         at < in.end && (at = memmem(at, (size_t)(in.end - at), name, length)); at++)
         if (name_length(at) == length && (at == in.start || !name_length(at - 1)))
             return at;
     return NULL;

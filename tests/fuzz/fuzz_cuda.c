@@ -1,0 +1,42 @@
+/* What is read from CUDA's binaries and sources before a driver or a compiler sees them. */
+#include "core/base.h"
+#include "core/cuda_formats.h"
+#include "daemon/backend/cuda/compile.h"
+#include "daemon/backend/cuda/symbols.h"
+#include "tests/fuzz/support/fuzz.h"
+
+static void read_ptx(const char *ptx, size_t size, struct arena *arena) {
+    static const size_t sizes[] = {8, 4, 8, 16, 1};
+    struct symbols symbols;
+    const char *symbol, *name;
+    const chipd_signature *signature;
+    MUST(ptx_list_kernels(ptx, arena, &symbols));
+    if (accepted(symbols_choose(&symbols, "", arena, &symbol, &name)) &&
+        accepted(cuda_binary_signature(&(chipd_callable_info){.binary = ptx, .binary_size = size},
+                                       symbol, sizes, COUNT_OF(sizes), arena, &signature)))
+        check_signature(signature);
+}
+
+static void read_source(const char *source, struct arena *arena) {
+    chipd_parameter parameters[3] = {{"arg0"}, {"arg1"}, {"arg2"}};
+    const char *entry = cuda_only_kernel(source, arena);
+    cuda_name_parameters(source, entry ? entry : "ns::k<1>", parameters, COUNT_OF(parameters),
+                         arena);
+    for (size_t i = 0; i < COUNT_OF(parameters); i++)
+        REQUIRE(*parameters[i].name &&
+                (!parameters[i].type_name || is_printable(parameters[i].type_name)));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    CLEANUP(arena_release) struct arena arena = {0};
+    /* A callable's binary has a zero after it. */
+    char *bytes = calloc(size + 1, 1);
+    REQUIRE(bytes);
+    memcpy(bytes, data, size);
+    if (!accepted(cuda_binary_check(bytes, size)))
+        read_source(bytes, &arena);
+    else if (cuda_format_of(bytes, size) == CUDA_PTX)
+        read_ptx(bytes, size, &arena);
+    free(bytes);
+    return 0;
+}
