@@ -164,6 +164,7 @@ int main(void) {
         cmocka_unit_test(dynamic_shared_memory_is_a_parameter_of_the_kernels_that_use_it),
         cmocka_unit_test(the_toolkits_headers_and_cs_go_together),
         cmocka_unit_test(a_binary_shows_what_it_can_and_takes_a_declared_signature),
+        cmocka_unit_test(a_parameter_that_runs_past_its_kernel_is_read_no_further),
         cmocka_unit_test(the_workers_own_kernels_and_the_examples_compile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
