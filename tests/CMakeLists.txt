@@ -126,5 +126,7 @@ if(NOT CHIPD_SANITIZE AND NOT CHIPD_TSAN)
   add_test(NAME manual.python COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_manual.py -v)
   set_tests_properties(package.python manual.python PROPERTIES TIMEOUT 300 ENVIRONMENT
     "CHIPD_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=1")
+  # The longest start first.
+  set_tests_properties(package.python remote.shell programs.shell manual.python PROPERTIES COST 30)
 endif()
 add_subdirectory(fuzz)

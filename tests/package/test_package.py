@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -51,9 +52,14 @@ def build_in_a_clone(folder):
     os.environ["CMAKE_BUILD_TYPE"] = os.environ["SKBUILD_CMAKE_BUILD_TYPE"] = "Debug"
     run(folder / "clone/dev", "install", folder / "prefix")
     shutil.copy(run(folder / "clone/dev", "deb").strip(), folder / "chipd.deb")
-    wheel = run(folder / "clone/dev", "wheel", f"git+file://{folder}/origin.git")
-    shutil.copy(wheel.strip(), folder)
     shutil.rmtree(folder / "clone")
+
+
+def build_the_wheel(folder):
+    url = f"file://{folder}/origin.git"
+    run("git", "clone", url, folder / "second", cwd=folder)
+    shutil.copy(run(folder / "second/dev", "wheel", f"git+{url}", cwd=folder).strip(), folder)
+    shutil.rmtree(folder / "second")
 
 
 class Installed(unittest.TestCase):
@@ -113,6 +119,7 @@ class Outside(Installed):
     @classmethod
     def setUpClass(cls):
         build_in_a_clone(FOLDER)
+        cls.wheel = cls.enterClassContext(ThreadPoolExecutor()).submit(build_the_wheel, FOLDER)
 
     def test_an_installation_from_a_clone_works_also_after_a_move(self):
         shutil.copytree(FOLDER / "prefix", FOLDER / "moved", symlinks=True)
@@ -126,6 +133,7 @@ class Outside(Installed):
     def test_the_wheel_from_a_git_url_brings_its_own_worker(self):
         prefix = FOLDER / "venv"
         run("/usr/bin/python3", "-m", "venv", prefix)
+        self.wheel.result()
         run(prefix / "bin/pip", "install", *FOLDER.glob("chipd-*-abi3-*.whl"))
         self.enter(prefix)
         shutil.copytree(ROOT / "examples/vector", "vector")
