@@ -39,7 +39,7 @@ if(CHIPD_WERROR)
 endif()
 if(CHIPD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer -O1 -g1)
+                      -fno-omit-frame-pointer -O0 -g1)
   add_link_options(-fsanitize=address,undefined)
 elseif(CHIPD_TSAN)
   add_compile_options(-fsanitize=thread -O1 -g1)

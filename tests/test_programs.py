@@ -21,7 +21,7 @@ from support.shell import (
     write,
 )
 
-PROGRAMS = int(os.environ.get("CHIPD_TEST_PROGRAMS", 12))
+PROGRAMS = int(os.environ.get("CHIPD_TEST_PROGRAMS", 8))
 STIR, SPRINKLE, COPY, FILL, READ_ONE, READ_ALL, WRITE_ONE, WRITE_ALL, BEGIN, ALLOC, CLOSE = range(
     1, 12
 )

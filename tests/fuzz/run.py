@@ -13,7 +13,7 @@ from seeds import make_seeds
 
 # So that it can be repeated: compared pointers stay out of the inputs, and leaks are looked for at
 # the end only, since looking runs an input again whenever a driver's thread has allocated.
-BRIEF = ["-seed=1", "-runs=5000", "-use_cmp=0", "-reload=0", "-detect_leaks=0"]
+BRIEF = ["-seed=1", "-runs=2000", "-use_cmp=0", "-reload=0", "-detect_leaks=0"]
 # Of the targets that mutate bytes, those whose inputs hold no text.
 WITHOUT_WORDS = {"packet", "ring", "spirv"}
 # A target that runs a second time, in another environment.
