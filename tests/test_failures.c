@@ -2,6 +2,7 @@
  */
 #include "tests/support/faults.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -53,6 +54,55 @@ TEST(a_driver_call_that_fails_in_a_converting_copy_fails_only_that_copy) {
     } while (atomic_exchange(&shim->calls_until_error, 0) == 0);
     assert_true(failures > 0 && got[2] == 3);
     check_worker_serves();
+}
+
+struct compiler {
+    const chipd_callable *callable;
+    bool exports;
+    chipd_worker *connection;
+    pthread_t thread;
+    chipd_status status;
+};
+
+static void *compile_aside(void *data) {
+    struct compiler *self = data;
+    chipd_callable *binary = NULL;
+    self->status = self->exports
+                       ? chipd_compile_for_device(self->connection, self->callable, &binary)
+                       : chipd_register(self->connection, self->callable, NULL);
+    chipd_callable_destroy(binary);
+    return NULL;
+}
+
+TEST(nothing_else_uses_pocls_cache_while_a_binary_is_unpacked_into_it) {
+    const char *source = "kernel void a(global int *x) {} kernel void b(global int *x) {}"
+                         "kernel void c(global int *x) {} kernel void d(global int *x) {}";
+    chipd_callable *binaries[2], *to_export = KERNEL(source, .entry = "d");
+    ok(chipd_compile_for_device(worker, KERNEL(source, .entry = "a"), &binaries[0]));
+    ok(chipd_compile_for_device(worker, KERNEL(source, .entry = "b"), &binaries[1]));
+    ok(chipd_register(worker, to_export, NULL));
+    struct compiler all[] = {
+        {binaries[0]}, {binaries[1]}, {KERNEL(source, .entry = "c")}, {to_export, true}};
+    shim->cache_uses = 0;
+    shim->unpacking_waits = true;
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        all[i].connection = connect_to_daemon();
+        assert_int_equal(pthread_create(&all[i].thread, NULL, compile_aside, &all[i]), 0);
+        eventually(shim->cache_uses);
+    }
+    usleep(300000);
+    int uses = shim->cache_uses;
+    shim->unpacking_waits = false;
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        pthread_join(all[i].thread, NULL);
+        chipd_disconnect(all[i].connection);
+        assert_int_equal(all[i].status, CHIPD_OK);
+    }
+    chipd_callable_destroy(binaries[0]);
+    chipd_callable_destroy(binaries[1]);
+    assert_int_equal(uses, 1);
+    /* Each binary is unpacked and built. */
+    assert_int_equal(shim->cache_uses, 6);
 }
 
 TEST(a_death_at_the_doorbell_still_wakes_the_client) {
@@ -218,6 +268,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_WORKER(each_driver_call_may_fail_in_turn),
         ON_WORKER(a_driver_call_that_fails_in_a_converting_copy_fails_only_that_copy),
+        ON_WORKER(nothing_else_uses_pocls_cache_while_a_binary_is_unpacked_into_it),
         ON_WORKER(a_death_at_the_doorbell_still_wakes_the_client),
         ON_WORKER(a_buffer_whose_pinning_kills_executors_is_given_up),
         ON_WORKER(a_build_that_fails_once_after_a_restart_is_tried_again),

@@ -40,6 +40,7 @@ struct opencl_device {
 
     pthread_mutex_t lock; /* of the samplers, and while a builtin is launched */
     cl_sampler samplers[2 * CHIPD_SAMPLER_LINEAR];
+    pthread_rwlock_t cache_lock; /* see opencl_program.c */
     pthread_mutex_t load_lock;
     struct {
         cl_kernel copy_rows, copy_transposed, locate;

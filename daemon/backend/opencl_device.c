@@ -132,6 +132,7 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
     device = (struct opencl_device){.base = {.ops = &ops, .info = info},
                                     .id = id,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .cache_lock = PTHREAD_RWLOCK_INITIALIZER,
                                     .load_lock = PTHREAD_MUTEX_INITIALIZER};
 
     cl_uint alignment_bits = 0;

@@ -67,9 +67,23 @@ static bool find_missing_feature(const struct opencl_device *device, const char 
     return false;
 }
 
+/* PoCL unpacks a binary into its cache without a lock, and files come and go there meanwhile. That
+ * fails or crashes a thread which loads, builds or exports another kernel of the same source. */
+static void lock_cache(struct opencl_device *device, bool to_unpack) {
+    if (device->is_pocl)
+        (to_unpack ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&device->cache_lock);
+}
+
+static void unlock_cache(struct opencl_device *device) {
+    if (device->is_pocl)
+        pthread_rwlock_unlock(&device->cache_lock);
+}
+
 static chipd_status build(struct opencl_device *device, cl_program program, const char *options,
                           const char *name, const char *source) {
+    lock_cache(device, false);
     cl_int code = clBuildProgram(program, 1, &device->id, options, NULL, NULL);
+    unlock_cache(device);
     if (!code)
         return CHIPD_OK;
     CLEANUP(arena_release) struct arena scratch = {0};
@@ -116,17 +130,17 @@ chipd_status opencl_load_binary(struct opencl_device *device, const chipd_callab
             return FAIL(CHIPD_ERR_UNSUPPORTED, "this host's OpenCL loader is too old for SPIR-V");
         *out = create(device->context, bytes, callable->binary_size, &code);
     } else {
+        lock_cache(device, true);
         *out = clCreateProgramWithBinary(device->context, 1, &device->id, &callable->binary_size,
                                          &bytes, NULL, &code);
+        unlock_cache(device);
     }
     return code ? opencl_failure(CHIPD_ERR_UNSUPPORTED, code, "the device cannot load the binary")
                 : build(device, *out, options, callable->name, NULL);
 }
 
-chipd_status opencl_kernel_export(struct device *device, struct device_kernel *kernel,
-                                  struct arena *arena, const void **bytes, size_t *size) {
-    (void)device;
-    cl_program program = ((struct opencl_kernel *)kernel)->program;
+static chipd_status read_binary(cl_program program, struct arena *arena, const void **bytes,
+                                size_t *size) {
     *size = 0;
     cl_int code = clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof *size, size, NULL);
     if (!code && !*size)
@@ -136,4 +150,13 @@ chipd_status opencl_kernel_export(struct device *device, struct device_kernel *k
     if (!code)
         code = clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof *bytes, bytes, NULL);
     return code ? opencl_failure(CHIPD_ERR_BUILD, code, "cannot get the binary") : CHIPD_OK;
+}
+
+chipd_status opencl_kernel_export(struct device *device, struct device_kernel *kernel,
+                                  struct arena *arena, const void **bytes, size_t *size) {
+    lock_cache(opencl_device_of(device), false);
+    chipd_status status =
+        read_binary(((struct opencl_kernel *)kernel)->program, arena, bytes, size);
+    unlock_cache(opencl_device_of(device));
+    return status;
 }

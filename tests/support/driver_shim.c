@@ -69,10 +69,26 @@ FALLIBLE(clEnqueueCopyBuffer,
 
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *ids,
                       const char *options, void (*done)(cl_program, void *), void *data) {
+    shim->cache_uses++;
     has_faulted |= atomic_exchange(&shim->build_meets_fault, false);
     return has_faulted || must_fail()
                ? CL_OUT_OF_RESOURCES
                : REAL(clBuildProgram)(program, count, ids, options, done, data);
+}
+
+cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *ids,
+                                     const size_t *sizes, const unsigned char **binaries,
+                                     cl_int *codes, cl_int *code) {
+    shim->cache_uses++;
+    while (shim->unpacking_waits)
+        usleep(1000);
+    return REAL(clCreateProgramWithBinary)(context, count, ids, sizes, binaries, codes, code);
+}
+
+cl_int clGetProgramInfo(cl_program program, cl_program_info what, size_t size, void *value,
+                        size_t *got) {
+    shim->cache_uses += what == CL_PROGRAM_BINARY_SIZES;
+    return REAL(clGetProgramInfo)(program, what, size, value, got);
 }
 
 cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id id,

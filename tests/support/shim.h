@@ -23,6 +23,8 @@ struct shim {
     atomic_size_t fatal_size;      /* making a buffer of this size kills the executor */
     atomic_bool crash_on_bell;     /* the next doorbell that it rings does so instead */
     atomic_int calls_until_error;  /* the driver call that takes this to 0 fails */
+    atomic_bool unpacking_waits;   /* making a program from a binary does, while this is set */
+    atomic_int cache_uses;         /* calls so far that make one so, build one or export one */
     /* allocation_shim.c */
     atomic_long allocations; /* by chipd's own code */
 };
