@@ -48,6 +48,8 @@ class Pages(ServiceCase):
             self.serves(worker.option, odd)
         worker.refusal("submit", "stray.cl", "--out=x=1", f"--set=far={2**44}", odd, status=4)
         self.serves(worker.option, odd)
+        # So that the deadline meets the run, and not the compiler.
+        worker.ask("inspect", "held.call")
         never = ["submit", "held.call", "--inout=x=[1]", "--set=gate=-1", "--timeout=2s"]
         worker.refusal(*never, status=5)
         worker.ask("copy", "f32:1000000", "@x")

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 TEST(a_kernel_that_never_ends_meets_its_deadline_and_the_device_serves_again) {
+    ok(chipd_register(worker, linger_kernel(), NULL));
     uint64_t started = clock_now();
     fails(CHIPD_ERR_DEADLINE, "run of linger.cl: it was not done within its deadline of 1 s",
           finish_job(submit_aside(linger_kernel(), endless_turns(), 1000)));
