@@ -9,7 +9,6 @@ import unittest.mock
 from pathlib import Path
 
 from support.shell import (
-    BUILD,
     DEVICE,
     ROOT,
     Case,
@@ -154,11 +153,8 @@ class Spirv(Case):
     @classmethod
     def setUpClass(cls):
         write("vendors/pocl.icd", str(NEW_POCL / "lib/libpocl.so.2"))
-        caches = {"POCL_CACHE_DIR": str(BUILD / "tests/cache/new-pocl")}
-        cls.on_it = [
-            "--worker",
-            start_worker("new.sock", OCL_ICD_VENDORS=os.path.abspath("vendors"), **caches),
-        ]
+        socket = start_worker("new.sock", OCL_ICD_VENDORS=os.path.abspath("vendors"))
+        cls.on_it = ["--worker", socket]
 
     def test_parameters_are_read_from_the_module(self):
         module = [to_spirv("scale.cl", "-fno-discard-value-names"), *self.on_it]

@@ -152,7 +152,7 @@ class Users(Case):
         os.makedirs("hers/cache")
         os.chown("hers", ALICE, ALICE)
         os.chmod("hers", 0o700)
-        socket = start_worker("hers.sock", "--cache-dir=hers/cache", CHIPD_PASS_ENV="")
+        socket = start_worker("hers.sock", "--cache-dir=hers/cache")
         self.assertEqual(values(*STRAY[1:3], "--set=far=0", "--worker", socket)["x"], [7])
 
     def test_a_worker_that_cannot_confine_serves_others_only_if_told_to(self):
@@ -172,7 +172,7 @@ class FullDisk(Case):
         under = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "-"]
         if subprocess.run([*under, "true"], capture_output=True).returncode:
             self.skipTest("this host gives no private mounts")
-        socket = start_worker("full.sock", "--cache-dir=small", under=under, CHIPD_PASS_ENV="")
+        socket = start_worker("full.sock", "--cache-dir=small", under=under)
         on_it = ["--worker", socket, "--out=x=1", "--set=far=0"]
         taskctl("submit", "stray.cl", *on_it)
         pid = as_json("status", "--worker", socket)["stats"]["supervisor_pid"]

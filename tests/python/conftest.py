@@ -11,16 +11,12 @@ from helpers import ADD, BUILD, DEVICE, MOODY, eventually
 @pytest.fixture(scope="session", autouse=True)
 def environment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    (cache := BUILD / "tests/cache").mkdir(exist_ok=True)
     for name in "CHIPD_WORKER", "CHIPD_TENANT":
         os.environ.pop(name, None)
     os.environ.update(
         CHIPD_RUNTIME_DIR=str(folder),
         CHIPD_CACHE_DIR=str(folder / "cache"),
-        CHIPD_ALLOW_WRITE=str(cache),
-        CHIPD_PASS_ENV="POCL_CACHE_DIR",
         CHIPD_CRASH_DELAY="0",
-        POCL_CACHE_DIR=str(cache),
         POCL_DEVICES="pthread pthread",
         POCL_WORK_GROUP_SPECIALIZATION="0",
     )

@@ -71,6 +71,17 @@ static void remove_folder(void) {
         nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
+/* From one run of a test program to the next, which takes a hole in the confinement. Only one
+ * process at a time may compile into it, and CMakeLists.txt sees to that. */
+static void keep_pocls_cache(const char *name) {
+    const char *path = text_of("%s/%s", built("cache"), name);
+    mkdir(built("cache"), 0700);
+    mkdir(path, 0700);
+    setenv("POCL_CACHE_DIR", path, true);
+    setenv("CHIPD_ALLOW_WRITE", path, true);
+    setenv("CHIPD_PASS_ENV", text_of("POCL_CACHE_DIR:%s", getenv("CHIPD_PASS_ENV")), true);
+}
+
 const char *scratch(const char *name) {
     if (!owner) {
         require(mkdtemp(folder), "cannot make a scratch folder");
@@ -81,12 +92,10 @@ const char *scratch(const char *name) {
         setenv("CHIPD_RUNTIME_DIR", folder, true);
         setenv("TMPDIR", folder, true);
         unsetenv("CHIPD_TENANT");
-        /* All tests share what PoCL has compiled, which takes a hole in the confinement. */
-        mkdir(built("cache"), 0700);
-        setenv("POCL_CACHE_DIR", built("cache"), true);
-        setenv("CHIPD_ALLOW_WRITE", built("cache"), true);
         setenv("CHIPD_ALLOW_READ", text_of("%s/gate", folder), true);
-        setenv("CHIPD_PASS_ENV", "POCL_CACHE_DIR:CHIPD_TEST_*:CHIPD_RUNTIME_DIR", true);
+        setenv("CHIPD_PASS_ENV", "CHIPD_TEST_*:CHIPD_RUNTIME_DIR", true);
+        if (getenv("CHIPD_TEST_CACHE"))
+            keep_pocls_cache(getenv("CHIPD_TEST_CACHE"));
         /* Some tests have two kernels run at once. */
         setenv("POCL_PTHREAD_MIN_THREADS", "2", true);
         setenv("CHIPD_CRASH_DELAY", "0", true);

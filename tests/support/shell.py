@@ -64,9 +64,7 @@ def enter_scratch_folder(with_worker=True):
     os.chdir(folder.name)
     os.environ["CHIPD_RUNTIME_DIR"] = folder.name
     os.environ["CHIPD_CACHE_DIR"] = folder.name + "/cache"
-    (BUILD / "tests/cache").mkdir(exist_ok=True)
-    os.environ["POCL_CACHE_DIR"] = os.environ["CHIPD_ALLOW_WRITE"] = str(BUILD / "tests/cache")
-    os.environ["CHIPD_PASS_ENV"] = "POCL_CACHE_DIR:CHIPD_TEST_*"
+    os.environ["CHIPD_PASS_ENV"] = "CHIPD_TEST_*"
     os.environ.pop("CHIPD_TENANT", None)
     os.environ["CHIPD_CRASH_DELAY"] = "0"
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
