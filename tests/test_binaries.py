@@ -39,7 +39,7 @@ RUN = [
 
 
 def setUpModule():
-    enter_scratch_folder()
+    enter_scratch_folder(one_cache=True)
     write("scale.cl", SCALE)
 
 

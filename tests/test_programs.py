@@ -35,7 +35,7 @@ kernel void sprinkle(PARAMETERS) {
 
 
 def setUpModule():
-    enter_scratch_folder()
+    enter_scratch_folder(one_cache=True)
     write("k.cl", KERNELS)
     in_cuda = KERNELS.replace("global ", "").replace("kernel", "__global__")
     write("k.cu", in_cuda.replace("uint", "unsigned"))

@@ -58,13 +58,18 @@ def stop_worker(socket, how=signal.SIGTERM):
     WORKERS[socket].wait()
 
 
-def enter_scratch_folder(with_worker=True):
+def enter_scratch_folder(with_worker=True, one_cache=False):
+    """`one_cache` saves compiling again for each worker, if no two of them ever compile at once."""
     folder = tempfile.TemporaryDirectory()
     unittest.addModuleCleanup(folder.cleanup)
     os.chdir(folder.name)
     os.environ["CHIPD_RUNTIME_DIR"] = folder.name
     os.environ["CHIPD_CACHE_DIR"] = folder.name + "/cache"
     os.environ["CHIPD_PASS_ENV"] = "CHIPD_TEST_*"
+    if one_cache:
+        os.mkdir("pocl")
+        os.environ["POCL_CACHE_DIR"] = os.environ["CHIPD_ALLOW_WRITE"] = folder.name + "/pocl"
+        os.environ["CHIPD_PASS_ENV"] += ":POCL_CACHE_DIR"
     os.environ.pop("CHIPD_TENANT", None)
     os.environ["CHIPD_CRASH_DELAY"] = "0"
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
