@@ -117,8 +117,10 @@ find_program(TEST_PYTHON python3 HINTS /usr/bin)
 if(NOT TEST_PYTHON)
   set(TEST_PYTHON /usr/bin/python3) # ./dev installs it before the tests run
 endif()
-foreach(name files kernels submit binaries samples examples programs users settings lifecycle
-             remote metrics cuda)
+file(GLOB shell_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+list(TRANSFORM shell_tests REPLACE "^test_(.+)[.]py$" "\\1")
+list(REMOVE_ITEM shell_tests manual)
+foreach(name ${shell_tests})
   add_test(NAME ${name}.shell COMMAND ${TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py -v)
   set_tests_properties(${name}.shell PROPERTIES ENVIRONMENT CHIPD_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 300)
 endforeach()
