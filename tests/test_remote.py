@@ -12,6 +12,7 @@ import unittest
 from pathlib import Path
 
 import numpy as np
+from cryptography import x509
 from support.network import LOOPBACK, Proxy, Server, certificate
 from support.service import ADD, NEEDS_TLS, Command, ServiceCase, write_kernels
 from support.shell import (
@@ -42,6 +43,11 @@ def setUpModule():
 
 def client(name):
     return f"--tls-dir=pki/clients/{name}"
+
+
+def subject(text):
+    """The option for a new certificate with this subject, as RFC 4514 writes one."""
+    return f"--tls-dir={certificate(f'subject {text}', x509.Name.from_rfc4514_string(text))}"
 
 
 @NEEDS_TLS
@@ -225,6 +231,41 @@ class Names(RemoteCase):
             self.assertEqual((got["worker"]["user"], got["tensors"]), (f"CN={name}", []))
             self.denied("for operators", worker.remote, option, "--user=CN=alice")
         self.assertEqual(worker.ask("ls", "--user=CN=alice")["tensors"][0]["name"], "hers")
+
+    def test_each_subject_is_a_user_of_its_own(self):
+        worker = self.listen()
+        names = {
+            "CN=ann,CN=Users,DC=x": "CN=ann",
+            "CN=ben,CN=Users,DC=x": "CN=ben",
+            "DC=x,CN=Users,CN=cy": "CN=cy",
+            "CN=ann,CN=Guests,DC=x": "CN=ann#[0-9a-f]{8}",
+            "CN=dee,OU=Sales,O=x": "CN=dee",
+            "CN=dee,OU=Research,O=x": "CN=dee#[0-9a-f]{8}",
+            "OU=Sales,CN=dee": "CN=dee#[0-9a-f]{8}",
+            "CN=eli+UID=1,O=x": "CN=eli",
+            "CN=eli+UID=2,O=x": "CN=eli#[0-9a-f]{8}",
+        }
+        for number, (text, name) in enumerate(names.items()):
+            seen = as_json("ls", worker.remote, subject(text))
+            self.assertEqual(seen["tensors"], [], text)
+            self.assertRegex(seen["worker"]["user"], f"^{name}$")
+            taskctl("copy", f"[{number}]", "@own", "--dtype=i32", worker.remote, subject(text))
+        # Each call of subject() has made another certificate, as a renewal would.
+        for number, text in enumerate(names):
+            own = as_json("inspect", "@own", worker.remote, subject(text))
+            seen = worker.ask("ls", f"--user={own['worker']['user']}")
+            self.assertEqual((own["values"], len(seen["tensors"])), ([number], 1))
+
+    def test_a_subject_that_does_not_show_whose_it_is_is_refused(self):
+        worker = self.listen()
+        for text in "CN=a,CN=b", "CN=a+CN=b,O=x", "DC=x,CN=a,CN=b,DC=y", "CN=a,OU=x,CN=b":
+            self.denied("subject is ambiguous", worker.remote, subject(text))
+
+    def test_a_container_in_the_subject_gives_no_rights(self):
+        worker = self.listen("--operator-name=Admins", "--ban-name=ben")
+        ann = subject("CN=ann,CN=Admins,DC=x")
+        self.refused("for operators", "release", worker.remote, ann, status=6)
+        self.denied("'ben' is banned", worker.remote, subject("CN=ben,CN=Users,DC=x"))
 
     def test_the_config_allows_bans_and_names_operators(self):
         write("names.conf", "allow-name = ali*, bob\nallow-name = root\nban-name = bob\n")

@@ -71,11 +71,7 @@ void scratch_borrow_caches(const struct scratch *scratch, const char *user, cons
     text_add(&key, "%s\n%s", label, device);
     text_add(&stem, "%s/tenants", dirname(root));
     mkdir(stem.buffer, 0700);
-    /* A certificate's name may be anything. */
-    if (user[strspn(user, "0123456789")])
-        add_hashed_part(&stem, user);
-    else
-        text_add(&stem, "/%s", user);
+    text_add(&stem, "/%s", user);
     mkdir(stem.buffer, 0700);
     add_hashed_part(&stem, key.buffer);
     /* Beside the executor's home, and so out of its reach. */

@@ -8,39 +8,6 @@
 #include <nng/supplemental/tls/tls.h>
 #include <string.h>
 
-#if CHIPD_TLS
-#include <dlfcn.h>
-#include <mbedtls/ssl.h>
-
-static void log_refusal(const mbedtls_ssl_context *ssl, int code) {
-    uint32_t faults = mbedtls_ssl_get_verify_result(ssl);
-    const char *why = code == MBEDTLS_ERR_SSL_NO_CLIENT_CERTIFICATE ? "it has none"
-                      : !faults || faults == UINT32_MAX             ? NULL
-                      : faults & MBEDTLS_X509_BADCERT_NOT_TRUSTED   ? "it is from another CA"
-                      : faults & MBEDTLS_X509_BADCERT_EXPIRED       ? "it or its CA has expired"
-                      : faults & MBEDTLS_X509_BADCERT_FUTURE        ? "it is not valid yet"
-                                                                    : "its key or use is unfit";
-    if (why && log_has_room())
-        log_line(LOG_NOTICE, "refused", "refused a client for its certificate: %s", why);
-}
-
-/* nng's calls come here first. It shakes hands on several threads with one key, and signing changes
- * an RSA key, which an mbedTLS that was built without threads does not lock. Nor does nng say why a
- * handshake has failed. */
-__attribute__((visibility("default"))) int mbedtls_ssl_handshake(mbedtls_ssl_context *ssl) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static int (*shake_hands)(mbedtls_ssl_context *);
-    pthread_mutex_lock(&lock);
-    if (!shake_hands)
-        *(void **)&shake_hands = dlsym(RTLD_NEXT, "mbedtls_ssl_handshake");
-    int code = shake_hands(ssl);
-    pthread_mutex_unlock(&lock);
-    if (code && code != MBEDTLS_ERR_SSL_WANT_READ && code != MBEDTLS_ERR_SSL_WANT_WRITE)
-        log_refusal(ssl, code);
-    return code;
-}
-#endif
-
 /* nng has already set up its next connection with the old certificates. This one uses that up. */
 static void knock(const struct door *door) {
     nng_sockaddr own;

@@ -29,7 +29,7 @@ struct scratch {
 
 /* `cache_folder` may be NULL, and then nothing is kept. */
 chipd_status scratch_create(struct scratch *scratch, const char *cache_folder);
-/* cache_loan.c */
+/* cache_loan.c. `user` is a user's identity. */
 void scratch_borrow_caches(const struct scratch *scratch, const char *user, const char *label,
                            const char *device);
 /* Harmless if it has none. */

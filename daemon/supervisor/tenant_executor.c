@@ -204,7 +204,7 @@ void tenant_take_executor(struct tenant *tenant, struct process *process) {
     process->events = &events;
     snprintf(process->output.name, sizeof process->output.name, "%s prints", tenant->name);
     process->output.about = tenant->about;
-    scratch_borrow_caches(&process->scratch, tenant->user->name, tenant->about.label,
+    scratch_borrow_caches(&process->scratch, tenant->user->identity, tenant->about.label,
                           spares_device(spares)->name);
     recovery_hand_over(tenant, process->journal);
     send_terms(tenant, CHIPD__ORDER__KIND__ASSIGN);

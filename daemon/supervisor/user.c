@@ -51,9 +51,27 @@ const char *user_account(struct user *user) {
     return user->account;
 }
 
+static struct user *find_by_identity(const struct supervisor *supervisor, const char *identity) {
+    LIST_EACH(user, &supervisor->users, struct user, link)
+        if (strcmp(user->identity, identity) == 0)
+            return user;
+    return NULL;
+}
+
+/* Two subjects may have one common name. Logs, metrics and operators must still tell them apart. */
+static void choose_name(struct user *user, const struct peer *peer) {
+    memcpy(user->name, peer->name, sizeof user->name);
+    if (!find_by_name(user->supervisor, peer->name))
+        return;
+    const uint8_t *digest = peer->subject.digest;
+    snprintf(user->name, sizeof user->name, "%.240s#%02x%02x%02x%02x", peer->name, digest[0],
+             digest[1], digest[2], digest[3]);
+    text_sanitize(user->name);
+}
+
 chipd_status user_acquire(struct supervisor *supervisor, const struct peer *peer,
                           struct user **out) {
-    *out = find_by_name(supervisor, peer->name);
+    *out = find_by_identity(supervisor, peer->identity);
     if (*out) {
         (*out)->references++;
         return CHIPD_OK;
@@ -61,11 +79,12 @@ chipd_status user_acquire(struct supervisor *supervisor, const struct peer *peer
     struct user *user = malloc(sizeof *user);
     if (!user)
         return FAIL_NO_MEMORY();
-    *user = (struct user){supervisor, .kind = peer->kind, peer->uid, .references = 1,
-                          .allowance_fd = -1};
+    *user = (struct user){supervisor,      .kind = peer->kind, peer->uid, .subject = peer->subject,
+                          .references = 1, .allowance_fd = -1};
+    memcpy(user->identity, peer->identity, sizeof user->identity);
+    choose_name(user, peer);
     list_init(&user->unheld);
     list_append(&supervisor->users, &user->link);
-    memcpy(user->name, peer->name, sizeof user->name);
     chipd_status status = open_allowance(user);
     if (status)
         user_release(user);
@@ -88,17 +107,13 @@ static bool is_trusted(const struct user *user) {
     return user->kind == ENDPOINT_LOCAL && (user->uid == 0 || user->uid == geteuid());
 }
 
-static const char *certified_name(const struct user *user) {
-    return user->name + strlen(CERTIFIED_PREFIX);
-}
-
 chipd_status user_check_name(const struct user *user) {
     const struct settings *settings = user->supervisor->settings;
     if (user->kind != ENDPOINT_TLS)
         return CHIPD_OK;
-    const char *name = certified_name(user);
-    if (!*name)
-        return FAIL(CHIPD_ERR_DENIED, "the certificate has no common name of printable UTF-8");
+    const char *name = user->subject.common_name;
+    if (user->subject.fault)
+        return FAIL(CHIPD_ERR_DENIED, "%s", user->subject.fault);
     if (names_match(settings->banned_names, name))
         return FAIL(CHIPD_ERR_DENIED, "the certificate's name '%s' is banned here", name);
     if (settings->allowed_names && !names_match(settings->allowed_names, name))
@@ -111,7 +126,7 @@ bool user_is_operator(const struct user *user, gid_t gid) {
     const char *name = user->supervisor->settings->operator_group;
     if (user->kind != ENDPOINT_LOCAL)
         return user->kind == ENDPOINT_TLS &&
-               names_match(user->supervisor->settings->operator_names, certified_name(user));
+               names_match(user->supervisor->settings->operator_names, user->subject.common_name);
     if (is_trusted(user) || !name)
         return is_trusted(user);
     const struct group *group = getgrnam(name);

@@ -16,9 +16,11 @@ struct supervisor;
 struct user {
     struct supervisor *supervisor;
     struct list link;
-    enum endpoint_kind kind; /* these three: as a peer has them */
+    enum endpoint_kind kind; /* these four: as a peer has them */
     uid_t uid;
-    char name[CHIPD_MAX_NAME + 1];
+    char identity[IDENTITY_BYTES];
+    struct subject subject;
+    char name[CHIPD_MAX_NAME + 1];    /* the peer's, with a suffix if another user has that */
     char account[CHIPD_MAX_NAME + 1]; /* see user_account() */
     size_t references;
     struct quota quota;

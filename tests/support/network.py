@@ -16,21 +16,23 @@ LOOPBACK = "127.0.0.1"
 
 
 def certificate(folder, name, signer="pki", trusts="pki", days=(-1, 1), with_rsa=False, before=()):
-    """`name` may be None. `before` comes first in the subject."""
+    """`name` is a common name, None, or a whole x509.Name. `before` comes first in the subject."""
     key = (
         rsa.generate_private_key(65537, 2048)
         if with_rsa
         else ec.generate_private_key(ec.SECP256R1())
     )
     authority = x509.load_pem_x509_certificate(Path(signer, "ca.crt").read_bytes())
-    parts = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, part) for part in before]
-    parts += [x509.NameAttribute(NameOID.COMMON_NAME, name)] if name else []
-    parts += [x509.NameAttribute(NameOID.LOCALITY_NAME, "after")]
+    subject = name
+    if not isinstance(name, x509.Name):
+        parts = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, part) for part in before]
+        parts += [x509.NameAttribute(NameOID.COMMON_NAME, name)] if name else []
+        subject = x509.Name([*parts, x509.NameAttribute(NameOID.LOCALITY_NAME, "after")])
     now = datetime.datetime.now(datetime.UTC)
     dates = [now + datetime.timedelta(days=day) for day in days]
     host = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(LOOPBACK))])
     made = (
-        x509.CertificateBuilder(authority.subject, x509.Name(parts), key.public_key(), 1)
+        x509.CertificateBuilder(authority.subject, subject, key.public_key(), 1)
         .not_valid_before(dates[0])
         .not_valid_after(dates[1])
         .add_extension(host, critical=False)
