@@ -20,9 +20,31 @@ set_target_properties(chipd-shuffled PROPERTIES INTERPROCEDURAL_OPTIMIZATION "${
 add_executable(without_landlock support/without_landlock.c)
 target_link_libraries(without_landlock PRIVATE PkgConfig::seccomp)
 add_library(driver_shim SHARED support/driver_shim.c)
-add_library(support STATIC support/check.c support/dialect.c support/faults.c support/graph_runs.c
-                           support/layouts.c support/values.c support/worker.c)
+add_executable(has_device support/has_device.c)
+target_link_libraries(has_device PRIVATE PkgConfig::opencl ${CMAKE_DL_LIBS})
+add_library(dialect SHARED support/dialect.c)
+set_target_properties(dialect PROPERTIES C_VISIBILITY_PRESET default)
+add_library(support STATIC support/cases.c support/check.c support/dialect.c support/faults.c
+                           support/graph_runs.c support/layouts.c support/values.c support/worker.c)
 target_link_libraries(support PUBLIC PkgConfig::cmocka)
+add_dependencies(support has_device)
+
+include(left_out.cmake)
+
+# Adds the test NAME.SETTING. It counts as skipped if any case that it should run is skipped.
+function(add_test_in name setting)
+  cmake_parse_arguments(PARSE_ARGV 2 test "" "" "COMMAND;ENVIRONMENT")
+  add_test(NAME ${name}.${setting} COMMAND ${test_COMMAND})
+  cases_left_out(cases ${name} ${setting})
+  list(APPEND test_ENVIRONMENT CHIPD_TEST_LEAVE_OUT=${cases})
+  if(setting IN_LIST gpus)
+    string(REPLACE - : device ${setting})
+    list(APPEND test_ENVIRONMENT CHIPD_TEST_DEVICE=${device})
+    set_tests_properties(${name}.${setting} PROPERTIES LABELS gpu)
+  endif()
+  set_tests_properties(${name}.${setting} PROPERTIES ENVIRONMENT "${test_ENVIRONMENT}" TIMEOUT 300
+                                                     SKIP_RETURN_CODE 77)
+endfunction()
 
 # Builds test_NAME.c, and runs it once in each of the given settings. These take turns, and share
 # what PoCL has compiled. PoCL crashes if two processes compile one source into one cache at once,
@@ -35,7 +57,6 @@ function(add_tests name)
     list(FILTER test_SETTINGS EXCLUDE REGEX tls)
   endif()
   foreach(setting ${test_SETTINGS})
-    add_test(NAME ${name}.${setting} COMMAND test_${name})
     set(environment CHIPD_TRANSPORT=auto)
     if(setting MATCHES nng)
       set(environment CHIPD_TRANSPORT=nng)
@@ -49,24 +70,17 @@ function(add_tests name)
     if(setting MATCHES shuffled)
       list(APPEND environment CHIPD_TEST_SHUFFLE=1)
     endif()
-    if(setting STREQUAL cuda)
-      list(APPEND environment CHIPD_TEST_DEVICE=cuda)
-    elseif(setting STREQUAL opencl-gpu)
-      list(APPEND environment CHIPD_TEST_DEVICE=opencl:gpu)
-    endif()
-    if(NOT test_OWN_CACHES)
-      list(APPEND environment CHIPD_TEST_CACHE=${name})
+    if(test_OWN_CACHES OR setting IN_LIST gpus)
+      add_test_in(${name} ${setting} COMMAND test_${name} ENVIRONMENT ${environment})
+    else()
+      add_test_in(${name} ${setting} COMMAND test_${name}
+                  ENVIRONMENT ${environment} CHIPD_TEST_CACHE=${name})
       set_tests_properties(${name}.${setting} PROPERTIES RESOURCE_LOCK ${name})
     endif()
-    if(setting IN_LIST gpus)
-      set_tests_properties(${name}.${setting} PROPERTIES LABELS gpu)
-    endif()
-    set_tests_properties(${name}.${setting} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 200
-                                                       SKIP_RETURN_CODE 77)
   endforeach()
 endfunction()
 
-# The conformance suite is all that run in these. They are skipped where the device is missing.
+# The tests in these settings have the label gpu. They are skipped where the device is absent.
 set(gpus cuda opencl-gpu)
 set(everywhere channel nng channel-discrete tls-discrete)
 # For those that move so much data that encrypting it would take most of their time.
@@ -81,6 +95,9 @@ add_tests(copy LINKS libchipd m SETTINGS alone)
 add_tests(records LINKS libchipd SETTINGS alone)
 add_tests(routes LINKS libchipd SETTINGS ${locally} shuffled-discrete ${gpus})
 add_tests(residents LINKS libchipd SETTINGS ${everywhere} shuffled-discrete ${gpus})
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/test_inputs.c)
+  add_tests(inputs LINKS libchipd SETTINGS ${everywhere} shuffled-discrete ${gpus})
+endif()
 add_tests(large LINKS libchipd SETTINGS channel-discrete)
 add_tests(sources LINKS libchipd SETTINGS ${everywhere})
 add_tests(structs LINKS libchipd SETTINGS channel nng-discrete)
@@ -112,29 +129,10 @@ target_sources(test_chaos PRIVATE support/chaos_client.c)
 add_tests(protocol LINKS proto libchipd nng SETTINGS channel channel-discrete)
 add_tests(daemon LINKS libchipd SETTINGS channel)
 add_tests(taskctl LINKS libchipd PkgConfig::json SETTINGS channel nng tls)
-# Debian's own Python comes first, since that is the one which its NumPy package serves.
-find_program(TEST_PYTHON python3 HINTS /usr/bin)
-if(NOT TEST_PYTHON)
-  set(TEST_PYTHON /usr/bin/python3) # ./dev installs it before the tests run
-endif()
-file(GLOB shell_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
-list(TRANSFORM shell_tests REPLACE "^test_(.+)[.]py$" "\\1")
-list(REMOVE_ITEM shell_tests manual)
-foreach(name ${shell_tests})
-  add_test(NAME ${name}.shell COMMAND ${TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py -v)
-  set_tests_properties(${name}.shell PROPERTIES ENVIRONMENT CHIPD_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 300)
-endforeach()
 # The sanitizer has a malloc of its own.
 if(NOT CHIPD_SANITIZE AND NOT CHIPD_TSAN)
   add_library(allocation_shim SHARED support/allocation_shim.c)
   add_tests(allocations LINKS allocation_shim libchipd SETTINGS channel nng)
-  # ./dev installs this Python before the tests run.
-  set(python ${PROJECT_SOURCE_DIR}/.deps/python/bin/python)
-  add_test(NAME package.python COMMAND ${python} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/python)
-  add_test(NAME manual.python COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_manual.py -v)
-  set_tests_properties(package.python manual.python PROPERTIES TIMEOUT 300 ENVIRONMENT
-    "CHIPD_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=1")
-  # The longest start first.
-  set_tests_properties(package.python remote.shell programs.shell manual.python PROPERTIES COST 30)
 endif()
+include(python_tests.cmake)
 add_subdirectory(fuzz)

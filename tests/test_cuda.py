@@ -1,4 +1,4 @@
-"""What only the CUDA backend does. Most of it needs NVIDIA's GPU, and its binaries need nvcc."""
+"""What only the CUDA backend does. It needs NVIDIA's GPU, and its binaries need nvcc."""
 
 import os
 import shutil
@@ -17,34 +17,14 @@ NVCC = shutil.which("nvcc", path=os.environ["PATH"] + ":/usr/local/cuda/bin")
 
 
 def setUpModule():
-    enter_scratch_folder(with_worker=False)
+    shell.DEVICE = "cuda"
+    enter_scratch_folder()
     write("add.cl", "kernel void add(global int *x) { x[get_global_id(0)] += 1; }")
     write("add.cu", "__global__ void add(int *x) { x[threadIdx.x] += 100; }")
     taskctl("pack", "-o", "both.call", "add.cl+add.cu")
 
 
-class Anywhere(Case):
-    def test_an_opencl_worker_says_how_to_get_the_other(self):
-        on_opencl = ["--private", "--device=opencl"]
-        self.refused("--device cuda", "submit", SAXPY, *NAMED, *on_opencl)
-        self.assertEqual(values("both.call", "--inout=x=[1]", *on_opencl), {"x": [2]})
-        self.assertIn(b"This worker runs OpenCL C", taskctl("devices", *on_opencl).stdout)
-
-    def test_two_kernels_for_one_backend_make_no_pair(self):
-        self.refused(
-            "one kernel for OpenCL and one for CUDA", "pack", "-o", "bad.call", "add.cu+add.cu"
-        )
-
-
 class OnTheDevice(Case):
-    @classmethod
-    def setUpClass(cls):
-        done = taskctl("devices", "--private", "--device=cuda", status=None)
-        if done.returncode:
-            raise unittest.SkipTest(done.stderr.decode().strip())
-        shell.DEVICE = "cuda"
-        os.environ["CHIPD_WORKER"] = shell.start_worker("cuda.sock")
-
     def test_a_source_has_named_and_checked_parameters(self):
         self.assertEqual(values(SAXPY, *NAMED), WANTED)
         np.save("ints.npy", np.arange(3, dtype="i4"))

@@ -75,8 +75,8 @@ class Users(Case):
         # They may not be able to reach the build.
         libraries = subprocess.check_output(["ldd", TASKCTL], text=True).split()
         Path("theirs").mkdir()
-        for path in [TASKCTL, *(word for word in libraries if "chipd" in word or "nng" in word)]:
-            if Path(path).is_absolute():
+        for path in [str(TASKCTL), *libraries]:
+            if path.startswith("/") and not path.startswith(("/lib", "/usr/lib")):
                 shutil.copy(path, "theirs")
         subprocess.run(["chmod", "-R", "a+rX", "theirs", "stray.cl", "slow.cl"], check=True)
         os.chmod(".", 0o755)

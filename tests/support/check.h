@@ -11,8 +11,21 @@
 
 #include <cmocka.h>
 
-/* The exit status of a program whose tests cannot run here. */
+/* The exit status of a program that could not run all of its cases here. */
 #define SKIPPED 77
+
+/* cmocka counts a program with skipped cases as passed, so these two stand in for its macros. */
+#undef skip
+#define skip() skip_case(__FILE__, __LINE__)
+#undef cmocka_run_group_tests
+#define cmocka_run_group_tests(cases, setup, teardown) \
+    run_cases(cases, COUNT_OF(cases), setup, teardown)
+/* skip_case() ends the current case, and notes that it did not run. */
+void skip_case(const char *file, int line);
+/* run_cases() runs the cases that the setting does not leave out. It returns the program's exit
+ * status: a failure if one failed or none ran, and otherwise SKIPPED if one was skipped. */
+int run_cases(const struct CMUnitTest *cases, size_t count, CMFixtureFunction setup,
+              CMFixtureFunction teardown);
 
 #define TEST(name)                   \
     static void name##_body(void);   \

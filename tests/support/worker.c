@@ -122,15 +122,12 @@ static void find_tls_url(void) {
     free(log);
 }
 
+/* A device that is there and does not open is a failure, so chipd is not the one to ask. */
 static void skip_all_without_device(void) {
-    chipd_worker *own = NULL;
-    chipd_status status = chipd_connect(
-        CHIPD_CONNECT_OPTIONS(.start_private = CHIPD_PRIVATE_ALWAYS, .device = test_device()),
-        &own);
-    chipd_disconnect(own);
-    if (status != CHIPD_ERR_NO_DEVICE)
+    const char *argv[] = {built("has_device"), test_device(), NULL};
+    if (wait_for_program(start_program(argv, NULL, "probe.log", "probe.log")) != SKIPPED)
         return;
-    print_message("skipped, for want of the device '%s': %s\n", test_device(), chipd_error());
+    print_message("skipped: all cases, since this host has no device '%s'\n", test_device());
     exit(SKIPPED);
 }
 
@@ -157,7 +154,7 @@ void daemon_start(const char *preload) {
         memcpy(&argv[3], &argv[7], 3 * sizeof *argv);
     daemon_pid = start_program(argv, preload, "daemon.log", "daemon.log");
     eventually(log_has("serving") || waitpid(daemon_pid, NULL, WNOHANG));
-    if (!log_has("serving") && getenv("CHIPD_TEST_DEVICE"))
+    if (!log_has("serving"))
         skip_all_without_device();
     require_of_daemon(log_has("serving"), "did not start");
     if (has_tls)
