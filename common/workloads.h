@@ -21,3 +21,6 @@ struct small {
 static inline size_t duplex_bytes(size_t large_bytes) {
     return large_bytes / 4;
 }
+
+/* The only kernel that chipd-null accepts. */
+#define NULL_WORKER_KERNEL "mix_three"

@@ -15,8 +15,9 @@ if(CHIPD_CUDA)
 endif()
 
 c_files_of(sources . executor executor/graph settings supervisor supervisor/service)
+list(FILTER sources EXCLUDE REGEX "/main[.]c$")
 add_library(daemon OBJECT ${sources})
-add_executable(chipd)
+add_executable(chipd main.c)
 target_link_libraries(chipd PRIVATE daemon)
 target_link_libraries(daemon PUBLIC backend PkgConfig::inih PkgConfig::seccomp PkgConfig::systemd
                                     PkgConfig::uv Threads::Threads ${CMAKE_DL_LIBS})

@@ -6,8 +6,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from support.service import CHIPD, ServiceCase, write_kernels
-from support.shell import DEVICE, ROOT, enter_scratch_folder, write
+from support.service import ADD, CHIPD, ServiceCase, write_kernels
+from support.shell import BUILD, DEVICE, ROOT, enter_scratch_folder, taskctl, write
 
 GROUP = "staff"
 
@@ -101,6 +101,19 @@ class Sources(ServiceCase):
         self.serves("--worker=c.sock")
         self.assertFalse(Path("etc/a.sock").exists())
 
+    def test_a_switch_is_on_only_if_its_value_says_so(self):
+        def check(line, **variables):
+            write("switch.conf", f"listen = tcp://127.0.0.1:1\n{line}")
+            command = [CHIPD, "--check-config", "switch.conf"]
+            done = subprocess.run(command, env=os.environ | variables, capture_output=True)
+            return b"give --insecure-tcp" not in done.stderr
+
+        for value in "0", "false", "No", "OFF":
+            self.assertFalse(check(f"insecure-tcp = {value}"))
+            self.assertFalse(check("insecure-tcp = yes", CHIPD_INSECURE_TCP=value))
+        self.assertFalse(check("", CHIPD_INSECURE_TCP=""))
+        self.assertTrue(check("", CHIPD_INSECURE_TCP="1"))
+
     def test_a_private_worker_ignores_the_settings_of_a_service(self):
         for name in "CONFIG", "METRICS", "LISTEN", "INSTANCE", "SOCKET_GROUP":
             os.environ[f"CHIPD_{name}"] = "no such/"
@@ -112,6 +125,24 @@ class Sources(ServiceCase):
         worker = self.start(f"--socket-group={GROUP}")
         for path in Path(worker.socket), Path(worker.socket + ".fd"):
             self.assertEqual((path.group(), stat.S_IMODE(path.stat().st_mode)), (GROUP, 0o660))
+
+
+class NullBackend(ServiceCase):
+    NULL = BUILD / "bench/chipd-null"
+
+    def test_no_variable_keeps_chipds_kernels_from_running(self):
+        for value in "0", "1":
+            self.serves(self.start(CHIPD_HOLLOW=value).option)
+        self.assertIn(b"null device", self.NULL.read_bytes())
+        self.assertNotIn(b"null device", CHIPD.read_bytes())
+
+    def test_the_benchmarks_worker_cannot_pass_for_a_real_one(self):
+        done = subprocess.run([self.NULL, "--listen=null.sock"], capture_output=True, timeout=60)
+        self.assertEqual(done.returncode, 1)
+        self.assertIn(b"it is for taskctl bench", done.stderr)
+        misled = os.environ | {"CHIPD_DAEMON": str(self.NULL)}
+        self.assertIn(b"runs no kernel", taskctl(*ADD, "--private", status=2, env=misled).stderr)
+        self.assertIn(b"null device", taskctl("devices", "--private", env=misled).stdout)
 
 
 class Reloading(ServiceCase):

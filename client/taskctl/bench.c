@@ -4,6 +4,7 @@
 #include "files.h"
 #include "outcome.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -482,8 +483,9 @@ static size_t read_setting(const struct command *command, enum option option, si
 }
 
 void verb_bench(const struct command *command) {
-    if (getenv(CLIENT_VARIABLE)) {
-        bench_serve_as_client(getenv(CLIENT_VARIABLE));
+    if (strcmp(program_invocation_name, CLIENT_PROGRAM_NAME) == 0 &&
+        command->values[OPTION_WORKER]) {
+        bench_serve_as_client(command->values[OPTION_WORKER]);
         return;
     }
     size_t known = times_named(command, "idle") + times_named(command, "memory") +

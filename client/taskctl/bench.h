@@ -100,8 +100,8 @@ void measure_hang(struct bench *bench);
 void measure_clients(struct bench *bench);
 void measure_tenants(struct bench *bench);
 void measure_processes(struct bench *bench);
-#define CLIENT_VARIABLE "CHIPD_BENCH_CLIENT"
-/* What bench does in a process that has that variable. */
+#define CLIENT_PROGRAM_NAME "taskctl-bench-client"
+/* bench_serve_as_client() is what bench does in a taskctl that it has started under that name. */
 void bench_serve_as_client(const char *url);
 
 /* bench_attention.c */

@@ -11,6 +11,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 EMBED(graph_kernels, "bench/graphs/kernels.cl");
 EMBED_FILE(graphs_object, GRAPHS_OBJECT);
@@ -20,6 +21,7 @@ EMBED_FILE(graphs_object, GRAPHS_OBJECT);
 #define MANY_TASKS 1000000
 #define SPREAD_TASKS 1024
 #define SPREAD_KERNEL_NS 50e3
+#define DAEMON_VARIABLE "CHIPD_DAEMON"
 #define FORGET_PEAK "5"
 /* Each turn of these takes up to a second. */
 #define MAX_LONG_ROUNDS 6
@@ -73,13 +75,22 @@ static chipd_worker *start_worker(const struct bench *bench) {
                               .start_private = CHIPD_PRIVATE_ALWAYS));
 }
 
-static const struct graph *hollow_graph(const struct bench *bench) {
+/* Returns a graph on chipd-null, whose device drops every command; NULL if the measure is skipped.
+ */
+static const struct graph *null_graph(struct bench *bench) {
     static struct graph graph;
-    if (!graph.worker) {
-        setenv("CHIPD_HOLLOW", "1", true);
-        graph = graph_named(start_worker(bench), "mesh", "mix_three");
-        unsetenv("CHIPD_HOLLOW");
+    if (graph.worker)
+        return &graph;
+    const char *program = sibling_program("../bench/chipd-null");
+    if (access(program, X_OK)) {
+        bench->skipped = "it needs the chipd-null of a build folder";
+        return NULL;
     }
+    const char *usual = getenv(DAEMON_VARIABLE);
+    usual = format("%s", usual ? usual : ""); /* The library takes an empty one for unset. */
+    setenv(DAEMON_VARIABLE, program, true);
+    graph = graph_named(start_worker(bench), "mesh", NULL_WORKER_KERNEL);
+    setenv(DAEMON_VARIABLE, usual, true);
     return &graph;
 }
 
@@ -124,22 +135,28 @@ static double time_starpu(void) {
 }
 
 void measure_task(struct bench *bench) {
+    const struct graph *graph = null_graph(bench);
+    if (!graph)
+        return;
     for (size_t round = 0; round <= bench->rounds && round <= MAX_LONG_ROUNDS; round++) {
         double theirs = time_starpu();
         if (!theirs) {
             bench->skipped = "Debian's starpu-examples is not installed";
             return;
         }
-        add_round(bench, round, run_tasks(hollow_graph(bench), PEER_TASKS), theirs);
+        add_round(bench, round, run_tasks(graph, PEER_TASKS), theirs);
     }
 }
 
 void measure_flat(struct bench *bench) {
+    const struct graph *graph = null_graph(bench);
+    if (!graph)
+        return;
     for (size_t round = 0; round <= bench->rounds && round <= MAX_LONG_ROUNDS; round++) {
         double few = INFINITY;
         for (int i = 0; i < 10; i++)
-            few = fmin(few, run_tasks(hollow_graph(bench), FEW_TASKS));
-        add_round(bench, round, run_tasks(hollow_graph(bench), MANY_TASKS), few);
+            few = fmin(few, run_tasks(graph, FEW_TASKS));
+        add_round(bench, round, run_tasks(graph, MANY_TASKS), few);
     }
 }
 

@@ -45,7 +45,7 @@ static void stop(void *peer) {
     peer_stop(peer);
 }
 
-static struct peer *start(const char *name, const char *const *argv) {
+static struct peer *start(const char *name, const char *program, const char *const *argv) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         fail(CHIPD_ERR_NO_MEMORY, "cannot make a socket");
@@ -55,11 +55,11 @@ static struct peer *start(const char *name, const char *const *argv) {
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     struct peer *peer = allocate(sizeof *peer);
     *peer = (struct peer){.name = name, .earlier = latest};
-    int code = posix_spawnp(&peer->pid, argv[0], &actions, NULL, (char *const *)argv, environ);
+    int code = posix_spawnp(&peer->pid, program, &actions, NULL, (char *const *)argv, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     if (code || !(peer->replies = fdopen(ends[0], "r")))
-        fail(CHIPD_ERR_FILE, "cannot run %s: %s", argv[0], strerror(code));
+        fail(CHIPD_ERR_FILE, "cannot run %s: %s", program, strerror(code));
     at_end(stop, peer);
     return latest = peer;
 }
@@ -67,7 +67,7 @@ static struct peer *start(const char *name, const char *const *argv) {
 struct peer *python_peer(struct bench *bench, const char *library) {
     const char *python = find(library) ? NULL : find_python(bench, library);
     if (python)
-        start(library,
+        start(library, python,
               (const char *[]){python, scratch_text(format("with_%s.py", library), peers_script),
                                library, format("%zu", bench->large_bytes),
                                chipd_worker_inspect(bench->local)->device->name,
@@ -111,10 +111,11 @@ const char *sibling_program(const char *name) {
 static struct peer *start_floor(struct bench *bench, const char *name, const char *server,
                                 const char *client) {
     const chipd_device_info *device = chipd_worker_inspect(bench->local)->device;
-    return start(name, (const char *[]){sibling_program("chipd-floor"),
-                                        bench_is_on_cuda(bench) ? "cuda" : "opencl", device->name,
-                                        device->uuid, format("%zu", bench->large_bytes), server,
-                                        client, NULL});
+    const char *program = sibling_program("chipd-floor");
+    return start(name, program,
+                 (const char *[]){program, bench_is_on_cuda(bench) ? "cuda" : "opencl",
+                                  device->name, device->uuid, format("%zu", bench->large_bytes),
+                                  server, client, NULL});
 }
 
 struct peer *tls_floor(struct bench *bench, const char *server, const char *client) {
@@ -124,11 +125,9 @@ struct peer *tls_floor(struct bench *bench, const char *server, const char *clie
 struct peer *crowd_peer(struct bench *bench, bool is_floor, size_t number) {
     if (is_floor)
         return start_floor(bench, format("floor %zu", number), NULL, NULL);
-    setenv(CLIENT_VARIABLE, chipd_worker_inspect(bench->local)->url, true);
-    struct peer *peer =
-        start(format("client %zu", number), (const char *[]){"/proc/self/exe", "bench", NULL});
-    unsetenv(CLIENT_VARIABLE);
-    return peer;
+    return start(format("client %zu", number), "/proc/self/exe",
+                 (const char *[]){CLIENT_PROGRAM_NAME, "bench", "--worker",
+                                  chipd_worker_inspect(bench->local)->url, NULL});
 }
 
 const double *floor_measure(struct bench *bench, const char *work, size_t count) {

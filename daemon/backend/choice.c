@@ -1,4 +1,4 @@
-/* The backends as one. The tests' daemon has a choice of its own. */
+/* The backends as one. chipd-null and the tests' daemon each link a choice of their own. */
 #include "core/error.h"
 #include "core/selector.h"
 #include "daemon/backend/backend.h"
@@ -62,5 +62,5 @@ const struct backend *backend_choose(const char *selector, bool only_its_own) {
     static const struct backend all = {list_all, open_device};
     wanted = selector_backend(selector);
     lists_all = !wanted || !only_its_own;
-    return getenv("CHIPD_HOLLOW") ? &hollow_backend : &all;
+    return &all;
 }

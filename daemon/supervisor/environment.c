@@ -11,7 +11,7 @@ static const char passed[] =
     "PATH:TZ:LD_LIBRARY_PATH:LD_PRELOAD:OCL_ICD_*:OPENCL_VENDOR_PATH:POCL_*:CUDA_VISIBLE_DEVICES:"
     "CUDA_DEVICE_*:CUDA_HOME:CUDA_MODULE_LOADING:CUDA_CACHE_*:ROCR_VISIBLE_DEVICES:GPU_DEVICE_"
     "ORDINAL:HSA_*:"
-    "RUSTICL_*:?SAN_OPTIONS:UBSAN_OPTIONS:CHIPD_HOLLOW";
+    "RUSTICL_*:?SAN_OPTIONS:UBSAN_OPTIONS";
 
 static const char *const in_home[][2] = {{"TMPDIR", "/tmp"},
                                          {"XDG_CACHE_HOME", "/cache"},

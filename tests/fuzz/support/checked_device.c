@@ -1,5 +1,6 @@
-/* The hollow device, made small, with each command held to the bounds of the memory that it names.
+/* The null device, made small, with each command held to the bounds of the memory that it names.
  * With CHIPD_TEST_DISCRETE set, it poses as one with memory of its own. */
+#include "bench/null_backend.h"
 #include "core/signature.h"
 #include "daemon/backend/backend.h"
 #include "tests/fuzz/support/fuzz.h"
@@ -7,7 +8,7 @@
 #define BUFFER_BYTES (4 * MIB)
 #define MAX_MEMORIES 65536
 
-static struct device_ops hollow;
+static struct device_ops unchecked;
 /* Not a map by address, whose collisions would differ from run to run. */
 static struct sized {
     const struct device_memory *memory;
@@ -34,17 +35,17 @@ static void check_range(const struct device_memory *memory, uint64_t offset, uin
 
 static chipd_status create(struct device *device, uint64_t size, struct device_memory **out,
                            uint8_t **host) {
-    return note_size(hollow.memory_create(device, size, out, host), out, size);
+    return note_size(unchecked.memory_create(device, size, out, host), out, size);
 }
 
 static chipd_status pin(struct device *device, void *host, uint64_t size,
                         struct device_memory **out) {
-    return note_size(hollow.memory_pin(device, host, size, out), out, size);
+    return note_size(unchecked.memory_pin(device, host, size, out), out, size);
 }
 
 static void destroy(struct device *device, struct device_memory *memory) {
     entry_of(memory)->memory = NULL;
-    hollow.memory_destroy(device, memory);
+    unchecked.memory_destroy(device, memory);
 }
 
 static chipd_status write_memory(struct device_queue *queue, struct device_memory *to,
@@ -52,14 +53,14 @@ static chipd_status write_memory(struct device_queue *queue, struct device_memor
                                  struct fence **done) {
     check_range(to, offset, size);
     touch(from, size);
-    return hollow.write(queue, to, offset, from, size, done);
+    return unchecked.write(queue, to, offset, from, size, done);
 }
 
 static chipd_status read_memory(struct device_queue *queue, void *to, struct device_memory *from,
                                 uint64_t offset, uint64_t size, struct fence **done) {
     check_range(from, offset, size);
     memset(to, 0, size);
-    return hollow.read(queue, to, from, offset, size, done);
+    return unchecked.read(queue, to, from, offset, size, done);
 }
 
 static chipd_status copy_memory(struct device_queue *queue, struct device_memory *to,
@@ -68,14 +69,14 @@ static chipd_status copy_memory(struct device_queue *queue, struct device_memory
     check_range(to, to_offset, size);
     check_range(from, from_offset, size);
     REQUIRE(to != from || !ranges_overlap(to_offset, size, from_offset, size));
-    return hollow.copy(queue, to, to_offset, from, from_offset, size, done);
+    return unchecked.copy(queue, to, to_offset, from, from_offset, size, done);
 }
 
 static chipd_status fill(struct device_queue *queue, struct device_memory *memory, uint64_t offset,
                          uint64_t size, const void *pattern, size_t pattern_size) {
     check_range(memory, offset, size);
     REQUIRE(pattern_size <= MAX_PATTERN_BYTES && (offset | size) % pattern_size == 0);
-    return hollow.fill(queue, memory, offset, size, pattern, pattern_size);
+    return unchecked.fill(queue, memory, offset, size, pattern, pattern_size);
 }
 
 static chipd_status launch(struct device_queue *queue, struct device_kernel *kernel,
@@ -85,7 +86,7 @@ static chipd_status launch(struct device_queue *queue, struct device_kernel *ker
         if (is_tensor(kernel->signature->parameters[i].direction) && argument->memory)
             check_range(argument->memory, argument->offset, argument->size);
     }
-    return hollow.launch(queue, kernel, launch);
+    return unchecked.launch(queue, kernel, launch);
 }
 
 static void check_side(const struct device_memory *memory, const struct copy_plan *plan,
@@ -106,7 +107,7 @@ static chipd_status convert(struct device_queue *queue, struct device_memory *to
         check_side(to, plan, false);
         check_side(from, plan, true);
     }
-    return hollow.convert(queue, to, from, plan);
+    return unchecked.convert(queue, to, from, plan);
 }
 
 static chipd_status load_no_builtins(struct device *device) {
@@ -118,8 +119,8 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
     static struct device_ops ops;
     ((chipd_device_info *)info)->max_buffer_bytes = BUFFER_BYTES;
     ((chipd_device_info *)info)->memory_bytes = 16 * BUFFER_BYTES;
-    MUST(hollow_backend.open(info, out));
-    ops = hollow = *(*out)->ops;
+    MUST(null_backend.open(info, out));
+    ops = unchecked = *(*out)->ops;
     ops.memory_create = create;
     ops.memory_pin = pin;
     ops.memory_destroy = destroy;
@@ -138,6 +139,6 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
 const struct backend *backend_choose(const char *selector, bool only_its_own) {
     (void)selector, (void)only_its_own;
     static struct backend backend;
-    backend = (struct backend){.list = hollow_backend.list, .open = open_device};
+    backend = (struct backend){.list = null_backend.list, .open = open_device};
     return &backend;
 }

@@ -1,8 +1,7 @@
-/* A device that compiles and allocates as the real one does, and drops every command. It is for
- * measuring what chipd itself costs. */
+#include "bench/null_backend.h"
+
 #include "core/error.h"
 #include "core/text.h"
-#include "daemon/backend/backend.h"
 
 #include <string.h>
 
@@ -66,11 +65,11 @@ static void destroy_fence(struct device_queue *queue, struct fence *fence) {
 static chipd_status list(struct arena *arena, struct device_list *out) {
     TRY(opencl_backend.list(arena, out));
     for (size_t i = 0; i < out->count; i++) {
-        size_t room = strlen(out->all[i]->name) + sizeof "hollow ";
+        size_t room = strlen(out->all[i]->name) + sizeof "null device, posing as ";
         struct text name = {arena_alloc(arena, room), room, 0};
         if (!name.buffer)
             return FAIL_NO_MEMORY();
-        text_add(&name, "hollow %s", out->all[i]->name);
+        text_add(&name, "null device, posing as %s", out->all[i]->name);
         ((chipd_device_info *)out->all[i])->name = name.buffer;
     }
     return CHIPD_OK;
@@ -95,4 +94,4 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
     return CHIPD_OK;
 }
 
-const struct backend hollow_backend = {.list = list, .open = open_device};
+const struct backend null_backend = {.list = list, .open = open_device};
