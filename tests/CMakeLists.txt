@@ -29,6 +29,8 @@ add_library(support STATIC support/cases.c support/check.c support/dialect.c sup
                            support/graph_runs.c support/layouts.c support/values.c support/worker.c)
 target_link_libraries(support PUBLIC PkgConfig::cmocka)
 add_dependencies(support has_device)
+add_executable(sample_cases support/sample_cases.c)
+target_link_libraries(sample_cases PRIVATE support libchipd)
 
 include(left_out.cmake)
 

@@ -55,6 +55,9 @@ leave_out(submit ${any_gpu} test_a_crash_suggests_the_check_and_the_grid)
 leave_out(submit ${any_gpu} test_zsh_completes_them
           test_every_verb_has_an_example_and_a_manual_page_with_its_options)
 
+# The stored config file names the CPU.
+leave_out(released ${any_gpu} Config)
+
 # OpenCL has no graphs to replay.
 leave_out(programs opencl-gpu test_replayed_with_other_data)
 

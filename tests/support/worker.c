@@ -154,14 +154,19 @@ void daemon_start(const char *preload) {
         memcpy(&argv[3], &argv[7], 3 * sizeof *argv);
     daemon_pid = start_program(argv, preload, "daemon.log", "daemon.log");
     eventually(log_has("serving") || waitpid(daemon_pid, NULL, WNOHANG));
-    if (!log_has("serving"))
+    if (!log_has("serving")) {
+        daemon_pid = 0;
         skip_all_without_device();
+    }
     require_of_daemon(log_has("serving"), "did not start");
     if (has_tls)
         find_tls_url();
 }
 
 void daemon_stop(void) {
+    /* It never started, which has failed the test already. */
+    if (!daemon_pid)
+        return;
     kill(daemon_pid, SIGTERM);
     require_of_daemon(wait_for_program(daemon_pid) == 0, "did not exit cleanly");
     require_of_daemon(!log_has("Sanitizer") && !log_has("runtime error"), "has a fault");
