@@ -220,7 +220,8 @@ TEST(two_outputs_may_interleave_but_not_overlap_even_under_two_handles) {
     chipd_args_tensor(args, "b", CHIPD_OUT, &odd.tensor);
     ok(chipd_run(worker, kernel, args, NULL));
     chipd_args_tensor(args, "b", CHIPD_OUT, all_of(same));
-    fails(CHIPD_ERR_ARGUMENT, "they overlap", chipd_run(worker, kernel, args, NULL));
+    fails(CHIPD_ERR_ARGUMENT, "they overlap",
+          chipd_run(worker, kernel, args, CHIPD_RUN_CONFIG(.launch = {CHIPD_GRID(2)})));
     assert_memory_equal(download(x), ((float[]){1, 2, 1, 2}), 4 * sizeof(float));
 }
 

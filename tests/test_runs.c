@@ -170,6 +170,40 @@ TEST(grids_blocks_and_local_memory_reach_the_kernel) {
     fails(CHIPD_ERR_LIMIT, "local memory", chipd_run(worker, kernel, args, NULL));
 }
 
+TEST(the_default_grid_must_fit_every_tensor_that_has_no_declared_shape) {
+    static const char source[] =
+        "kernel void k(global const float *x, global float *y, global float *z) {"
+        "    size_t i = get_global_id(0); y[i] = x[i / 2] + 1; if (z) z[i / 2] = 7; }";
+    float x[8] = {0, 1, 2, 3}, y[8] = {0};
+    chipd_resident *z = resident_like(worker, CHIPD_TENSOR(x, CHIPD_F32, 4));
+    uint64_t tasks = stats().tasks;
+    add_floats("x", CHIPD_IN, x, 8);
+    add_floats("y", CHIPD_OUT, y, 8);
+    chipd_args_tensor(args, "z", CHIPD_OUT, all_of(z));
+    fails(CHIPD_ERR_ARGUMENT, "('x' has 8, 'y' has 8, 'z' has 4); give the work-items with --grid",
+          chipd_run(worker, KERNEL(source), args, NULL));
+    chipd_args_null(args, "z");
+    fails(CHIPD_ERR_ARGUMENT, "an offset would move the default grid",
+          chipd_run(worker, KERNEL(source), args, CHIPD_RUN_CONFIG(.launch = {.offset = {1}})));
+    add_floats("x", CHIPD_IN, x, 4);
+    fails(CHIPD_ERR_ARGUMENT, "('x' has 4, 'y' has 8)",
+          chipd_run(worker, KERNEL(source), args, NULL));
+    fails(CHIPD_ERR_ARGUMENT, "('x' has 4, 'y' has 8)",
+          chipd_run(worker, KERNEL(source, .signature = "out y: f32[N]"), args, NULL));
+    assert_int_equal(stats().tasks, tasks);
+
+    ok(chipd_run(worker, KERNEL(source, .signature = "in x: f32[HALF]"), args, NULL));
+    assert_memory_equal(y, ((float[]){1, 1, 2, 2, 3, 3, 4, 4}), sizeof y);
+}
+
+TEST(a_run_that_writes_nothing_gets_a_work_item_for_each_element_of_its_inputs) {
+    /* It crashes if the grid has another size. */
+    chipd_callable *kernel = KERNEL("kernel void k(global float *x) {"
+                                    "    if (get_global_size(0) != 3) x[1L << 44] = 1; }");
+    add_floats("x", CHIPD_IN, (float[]){1, 2, 3}, 3);
+    ok(chipd_run(worker, kernel, args, NULL));
+}
+
 TEST(the_default_grid_counts_the_kernels_own_elements) {
     float *x = memory_for_test(4 * KIB, true);
     fill_floats(x, 1024, 0);
@@ -211,7 +245,7 @@ TEST(overlapping_outputs_and_overruns_of_shared_buffers_are_refused) {
     add_floats("b", CHIPD_INOUT, shared + 7, 8);
     fails(CHIPD_ERR_ARGUMENT, "'a' and 'b' are both written",
           chipd_run(worker, kernel, args, NULL));
-    add_floats("b", CHIPD_INOUT, shared + 8, 9);
+    add_floats("b", CHIPD_INOUT, shared + 9, 8);
     fails(CHIPD_ERR_ARGUMENT, "reach outside a shared buffer",
           chipd_run(worker, kernel, args, NULL));
     add_floats("b", CHIPD_INOUT, memory_for_test(8, false), (size_t)1 << 44);
@@ -283,6 +317,8 @@ int main(void) {
         ON_WORKER(empty_tensors_launch_nothing_and_a_zero_rank_holds_one_element),
         ON_WORKER(scalars_fill_their_parameters_by_value_or_as_raw_words),
         ON_WORKER(grids_blocks_and_local_memory_reach_the_kernel),
+        ON_WORKER(the_default_grid_must_fit_every_tensor_that_has_no_declared_shape),
+        ON_WORKER(a_run_that_writes_nothing_gets_a_work_item_for_each_element_of_its_inputs),
         ON_WORKER(the_default_grid_counts_the_kernels_own_elements),
         ON_WORKER(a_wrong_argument_is_named_and_changes_nothing),
         ON_WORKER(overlapping_outputs_and_overruns_of_shared_buffers_are_refused),

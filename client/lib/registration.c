@@ -69,6 +69,7 @@ static chipd_status register_new(chipd_worker *worker, const chipd_callable *cal
     if (!registration)
         return FAIL_NO_MEMORY();
     memcpy(registration->hash, callable->info.hash, sizeof registration->hash);
+    registration->is_kernel = !callable_is_composite(callable);
     registration->label = arena_string(&registration->arena, callable_label(callable));
     chipd_status status = registration->label
                               ? send_callable(worker, &callable->info, timeout_ms, registration)

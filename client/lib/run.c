@@ -2,6 +2,7 @@
 #include "client/lib/args.h"
 #include "client/lib/job.h"
 #include "core/clock.h"
+#include "core/default_grid.h"
 #include "core/record.h"
 #include "core/sized.h"
 #include "proto/convert.h"
@@ -27,8 +28,8 @@ static chipd_status check_overlaps(const chipd_args *args, const struct argument
 
 /* The executor checks again. This is so that nothing is uploaded for a run that must fail. Past the
  * list's own arguments come the sizes that the signature supplies. */
-static chipd_status check(const chipd_job *job, const chipd_args *args, struct arena *scratch,
-                          struct argument **view, size_t *count) {
+static chipd_status check(const chipd_job *job, const chipd_args *args, chipd_launch launch,
+                          struct arena *scratch, struct argument **view, size_t *count) {
     const chipd_signature *signature = job->registration->signature;
     *count = args->count;
     TRY(args_view(args, chipd_signature_count(signature), scratch, view));
@@ -36,6 +37,8 @@ static chipd_status check(const chipd_job *job, const chipd_args *args, struct a
         TRY(bind_supply_sizes(signature, *view, count, scratch));
     uint16_t order[MAX_PARAMETERS];
     TRY(bind_arguments(signature, *view, *count, order, scratch));
+    if (job->registration->is_kernel && signature)
+        TRY(default_grid_choose(signature, *view, order, &launch));
     return check_overlaps(args, *view);
 }
 
@@ -127,7 +130,7 @@ static chipd_status plan_request(chipd_job *job, const chipd_args *args,
     arena_reset(scratch);
     struct argument *bound = NULL;
     Chipd__Run run = CHIPD__RUN__INIT;
-    TRY(check(job, args, scratch, &bound, &run.n_arguments));
+    TRY(check(job, args, config->launch, scratch, &bound, &run.n_arguments));
 
     Chipd__Launch launch = launch_to_message(&config->launch);
     run.callable = (ProtobufCBinaryData){CHIPD_HASH_BYTES, job->registration->hash};

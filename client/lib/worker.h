@@ -19,7 +19,7 @@ struct registration {
     uint8_t hash[CHIPD_HASH_BYTES];
     const char *label;
     const chipd_signature *signature;
-    bool prints;
+    bool is_kernel, prints;
     size_t jobs; /* that have not ended */
     struct arena arena;
 };

@@ -2,32 +2,8 @@
 #include "daemon/executor/run.h"
 
 #include "core/callable.h"
-#include "core/parameter.h"
+#include "core/default_grid.h"
 #include "daemon/executor/requests.h"
-
-/* One work-item for each element, as the kernel sees them, of the first written tensor. */
-static void choose_default_grid(struct run *run, const chipd_signature *signature) {
-    for (size_t at = 0; at < run->count; at++) {
-        const struct argument *argument = &run->arguments[run->order[at]];
-        if (!is_written(argument->tag) || signature->parameters[at].direction == CHIPD_IN)
-            continue;
-        const chipd_parameter *parameter = &signature->parameters[at];
-        if (is_image(parameter)) {
-            uint64_t sizes[4];
-            image_sizes(parameter, argument, sizes);
-            memcpy(run->launch.grid, sizes, sizeof run->launch.grid);
-            run->launch.rank = parameter->kind == CHIPD_IMAGE_2D ? 2 : 3;
-            run->launch.grid[2] = run->launch.rank == 3 ? sizes[2] : 0;
-            return;
-        }
-        /* A pointer to bytes says nothing about the elements. */
-        size_t element =
-            parameter->element_bytes > 1 ? parameter->element_bytes : type_size(argument->type);
-        run->launch.rank = 1;
-        run->launch.grid[0] = argument->bytes / element;
-        return;
-    }
-}
 
 static chipd_status launch(struct run *run, struct device_argument *arguments) {
     if (launch_is_empty(&run->launch))
@@ -95,8 +71,7 @@ static chipd_status resolve_launch(struct run *run) {
                    ? FAIL(CHIPD_ERR_ARGUMENT, "a composite chooses its own grids and blocks; "
                                               "it takes only a block_dim")
                    : CHIPD_OK;
-    if (!launch_names_grid(asked) && !asked->block_dim)
-        choose_default_grid(run, program->signature);
+    TRY(default_grid_choose(program->signature, run->arguments, run->order, &run->launch));
     chipd_launch resolved;
     TRY(launch_resolve(asked, &program->kernels[0]->compiled->limits,
                        run->executor->device->info->compute_units, &resolved));

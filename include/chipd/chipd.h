@@ -587,7 +587,8 @@ typedef struct chipd_run_report {
 typedef struct chipd_run_config {
     size_t size;
     /* For a kernel with neither grid nor block_dim: one work-item per element of the first written
-     * tensor. A composite takes block_dim only. */
+     * tensor. Every tensor without a declared shape must then have as many. A composite takes
+     * block_dim only. */
     chipd_launch launch;
     void *user_data;
     /* 1 times each task, which costs it some microseconds; 2 adds dispatch times, transfers and
