@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/arena.h"
+#include "core/kernel_traits.h"
 
 #include <chipd/chipd.h>
 
@@ -11,7 +12,7 @@
 struct chipd_callable {
     chipd_callable_info info;
     const chipd_signature *compiled; /* of a device binary whose source is known; else NULL */
-    bool prints;                     /* likewise */
+    struct kernel_traits traits;     /* likewise */
     struct arena arena; /* holds all that `info` points to, except the children's kernels */
 };
 

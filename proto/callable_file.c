@@ -121,7 +121,13 @@ static chipd_status parse_origin(chipd_callable *callable, const Chipd__Callable
     callable->info.backend = callable_is_composite(callable) ? "" : callable_own_backend(callable);
     if (!from->compiled)
         return CHIPD_OK;
-    callable->prints = from->compiled->prints;
+    callable->traits = UNKNOWN_TRAITS;
+    /* A file without an alignment is older, and for OpenCL its `prints` was only a guess. */
+    if (is_alignment(from->compiled->alignment))
+        callable->traits =
+            (struct kernel_traits){from->compiled->alignment, from->compiled->prints};
+    else if (strstr(device, WITH_CUDA_DRIVER))
+        callable->traits.prints = from->compiled->prints;
     return signature_from_message(arena, from->compiled->signature, &callable->compiled);
 }
 

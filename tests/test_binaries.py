@@ -98,6 +98,11 @@ class Cache(Case):
             self.assertEqual(self.run_afresh(), (1, 0))
         self.assertEqual([self.run_afresh(), self.run_afresh("-DOTHER")], [(0, 1), (1, 0)])
 
+    def test_the_drivers_environment_is_part_of_the_key(self):
+        flags = {"POCL_EXTRA_BUILD_FLAGS": "-DOTHER"}
+        self.assertEqual([self.run_afresh(), self.run_afresh(**flags)], [(1, 0), (1, 0)])
+        self.assertEqual([self.run_afresh(**flags), self.run_afresh(TZ="UTC")], [(0, 1), (0, 1)])
+
     def test_workers_that_run_at_once_share_it_and_tenants_do_not(self):
         self.assertEqual([self.run_afresh(stays=True), self.run_afresh()], [(1, 0), (0, 1)])
         with unittest.mock.patch.dict(os.environ, CHIPD_TENANT="other"):

@@ -2,7 +2,11 @@
 #include "core/signature.h"
 #include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/symbols.h"
+#include "daemon/backend/file_stamp.h"
+#include "daemon/backend/ptx_code.h"
 #include "tests/support/check.h"
+
+#include <stdio.h>
 
 #define HOPPER 90
 
@@ -93,6 +97,76 @@ TEST(the_toolkits_headers_and_cs_go_together) {
     contains(compiled.program.ptx, "vprintf");
 }
 
+static struct kernel_traits traits_of(const char *source, const char *entry) {
+    ok(compile(source, entry));
+    return ptx_read_traits(compiled.program.ptx, compiled.symbol);
+}
+
+TEST(the_widest_access_of_a_kernel_is_its_alignment) {
+    static const struct {
+        const char *body;
+        uint32_t alignment;
+    } cases[] = {
+        {"x[1] = *(float *)x + 1;", 4},
+        {"((char *)x)[1] = 1;", 1},
+        {"typedef float4 *wide; wide v = wide(x); v[0] = v[1];", 16},
+        {"if (*x) far(x);", 16},
+        {"atomicAdd((double *)x, 1.0);", 8},
+        {"__shared__ float4 s[9]; s[threadIdx.x] = {*x, 1, 2, 3}; __syncthreads(); *x = s[1].y;",
+         4},
+        {"asm(\"{ .reg .pred p; setp.eq.u32 p, 1, 1; a: @!p st.global.v2.f32 [%0], {%1, %1}; }\""
+         "    :: \"l\"(x), \"f\"(1.f));",
+         8},
+        {"asm(\"cp.async.ca.shared.global [%0], [%1], 16;\" :: \"r\"(0), \"l\"(x));",
+         FULL_ALIGNMENT},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *source =
+            text_of("__noinline__ __device__ void far(float *x) { *(int4 *)x = ((int4 *)x)[1]; }"
+                    "__global__ void other(double2 *x) { x[0] = x[1]; }"
+                    "__global__ void k(float *x) { %s }",
+                    cases[i].body);
+        assert_int_equal(traits_of(source, "k").alignment, cases[i].alignment);
+    }
+    const char *promising = ".entry k(.param .u64 .ptr .global .align 32 p) .pragma \"nounroll\"; "
+                            "{ ld.global.L2::128B.f32 %f1, [%rd1]; }";
+    assert_int_equal(ptx_read_traits(promising, "k").alignment, 32);
+    assert_int_equal(ptx_read_traits(promising, "missing").alignment, FULL_ALIGNMENT);
+    const struct cuda_program *program = &compiled.program;
+    ok(compile("extern \"C\" __global__ void k(char *x) { *x = 1; }", ""));
+    assert_int_equal(cuda_binary_traits(program->cubin, program->cubin_size, "k").alignment,
+                     FULL_ALIGNMENT);
+}
+
+TEST(only_a_kernel_that_reaches_printf_prints) {
+    const char *source = "#define JOIN(a, b) a##b\n"
+                         "__noinline__ __device__ void say(int n) { JOIN(pri, ntf)(\"%d\", n); }"
+                         "__global__ void loud(int n) { say(n); }"
+                         "__global__ void no_vprintf(int *x) { *x = 1; }";
+    assert_true(traits_of(source, "loud").prints);
+    assert_true(cuda_binary_traits(compiled.program.cubin, compiled.program.cubin_size, "").prints);
+    assert_false(traits_of(source, "no_vprintf").prints);
+}
+
+static const char *stamp_of(const char *path) {
+    struct text stamp = TEXT_ON_STACK(32);
+    text_add_file_stamp(&stamp, path);
+    return arena_string(&arena, stamp.buffer);
+}
+
+TEST(a_changed_header_changes_the_stamp_of_its_toolkit) {
+    char folder[] = "/tmp/chipd-toolkit-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    const char *path = text_of("%s/cuda_fp16.h", folder);
+    FILE *header = fopen(path, "w");
+    assert_non_null(header);
+    const char *before = stamp_of(folder);
+    assert_string_equal(stamp_of(folder), before);
+    assert_true(fputs("#define NEWER", header) >= 0 && fclose(header) == 0);
+    assert_string_not_equal(stamp_of(folder), before);
+    assert_true(unlink(path) == 0 && rmdir(folder) == 0);
+}
+
 static chipd_status describe_binary(const void *bytes, size_t size, const char *declared,
                                     const chipd_signature **out) {
     static const size_t sizes[] = {8, 4, 8, 4, 8};
@@ -145,6 +219,13 @@ TEST(the_workers_own_kernels_and_the_examples_compile) {
             const chipd_callable *other =
                 chipd_callable_inspect(info->children[j].kernel)->alternative;
             ok(cuda_compile_kernel(chipd_callable_inspect(other), HOPPER, &arena, &compiled));
+            /* So none needs a view copied that is aligned for its widest element. */
+            uint64_t widest = 1;
+            for (size_t k = 0; k < compiled.count; k++)
+                if (is_tensor(compiled.parameters[k].direction))
+                    widest = max_u64(widest, compiled.parameters[k].element_bytes);
+            assert_in_range(ptx_read_traits(compiled.program.ptx, compiled.symbol).alignment, 1,
+                            widest);
         }
         chipd_callable_destroy(example);
         free(bytes);
@@ -163,6 +244,9 @@ int main(void) {
         cmocka_unit_test(the_log_has_the_sources_own_errors_and_lines),
         cmocka_unit_test(dynamic_shared_memory_is_a_parameter_of_the_kernels_that_use_it),
         cmocka_unit_test(the_toolkits_headers_and_cs_go_together),
+        cmocka_unit_test(the_widest_access_of_a_kernel_is_its_alignment),
+        cmocka_unit_test(only_a_kernel_that_reaches_printf_prints),
+        cmocka_unit_test(a_changed_header_changes_the_stamp_of_its_toolkit),
         cmocka_unit_test(a_binary_shows_what_it_can_and_takes_a_declared_signature),
         cmocka_unit_test(a_parameter_that_runs_past_its_kernel_is_read_no_further),
         cmocka_unit_test(the_workers_own_kernels_and_the_examples_compile),

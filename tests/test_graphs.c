@@ -54,7 +54,9 @@ TEST(a_dense_view_is_copied_only_for_a_kernel_that_may_need_it_aligned) {
     const chipd_profile_info *profile =
         profile_graph("odd_offsets", CHIPD_TENSOR(x, CHIPD_I32, 2, 5), 1);
     same_ints(x, 0, -11, -12, -13, -14, -15, -16, -17, -18, 9);
-    assert_int_equal(count_spans(profile, "gather"), getenv("CHIPD_TEST_SHUFFLE") ? 2 : 1);
+    /* NVIDIA's compilers show that only the second kernel needs it. PoCL shows nothing. */
+    const char *device = getenv("CHIPD_TEST_DEVICE");
+    assert_int_equal(count_spans(profile, "gather"), device && !strstr(device, "cpu") ? 1 : 2);
 }
 
 /* ---- Memory ---- */

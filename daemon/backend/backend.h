@@ -7,6 +7,7 @@
 
 #include "core/bind.h"
 #include "core/copy_plan.h"
+#include "core/kernel_traits.h"
 #include "core/launch.h"
 #include "daemon/backend/tape.h"
 #include "proto/convert.h"
@@ -25,6 +26,9 @@ struct device {
     uint32_t usual_queues; /* enough to keep it busy with small tasks */
     bool uses_host_memory; /* kernels run on pinned memory where it lies, at full speed */
     bool reaches_pinned;   /* if not, they can still be launched on it, across a bus */
+    /* Text that changes whenever the compiler or its headers do, for the keys of cached binaries.
+     */
+    const char *toolchain;
 };
 
 struct device_memory {
@@ -35,10 +39,18 @@ struct device_kernel {
     const chipd_signature *signature; /* as compiled; it lives in the arena of kernel_build */
     struct launch_limits limits;
     const char *entry;
+    uint32_t alignment; /* these two are as in struct kernel_traits */
     bool prints;
     bool is_slow_to_export; /* so that caching it would cost more than it saves */
     bool takes_addresses;
 };
+
+/* device_kernel_set_traits() stores what is known of the kernel's code. */
+static inline void device_kernel_set_traits(struct device_kernel *kernel,
+                                            struct kernel_traits traits) {
+    kernel->alignment = traits.alignment;
+    kernel->prints = traits.prints;
+}
 
 enum queue_kind {
     QUEUE_PLAIN,

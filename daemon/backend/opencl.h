@@ -29,7 +29,7 @@ struct opencl_device {
     uint64_t local_memory_bytes;
     uint64_t max_block[3];
     const char *newest_standard; /* as an option and a space */
-    bool is_cpu, is_pocl, memory_stays_put;
+    bool is_cpu, is_pocl, memory_stays_put, compiles_to_ptx;
     /* clSetKernelArgSVMPointer, if the driver lets that point into any buffer. */
     cl_int (*pass_address)(cl_kernel, cl_uint index, uint64_t address);
 
@@ -144,6 +144,10 @@ chipd_status opencl_locate(struct device_queue *base, void *to, struct device_me
  * after a failure too. */
 chipd_status opencl_compile(struct opencl_device *device, const char *name, const char *text,
                             const char *options, cl_program *out);
+/* opencl_compile_marked() does the same for a user's kernel. Unless the device compiles to PTX, the
+ * program gets the marks of opencl_traits.c. */
+chipd_status opencl_compile_marked(struct opencl_device *device, const char *name, const char *text,
+                                   const char *options, cl_program *out);
 /* Of SPIR-V or a device binary. */
 chipd_status opencl_load_binary(struct opencl_device *device, const chipd_callable_info *callable,
                                 const char *options, cl_program *out);
@@ -162,6 +166,18 @@ void opencl_kernel_destroy(struct device *device, struct device_kernel *compiled
 chipd_status opencl_instance_take(struct opencl_kernel *kernel, bool by_address,
                                   struct instance **out);
 void opencl_instance_give(struct opencl_kernel *kernel, bool by_address, struct instance *instance);
+
+/* opencl_traits.c. A source that is compiled between these two texts gets extra kernels, called
+ * marks, if it prints or declares its alignment. */
+extern const char opencl_traits_prologue[], opencl_traits_epilogue[];
+/* opencl_is_mark() says whether a kernel of that name is a mark. */
+bool opencl_is_mark(const char *kernel_name);
+/* opencl_read_mark() stores in `kernel` what a mark says. It refuses an impossible alignment. */
+chipd_status opencl_read_mark(const char *kernel_name, struct device_kernel *kernel);
+/* opencl_read_ptx_traits() reads the driver's binary. It returns UNKNOWN_TRAITS unless that is PTX.
+ */
+struct kernel_traits opencl_read_ptx_traits(struct opencl_device *device,
+                                            struct opencl_kernel *kernel);
 
 /* opencl_launch.c */
 chipd_status opencl_launch(struct device_queue *queue, struct device_kernel *compiled,

@@ -125,6 +125,15 @@ static void read_languages(struct opencl_device *device) {
     device->base.identity = identity;
 }
 
+/* PoCL's platform version names its LLVM, and its device version the processor it compiles for. */
+static void describe_toolchain(struct opencl_device *device, cl_platform_id platform) {
+    static char toolchain[2 * KIB];
+    size_t half = sizeof toolchain / 2;
+    clGetPlatformInfo(platform, CL_PLATFORM_VERSION, half, toolchain, NULL);
+    clGetDeviceInfo(device->id, CL_DEVICE_VERSION, half, toolchain + strlen(toolchain), NULL);
+    device->base.toolchain = toolchain;
+}
+
 static chipd_status open_device(const chipd_device_info *info, struct device **out) {
     static struct opencl_device device;
     const struct opencl_listing *listing = (const struct opencl_listing *)info;
@@ -149,6 +158,8 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
     clGetDeviceInfo(id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), &device.local_memory_bytes,
                     NULL);
     read_languages(&device);
+    describe_toolchain(&device, listing->platform);
+    device.compiles_to_ptx = vendor == NVIDIA_VENDOR_ID && !device.is_pocl;
     device.base.alignment = max_u64(alignment_bits / 8, 128);
     for (size_t i = 0; i < 3; i++)
         device.max_block[i] = max_block[i];

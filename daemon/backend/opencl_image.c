@@ -62,6 +62,19 @@ static cl_channel_type channel_type(const chipd_parameter *parameter, chipd_dtyp
     return types[dtype][parameter->dtype == CHIPD_F32];
 }
 
+static bool lacks_format(const struct opencl_device *device, cl_mem_flags access,
+                         cl_mem_object_type kind, cl_image_format format) {
+    cl_image_format supported[512];
+    cl_uint count = 0;
+    if (clGetSupportedImageFormats(device->context, access, kind, COUNT_OF(supported), supported,
+                                   &count))
+        return false;
+    for (size_t i = 0; i < min_u64(count, COUNT_OF(supported)); i++)
+        if (memcmp(&supported[i], &format, sizeof format) == 0)
+            return false;
+    return true;
+}
+
 chipd_status opencl_image_create(struct opencl_queue *queue, const chipd_parameter *parameter,
                                  const struct device_argument *argument, cl_mem *out) {
     const struct opencl_device *device = opencl_device_of(queue->base.device);
@@ -75,13 +88,15 @@ chipd_status opencl_image_create(struct opencl_queue *queue, const chipd_paramet
                                                              : CL_MEM_OBJECT_IMAGE3D,
                            sizes[0], sizes[1], sizes[2]};
     cl_int code;
-    *out = clCreateImage(device->context,
-                         parameter->direction == CHIPD_IN ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE,
-                         &format, &shape, NULL, &code);
-    if (code == CL_IMAGE_FORMAT_NOT_SUPPORTED || code == CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)
-        return FAIL(CHIPD_ERR_UNSUPPORTED,
-                    "%s has no images with %" PRIu64 " channels of %s; 4 channels work everywhere",
-                    device->base.info->name, sizes[3], type_label(argument->given->type));
+    cl_mem_flags access = parameter->direction == CHIPD_IN ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
+    *out = clCreateImage(device->context, access, &format, &shape, NULL, &code);
+    /* Drivers give various codes for a format that they lack. */
+    if (code && lacks_format(device, access, shape.image_type, format))
+        return FAIL(
+            CHIPD_ERR_UNSUPPORTED, "%s has no %dD images with %" PRIu64 " channel%s of %s%s",
+            device->base.info->name, parameter->kind == CHIPD_IMAGE_2D ? 2 : 3, sizes[3],
+            sizes[3] == 1 ? "" : "s", type_label(argument->given->type),
+            sizes[3] == 4 ? "" : "; pad it to 4 channels, which every device with images has");
     if (code == CL_INVALID_IMAGE_SIZE)
         return FAIL(CHIPD_ERR_LIMIT, "%s has no images of that size", device->base.info->name);
     if (code)

@@ -21,8 +21,8 @@ static chipd_status compile_as(struct opencl_source *source, const chipd_callabl
     source->options = options.buffer;
     if (!source->text)
         return opencl_load_binary(source->device, callable, source->options, program);
-    return opencl_compile(source->device, *callable->name ? callable->name : "kernel", source->text,
-                          source->options, program);
+    return opencl_compile_marked(source->device, *callable->name ? callable->name : "kernel",
+                                 source->text, source->options, program);
 }
 
 static chipd_status compile(struct opencl_source *source, const chipd_callable_info *callable,
@@ -70,7 +70,9 @@ static chipd_status read_spirv(const struct opencl_device *device,
     TRY(require_extension(device, found.needs_f16, "cl_khr_fp16"));
     TRY(require_extension(device, found.needs_f64, "cl_khr_fp64"));
     TRY(require_extension(device, found.needs_atomics_of_64_bits, "cl_khr_int64_base_atomics"));
-    *out = (struct device_kernel){found.signature, .entry = found.entry, .prints = found.prints};
+    out->signature = found.signature;
+    out->entry = found.entry;
+    out->prints = found.prints;
     return CHIPD_OK;
 }
 
@@ -81,8 +83,9 @@ static chipd_status make_program(struct opencl_source *source, const chipd_calla
     const chipd_callable_info *info = &callable->info;
     const char *identity = source->device->base.identity;
     *kernel = (struct device_kernel){.entry = info->entry};
+    device_kernel_set_traits(kernel, UNKNOWN_TRAITS);
     if (info->format == CHIPD_OPENCL_C) {
-        kernel->prints = source_has_word(info->binary, "printf");
+        kernel->prints = false; /* unless a mark or the PTX says that it does */
         return compile(source, info, scratch, program);
     }
     if (info->format == CHIPD_SPIRV) {
@@ -90,11 +93,9 @@ static chipd_status make_program(struct opencl_source *source, const chipd_calla
     } else if (callable_check_device(callable, identity)) {
         return CHIPD_ERR_UNSUPPORTED;
     } else if (callable->compiled) {
-        kernel->prints = callable->prints;
+        device_kernel_set_traits(kernel, callable->traits);
         TRY(signature_create(arena, callable->compiled->parameters, callable->compiled->count,
                              &kernel->signature));
-    } else {
-        kernel->prints = memmem(info->binary, info->binary_size, "printf", strlen("printf"));
     }
     return compile_as(source, info, "", scratch, program);
 }
@@ -108,9 +109,12 @@ static chipd_status choose_entry(const struct opencl_device *device, struct aren
     if (!list || !names)
         return FAIL_NO_MEMORY();
     clGetProgramInfo(kernel->program, CL_PROGRAM_KERNEL_NAMES, size, list, NULL);
-    for (char *name; (name = strsep(&list, ";"));)
-        if (*name)
+    for (char *name; (name = strsep(&list, ";"));) {
+        if (opencl_is_mark(name))
+            TRY(opencl_read_mark(name, &kernel->base));
+        else if (*name)
             names[count++] = name_as_written(name);
+    }
     TRY(callable_choose_entry(names, count, kernel->base.entry, &index));
     kernel->known_as = kernel->base.entry = names[index];
     while (kernel->known_as > start && kernel->known_as[-1])
@@ -205,6 +209,8 @@ static chipd_status build(struct opencl_device *device, const chipd_callable *ca
     cl_kernel instance;
     TRY(make_program(&source, callable, arena, &scratch, &kernel->base, &kernel->program));
     TRY(choose_entry(device, arena, kernel));
+    if (device->compiles_to_ptx)
+        device_kernel_set_traits(&kernel->base, opencl_read_ptx_traits(device, kernel));
     TRY(create_instance(kernel, &instance));
     source.entry = kernel->base.entry;
     chipd_status status = kernel->base.signature ? CHIPD_OK

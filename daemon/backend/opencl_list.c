@@ -4,6 +4,9 @@
 #include "daemon/backend/opencl.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
 
 #define MAX_PLATFORMS 16
 #define MAX_DEVICES_PER_PLATFORM 64
@@ -95,7 +98,7 @@ static chipd_status add_platform(struct arena *arena, cl_platform_id platform,
     return CHIPD_OK;
 }
 
-chipd_status opencl_list(struct arena *arena, struct device_list *out) {
+static chipd_status list_devices(struct arena *arena, struct device_list *out) {
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
     if (clGetPlatformIDs(COUNT_OF(platforms), platforms, &count) != CL_SUCCESS || !count)
@@ -122,4 +125,46 @@ chipd_status opencl_list(struct arena *arena, struct device_list *out) {
             return FAIL_NO_MEMORY();
     }
     return CHIPD_OK;
+}
+
+/* A CPU's driver runs a work-group on one thread. If the kernel has a barrier, the private arrays
+ * of all the group's work-items, up to 4,096 of them, lie on that thread's stack together, and the
+ * driver neither reports their size nor checks it. So its threads get stacks of this size, and
+ * guards as large, lest an overflow reach other memory. Pages cost memory only once they are used.
+ */
+#define DRIVER_STACK_BYTES ((size_t)1 << 30)
+
+/* A host may limit address space, and then the driver's threads must leave most of it to tensors.
+ */
+static bool has_room_for_stacks(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) || limit.rlim_cur != RLIM_INFINITY ||
+        getrlimit(RLIMIT_DATA, &limit) || limit.rlim_cur != RLIM_INFINITY)
+        return false;
+    /* The kernel ignores MAP_NORESERVE, and so refuses this, where it never overcommits. */
+    size_t size = 16 * DRIVER_STACK_BYTES * (size_t)get_nprocs();
+    void *trial = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (trial == MAP_FAILED)
+        return false;
+    munmap(trial, size);
+    /* Otherwise it refuses any one mapping that is larger than its memory. */
+    struct sysinfo host;
+    return !sysinfo(&host) && (uint64_t)host.totalram * host.mem_unit > 2 * DRIVER_STACK_BYTES;
+}
+
+/* PoCL starts its threads when its devices are first listed. */
+chipd_status opencl_list(struct arena *arena, struct device_list *out) {
+    pthread_attr_t usual, roomy;
+    if (!has_room_for_stacks() || pthread_getattr_default_np(&usual))
+        return list_devices(arena, out);
+    pthread_attr_init(&roomy);
+    pthread_attr_setstacksize(&roomy, DRIVER_STACK_BYTES);
+    pthread_attr_setguardsize(&roomy, DRIVER_STACK_BYTES);
+    pthread_setattr_default_np(&roomy);
+    chipd_status status = list_devices(arena, out);
+    pthread_setattr_default_np(&usual);
+    pthread_attr_destroy(&roomy);
+    pthread_attr_destroy(&usual);
+    return status;
 }

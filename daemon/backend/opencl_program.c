@@ -105,17 +105,28 @@ static chipd_status build(struct opencl_device *device, cl_program program, cons
     return FAIL(CHIPD_ERR_BUILD, "the build failed:\n%s", text.buffer);
 }
 
-chipd_status opencl_compile(struct opencl_device *device, const char *name, const char *text,
-                            const char *options, cl_program *out) {
+static chipd_status compile(struct opencl_device *device, const char *name, const char *text,
+                            const char *options, bool with_marks, cl_program *out) {
     /* Makes the compiler's log speak of the user's file instead of its own temporary one. */
     struct text directive = TEXT_ON_STACK(LINE_DIRECTIVE_BYTES);
     text_add_line_directive(&directive, 1, name);
     release_program(out);
     cl_int code;
-    *out = clCreateProgramWithSource(device->context, 2, (const char *[]){directive.buffer, text},
-                                     NULL, &code);
+    const char *parts[] = {opencl_traits_prologue, directive.buffer, text, opencl_traits_epilogue};
+    *out = clCreateProgramWithSource(device->context, with_marks ? 4 : 2,
+                                     with_marks ? parts : parts + 1, NULL, &code);
     return code ? opencl_failure(CHIPD_ERR_BUILD, code, "cannot make a program")
                 : build(device, *out, options, name, text);
+}
+
+chipd_status opencl_compile(struct opencl_device *device, const char *name, const char *text,
+                            const char *options, cl_program *out) {
+    return compile(device, name, text, options, false, out);
+}
+
+chipd_status opencl_compile_marked(struct opencl_device *device, const char *name, const char *text,
+                                   const char *options, cl_program *out) {
+    return compile(device, name, text, options, !device->compiles_to_ptx, out);
 }
 
 chipd_status opencl_load_binary(struct opencl_device *device, const chipd_callable_info *callable,

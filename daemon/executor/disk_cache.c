@@ -12,6 +12,26 @@
 
 #define NAME_LENGTH ((size_t)2 * crypto_hash_sha256_BYTES)
 
+/* Drivers read options from the environment, such as POCL_EXTRA_BUILD_FLAGS, and an operator may
+ * pass on variables that chipd has never heard of. So all count, except these. */
+static bool can_shape_binaries(const char *variable) {
+    static const char *const harmless[] = {
+        "HOME=", "TMPDIR=", "XDG_CACHE_HOME=", "POCL_CACHE_DIR=", "CUDA_CACHE_",
+        "PATH=", "TZ=",     "CHIPD_"};
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        if (strncmp(variable, harmless[i], strlen(harmless[i])) == 0)
+            return false;
+    return true;
+}
+
+/* Mixes the text into the salt. The order of the calls does not count. */
+static void add_salt(struct disk_cache *cache, const char *text) {
+    uint8_t digest[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256(digest, (const uint8_t *)text, strlen(text));
+    for (size_t i = 0; i < sizeof digest; i++)
+        cache->salt[i] += digest[i];
+}
+
 void disk_cache_open(struct disk_cache *cache, const char *device, uint64_t limit) {
     const char *parent = getenv("XDG_CACHE_HOME");
     *cache = (struct disk_cache){.folder = -1, .limit = limit};
@@ -22,26 +42,34 @@ void disk_cache_open(struct disk_cache *cache, const char *device, uint64_t limi
         return;
     mkdir(path, 0700);
     cache->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    /* Another build of chipd may read more from a kernel than this one has stored. */
-    snprintf(cache->salt, sizeof cache->salt, "%s %lld %lld %s", CHIPD_VERSION,
-             (long long)program.st_size, (long long)program.st_mtime, device);
+    /* Another build of chipd has other built-in headers and probes. */
+    struct text build = TEXT_ON_STACK(128);
+    text_add(&build, "%s %lld %lld.%ld", CHIPD_VERSION, (long long)program.st_size,
+             (long long)program.st_mtim.tv_sec, program.st_mtim.tv_nsec);
+    add_salt(cache, build.buffer);
+    add_salt(cache, device);
+    for (char **variable = environ; *variable; variable++)
+        if (can_shape_binaries(*variable))
+            add_salt(cache, *variable);
 }
 
-static void name_entry(const struct disk_cache *cache, const chipd_callable *source,
-                       char name[NAME_LENGTH + 1]) {
+static void name_entry(const struct disk_cache *cache, const char *toolchain,
+                       const chipd_callable *source, char name[NAME_LENGTH + 1]) {
     uint8_t key[crypto_hash_sha256_BYTES];
     crypto_hash_sha256_state state;
     crypto_hash_sha256_init(&state);
     crypto_hash_sha256_update(&state, source->info.hash, sizeof source->info.hash);
-    crypto_hash_sha256_update(&state, (const uint8_t *)cache->salt, strlen(cache->salt));
+    crypto_hash_sha256_update(&state, cache->salt, sizeof cache->salt);
+    crypto_hash_sha256_update(&state, (const uint8_t *)toolchain, strlen(toolchain));
     crypto_hash_sha256_final(&state, key);
     for (size_t i = 0; i < sizeof key; i++)
         snprintf(name + 2 * i, 3, "%02x", key[i]);
 }
 
-chipd_callable *disk_cache_load(const struct disk_cache *cache, const chipd_callable *source) {
+chipd_callable *disk_cache_load(const struct disk_cache *cache, const char *toolchain,
+                                const chipd_callable *source) {
     char name[NAME_LENGTH + 1];
-    name_entry(cache, source, name);
+    name_entry(cache, toolchain, source, name);
     CLEANUP(close_fd)
     int fd =
         cache->folder < 0 ? -1 : openat(cache->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -96,14 +124,14 @@ static void make_room(const struct disk_cache *cache, uint64_t wanted) {
     free(entries);
 }
 
-void disk_cache_store(const struct disk_cache *cache, const chipd_callable *source,
-                      const chipd_callable *compiled) {
+void disk_cache_store(const struct disk_cache *cache, const char *toolchain,
+                      const chipd_callable *source, const chipd_callable *compiled) {
     const chipd_callable_info *info = &compiled->info;
     if (cache->folder < 0 || info->size > cache->limit)
         return;
     make_room(cache, info->size);
     char name[NAME_LENGTH + 1], draft[NAME_LENGTH + 24];
-    name_entry(cache, source, name);
+    name_entry(cache, toolchain, source, name);
     snprintf(draft, sizeof draft, "%s.%d", name, gettid());
     CLEANUP(close_fd)
     int fd =

@@ -7,13 +7,15 @@
 struct disk_cache {
     int folder; /* or -1 */
     uint64_t limit;
-    char salt[1024]; /* what, besides a callable, its binary depends on */
+    uint8_t salt[CHIPD_HASH_BYTES]; /* a digest of all else that a callable's binary depends on */
 };
 
 /* In $XDG_CACHE_HOME, where the supervisor has put the tenant's caches. */
 void disk_cache_open(struct disk_cache *cache, const char *device, uint64_t limit);
-/* NULL if there is no entry, or a damaged one. */
-chipd_callable *disk_cache_load(const struct disk_cache *cache, const chipd_callable *source);
+/* disk_cache_load() returns NULL if there is no entry, or a damaged one. `toolchain` is that of
+ * struct device. */
+chipd_callable *disk_cache_load(const struct disk_cache *cache, const char *toolchain,
+                                const chipd_callable *source);
 /* The entries that were used longest ago make room. */
-void disk_cache_store(const struct disk_cache *cache, const chipd_callable *source,
-                      const chipd_callable *compiled);
+void disk_cache_store(const struct disk_cache *cache, const char *toolchain,
+                      const chipd_callable *source, const chipd_callable *compiled);

@@ -37,6 +37,7 @@ static chipd_status make_export(struct kernel_cache *cache, const struct kernel 
     TRY(signature_to_message(&scratch, kernel->compiled->signature, &compiled.signature));
     compiled.device = (char *)cache->device->identity;
     compiled.prints = kernel->compiled->prints;
+    compiled.alignment = kernel->compiled->alignment;
     message.format = CHIPD__FORMAT__FORMAT_DEVICE_BINARY;
     message.name = (char *)source->name;
     message.entry = (char *)kernel->compiled->entry;
@@ -59,7 +60,7 @@ chipd_status kernel_export(struct kernel_cache *cache, struct kernel *kernel,
 /* An entry that the driver refuses is as good as none. */
 static bool load_from_disk(struct kernel_cache *cache, struct kernel *kernel,
                            const chipd_callable *source) {
-    chipd_callable *entry = disk_cache_load(&cache->disk, source);
+    chipd_callable *entry = disk_cache_load(&cache->disk, cache->device->toolchain, source);
     if (entry && entry->compiled &&
         !cache->device->ops->kernel_build(cache->device, entry, &kernel->arena, &kernel->compiled))
         journal_count(&cache->journal->cache_hits, 1);
@@ -78,36 +79,15 @@ static chipd_status compile(struct kernel_cache *cache, struct kernel *kernel,
     chipd_callable *entry = NULL;
     if (may_cache && !kernel->compiled->is_slow_to_export &&
         !make_export(cache, kernel, &source->info, &entry))
-        disk_cache_store(&cache->disk, source, entry);
+        disk_cache_store(&cache->disk, cache->device->toolchain, source, entry);
     chipd_callable_destroy(entry);
     return CHIPD_OK;
-}
-
-static bool has_cast(const char *text, bool is_cuda) {
-    /* C++ has more ways, and the toolkit's headers use them. */
-    static const char *const signs[] = {"&)",    "_cast", "asm", "assume",
-                                        "union", "<cu",   "<co", "<mma"};
-    for (size_t i = 0; is_cuda && i < COUNT_OF(signs); i++)
-        if (strstr(text, signs[i]))
-            return true;
-    for (const char *at = text; (at = strchr(at, '*')); at++)
-        if (at[1 + strspn(at + 1, " \t\r\n")] == ')')
-            return true;
-    return false;
-}
-
-/* By bytes and not by tokens, so that macros and options count too. */
-static bool casts_pointers(const chipd_callable_info *source) {
-    bool is_cuda = source->format == CHIPD_CUDA_C;
-    return (source->format != CHIPD_OPENCL_C && !is_cuda) || has_cast(source->binary, is_cuda) ||
-           has_cast(source->options, is_cuda);
 }
 
 static chipd_status build(struct kernel_cache *cache, struct kernel *kernel,
                           const chipd_callable *source) {
     if (!kernel->compiled)
         TRY(compile(cache, kernel, source));
-    kernel->casts_pointers = casts_pointers(&source->info);
     if (source->info.signature)
         return signature_merge(&kernel->arena, kernel->compiled->signature, source->info.signature,
                                &kernel->signature);

@@ -13,8 +13,6 @@
 struct kernel {
     struct device_kernel *compiled;
     const chipd_signature *signature; /* the compiled one and the declared one together */
-    /* It may take a pointer for one to a wider type, and count on a buffer's usual alignment. */
-    bool casts_pointers;
 
     uint8_t hash[CHIPD_HASH_BYTES];
     size_t references;          /* under the cache's lock */

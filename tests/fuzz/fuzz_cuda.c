@@ -11,6 +11,8 @@ static void read_ptx(const char *ptx, size_t size, struct arena *arena) {
     const char *symbol, *name;
     const chipd_signature *signature;
     MUST(ptx_list_kernels(ptx, arena, &symbols));
+    for (size_t i = 0; i < min_u64(symbols.count, 2); i++)
+        REQUIRE(is_alignment(cuda_binary_traits(ptx, size, symbols.all[i]).alignment));
     if (accepted(symbols_choose(&symbols, "", arena, &symbol, &name)) &&
         accepted(cuda_binary_signature(&(chipd_callable_info){.binary = ptx, .binary_size = size},
                                        symbol, sizes, COUNT_OF(sizes), arena, &signature)))

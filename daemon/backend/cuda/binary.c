@@ -3,6 +3,7 @@
 #include "core/record.h"
 #include "core/signature.h"
 #include "daemon/backend/cuda/symbols.h"
+#include "daemon/backend/ptx_code.h"
 
 #include <elf.h>
 #include <string.h>
@@ -13,8 +14,15 @@ struct fat_header {
     uint64_t body_bytes;
 };
 
-bool cuda_binary_is_fat(const void *bytes, size_t size) {
-    return cuda_format_of(bytes, size) == CUDA_FATBIN;
+struct kernel_traits cuda_binary_traits(const void *bytes, size_t size, const char *symbol) {
+    enum cuda_format format = cuda_format_of(bytes, size);
+    if (format == CUDA_PTX)
+        return ptx_read_traits(bytes, symbol);
+    struct kernel_traits traits = UNKNOWN_TRAITS;
+    /* A cubin's symbol table names what it calls. A fatbin may be compressed, which hides that. */
+    if (format == CUDA_CUBIN)
+        traits.prints = memmem(bytes, size, "vprintf", sizeof "vprintf");
+    return traits;
 }
 
 static bool cubin_is_whole(const uint8_t *bytes, size_t size) {

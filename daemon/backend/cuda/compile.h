@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/arena.h"
+#include "core/text.h"
 
 #include <chipd/chipd.h>
 
@@ -23,6 +24,9 @@ struct cuda_program {
 
 /* nvrtc.c. The first says why there is none. */
 chipd_status nvrtc_load(void);
+/* nvrtc_describe() adds text that changes with the library and with the toolkit's headers. It adds
+ * nothing if there is no NVRTC. */
+void nvrtc_describe(struct text *text);
 chipd_status nvrtc_compile(const struct cuda_source *source, struct arena *arena,
                            struct cuda_program *out);
 

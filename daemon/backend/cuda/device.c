@@ -1,6 +1,7 @@
 /* Opening a CUDA device, its memory, and its commands that move bytes. */
 #include "core/callable.h"
 #include "core/text.h"
+#include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/cuda_backend.h"
 
 #include <string.h>
@@ -183,6 +184,11 @@ static chipd_status open_device(const chipd_device_info *info, struct device **o
     text_sanitize(identity);
     device.architecture = 10 * attribute(&device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                           attribute(&device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    static char toolchain[256];
+    struct text description = {toolchain, sizeof toolchain};
+    text_add(&description, "sm_%d ", device.architecture);
+    nvrtc_describe(&description);
+    device.base.toolchain = toolchain;
     device.max_shared_bytes =
         attribute(&device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     for (int i = 0; i < 3; i++) {

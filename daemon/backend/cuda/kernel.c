@@ -4,6 +4,7 @@
 #include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/cuda_backend.h"
 #include "daemon/backend/cuda/symbols.h"
+#include "daemon/backend/ptx_code.h"
 
 #include <string.h>
 
@@ -64,7 +65,7 @@ static chipd_status from_source(const struct cuda_device *device, const chipd_ca
     struct cuda_compiled compiled;
     TRY(cuda_compile_kernel(info, device->architecture, scratch, &compiled));
     const struct cuda_program *program = &compiled.program;
-    kernel->base.prints = strstr(program->ptx, "vprintf");
+    device_kernel_set_traits(&kernel->base, ptx_read_traits(program->ptx, compiled.symbol));
     if (!(kernel->base.entry = arena_string(arena, compiled.entry)))
         return FAIL_NO_MEMORY();
     TRY(signature_create(arena, compiled.parameters, compiled.count, &kernel->base.signature));
@@ -82,7 +83,7 @@ static chipd_status from_export(const struct cuda_device *device, const chipd_ca
     TRY(callable_check_device(callable, device->base.identity));
     if (!callable->compiled || skipped >= info->binary_size)
         return FAIL(CHIPD_ERR_CALLABLE, "corrupt callable: its binary is not one that chipd made");
-    kernel->base.prints = callable->prints;
+    device_kernel_set_traits(&kernel->base, callable->traits);
     if (!(kernel->base.entry = arena_string(arena, info->entry)))
         return FAIL_NO_MEMORY();
     TRY(signature_create(arena, callable->compiled->parameters, callable->compiled->count,
@@ -118,9 +119,8 @@ static chipd_status from_binary(const chipd_callable_info *info, struct arena *a
     TRY(symbols_choose(&symbols, info->entry, arena, &symbol, &kernel->base.entry));
     TRY(find_function(kernel, symbol, arena));
     TRY(keep_image(kernel, symbol, info->binary, info->binary_size, arena));
-    /* A fatbin may be compressed, so it can hide the name. */
-    kernel->base.prints = memmem(info->binary, info->binary_size, "vprintf", strlen("vprintf")) ||
-                          cuda_binary_is_fat(info->binary, info->binary_size);
+    device_kernel_set_traits(&kernel->base,
+                             cuda_binary_traits(info->binary, info->binary_size, symbol));
     return cuda_binary_signature(info, symbol, kernel->parameter_bytes, kernel->parameter_count,
                                  arena, &kernel->base.signature);
 }

@@ -1,6 +1,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "daemon/backend/cuda/compile.h"
+#include "daemon/backend/file_stamp.h"
 #include "embed.h"
 
 #include <dlfcn.h>
@@ -16,7 +17,7 @@ EMBED(standard_header, "kernels/cuda_standard.cuh");
 #define EACH_CALL(X) \
     X(nvrtcGetErrorString) X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcAddNameExpression) \
     X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) \
-    X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetLoweredName)
+    X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetLoweredName) X(nvrtcVersion)
 // clang-format on
 
 static struct {
@@ -24,6 +25,7 @@ static struct {
     EACH_CALL(DECLARE)
 #undef DECLARE
     bool is_loaded;
+    char path[PATH_MAX];             /* of the library */
     char includes[2][PATH_MAX + 32]; /* options for the toolkit's headers */
 } rtc;
 
@@ -72,10 +74,10 @@ static void load(void) {
     EACH_CALL(LOAD)
 #undef LOAD
     Dl_info found;
-    char path[PATH_MAX] = "";
     if (rtc.is_loaded && dladdr(*(void **)&rtc.nvrtcCreateProgram, &found))
-        (void)!realpath(found.dli_fname, path);
-    const char *folder = dirname(path);
+        (void)!realpath(found.dli_fname, rtc.path);
+    char path[PATH_MAX];
+    const char *folder = dirname(memcpy(path, rtc.path, sizeof path));
     for (size_t i = 0; i < COUNT_OF(rtc.includes); i++)
         text_add(&(struct text){rtc.includes[i], sizeof *rtc.includes}, "-I%s/../include%s", folder,
                  i ? "/cccl" : "");
@@ -88,6 +90,15 @@ chipd_status nvrtc_load(void) {
                          : FAIL(CHIPD_ERR_UNSUPPORTED,
                                 "the worker finds no libnvrtc.so.12 or .13, in $CUDA_HOME, on the "
                                 "library path or in /usr/local/cuda; install it, or give PTX");
+}
+
+void nvrtc_describe(struct text *text) {
+    int major = 0, minor = 0;
+    if (nvrtc_load() || rtc.nvrtcVersion(&major, &minor))
+        return;
+    text_add(text, "NVRTC %d.%d", major, minor);
+    text_add_file_stamp(text, rtc.path);
+    text_add_file_stamp(text, rtc.includes[0] + strlen("-I"));
 }
 
 static void destroy_program(nvrtcProgram *program) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/arena.h"
+#include "core/kernel_traits.h"
 
 #include <chipd/chipd.h>
 
@@ -27,7 +28,9 @@ const char *symbol_demangle(const char *symbol, bool whole, struct arena *arena)
 
 /* binary.c. The driver takes no size, so the first holds a binary's own against it. */
 chipd_status cuda_binary_check(const void *bytes, size_t size);
-bool cuda_binary_is_fat(const void *bytes, size_t size);
+/* cuda_binary_traits() reads what the binary shows of a kernel's code, and assumes the worst of the
+ * rest. PTX must have a zero byte after it. */
+struct kernel_traits cuda_binary_traits(const void *bytes, size_t size, const char *symbol);
 /* The declared one, held against the parameters' sizes; else what the binary shows. */
 chipd_status cuda_binary_signature(const chipd_callable_info *callable, const char *symbol,
                                    const size_t *sizes, size_t count, struct arena *arena,

@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-/* That of the widest type, which is all that OpenCL promises a kernel of its buffers. */
-#define FULL_ALIGNMENT 128
-
 struct passing {
     uint16_t parameter;
     uint16_t twin; /* the first operand that is the very same view; mostly its own */
@@ -169,10 +166,10 @@ static chipd_status find_overlaps(struct launching *self) {
 
 static uint64_t alignment_wanted(const struct launching *self, size_t operand) {
     const chipd_parameter *parameter = parameter_of(self, operand);
+    if (parameter->kind)
+        return FULL_ALIGNMENT;
     uint64_t size = parameter->element_bytes;
-    return self->kernel->casts_pointers || !size || parameter->kind
-               ? FULL_ALIGNMENT
-               : min_u64(size & -size, FULL_ALIGNMENT);
+    return max_u64(self->kernel->compiled->alignment, min_u64(size & -size, FULL_ALIGNMENT));
 }
 
 static chipd_status choose_routes(struct graph *graph, struct task *task) {

@@ -1,0 +1,28 @@
+#include "daemon/backend/file_stamp.h"
+
+#include <fts.h>
+#include <inttypes.h>
+#include <sodium/crypto_shorthash_siphash24.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static uint64_t stamp_of(const FTSENT *file) {
+    const struct stat *facts = file->fts_statp;
+    uint64_t key[] = {(uint64_t)facts->st_size, (uint64_t)facts->st_mtim.tv_sec * 1000000000 +
+                                                    (uint64_t)facts->st_mtim.tv_nsec};
+    uint64_t stamp;
+    crypto_shorthash_siphash24((uint8_t *)&stamp, (const uint8_t *)file->fts_path,
+                               file->fts_pathlen, (const uint8_t *)key);
+    return stamp;
+}
+
+void text_add_file_stamp(struct text *text, const char *path) {
+    uint64_t sum = 0; /* so that the order of a folder's entries does not count */
+    FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL);
+    for (const FTSENT *file; walk && (file = fts_read(walk));)
+        if (file->fts_info == FTS_F)
+            sum += stamp_of(file);
+    if (walk)
+        fts_close(walk);
+    text_add(text, " %016" PRIx64, sum);
+}
