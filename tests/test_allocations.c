@@ -32,6 +32,7 @@ TEST(a_warm_run_allocates_nothing) {
 static int setup(void **state) {
     (void)state;
     daemon_start("allocation_shim.so");
+    require(shim->allocations > 0, "the daemon's allocations are not counted");
     allocation_shim_start();
     return 0;
 }

@@ -45,13 +45,16 @@ TEST(it_has_its_own_scratch_folder_and_no_other_files) {
     check_stopped("read", text_of("/proc/%d/environ", daemon_pid), 0);
 }
 
-TEST(a_kernel_cannot_include_a_file_of_the_hosts) {
-    write_file(scratch("secret.h"), "#define WORD 1\n", 15);
+static chipd_status compile_with_header(const char *name) {
+    write_file(scratch(name), "#define WORD 1\n", 15);
     /* Spelt so that the library does not put the header in its place first. */
-    fails(CHIPD_ERR_BUILD, "secret.h",
-          chipd_register(worker,
-                         KERNEL(text_of("#import \"%s\"\nkernel void k() {}", scratch("secret.h"))),
-                         NULL));
+    const char *source =
+        text_of("#include_next \"%s\"\nkernel void k(global int *x) { *x = WORD; }", scratch(name));
+    return chipd_register(worker, KERNEL(source), NULL);
+}
+
+TEST(a_kernel_cannot_include_a_file_of_the_hosts) {
+    fails(CHIPD_ERR_BUILD, "secret.h", compile_with_header("secret.h"));
 }
 
 TEST(it_reaches_no_socket) {
@@ -70,6 +73,13 @@ TEST(it_reaches_no_socket) {
     check_stopped("tcp", "", ntohs(port.sin_port));
 }
 
+static bool runs_sleep(pid_t pid) {
+    char *name = read_file(text_of("/proc/%d/comm", pid), NULL);
+    bool is_sleep = strcmp(name, "sleep\n") == 0;
+    free(name);
+    return is_sleep;
+}
+
 TEST(it_cannot_signal_limit_or_trace_another_process) {
     static const char *const attempts[] = {
         "kill",    "tgkill", "sigqueue", "pidfd", "own a descriptor",
@@ -79,6 +89,7 @@ TEST(it_cannot_signal_limit_or_trace_another_process) {
                                                   geteuid() ? "--nnp" : "--bounding-set=-all",
                                                   "sleep", "100", NULL},
                                  NULL, "sleep.log", "sleep.log");
+    eventually(runs_sleep(target));
     for (size_t i = 0; i < COUNT_OF(attempts); i++)
         check_stopped(attempts[i], "", target);
     kill(target, SIGKILL);
@@ -103,6 +114,7 @@ TEST(the_operator_can_let_it_reach_more) {
     RESTART_WITH(text_of("CHIPD_ALLOW_READ=%s", scratch("table")));
     ok(attempt("read", scratch("table"), 0));
     check_stopped("write", scratch("table"), 0);
+    ok(compile_with_header("table"));
 }
 
 int main(void) {

@@ -99,9 +99,12 @@ class OnTheDevice(Case):
     def test_small_tensors_come_to_need_no_transfer(self):
         def is_direct():
             before = as_json("status")["stats"]["bytes_uploaded"]
-            self.assertEqual(values(SAXPY, *NAMED), WANTED)
+            # No other case has run it on this size.
+            got = values(SAXPY, "--set=a=2", "--in=x=[1,2]", "--inout=y=[10,20]")
+            self.assertEqual(got, {"y": [12, 24]})
             return as_json("status")["stats"]["bytes_uploaded"] == before
 
+        self.assertFalse(is_direct())
         shell.eventually(is_direct)
 
 

@@ -40,6 +40,10 @@ TEST(the_supervisor_loads_no_driver) {
     assert_null(strstr(maps, "libpocl"));
     assert_null(strstr(maps, "libnvidia"));
     free(maps);
+    /* The same search does find the driver where it is loaded. */
+    maps = read_file(text_of("/proc/%d/maps", (int)stats().executor_pid), NULL);
+    assert_true(strstr(maps, "libpocl") || strstr(maps, "libnvidia"));
+    free(maps);
 }
 
 static long cpu_nanoseconds(pid_t pid) {

@@ -14,7 +14,7 @@ TEST(each_driver_call_may_fail_in_turn) {
         chipd_callable *callable = variant < 2 ? add_kernel() : composite_from("chain", '+');
         ok(chipd_register(worker, callable, NULL));
         fill_floats(x, count, 0);
-        int nth = 0;
+        int nth = 0, failures = 0;
         do {
             chipd_args_clear(args);
             add_floats(NULL, CHIPD_IN, x, count);
@@ -27,9 +27,10 @@ TEST(each_driver_call_may_fail_in_turn) {
             chipd_status status = chipd_run(worker, callable, args, NULL);
             if (status)
                 contains(chipd_error(), "the driver reports");
+            failures += status != CHIPD_OK;
             check_floats(y, count, status ? 77 : (float)amount);
         } while (atomic_exchange(&shim->calls_until_error, 0) == 0);
-        assert_true(nth > 2);
+        assert_true(nth > 2 && failures > 0);
     }
     check_worker_serves();
 }
@@ -256,7 +257,8 @@ TEST(the_kernel_of_a_client_that_has_gone_is_stopped_if_that_loses_nothing_or_an
 TEST(an_executor_that_is_stuck_is_replaced) {
     RESTART_WITH("CHIPD_DEADLINE=2s");
     ok(chipd_register_within(worker, add_kernel(), 60000, NULL));
-    kill((pid_t)stats().executor_pid, SIGSTOP);
+    pid_t executor = (pid_t)stats().executor_pid;
+    assert_true(executor > 0 && kill(executor, SIGSTOP) == 0);
     ok(chipd_worker_cancel(worker));
     eventually(log_has("replaced as it was stuck"));
     ok(chipd_register_within(worker, stray_kernel("stray.cl"), 60000, NULL));

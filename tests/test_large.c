@@ -37,12 +37,15 @@ TEST(the_last_element_is_right_or_the_limit_is_named) {
                   chipd_resident_create(worker, CHIPD_TENSOR(NULL, CHIPD_U8, size), &none));
         munmap(bytes, (size_t)size);
     }
+    /* Then only the refusal has been tried, and no large offset. */
+    if (limit < (UINT64_C(1) << 31) + 3)
+        skip();
 }
 
 TEST(a_large_tensor_takes_little_more_than_its_size) {
     uint64_t before = stats().device_bytes;
     resident_like(worker, CHIPD_TENSOR(NULL, CHIPD_U8, 512 * MIB + 1));
-    assert_true(stats().device_bytes - before <= 515 * MIB);
+    assert_in_range(stats().device_bytes - before, 512 * MIB + 1, 515 * MIB);
 }
 
 int main(void) {

@@ -74,6 +74,7 @@ class Stopping(ServiceCase):
             self.addCleanup(os.environ.pop, "CHIPD_TRANSPORT", None)
             worker = self.start("--drain-time=200ms")
             run, executors = worker.hold(), worker.executors()
+            self.assertTrue(executors)
             worker.process.terminate()
             self.assertRegex(run.error(5), "cancelled: run of held.c.*the worker shut down")
             self.assertEqual(worker.exit_status(), 0)

@@ -69,8 +69,10 @@ class Manual(unittest.TestCase):
                 os.killpg(shell.pid, signal.SIGKILL)
         self.assertEqual(shell.returncode, 0, printed)
         promises = PROMISE.findall(script + python)
+        # Each in its turn, so that one line of output cannot keep two promises.
         for promise in promises:
             self.assertIn(promise, printed)
+            printed = printed.partition(promise)[2]
         return len(promises)
 
     def test_the_examples_do_what_they_say(self):

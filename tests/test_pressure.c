@@ -23,7 +23,9 @@ TEST(the_stand_ins_of_a_graph_make_room_for_each_other) {
 TEST(runs_wait_for_the_stand_ins_of_earlier_ones) {
     const chipd_tensor *x = large_resident();
     chipd_job *jobs[12];
-    int32_t got[COUNT_OF(jobs)];
+    int32_t got[COUNT_OF(jobs)] = {0};
+    /* A stand-in that was never filled would hold zeros. */
+    ok(chipd_fill(x, CHIPD_TENSOR(&(int32_t){7}, CHIPD_I32, 1)));
     for (int64_t i = 0; i < (int64_t)COUNT_OF(jobs); i++) {
         chipd_view reversed;
         ok(chipd_view_slice(&reversed, x, 0, ROWS - 1, ROWS - 8 * i, -1));
@@ -31,12 +33,12 @@ TEST(runs_wait_for_the_stand_ins_of_earlier_ones) {
         chipd_args_tensor(args, NULL, CHIPD_IN, &reversed.tensor);
         chipd_args_int(args, NULL, i);
         chipd_args_tensor(args, NULL, CHIPD_OUT, CHIPD_TENSOR(&got[i], CHIPD_I32, 1));
-        ok(chipd_submit(worker, graph_child("add"), args, CHIPD_RUN_CONFIG(.profile = i % 2),
-                        &jobs[i]));
+        ok(chipd_submit(worker, graph_child("add"), args,
+                        CHIPD_RUN_CONFIG(.launch = {CHIPD_GRID(1)}, .profile = i % 2), &jobs[i]));
     }
     for (size_t i = 0; i < COUNT_OF(jobs); i++) {
         ok(finish_job(jobs[i]));
-        assert_int_equal(got[i], i);
+        assert_int_equal(got[i], 7 + i);
     }
 }
 

@@ -35,6 +35,7 @@ kernel void sprinkle(PARAMETERS) {
 
 
 def setUpModule():
+    assert PROGRAMS >= 2, "with fewer, some loops would be empty"
     enter_scratch_folder(one_cache=True)
     write("k.cl", KERNELS)
     in_cuda = KERNELS.replace("global ", "").replace("kernel", "__global__")

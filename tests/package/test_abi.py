@@ -72,6 +72,8 @@ def descriptions():
 class Interfaces(unittest.TestCase):
     def test_programs_that_were_built_against_the_baselines_still_work(self):
         for name, description in descriptions().items():
+            # Without debugging information, only the symbols' names would be compared.
+            self.assertTrue(any(map(len, growing_structs(ElementTree.fromstring(description)))))
             self.assertFalse(found := breaks(name, description), found)
 
     def after(self, *changes):

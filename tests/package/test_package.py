@@ -80,6 +80,7 @@ class Installed(unittest.TestCase):
     def check_programs(self, prefix):
         got = json.loads(run(prefix / "bin/taskctl", *SUBMIT, env=self.environment))
         self.assertEqual(got["results"]["x"]["values"], [2, 4])
+        self.assertEqual(list(prefix.glob("bin/chipd-null")), [])
         for program in "chipd", "taskctl", "chipd-floor":
             libraries = run("ldd", prefix / "bin" / program)
             self.assertNotRegex(libraries, f"not found|{re.escape(str(ROOT))}")

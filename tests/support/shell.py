@@ -28,6 +28,13 @@ def eventually(condition):
     return result
 
 
+def check_clean_exit(worker):
+    """Stops a worker unless a test has done so. A sanitizer's report shows in its exit status."""
+    if worker.returncode is None:
+        worker.terminate()
+        assert worker.wait() == 0, f"{worker.args} exited with {worker.returncode}"
+
+
 def start_worker(name, *flags, discrete=False, shuffle=None, under=(), **environment):
     """The first two options are the settings of the same names that the tests in C have."""
     # A folder holds one worker for each device.
@@ -42,8 +49,7 @@ def start_worker(name, *flags, discrete=False, shuffle=None, under=(), **environ
         environment["ASAN_OPTIONS"] = "verify_asan_link_order=0"
     command = [*under, BUILD / program, "--listen", socket, "--device", DEVICE, *flags]
     worker = WORKERS[socket] = subprocess.Popen(command, env=os.environ | environment)
-    unittest.addModuleCleanup(worker.wait)
-    unittest.addModuleCleanup(worker.terminate)
+    unittest.addModuleCleanup(check_clean_exit, worker)
 
     def is_ready():
         assert worker.poll() is None
