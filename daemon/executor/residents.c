@@ -199,12 +199,21 @@ bool list_names_start(struct op *op) {
                                                       &op->listing));
 }
 
+/* A failed run has changed the device's memory and not a durable tensor's backing. What becomes
+ * readable must get there too, so clearing such marks counts as writing the bytes. */
+static chipd_status clear_span(struct op *op, struct buffer *buffer, const Chipd__Span *span) {
+    uint64_t start = span->place->offset, end = start + span->size;
+    if (!buffer->backing || buffer->is_absent || !ranges_touch(&buffer->facts.marks, start, end)) {
+        buffer_clear_marks(buffer, start, end);
+        return CHIPD_OK;
+    }
+    op->queued = true;
+    TRY(buffer_will_read(buffer, op->queue, start, span->size));
+    return op_begin_writing(op, (struct write){buffer, start, end, true});
+}
+
 static void proceed_to_clear(struct op *op, chipd_status status) {
-    const Chipd__Span *span = op->request->clear_mark;
-    if (!status)
-        buffer_clear_marks(op->turn.placement.plan, span->place->offset,
-                           span->place->offset + span->size);
-    op_end(op, status);
+    op_end(op, status ? status : clear_span(op, op->turn.placement.plan, op->request->clear_mark));
 }
 
 static chipd_status clear_mark(struct op *op) {
@@ -244,7 +253,7 @@ static chipd_status locate_buffer(struct op *op) {
         return FAIL(CHIPD_ERR_UNSUPPORTED,
                     "a durable tensor has no lasting address, since it moves when it is restored");
     TRY(buffer_await(buffer));
-    TRY(builtins_require(executor));
+    TRY(builtins_require(executor, BUILTIN_COPIES));
     /* From now on kernels may reach it without naming it, but only after all that has named it. */
     executor->located_buffers += !buffer->is_located;
     buffer->is_located = true;
