@@ -71,6 +71,18 @@ TEST(a_run_that_fails_marks_what_it_was_writing_until_that_is_overwritten_or_cle
     }
 }
 
+TEST(a_durable_tensor_keeps_the_values_that_clearing_its_mark_has_made_readable) {
+    static const size_t counts[] = {8, MIB};
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        chipd_resident *x = resident_of(counts[i], 0, CHIPD_DURABLE);
+        fails(CHIPD_ERR_RUN, "is marked", run_on(offender("ends"), all_of(x), GIVES_UP));
+        ok(chipd_clear_mark(worker, all_of(x)));
+        check_resident(x, 1);
+        crash_executor();
+        check_resident(x, 1);
+    }
+}
+
 TEST(a_run_that_is_refused_or_has_not_begun_to_write_marks_nothing) {
     chipd_resident *x = resident_of(4, 3, CHIPD_DURABLE), *y = resident_of(4, 0, CHIPD_DURABLE);
     chipd_job *job = submit_on(stray_kernel("stray.cl"), all_of(x), 0,
@@ -146,6 +158,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_WORKER(a_durable_tensor_is_restored_with_all_that_was_written_and_any_other_is_lost),
         ON_WORKER(a_run_that_fails_marks_what_it_was_writing_until_that_is_overwritten_or_cleared),
+        ON_WORKER(a_durable_tensor_keeps_the_values_that_clearing_its_mark_has_made_readable),
         ON_WORKER(a_run_that_is_refused_or_has_not_begun_to_write_marks_nothing),
         ON_WORKER(a_shared_buffer_is_marked_and_the_runs_that_depend_on_it_fail),
         ON_WORKER(where_blame_cannot_be_decided_all_suspects_are_named),
