@@ -122,6 +122,13 @@ static chipd_status match_sizes(const chipd_signature *signature, const struct a
     return CHIPD_OK;
 }
 
+static void note_if_writable(const chipd_parameter *parameter, struct argument *arguments,
+                             size_t index) {
+    const struct argument *given = &arguments[index];
+    if (parameter->direction == CHIPD_ANY_TAG && given->tag == CHIPD_IN && given->bytes)
+        arguments[given->same_as ? given->same_as - 1U : index].writable_through = parameter;
+}
+
 chipd_status bind_arguments(const chipd_signature *signature, struct argument *arguments,
                             size_t count, uint16_t *order, struct arena *scratch) {
     if (!signature)
@@ -135,6 +142,7 @@ chipd_status bind_arguments(const chipd_signature *signature, struct argument *a
         order[at] = assigned[at];
         TRY_IN(parameter_check(parameter, &arguments[order[at]], scratch), "argument '%s'",
                parameter->name);
+        note_if_writable(parameter, arguments, order[at]);
     }
     return match_sizes(signature, arguments, order, &(struct shape_match){.scratch = scratch});
 }

@@ -19,6 +19,9 @@ struct argument {
     /* A scalar, or the bytes of local memory as a word. A vector has rank 1 and a type too, and
      * borrows its lanes as a struct does its bytes. */
     struct scalar value;
+    /* Of an input, once it is bound: a parameter through which a kernel could write it, since that
+     * is neither const nor declared `in`. NULL if there is none. */
+    const chipd_parameter *writable_through;
 };
 
 /* For messages: "'name'", or the position counted from 1. */

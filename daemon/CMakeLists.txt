@@ -17,6 +17,7 @@ endif()
 c_files_of(sources . executor executor/graph settings supervisor supervisor/service)
 list(FILTER sources EXCLUDE REGEX "/main[.]c$")
 add_library(daemon OBJECT ${sources})
+embeds(executor/digest.c kernels/digest.cl)
 add_executable(chipd main.c)
 target_link_libraries(chipd PRIVATE daemon)
 target_link_libraries(daemon PUBLIC backend PkgConfig::inih PkgConfig::seccomp PkgConfig::systemd

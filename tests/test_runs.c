@@ -250,7 +250,8 @@ TEST(overlapping_outputs_and_overruns_of_shared_buffers_are_refused) {
           chipd_run(worker, kernel, args, NULL));
     add_floats("b", CHIPD_INOUT, memory_for_test(8, false), (size_t)1 << 44);
     add_floats("a", CHIPD_IN, shared, 8);
-    fails(CHIPD_ERR_LIMIT, "device's limit", chipd_run(worker, kernel, args, NULL));
+    fails(CHIPD_ERR_LIMIT, "device's limit",
+          chipd_run(worker, kernel, args, CHIPD_RUN_CONFIG(.launch = {CHIPD_GRID(1)})));
     fails(CHIPD_ERR_NOT_FOUND, "not a shared buffer", chipd_shared_free(worker, shared + 1));
 }
 

@@ -125,13 +125,15 @@ TEST(a_compiler_that_hangs_meets_the_deadline_and_holds_up_no_other) {
 
 static chipd_callable *numbering_kernel(void) {
     return KERNEL("kernel void k(global int *counter, global int *number, long unused) {"
-                  "    *number = atomic_inc(counter); }");
+                  "    *number = atomic_inc(counter); }",
+                  .signature = "in counter: i32");
 }
 
 static chipd_job *submit_numbered(const chipd_resident *counter, int32_t *number, int64_t variant,
                                   int32_t priority) {
     chipd_args_clear(args);
-    /* As an input, so that the runs do not depend on each other. */
+    /* As an input, so that the runs do not depend on each other. The signature says that it is one,
+     * so the kernel gets the counter itself and no copy. */
     chipd_args_tensor(args, NULL, CHIPD_IN, all_of(counter));
     chipd_args_tensor(args, NULL, CHIPD_OUT, CHIPD_TENSOR(number, CHIPD_I32, 1));
     chipd_args_int(args, NULL, variant);

@@ -7,7 +7,8 @@
 #define MAX_MEMCPY_BYTES (2 * MIB)
 
 static chipd_status describe(const chipd_tensor *tensor, struct operand *out) {
-    if (tensor->flags & ~(CHIPD_NO_ZERO | CHIPD_BIG_ENDIAN | CHIPD_READ_ONLY | CHIPD_DURABLE))
+    if (tensor->flags &
+        ~(CHIPD_NO_ZERO | CHIPD_BIG_ENDIAN | CHIPD_READ_ONLY | CHIPD_DURABLE | CHIPD_REFUSE_WRITES))
         return FAIL(CHIPD_ERR_ARGUMENT, "unknown flags 0x%x", tensor->flags);
     struct type type = {tensor->dtype, tensor->record};
     *out = (struct operand){.view = {tensor->data, type, tensor->flags & CHIPD_BIG_ENDIAN,

@@ -121,6 +121,9 @@ static chipd_status describe(chipd_job *job, const struct listed_argument *liste
         return CHIPD_OK;
     }
     to->no_zero = (listed->operand.flags & CHIPD_NO_ZERO) != 0;
+    /* The worker prepares a check for each argument that asks for one, needed or not. */
+    to->refuses_writes = listed->operand.flags & CHIPD_REFUSE_WRITES && bound->writable_through &&
+                         job->registration->is_kernel;
     return from->bytes ? describe_place(job, listed, message) : CHIPD_OK;
 }
 

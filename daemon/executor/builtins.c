@@ -1,26 +1,29 @@
+#include "daemon/executor/digest.h"
 #include "daemon/executor/executor.h"
 
 static void load_on_thread(struct errand *errand) {
-    struct executor *executor = CONTAINER_OF(errand, struct executor, builtins.errand);
-    error_save(&executor->builtins.error, executor->device->ops->load_builtins(executor->device));
+    struct builtin_load *load = CONTAINER_OF(errand, struct builtin_load, errand);
+    struct executor *executor = load->executor;
+    error_save(&load->error, load->which == BUILTIN_DIGEST
+                                 ? digest_compile(&executor->kernels, &executor->builtins.digest)
+                                 : executor->device->ops->load_builtins(executor->device));
 }
 
 static void finish_loading(struct errand *errand) {
-    struct builtins *builtins = CONTAINER_OF(errand, struct builtins, errand);
-    builtins->loading = false;
-    builtins->loaded = !builtins->error.code;
+    struct builtin_load *load = CONTAINER_OF(errand, struct builtin_load, errand);
+    load->state = load->error.code ? BUILTIN_ABSENT : BUILTIN_LOADED;
 }
 
-chipd_status builtins_require(struct executor *executor) {
-    struct builtins *builtins = &executor->builtins;
-    if (builtins->loaded || builtins->loading)
-        return builtins->loaded ? CHIPD_OK : CHIPD_PENDING;
-    chipd_status status = error_restore(&builtins->error);
-    error_clear(&builtins->error);
+chipd_status builtins_require(struct executor *executor, enum builtin which) {
+    struct builtin_load *load = &executor->builtins.loads[which];
+    if (load->state != BUILTIN_ABSENT)
+        return load->state == BUILTIN_LOADED ? CHIPD_OK : CHIPD_PENDING;
+    chipd_status status = error_restore(&load->error);
+    error_clear(&load->error);
     if (status)
         return status;
-    builtins->loading = true;
-    builtins->errand = (struct errand){.work = load_on_thread, .done = finish_loading};
-    threads_start(&executor->loaders, &builtins->errand);
+    *load = (struct builtin_load){BUILTIN_LOADING, which, executor,
+                                  .errand = {.work = load_on_thread, .done = finish_loading}};
+    threads_start(&executor->loaders, &load->errand);
     return CHIPD_PENDING;
 }

@@ -84,7 +84,9 @@ static bool needs_own_queue(const struct op *op) {
 }
 
 static void note_conflict(struct search *search, struct op *other) {
-    if (other->is_closed && other->queue->own->kind == QUEUE_PLAIN &&
+    /* Nothing may read what an op has written while that op may yet fail, and mark it. */
+    bool may_yet_mark = other->is_closed && other->input_checks && other->writes;
+    if (other->is_closed && !may_yet_mark && other->queue->own->kind == QUEUE_PLAIN &&
         !needs_own_queue(search->op) && (!search->queue || search->queue == other->queue))
         search->queue = other->queue;
     else

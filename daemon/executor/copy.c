@@ -118,7 +118,7 @@ static chipd_status begin(struct op *op) {
         return FAIL_NO_MEMORY();
     TRY(read_copy(op, to, from));
     if (view_count(&to->view) && !copy_is_flat(&to->view, &from->view))
-        TRY(builtins_require(op->session->executor));
+        TRY(builtins_require(op->session->executor, BUILTIN_COPIES));
     op->entry->is_unrepeatable =
         to->buffer == from->buffer && views_overlap(&to->view, &from->view);
     TRY(side_claim(op, from, false));

@@ -294,6 +294,7 @@ static bool poll_queue(struct queue *queue) {
         for (struct op *op = NULL; op != last;) {
             op = LIST_POP(&queue->queued_ops, struct op, link);
             more = !list_empty(&queue->queued_ops);
+            op_check_inputs(op);
             learn_from(op);
             reply(op);
             recycle(op);

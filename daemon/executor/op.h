@@ -2,6 +2,7 @@
  * once if it has queued nothing, else when the device has passed its fence. Dispatch loop only. */
 #pragma once
 
+#include "daemon/executor/input_check.h"
 #include "daemon/executor/profile.h"
 #include "daemon/executor/program.h"
 #include "daemon/executor/session.h"
@@ -30,6 +31,7 @@ struct op {
     struct block *slab;   /* pinned */
     uint64_t trial_key;   /* 0 unless its kernel could use that directly */
     bool is_direct;
+    struct input_check *input_checks; /* until these have passed, it may yet fail */
 
     struct queue *queue; /* once its turn has come */
     bool queued;         /* it has given that commands */

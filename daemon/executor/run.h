@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/bind.h"
+#include "daemon/executor/digest.h"
 #include "daemon/executor/op.h"
 #include "daemon/executor/transfer.h"
 
@@ -12,6 +13,8 @@ struct placed {
     bool plain;            /* its bytes there are those that the kernel sees */
     bool no_zero, is_in_place;
     bool is_being_written; /* in place */
+    bool refuses_writes;   /* it is an input, and the run fails if the kernel changes its copy */
+    struct digest digest;  /* of such an input that is in a buffer */
     struct device_argument on_device;
     struct block *stand_in; /* if kernels cannot use the buffer itself */
 };
@@ -24,6 +27,16 @@ static inline bool placed_overlap(const struct placed *a, const struct placed *b
     return a->buffer && a->buffer == b->buffer && views_overlap(&a->view, &b->view);
 }
 
+/* The payload's tensors travel together in one slab, in these parts. */
+enum slab_part {
+    SLAB_IN,
+    SLAB_CHECKED, /* inputs that refuse writes, and come back to be compared */
+    SLAB_INOUT,
+    SLAB_ZEROED,
+    SLAB_UNDEFINED,
+    SLAB_PARTS
+};
+
 struct run {
     struct op *op;
     struct executor *executor;
@@ -33,10 +46,12 @@ struct run {
     uint16_t *order; /* the argument of each parameter */
     chipd_launch launch;
 
-    /* The payload's tensors travel together: in, inout, out that is zeroed, then other out. */
-    uint64_t slab_ends[4];
-    struct block *device_slab; /* NULL if kernels use the pinned slab itself */
-    size_t downloads;          /* commands that staging_finish() will queue */
+    uint64_t slab_ends[SLAB_PARTS];
+    size_t digests;               /* inputs in buffers that refuse writes */
+    struct device_argument flags; /* if there are any: a byte in the slab for each argument */
+    const uint8_t *host_flags;    /* where those come down to */
+    struct block *device_slab;    /* NULL if kernels use the pinned slab itself */
+    size_t downloads;             /* commands that staging_finish() will queue */
     uint64_t bytes_moved;
 };
 

@@ -1,4 +1,5 @@
 /* From a Run message to arguments that have been checked. */
+#include "core/callable.h"
 #include "core/record.h"
 #include "daemon/executor/run.h"
 #include "proto/layout.h"
@@ -11,7 +12,9 @@ chipd_status run_wait_for_arguments(struct op *op) {
     for (size_t i = 0; i < message->n_arguments; i++) {
         TRY(op_await_place(op, message->arguments[i]->place));
         if (message->arguments[i]->layout)
-            TRY(builtins_require(op->session->executor));
+            TRY(builtins_require(op->session->executor, BUILTIN_COPIES));
+        if (message->arguments[i]->refuses_writes && message->arguments[i]->place)
+            TRY(builtins_require(op->session->executor, BUILTIN_DIGEST));
     }
     return CHIPD_OK;
 }
@@ -85,6 +88,7 @@ static chipd_status read_argument(struct op *op, const Chipd__Argument *message,
         TRY(type_from_message(&op->arena, message->dtype, message->record, &argument->type));
         TRY(type_tensor_bytes(argument->type, message->n_shape, message->shape, &argument->bytes));
         placed->no_zero = message->no_zero;
+        placed->refuses_writes = message->refuses_writes;
         TRY(read_place(op, message, argument, placed));
     }
     if (argument->type.record && argument->type.record->has_big_endian)
@@ -108,6 +112,18 @@ static chipd_status check_places(const struct run *run) {
                     "malformed message: the inputs take %" PRIu64 " bytes, and the payload has %zu",
                     payload, run->op->frame.payload_size);
     return CHIPD_OK;
+}
+
+static void plan_input_checks(struct run *run) {
+    bool is_composite = callable_is_composite(run->op->program->callable);
+    for (size_t i = 0; i < run->count; i++) {
+        struct placed *placed = &run->placed[i];
+        /* A composite's tasks protect their own inputs. */
+        if (is_composite)
+            run->arguments[i].writable_through = NULL;
+        placed->refuses_writes &= run->arguments[i].writable_through != NULL;
+        run->digests += placed->refuses_writes && placed->buffer;
+    }
 }
 
 static bool may_hold_addresses(const struct argument *argument) {
@@ -158,6 +174,7 @@ chipd_status run_read(struct op *op, struct run *run) {
     TRY(bind_resolve_same(run->arguments, count));
     TRY(bind_arguments(op->program->signature, run->arguments, count, run->order, &op->arena));
     TRY(check_places(run));
+    plan_input_checks(run);
     TRY(launch_from_message(message->launch, &run->launch));
     return claim_memory(run);
 }

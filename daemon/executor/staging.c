@@ -7,13 +7,7 @@
 /* Up to here, uploading zeros with the inputs is cheaper than a command that clears them. */
 #define UPLOADED_ZEROS_BYTES (32 * KIB)
 
-enum slab_part {
-    SLAB_IN,
-    SLAB_INOUT,
-    SLAB_ZEROED,
-    SLAB_UNDEFINED,
-    NOT_IN_SLAB
-};
+#define NOT_IN_SLAB SLAB_PARTS
 
 static bool starts_as_zeros(const struct run *run, size_t i) {
     return run->arguments[i].tag == CHIPD_OUT && !run->placed[i].no_zero;
@@ -23,19 +17,25 @@ static enum slab_part part_of(const struct run *run, size_t i) {
     const struct argument *argument = &run->arguments[i];
     if (!argument->bytes || run->placed[i].buffer || argument->same_as)
         return NOT_IN_SLAB;
-    if (argument->tag != CHIPD_OUT)
-        return argument->tag == CHIPD_IN ? SLAB_IN : SLAB_INOUT;
+    if (argument->tag == CHIPD_IN)
+        return run->placed[i].refuses_writes ? SLAB_CHECKED : SLAB_IN;
+    if (argument->tag == CHIPD_INOUT)
+        return SLAB_INOUT;
     return starts_as_zeros(run, i) ? SLAB_ZEROED : SLAB_UNDEFINED;
 }
 
 static uint64_t lay_out_slab(struct run *run) {
     uint64_t end = 0;
-    for (enum slab_part part = SLAB_IN; part < NOT_IN_SLAB; part++) {
+    for (enum slab_part part = SLAB_IN; part < SLAB_PARTS; part++) {
         for (size_t i = 0; i < run->count; i++) {
             if (part_of(run, i) != part)
                 continue;
             run->placed[i].on_device.offset = end;
             end += align_up(run->arguments[i].bytes, run->executor->device->alignment);
+        }
+        if (part == SLAB_ZEROED && run->digests) {
+            run->flags = (struct device_argument){.offset = end, .size = run->count};
+            end += align_up(run->count, run->executor->device->alignment);
         }
         run->slab_ends[part] = end;
     }
@@ -43,7 +43,7 @@ static uint64_t lay_out_slab(struct run *run) {
 }
 
 /* Copies the inputs in, and notes where the reply will find the outputs. */
-static void fill_slab(struct run *run, struct device_memory *memory, uint64_t start) {
+static chipd_status fill_slab(struct run *run, struct device_memory *memory, uint64_t start) {
     struct op *op = run->op;
     const uint8_t *payload = op->frame.payload;
     for (size_t i = 0; i < run->count; i++) {
@@ -55,6 +55,9 @@ static void fill_slab(struct run *run, struct device_memory *memory, uint64_t st
         on_device->size = argument->bytes;
         uint8_t *host = op->slab->host + on_device->offset;
         on_device->offset += start;
+        if (run->placed[i].refuses_writes)
+            TRY(op_add_input_check(op, (struct input_check){argument->writable_through->name, host,
+                                                            payload, argument->bytes}));
         if (is_read(argument->tag)) {
             memcpy(host, payload, argument->bytes);
             payload += argument->bytes;
@@ -62,6 +65,10 @@ static void fill_slab(struct run *run, struct device_memory *memory, uint64_t st
         if (is_written(argument->tag))
             op->reply[op->reply_spans++] = (struct span){host, argument->bytes};
     }
+    run->host_flags = op->slab->host + run->flags.offset;
+    run->flags.memory = memory;
+    run->flags.offset += start;
+    return CHIPD_OK;
 }
 
 /* The pinned slab, or NULL if the kernel is to get a copy. */
@@ -96,7 +103,7 @@ static chipd_status upload_slab(struct run *run) {
         memory = run->device_slab->memory;
         start = 0;
     }
-    fill_slab(run, memory, start);
+    TRY(fill_slab(run, memory, start));
 
     uint64_t filled = run->slab_ends[SLAB_INOUT], zeros = run->slab_ends[SLAB_ZEROED] - filled;
     if (!run->device_slab || zeros <= UPLOADED_ZEROS_BYTES) {
@@ -118,11 +125,14 @@ static uint64_t offset_of(const struct placed *placed) {
     return (uint64_t)(placed->view.data - VIEW_ORIGIN);
 }
 
-/* An input that the run also writes must keep its old values, as it does in the payload. */
+/* An input must keep its old values, as it does in the payload, if the kernel could write it or if
+ * the run writes the same memory. A temporary buffer is a copy already. */
 static bool usable_in_place(const struct run *run, size_t i) {
     const struct placed *placed = &run->placed[i];
     if (!placed->plain || !placed->buffer->memory ||
         offset_of(placed) % run->executor->device->alignment)
+        return false;
+    if (run->arguments[i].writable_through && !placed->buffer->is_temporary)
         return false;
     for (size_t j = 0; j < run->count && !is_written(run->arguments[i].tag); j++)
         if (is_written(run->arguments[j].tag) && placed_overlap(placed, &run->placed[j]))
@@ -160,7 +170,11 @@ static chipd_status stage_from_buffer(struct run *run, size_t i) {
                    ? buffer_will_read(placed->buffer, queue, offset_of(placed), size)
                    : CHIPD_OK;
     }
-    TRY(pool_take(&run->executor->device_pool, size, queue, &placed->stand_in));
+    chipd_status status = pool_take(&run->executor->device_pool, size, queue, &placed->stand_in);
+    if (status && argument->writable_through)
+        error_set("%s; the kernel gets a copy of this input unless '%s' is const or declared in",
+                  chipd_error(), argument->writable_through->name);
+    TRY(status);
     placed->on_device = (struct device_argument){placed->stand_in->memory, 0, size};
     run->downloads += is_written(argument->tag);
     struct side to = stand_in_of(run, i);
@@ -181,12 +195,30 @@ static chipd_status prepare_output(struct run *run, size_t i) {
     struct queue *queue = run->op->queue;
     struct placed *placed = &run->placed[i];
     const struct device_argument *on_device = &placed->on_device;
+    /* What the kernel leaves of a new resident tensor stays zeros, as its durable copy has it. */
+    bool may_show_through = placed->no_zero && !placed->buffer->is_temporary;
     if (!placed->stand_in)
-        TRY(buffer_will_overwrite(placed->buffer, queue, on_device->offset, on_device->size));
+        TRY((may_show_through ? buffer_will_read : buffer_will_overwrite)(
+            placed->buffer, queue, on_device->offset, on_device->size));
     if (!starts_as_zeros(run, i))
         return CHIPD_OK;
     TRY(staging_will_write(run, placed));
     return queue_zero(queue, on_device->memory, on_device->offset, on_device->size);
+}
+
+static bool has_digest(const struct placed *placed) {
+    return placed->refuses_writes && placed->buffer;
+}
+
+static chipd_status take_digest(struct run *run, size_t i) {
+    static const uint8_t unchanged = 0;
+    struct placed *placed = &run->placed[i];
+    placed->digest = (struct digest){placed->on_device, run->flags};
+    run->downloads++;
+    TRY(op_add_input_check(run->op, (struct input_check){run->arguments[i].writable_through->name,
+                                                         run->host_flags + i, &unchanged,
+                                                         sizeof unchanged}));
+    return digest_take(&placed->digest, run->op->queue);
 }
 
 static chipd_status upload(struct run *run) {
@@ -195,6 +227,9 @@ static chipd_status upload(struct run *run) {
         if (run->placed[i].buffer && run->arguments[i].bytes)
             TRY_IN(stage_from_buffer(run, i), "argument %s",
                    ARGUMENT_LABEL(run->arguments[i].name, i));
+    for (size_t i = 0; run->digests && i < run->count; i++)
+        if (has_digest(&run->placed[i]))
+            TRY(take_digest(run, i));
     /* Only now, when every input has been read. */
     for (size_t i = 0; i < run->count; i++)
         if (run->placed[i].buffer && run->arguments[i].bytes && run->arguments[i].tag == CHIPD_OUT)
@@ -230,6 +265,9 @@ static chipd_status download_stand_in(struct run *run, size_t i) {
 }
 
 static chipd_status download(struct run *run) {
+    for (size_t i = 0; run->digests && i < run->count; i++)
+        if (has_digest(&run->placed[i]))
+            TRY(digest_compare(&run->placed[i].digest, run->op->queue, i, next_download(run)));
     for (size_t i = 0; i < run->count; i++)
         if (run->placed[i].stand_in && is_written(run->arguments[i].tag))
             TRY(download_stand_in(run, i));
@@ -249,7 +287,9 @@ chipd_status staging_finish(struct run *run, chipd_status status) {
     note_transfers(run, NAME_DOWNLOAD);
     struct pool *pool = &run->executor->device_pool;
     pool_give(pool, run->device_slab, run->op->queue);
-    for (size_t i = 0; i < run->count; i++)
+    for (size_t i = 0; i < run->count; i++) {
         pool_give(pool, run->placed[i].stand_in, run->op->queue);
+        pool_give(pool, run->placed[i].digest.sums, run->op->queue);
+    }
     return status;
 }

@@ -59,6 +59,10 @@ CHIPD_API chipd_status chipd_scalar_convert(chipd_dtype to_type, void *to, chipd
 #define CHIPD_READ_ONLY 4U /* of a tensor, so that using it as an output is refused */
 #define CHIPD_TEXT 8U      /* of an i8 field, whose last axis files then keep as a string */
 #define CHIPD_DURABLE 16U  /* of the model of a resident tensor */
+/* Of an input. A kernel whose pointer is not const gets a copy of an input, and what it writes
+ * there is dropped. With this flag, a write that changes the copy fails the run with CHIPD_ERR_RUN.
+ */
+#define CHIPD_REFUSE_WRITES 32U
 
 typedef struct chipd_field {
     const char *name;
