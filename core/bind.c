@@ -22,6 +22,17 @@ chipd_status bind_report_overlap(const struct argument *arguments, size_t first,
                 ARGUMENT_LABEL(arguments[second].name, second));
 }
 
+bool argument_may_hold_addresses(const struct argument *argument) {
+    if (argument->tag == CHIPD_LOCAL || argument->is_null)
+        return false;
+    if (argument->tag == CHIPD_SCALAR)
+        return scalar_size(&argument->value) >= sizeof(uint64_t) &&
+               argument->value.dtype != CHIPD_F64;
+    chipd_dtype dtype = argument->type.dtype;
+    return dtype == CHIPD_RECORD || dtype == CHIPD_U64 || dtype == CHIPD_I64 || dtype == CHIPD_U8 ||
+           dtype == CHIPD_I8;
+}
+
 chipd_status bind_check_counts(size_t tensors, size_t scalars) {
     if (tensors > CHIPD_MAX_TENSORS)
         return FAIL(CHIPD_ERR_LIMIT, "%zu tensors are over the limit of %d", tensors,

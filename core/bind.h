@@ -30,6 +30,10 @@ const char *argument_label(struct text text, const char *name, size_t index);
 /* The error for two written tensors that share memory. */
 chipd_status bind_report_overlap(const struct argument *arguments, size_t first, size_t second);
 
+/* argument_may_hold_addresses() says whether the argument's type has room for the address of a
+ * resident tensor: it is a record, bytes, or a 64-bit integer. */
+bool argument_may_hold_addresses(const struct argument *argument);
+
 /* Refuses more tensors or scalars than a run may have. */
 chipd_status bind_check_counts(size_t tensors, size_t scalars);
 

@@ -3,6 +3,7 @@
  * may have done. The supervisor trusts none of it. */
 #pragma once
 
+#include "core/clock.h"
 #include "core/text.h"
 #include "daemon/measures.h"
 
@@ -16,6 +17,9 @@
 /* Before the selector that follows the flag: the supervisor needs no list of the other devices. */
 #define KNOWN_DEVICE_MARK "="
 
+/* The label of a callable is its name, or FILE:KERNEL. */
+#define MAX_LABEL_BYTES (2 * CHIPD_MAX_NAME + 2)
+
 /* Also the number of requests that an executor works on at once. */
 #define JOURNAL_ENTRIES 4096
 
@@ -25,6 +29,9 @@ enum journal_state {
     JOURNAL_LOADING,  /* it waits for its callable to be compiled */
     JOURNAL_EXECUTING,
 };
+
+/* Past its deadline, a run's kernel gets this long to end before the executor is killed. */
+#define DEADLINE_GRACE_NS (100 * NS_PER_MS)
 
 /* From here on a run is replayed alone. */
 #define STRIKES_FOR_TRIAL 2
@@ -55,6 +62,8 @@ struct journal_entry {
     struct suspicion suspicion;
     /* Of a composite: the tasks that it has given the device, and the first that may still run. */
     _Atomic uint64_t tasks_begun, tasks_ended;
+    /* The most that it has put behind one fence. Their ends show only together. */
+    _Atomic uint32_t tasks_per_fence;
     uint8_t callable[CHIPD_HASH_BYTES];
     char latest_task[48]; /* the start of its name */
 };

@@ -29,6 +29,50 @@ TEST(a_kernel_that_writes_far_out_of_bounds_fails_alone) {
     assert_int_equal(stats().executor_restarts, restarts + 1);
 }
 
+TEST(the_error_names_the_kernel_that_has_crashed) {
+#define STRAY(name) "kernel void " name "(global float *x, long far) { x[far] += 1; }"
+    static const char three[] = STRAY("first") STRAY("second") STRAY("third");
+    float x[1] = {0};
+    crashed("run of three.cl:second: ",
+            run_on(KERNEL(three, .name = "three.cl", .entry = "second"), FLOATS(x, 1), FAR));
+    chipd_callable *nameless = KERNEL(STRAY("only"));
+    crashed("run of only: ", run_on(nameless, FLOATS(x, 1), FAR));
+    fails(CHIPD_ERR_ARGUMENT, "run of only: ", chipd_run(worker, nameless, NULL, NULL));
+}
+
+TEST(a_large_run_is_replayed_unless_it_may_follow_the_address_of_a_tensor_that_is_lost) {
+    chipd_worker *second = connect_to_daemon();
+    float *x = memory_for_test(4 * MANY, false);
+    uint64_t address;
+    /* Any connection may have asked for the address, and a float has no room for one. */
+    static const struct {
+        bool is_open, has_room;
+    } cases[] = {{true, true}, {true, false}, {false, true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        chipd_resident *target = resident_like(cases[i].is_open ? second : worker, FLOATS(x, 1));
+        ok(chipd_resident_address(target, &address));
+        if (!cases[i].is_open)
+            chipd_resident_close(target);
+        check_worker_serves();
+        fill_floats(x, MANY, 0);
+        chipd_args_clear(args);
+        add_floats("x", CHIPD_INOUT, x, MANY);
+        if (cases[i].has_room)
+            chipd_args_word(args, "address", address);
+        chipd_job *job;
+        ok(chipd_submit(worker, offender("waits_with_anything"), args, NULL, &job));
+        int gate = hold_gate();
+        kill_executor();
+        bool is_replayed = !cases[i].is_open || !cases[i].has_room;
+        if (is_replayed)
+            ok(finish_replayed(job, gate));
+        else
+            fails(CHIPD_ERR_EXECUTOR_DIED, "may follow addresses", finish_replayed(job, gate));
+        check_floats(x, MANY, is_replayed ? 1 : 0);
+    }
+    chipd_disconnect(second);
+}
+
 TEST(an_orchestration_that_crashes_fails_its_run) {
     float x[4] = {0};
     add_floats("x", CHIPD_IN, x, 4);
@@ -152,7 +196,8 @@ TEST(a_fault_that_the_device_reports_replaces_the_executor) {
     uint64_t restarts = stats().executor_restarts;
     float x[1] = {0};
     shim->fault = true;
-    fails(CHIPD_ERR_RUN, "run of add.cl: the device faulted", finish_job(submit_add(x, 1, x, 1)));
+    fails(CHIPD_ERR_RUN, "run of add.cl:add: the device faulted",
+          finish_job(submit_add(x, 1, x, 1)));
     check_worker_serves();
     assert_int_equal(stats().executor_restarts, restarts + 1);
 }
@@ -176,12 +221,19 @@ TEST(runs_that_a_death_interrupts_are_applied_once_or_reported) {
     float *x = memory_for_test(sizeof(float) * RUNS, true);
     chipd_job **jobs = memory_for_test(RUNS * sizeof(void *), false);
     check_worker_serves();
+    ok(chipd_register(worker, linger_kernel(), NULL));
     pid_t executor = (pid_t)stats().executor_pid;
+    /* This one is surely on the device at the kill, and has begun to write in place. */
+    chipd_resident *busy = resident_of(1, 0, 0);
+    uint64_t tasks = stats().tasks;
+    chipd_job *interrupted = submit_on(linger_kernel(), all_of(busy), endless_turns(), NULL);
+    eventually(stats().tasks > tasks);
     for (size_t i = 0; i < RUNS; i++) {
         jobs[i] = submit_add(&x[i], 1, &x[i], 1);
         if (i == RUNS / 4)
-            kill(executor, SIGKILL);
+            assert_int_equal(kill(executor, SIGKILL), 0);
     }
+    fails(CHIPD_ERR_EXECUTOR_DIED, "it had begun to write in place", finish_job(interrupted));
     size_t failed = 0;
     for (size_t i = 0; i < RUNS; i++) {
         chipd_status status = finish_job(jobs[i]);
@@ -216,6 +268,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_WORKER(a_run_under_a_killed_executor_is_replayed),
         ON_WORKER(a_kernel_that_writes_far_out_of_bounds_fails_alone),
+        ON_WORKER(the_error_names_the_kernel_that_has_crashed),
+        ON_WORKER(
+            a_large_run_is_replayed_unless_it_may_follow_the_address_of_a_tensor_that_is_lost),
         ON_WORKER(an_orchestration_that_crashes_fails_its_run),
         ON_WORKER(the_task_that_crashes_is_named),
         ON_WORKER(the_guilty_are_found_among_many_and_the_others_get_their_results),

@@ -54,6 +54,54 @@ TEST(an_orchestration_is_stopped_and_the_executor_goes_only_if_it_spins) {
     check_worker_serves();
 }
 
+/* The turns with which each of the 40 tasks of `plods` takes about 15 ms. */
+static int64_t turns_of_a_slow_task(void) {
+    ok(finish_job(submit_aside(linger_kernel(), 1, 0)));
+    for (int64_t turns = 1000;; turns += turns / 2) {
+        uint64_t least = NEVER;
+        for (int i = 0; i < 3; i++) {
+            uint64_t started = clock_now();
+            ok(finish_job(submit_aside(linger_kernel(), turns, 0)));
+            least = min_u64(least, clock_now() - started);
+        }
+        if (least > 12 * NS_PER_MS)
+            return turns;
+    }
+}
+
+TEST(a_composite_of_many_slow_tasks_is_stopped_and_the_executor_stays) {
+    int64_t turns = turns_of_a_slow_task();
+    chipd_resident *kept = resident_of(4, 0, 0), *written = resident_of(1, 1, 0);
+    float *ordinary = memory_for_test(4, false), *shared = memory_for_test(4, true);
+    const chipd_tensor *tensors[] = {FLOATS(ordinary, 1), FLOATS(shared, 1), all_of(written)};
+    uint64_t restarts = stats().executor_restarts;
+    *ordinary = 1;
+    for (size_t i = 0; i < COUNT_OF(tensors); i++) {
+        /* After a quick run, a device that has graphs gets all the tasks as one. */
+        ok(run_on(offender("plods"), tensors[i], 0));
+        chipd_worker_stats before = stats();
+        fails(CHIPD_ERR_DEADLINE, "run of plods: it was not done within its deadline of 50 ms",
+              finish_job(submit_on(offender("plods"), tensors[i], turns | 1,
+                                   CHIPD_RUN_CONFIG(.timeout_ms = 50))));
+        eventually(!stats().requests_in_flight);
+        if (!stats().graphs_built)
+            assert_in_range(stats().tasks - before.tasks, 0, 20);
+    }
+    assert_true(*ordinary == 1);
+
+    /* With no deadline to go by, the device has all the tasks when they are cancelled. */
+    ok(chipd_clear_mark(worker, all_of(written)));
+    uint64_t tasks = stats().tasks;
+    chipd_job *job = submit_on(offender("plods"), all_of(written), 3 * turns, NULL);
+    eventually(stats().tasks >= tasks + 40);
+    ok(chipd_job_cancel(job));
+    fails(CHIPD_ERR_CANCELLED, "unfinished; what it was writing in place is marked",
+          finish_job(job));
+    fails(CHIPD_ERR_DATA_LOST, "is marked", chipd_copy(FLOATS(ordinary, 1), all_of(written)));
+    check_resident(kept, 0);
+    assert_int_equal(stats().executor_restarts, restarts);
+}
+
 TEST(queued_runs_are_stopped_without_running_or_harming_what_they_wait_for) {
     float y[1] = {0};
     chipd_resident *x = resident_of(1, 0, 0), *zero = resident_of(1, 0, 0);
@@ -212,6 +260,7 @@ int main(void) {
         ON_WORKER(a_kernel_that_never_ends_meets_its_deadline_and_the_device_serves_again),
         ON_OWN_WORKER(the_worker_has_a_deadline_of_its_own_which_a_run_may_replace),
         ON_WORKER(an_orchestration_is_stopped_and_the_executor_goes_only_if_it_spins),
+        ON_WORKER(a_composite_of_many_slow_tasks_is_stopped_and_the_executor_stays),
         ON_WORKER(queued_runs_are_stopped_without_running_or_harming_what_they_wait_for),
         ON_WORKER(a_run_behind_a_long_kernel_meets_its_deadline_and_does_not_kill_that),
         ON_WORKER(an_innocent_run_is_replayed_when_another_is_stopped),

@@ -74,6 +74,7 @@ struct chipd_job {
     size_t inline_up, inline_down;
     uint64_t bulk_bytes;
     bool wants_window;
+    bool may_hold_addresses;                    /* by the types of its arguments */
     bool changes_worker;                        /* though it writes no tensor */
     uint64_t residents_used, residents_written; /* see resident_bits() */
     uint64_t number;                            /* in the order submitted */
@@ -91,7 +92,9 @@ struct chipd_job {
     bool is_cancelled;
     bool has_run, must_start_over; /* the second makes its error a mere pretext */
     unsigned restarts;
-    size_t bare_head_size; /* without what a restart adds */
+    bool
+        worker_knows_addresses; /* of resident tensors, as it said when it made the job's buffers */
+    size_t bare_head_size;      /* without what a restart adds */
     uint8_t *held_outputs;
     bool delivered; /* some of the caller's memory has changed */
     struct saved_error error;

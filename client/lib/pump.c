@@ -262,6 +262,7 @@ static chipd_status read_head(chipd_job *job, const struct frame *frame,
         return FAIL_NO_MEMORY();
     Chipd__Reply *reply = NULL;
     TRY(codec_decode(scratch, &chipd__reply__descriptor, head, frame->head_size, &reply));
+    job->worker_knows_addresses |= reply->knows_addresses;
     if (reply->report)
         TRY(keep_report(job, reply->report));
     *error = reply->body_case == CHIPD__REPLY__BODY_ERROR ? reply->error : NULL;

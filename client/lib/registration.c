@@ -25,6 +25,13 @@ void registrations_release(chipd_worker *worker) {
     map_release(&worker->registrations);
 }
 
+/* Only the compiler knows the name of the one kernel in a source. */
+static chipd_status adopt_label(struct registration *registration, const char *label) {
+    if (*label)
+        registration->label = arena_string(&registration->arena, label);
+    return registration->label ? CHIPD_OK : FAIL_NO_MEMORY();
+}
+
 static chipd_status send_callable(chipd_worker *worker, const chipd_callable_info *info,
                                   uint64_t timeout_ms, struct registration *registration) {
     Chipd__Register part = CHIPD__REGISTER__INIT;
@@ -44,6 +51,7 @@ static chipd_status send_callable(chipd_worker *worker, const chipd_callable_inf
         TRY(status);
         if (reply->body_case == CHIPD__REPLY__BODY_REGISTERED) {
             registration->prints = reply->registered->prints;
+            TRY(adopt_label(registration, reply->registered->label));
             return signature_from_message(&registration->arena, reply->registered->signature,
                                           &registration->signature);
         }

@@ -71,7 +71,6 @@ static chipd_status plan_question(chipd_job *job, const void *data) {
         job_use_resident(job, resident_bits(request->free_buffer->id, 0), true);
     if (request->body_case == CHIPD__REQUEST__BODY_NAME_BUFFER)
         job_use_resident(job, resident_bits(request->name_buffer->id, 0), true);
-    job->worker->has_addresses |= request->body_case == CHIPD__REQUEST__BODY_LOCATE_BUFFER;
     job->changes_worker = request->body_case == CHIPD__REQUEST__BODY_REMOVE_NAME ||
                           request->body_case == CHIPD__REQUEST__BODY_CLEAR_MARK;
     job->answer = question->answer;

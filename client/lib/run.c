@@ -1,6 +1,7 @@
 /* The public calls on runs: checking the arguments, choosing their routes, packing the request. */
 #include "client/lib/args.h"
 #include "client/lib/job.h"
+#include "core/callable.h"
 #include "core/clock.h"
 #include "core/default_grid.h"
 #include "core/record.h"
@@ -154,6 +155,8 @@ static chipd_status plan_request(chipd_job *job, const chipd_args *args,
                "argument %s", ARGUMENT_LABEL(bound[i].name, i));
         run.arguments[i] = &messages[i].argument;
     }
+    for (size_t i = 0; job->bulk_bytes && i < run.n_arguments; i++)
+        job->may_hold_addresses |= argument_may_hold_addresses(&bound[i]);
     Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_RUN, &run);
     return job_set_request(job, &request);
 }
@@ -178,7 +181,14 @@ static chipd_status read_config(struct run_order *order, const chipd_run_config 
 static chipd_status register_for(chipd_worker *worker, const struct run_order *order) {
     uint64_t timeout = order->config.timeout_ms;
     uint64_t gone = timeout ? min_u64((clock_now() - order->since) / NS_PER_MS, timeout - 1) : 0;
-    return chipd_register_within(worker, order->callable, timeout - gone, NULL);
+    chipd_status status = chipd_register_within(worker, order->callable, timeout - gone, NULL);
+    if (status != CHIPD_ERR_DEADLINE || !gone)
+        return status;
+    /* The worker's message has only the time that was left. */
+    struct text limit = TEXT_ON_STACK(32);
+    text_add_duration(&limit, timeout);
+    return FAIL(status, "%s: compiling it: it was not done within its deadline of %s",
+                callable_label(order->callable), limit.buffer);
 }
 
 /* CHIPD_PENDING if the callable must be registered first. */

@@ -45,7 +45,7 @@ static const char *find_obstacle(const chipd_job *job) {
         return "it has written in place";
     if (job->delivered && overwrites_its_inputs(job))
         return "it had begun to write its inputs in place";
-    if (job->worker->has_addresses)
+    if (job->may_hold_addresses && job->worker_knows_addresses)
         return "it may follow addresses that are now lost";
     return job->restarts == MAX_RESTARTS ? "that has happened to it again and again" : NULL;
 }

@@ -78,7 +78,6 @@ struct chipd_worker {
     size_t grouped_jobs; /* active ones that are parts of a group's */
     uint64_t last_job_number;
     _Atomic uint64_t next_stop; /* no unsent job is to stop before this */
-    bool has_addresses;         /* of resident tensors, which runs may follow */
     uint64_t bulk_bytes;        /* of device buffers, for jobs that have begun */
     struct list free_calls;
     struct call calls[CHANNEL_DEPTH];

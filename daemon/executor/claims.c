@@ -49,10 +49,10 @@ chipd_status op_claim(struct op *op, struct buffer *buffer, uint64_t offset, uin
                                         .writes = writes || clears});
 }
 
-bool op_claims_to_write(const struct op *op, bool or_resident) {
+bool op_claims_to_write_shared(const struct op *op, bool only_in_place) {
     for (const struct claim *claim = op->turn.claims; claim; claim = claim->next)
-        if (claim->writes && claim->buffer && !claim->buffer->is_temporary &&
-            (claim->buffer->host || or_resident))
+        if (claim->writes && claim->buffer && claim->buffer->host &&
+            (claim->buffer->memory || !only_in_place))
             return true;
     return false;
 }

@@ -43,8 +43,9 @@ chipd_status op_claim_token(struct op *op, struct claims *token, bool writes);
 void op_take_turn(struct op *op, const struct placement *placement);
 /* The same again, for one that has had to wait. */
 void op_try_turn(struct op *op);
-/* Whether it has claimed to write a buffer that is shared, or if asked, one that is resident. */
-bool op_claims_to_write(const struct op *op, bool or_resident);
+/* op_claims_to_write_shared() says whether the op has claimed to write a shared buffer. With
+ * `only_in_place`, it counts only one that kernels can work on where it lies. */
+bool op_claims_to_write_shared(const struct op *op, bool only_in_place);
 /* Has the ops that wait for this one look again. */
 void op_wake_waiters(struct op *op);
 void op_drop_claims(struct op *op);

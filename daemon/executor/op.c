@@ -1,6 +1,5 @@
 #include "daemon/executor/op.h"
 
-#include "core/callable.h"
 #include "core/clock.h"
 #include "daemon/executor/report.h"
 
@@ -118,6 +117,7 @@ static void write_reply(struct op *op, chipd_status status, Chipd__RunReport *re
     error.resend = op->must_be_resent ? &suspicion : NULL;
     error.has_marked = op->has_marked;
     reply.report = report;
+    reply.knows_addresses = op->knows_addresses;
     if (op->listing && !status) {
         reply.body_case = CHIPD__REPLY__BODY_RESIDENTS;
         reply.residents = op->listing;
@@ -127,7 +127,7 @@ static void write_reply(struct op *op, chipd_status status, Chipd__RunReport *re
         size += op->reply[i].size;
     struct ring *replies = &op->session->channel.replies;
     ring_rewind(replies);
-    bool has_head = reply.body_case || report;
+    bool has_head = reply.body_case || report || reply.knows_addresses;
     struct record record =
         ring_begin(replies, op->id, has_head ? chipd__reply__get_packed_size(&reply) : 0, size);
     if (has_head)
@@ -156,7 +156,7 @@ static void answer(struct op *op, chipd_status status, Chipd__RunReport *report)
     if (status && op->has_marked)
         error_set("%s" MARKED_SUFFIX, chipd_error());
     if (status && op->entry->is_run && op->program)
-        error_prepend("run of %s", callable_label(op->program->callable));
+        error_prepend("run of %s", op->program->label);
     write_reply(op, status, report);
 }
 

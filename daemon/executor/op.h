@@ -41,11 +41,13 @@ struct op {
     struct span *reply;
     size_t reply_spans;
     Chipd__Residents *listing; /* the reply's body, if it has one */
+    bool knows_addresses;      /* for the reply's field of that name */
 
     struct profile *profile;
     char *printed;
     size_t printed_size;
     _Atomic chipd_status stop; /* why it is to do no more; any thread may read it */
+    bool is_given_up; /* it is a stopped composite, and fails even if all its tasks end well */
     bool is_replayed;
     bool must_be_resent, has_marked; /* for its error */
     struct saved_error error;

@@ -45,9 +45,28 @@ static chipd_status compile(struct program *program) {
     return shared_object_load(&program->orchestration, info);
 }
 
+/* A file's name says enough unless the kernel had to be chosen from it. */
+static void make_label(struct program *program) {
+    const chipd_callable_info *info = &program->callable->info;
+    struct text label = {program->label, sizeof program->label};
+    if (callable_is_composite(program->callable)) {
+        text_add(&label, "%s", callable_label(program->callable));
+        return;
+    }
+    const char *entry = program->kernels[0]->compiled->entry;
+    if (!*info->name)
+        text_add(&label, "%s", entry);
+    else if (*info->entry && strcmp(info->name, entry) != 0)
+        text_add(&label, "%s:%s", info->name, entry);
+    else
+        text_add(&label, "%s", info->name);
+    text_sanitize(program->label);
+}
+
 static chipd_status load(struct program *program) {
     TRY(parse(program));
     TRY_IN(compile(program), "%s", callable_label(program->callable));
+    make_label(program);
     for (size_t i = 0; i < program->kernel_count; i++)
         program->prints |= program->kernels[i]->compiled->prints;
     return CHIPD_OK;
@@ -81,7 +100,7 @@ static void report_loaded(struct program *program) {
     report.registered = &registered;
     chipd_status status = error_restore(&program->error);
     if (!status) {
-        report.label = (char *)callable_label(program->callable);
+        registered.label = program->label;
         registered.prints = program->prints || callable_is_composite(program->callable);
         status = signature_to_message(&scratch, program->signature, &registered.signature);
     }

@@ -19,6 +19,7 @@ struct program {
     struct saved_error error;
 
     chipd_callable *callable;
+    char label[MAX_LABEL_BYTES];      /* for messages */
     const chipd_signature *signature; /* NULL for a composite that declares none */
     struct kernel **kernels;          /* of the children, or the callable's own */
     size_t kernel_count;

@@ -73,6 +73,7 @@ static chipd_status await_keeping(struct session *session, uint64_t id) {
 
 static chipd_status create_once(struct op *op) {
     const Chipd__Buffer *message = op->request->create_buffer;
+    op->knows_addresses = message->is_temporary && op->session->executor->located_buffers;
     if (!op->session->keeping) {
         if (was_opened(op, message->id))
             return CHIPD_OK;

@@ -39,6 +39,8 @@ static chipd_status run_kernel(struct run *run) {
 }
 
 static void finish_composite(struct run *run, chipd_status status) {
+    if (!status && run->op->is_given_up)
+        status = op_check_stopped(run->op);
     op_end(run->op, staging_finish(run, status));
 }
 

@@ -126,17 +126,6 @@ static void plan_input_checks(struct run *run) {
     }
 }
 
-static bool may_hold_addresses(const struct argument *argument) {
-    if (argument->tag == CHIPD_LOCAL || argument->is_null)
-        return false;
-    if (argument->tag == CHIPD_SCALAR)
-        return scalar_size(&argument->value) >= sizeof(uint64_t) &&
-               argument->value.dtype != CHIPD_F64;
-    chipd_dtype dtype = argument->type.dtype;
-    return dtype == CHIPD_RECORD || dtype == CHIPD_U64 || dtype == CHIPD_I64 || dtype == CHIPD_U8 ||
-           dtype == CHIPD_I8;
-}
-
 static chipd_status claim_memory(const struct run *run) {
     struct executor *executor = run->executor;
     bool follows_addresses = false;
@@ -145,7 +134,8 @@ static chipd_status claim_memory(const struct run *run) {
         struct side side = placed->buffer ? side_of(placed) : (struct side){NULL};
         if (placed->buffer)
             TRY(side_claim(run->op, &side, is_written(run->arguments[i].tag)));
-        follows_addresses |= executor->located_buffers && may_hold_addresses(&run->arguments[i]);
+        follows_addresses |=
+            executor->located_buffers && argument_may_hold_addresses(&run->arguments[i]);
     }
     /* The next executor's memory has other addresses. */
     run->op->entry->is_unrepeatable = follows_addresses;

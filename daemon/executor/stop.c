@@ -77,15 +77,27 @@ void ops_drop_waiting(struct session *session) {
     }
 }
 
+static void abandon_kernel(struct op *op) {
+    if (!op_claims_to_write_shared(op, false))
+        op_abandon(op, op_conclude_writes(op, op_check_stopped(op)));
+}
+
+/* Its thread owns the list of its writes, so those are marked when it ends, as a failure. Whatever
+ * uses the same memory waits for that. */
+static void abandon_composite(struct op *op) {
+    op->is_given_up = true;
+    if (op_claims_to_write_shared(op, !op->is_closed))
+        return;
+    chipd_status status = op_check_stopped(op);
+    error_set("%s%s", chipd_error(), journal_name_tasks(op->entry, TEXT_ON_STACK(128)));
+    op->has_marked = op->entry->regions > 0;
+    op_abandon(op, op->is_closed ? op_conclude_writes(op, status) : status);
+}
+
 void ops_abandon(struct executor *executor, uint64_t admission) {
     ops_look_for_stops(executor);
     LIST_EACH(op, &executor->admitted_ops, struct op, age) {
-        const struct journal_entry *entry = op->entry;
-        /* A composite's writes are its thread's business. */
-        if (op->admission != admission || !op->stop || !entry->is_run || entry->is_abandoned ||
-            op_claims_to_write(op, entry->is_composite))
-            continue;
-        chipd_status status = op_check_stopped(op);
-        op_abandon(op, entry->is_composite ? status : op_conclude_writes(op, status));
+        if (op->admission == admission && op->stop && op->entry->is_run && !op->entry->is_abandoned)
+            (op->entry->is_composite ? abandon_composite : abandon_kernel)(op);
     }
 }

@@ -19,7 +19,7 @@ static chipd_status keep_outcome(struct registered *callable, const Chipd__Repor
     if (!callable->reply.head)
         return FAIL_NO_MEMORY();
     callable->reply.head_size = chipd__reply__pack(&reply, callable->reply.head);
-    snprintf(callable->label, sizeof callable->label, "%s", report->label);
+    snprintf(callable->label, sizeof callable->label, "%s", report->registered->label);
     callable->loaded = true;
     return CHIPD_OK;
 }

@@ -1,3 +1,4 @@
+#include "core/callable.h"
 #include "core/clock.h"
 #include "daemon/log.h"
 #include "daemon/supervisor/tenant.h"
@@ -83,18 +84,29 @@ static const char *label_of(const struct tenant *tenant, const struct journal_en
                             : "a request";
 }
 
-/* Each callable once, with the number of its runs. */
+/* Each callable is named once, with the number of its runs. Variants of one kernel have one label,
+ * so those get the start of their hashes too. */
 static void name_suspects(const struct tenant *tenant, const struct defendant *all, size_t count,
                           struct text *names) {
     for (size_t i = 0; i < count && names->length < names->capacity; i++) {
-        const char *label = all[i].is_suspect ? label_of(tenant, &all[i].entry) : NULL;
-        size_t runs = 0, first = i;
-        for (size_t j = count; label && j--;)
-            if (all[j].is_suspect && label_of(tenant, &all[j].entry) == label)
-                runs++, first = j;
-        if (label && first == i)
-            text_add(names, runs > 1 ? "%s%s (%zu runs)" : "%s%s%.0zu", names->length ? ", " : "",
-                     label, runs > 1 ? runs : 0);
+        if (!all[i].is_suspect)
+            continue;
+        const char *label = label_of(tenant, &all[i].entry);
+        size_t runs = 0;
+        bool is_first = true, has_namesake = false;
+        for (size_t j = 0; j < count && is_first; j++) {
+            const char *other = all[j].is_suspect ? label_of(tenant, &all[j].entry) : "";
+            runs += other == label;
+            is_first = other != label || j >= i;
+            has_namesake |= other != label && strcmp(other, label) == 0;
+        }
+        if (!is_first)
+            continue;
+        text_add(names, "%s%s", names->length ? ", " : "", label);
+        if (has_namesake)
+            text_add(names, " [%016" PRIx64 "]", hash_prefix(all[i].entry.callable));
+        if (runs > 1)
+            text_add(names, " (%zu runs)", runs);
     }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/map.h"
+#include "daemon/journal.h"
 #include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/ticket.h"
 #include "proto/codec.h"
@@ -14,7 +15,7 @@
 struct registered {
     uint8_t hash[CHIPD_HASH_BYTES];
     bool loaded;
-    char label[CHIPD_MAX_NAME + 1];
+    char label[MAX_LABEL_BYTES];
     struct frame reply; /* to a Register, once it is loaded */
 
     struct registry *registry;

@@ -3,11 +3,12 @@
 
 #include <string.h>
 
-/* Past its deadline, a run has had the time that it asked for. Any other may be about to end. */
-#define DEADLINE_GRACE_NS (100 * NS_PER_MS)
+/* A run that was cancelled, or has been answered already, gets this long for a kernel to end. */
 #define GRACE_NS NS_PER_S
 /* A composite whose tasks keep ending gets this long for those that the device has already. */
-#define DRAIN_NS (2 * NS_PER_S)
+#define DRAIN_NS (10 * NS_PER_S)
+/* Tasks that share a fence get the grace of a deadline each, up to this much together. */
+#define MAX_SHARED_FENCE_GRACE_NS (5 * NS_PER_S)
 /* An entry may change while it is read, so one look proves nothing. */
 #define SECOND_LOOK_NS (25 * NS_PER_MS)
 /* An executor that has had no request for this long must say when it gets one. */
@@ -86,6 +87,15 @@ static void abandon(struct tenant *tenant, struct sighting *sighting) {
     sighting->was_abandoned = true;
 }
 
+/* Tasks that share a fence show no progress until the last of them has ended. This returns the time
+ * that they get for it, or 0 if the composite is not waiting for such tasks. */
+static uint64_t shared_fence_grace(const struct journal_entry *entry) {
+    uint64_t tasks = min_u64(entry->tasks_per_fence, journal_open_tasks(entry));
+    if (!entry->busy_since || tasks < 2)
+        return 0;
+    return min_u64(tasks * DEADLINE_GRACE_NS, MAX_SHARED_FENCE_GRACE_NS);
+}
+
 static bool is_overdue(struct tenant *tenant, const struct journal_entry *entry,
                        struct sighting *sighting, chipd_status stop, const struct survey *survey) {
     uint64_t now = survey->now;
@@ -103,10 +113,14 @@ static bool is_overdue(struct tenant *tenant, const struct journal_entry *entry,
         abandon(tenant, sighting);
         sighting->grace_from = now;
     }
+    /* A composite that does not hang is answered now, and the device finishes its tasks. */
+    bool has_moved = sighting->moved_at > sighting->stopped_at;
+    if (has_moved || shared_fence_grace(entry))
+        abandon(tenant, sighting);
     if (sighting->moved_at - sighting->stopped_at < DRAIN_NS)
         sighting->grace_from = max_u64(sighting->grace_from, sighting->moved_at);
-    return now >= sighting->grace_from +
-                      (has_expired && !sighting->was_abandoned ? DEADLINE_GRACE_NS : GRACE_NS);
+    uint64_t grace = has_expired && !sighting->was_abandoned ? DEADLINE_GRACE_NS : GRACE_NS;
+    return now >= sighting->grace_from + max_u64(grace, shared_fence_grace(entry));
 }
 
 static void kill_for(struct tenant *tenant, const struct journal_entry *entry, chipd_status stop) {

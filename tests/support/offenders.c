@@ -100,6 +100,15 @@ ENTRY(waits) {
                         chipd_out(&y));
 }
 
+/* Adds 1 to its first tensor behind the same gate. It declares no signature. */
+ENTRY(waits_with_anything) {
+    if (!pass_gate())
+        return chipd_orch_fail(orch, "the gate is broken");
+    chipd_orch_tensor x = chipd_orch_tensor_at(orch, 0);
+    add_one(orch, &x);
+    return 0;
+}
+
 /* ---- The walls. Each attempt returns a negative number if it is stopped. ---- */
 
 static long to_path(const char *path, int type, bool connects) {

@@ -1,6 +1,7 @@
 #include "daemon/executor/graph/schedule.h"
 
 #include "core/clock.h"
+#include "daemon/executor/graph/window.h"
 #include "proto/spin.h"
 
 #include <inttypes.h>
@@ -35,6 +36,10 @@ static chipd_status add_fence(struct schedule *schedule, struct track *track, st
     if (status)
         return fail_device(schedule, status);
     *milestone_at(track, track->newest++) = (struct milestone){track->last, track->count, fence};
+    _Atomic uint32_t *most = &schedule->op->entry->tasks_per_fence;
+    if (track->count - track->count_fenced > atomic_load_explicit(most, memory_order_relaxed))
+        atomic_store_explicit(most, (uint32_t)(track->count - track->count_fenced),
+                              memory_order_relaxed);
     track->fenced = track->last;
     track->count_fenced = track->count;
     queue->ops->flush(queue->own);
@@ -122,9 +127,9 @@ chipd_status schedule_wait(struct schedule *schedule, task_ref task, enum span_n
         if (schedule->tracks[i])
             TRY(ensure_fence(schedule, schedule->tracks[i]->last));
     enum span_name phase = profile_enter(schedule->op->profile, why);
-    /* While the device has a window of launches, waking late costs nothing. A graph is soon over.
-     */
-    bool spins = why != NAME_WAIT_FOR_WINDOW || schedule->segment;
+    /* While the device has a full window of launches, waking late costs nothing. A graph is soon
+     * over, and so is a small window. */
+    bool spins = why != NAME_WAIT_FOR_WINDOW || schedule->segment || own->window < WINDOW_TASKS;
     _Atomic uint64_t *busy_since = &schedule->op->entry->busy_since;
     spin_start(&spinner, clock_now());
     atomic_store_explicit(busy_since, spinner.started, memory_order_relaxed);
@@ -161,6 +166,24 @@ static chipd_status wait_for_window(struct schedule *schedule, struct track *tra
     while (track->count - milestone_at(track, at)->count > backlog)
         at++;
     return schedule_wait(schedule, milestone_at(track, at)->task, NAME_WAIT_FOR_WINDOW);
+}
+
+static void choose_window(const struct schedule *schedule, struct track *track) {
+    uint64_t now = clock_now(), deadline = schedule->op->entry->deadline;
+    track->window = window_for_deadline(deadline - min_u64(now, deadline), track->count_finished,
+                                        now - schedule->opened_at, WINDOW_TASKS);
+}
+
+/* The track is full. Its window may have grown meanwhile, and otherwise it gets half empty. */
+static chipd_status make_room_on_track(struct schedule *schedule, unsigned index) {
+    struct track *track = schedule->tracks[index];
+    choose_window(schedule, track);
+    if (backlog_of(track) < track->window)
+        return CHIPD_OK;
+    TRY(ensure_fence(schedule, track->last));
+    TRY(wait_for_window(schedule, track, track->window / 2));
+    choose_window(schedule, track);
+    return CHIPD_OK;
 }
 
 /* ---- Segments ---- */
@@ -209,6 +232,7 @@ static chipd_status open_track(struct schedule *schedule, unsigned index) {
         TRY(queue_take(op->queue->executor, op->queue->own->kind, &track->queue));
         profile_open_track(op->profile, index, track->queue);
     }
+    choose_window(schedule, track);
     schedule->tracks[index] = track;
     return CHIPD_OK;
 }
@@ -281,8 +305,8 @@ static chipd_status place_on_track(struct schedule *schedule, unsigned index) {
     if (!schedule->tracks[index])
         TRY(open_track(schedule, index));
     struct track *track = schedule->tracks[index];
-    if (backlog_of(track) >= WINDOW_TASKS)
-        TRY(wait_for_window(schedule, track, WINDOW_TASKS / 2));
+    if (backlog_of(track) >= track->window)
+        TRY(make_room_on_track(schedule, index));
     TRY(op_check_stopped(schedule->op));
     for (uint64_t left = schedule->tracker.needed_tracks; left; left &= left - 1)
         TRY(follow(schedule, index, schedule->tracker.needed[__builtin_ctzll(left)]));
@@ -344,7 +368,8 @@ bool schedule_knows(const struct schedule *schedule, task_ref task) {
 
 static bool wants_fence(const struct schedule *schedule) {
     const struct track *track = schedule->tracks[task_track(schedule->task)];
-    return schedule->fences_each || track->count - track->count_fenced >= FENCE_EVERY;
+    return schedule->fences_each ||
+           track->count - track->count_fenced >= min_u64(FENCE_EVERY, track->window / 2);
 }
 
 struct fence **schedule_fence(struct schedule *schedule) {
@@ -409,7 +434,8 @@ chipd_status schedule_open(struct schedule *schedule, struct op *op, unsigned wi
                                   {.arena = &op->arena, .on_edge = op->profile ? add_edge : NULL},
                                   .width = width,
                                   .numbers = 1,
-                                  .counted = 1};
+                                  .counted = 1,
+                                  .opened_at = clock_now()};
     look_at_history(schedule);
     TRY(open_track(schedule, 0));
     schedule->tracks[0]->last = STAGING;

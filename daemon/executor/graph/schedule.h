@@ -7,13 +7,14 @@
 #include "daemon/executor/graph/segment.h"
 #include "daemon/executor/op.h"
 
-/* The orchestration waits while a queue holds this many of its tasks. */
+/* A queue holds at most this many of a run's tasks. */
 #define WINDOW_TASKS 512
 
 struct track {
     struct queue *queue;
     task_ref last, fenced, finished; /* its latest task, the latest with a fence, and to have run */
     uint64_t count, count_fenced, count_finished;
+    uint64_t window; /* the orchestration waits while the track has this many unfinished tasks */
     uint64_t first_unfinished;    /* no task of it with a lower index is */
     task_ref awaited[MAX_TRACKS]; /* on each other track, what its next task is behind already */
     size_t oldest, newest;        /* in the ring, and never wrapped */
@@ -31,6 +32,7 @@ struct schedule {
     unsigned width;                   /* the track after these is for what the thread waits for */
     uint64_t numbers;                 /* given out so far; the first is the staging's */
     uint64_t counted;                 /* of those, in the program's history */
+    uint64_t opened_at;
     const char *latest_name;
     bool fences_each;
     struct saved_error fault; /* of the device */
