@@ -221,7 +221,7 @@ TEST(a_wrong_argument_is_named_and_changes_nothing) {
     float x[4] = {0}, out[4] = {7, 8, 9, 10};
     add_floats("x", CHIPD_IN, x, 4);
     add_floats("out", CHIPD_OUT, out, 4);
-    fails(CHIPD_ERR_ARGUMENT, "run of add.cl: no argument for 'amount'",
+    fails(CHIPD_ERR_ARGUMENT, "run of add.cl:add: no argument for 'amount'",
           chipd_run(worker, add_kernel(), args, NULL));
     chipd_args_float(args, "amount", 1);
     chipd_args_tensor(args, "x", CHIPD_IN, CHIPD_TENSOR(x, CHIPD_I16, 2, 4));
