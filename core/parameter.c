@@ -60,6 +60,13 @@ chipd_status parameter_check_type(const chipd_parameter *parameter, struct type 
                    ? CHIPD_OK
                    : FAIL(CHIPD_ERR_ARGUMENT,
                           "the kernel's calls on the image cannot deal in that type");
+    if (parameter_is_unknown(parameter) &&
+        !(is_tensor(parameter->direction) && is_bytes(type.dtype)))
+        return FAIL(
+            CHIPD_ERR_ARGUMENT,
+            "the compiler does not say what is in the kernel's type, so nothing can be checked "
+            "against it; declare the type of '%s' in a signature",
+            parameter->name);
     if (parameter->record && type.record)
         return record_check_layout(type.record, parameter->record);
     if (!parameter->dtype || parameter->dtype == type.dtype)
@@ -225,8 +232,9 @@ static chipd_status check_scalar(const chipd_parameter *parameter, struct argume
     if (parameter->type_name && !parameter->dtype)
         return FAIL(
             CHIPD_ERR_UNSUPPORTED,
-            "the driver does not say what %s is; declare it in a signature, as in '%s: f32'",
-            parameter->type_name, parameter->name);
+            "the compiler does not say what %s is; declare it in a signature, as in '%s: f32' or "
+            "'%s: {a: i32, b: f32}'",
+            parameter->type_name, parameter->name, parameter->name);
     if (parameter->kind == CHIPD_SAMPLER)
         return check_sampler(parameter, argument);
     if (parameter->dtype && (parameter->lanes > 1 || argument->rank))

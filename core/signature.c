@@ -21,6 +21,14 @@ void parameter_make_image(chipd_parameter *parameter, uint32_t rank, bool read_o
     parameter->direction = read_only ? CHIPD_IN : CHIPD_ANY_TAG;
 }
 
+void parameter_make_unknown(chipd_parameter *parameter, uint64_t bytes) {
+    parameter->dtype = CHIPD_NO_DTYPE;
+    parameter->record = NULL;
+    parameter->lanes = 1;
+    parameter->element_bytes = max_u64(bytes, 1);
+    parameter->type_name = parameter->type_name ? parameter->type_name : "struct";
+}
+
 void parameter_make_sampler(chipd_parameter *parameter) {
     parameter->kind = CHIPD_SAMPLER;
     parameter->type_name = "sampler_t";
@@ -159,14 +167,29 @@ chipd_status signature_create(struct arena *arena, const chipd_parameter *parame
     return CHIPD_OK;
 }
 
+/* A declaration is believed about an unknown type, as far as it agrees with the size. */
+static chipd_status declare_unknown(chipd_parameter *compiled, struct type declared) {
+    uint64_t bytes = type_size(declared);
+    if (compiled->element_bytes == 1)
+        compiled->element_bytes = bytes;
+    bool may_be_part = is_tensor(compiled->direction) && !declared.record;
+    if (may_be_part ? compiled->element_bytes % bytes != 0 : compiled->element_bytes != bytes)
+        return FAIL(CHIPD_ERR_ARGUMENT,
+                    "declared as %s, of %" PRIu64 " bytes, but the kernel's type has %" PRIu64,
+                    type_label(declared), bytes, compiled->element_bytes);
+    return CHIPD_OK;
+}
+
 static chipd_status merge_parameter(chipd_parameter *compiled, const chipd_parameter *declared) {
     bool open = compiled->direction == CHIPD_ANY_TAG || declared->direction == CHIPD_ANY_TAG;
     if (open ? is_tensor(compiled->direction) != is_tensor(declared->direction)
              : compiled->direction != declared->direction)
         return FAIL(CHIPD_ERR_ARGUMENT, "declared as %s, but the kernel's is %s",
                     direction_name(declared->direction), direction_name(compiled->direction));
-    if (declared->dtype && !parameter_points_to_bytes(compiled) &&
-        parameter_check_type(compiled, parameter_type(declared)))
+    if (declared->dtype && parameter_is_unknown(compiled))
+        TRY(declare_unknown(compiled, parameter_type(declared)));
+    else if (declared->dtype && !parameter_points_to_bytes(compiled) &&
+             parameter_check_type(compiled, parameter_type(declared)))
         return FAIL(CHIPD_ERR_ARGUMENT, "declared as %s, but the kernel takes %s%s%s",
                     type_label(parameter_type(declared)),
                     compiled->type_name ? compiled->type_name : dtype_label(compiled->dtype),

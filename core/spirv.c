@@ -2,7 +2,6 @@
 
 #include "core/callable.h"
 #include "core/error.h"
-#include "core/record.h"
 
 #include <string.h>
 
@@ -218,9 +217,8 @@ static chipd_status describe_element(const struct module *module, const struct t
     if (definition.op == OP_TYPE_INT || definition.op == OP_TYPE_FLOAT) {
         describe_number(definition, parameter);
     } else if (type->size) {
-        parameter->dtype = CHIPD_RECORD;
-        parameter->type_name = "struct";
-        TRY(record_make(module->arena, NULL, 0, type->size, &parameter->record));
+        /* A module has no names of members, and it shows a union as a struct of one of them. */
+        parameter_make_unknown(parameter, type->size);
     }
     struct text name = TEXT_ON_STACK(32);
     text_add(&name, "%s%.0u%s", parameter->type_name, parameter->lanes > 1 ? parameter->lanes : 0,

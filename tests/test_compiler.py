@@ -32,9 +32,12 @@ class Alignment(Case):
         self.assertEqual(run_on_slice("k.cl")[0], 4)
         self.assertEqual(run_on_slice("k.cl", "--for-device")[0], 4)
 
-    @unittest.skipIf(DEVICE != "cpu", "NVIDIA's binaries show their alignment")
-    def test_without_a_declaration_a_slice_is_copied(self):
-        self.assertEqual(run_on_slice(write("k.cl", TELL_ADDRESS))[0], 0)
+    def test_a_slice_is_copied_unless_it_is_known_to_be_aligned_enough(self):
+        write("k.cl", TELL_ADDRESS)
+        if DEVICE != "cpu":  # NVIDIA's binaries show their alignment
+            self.assertEqual(run_on_slice("k.cl")[0], 4)
+            return
+        self.assertEqual(run_on_slice("k.cl")[0], 0)
         self.assertEqual(run_on_slice("k.cl", "-DCHIPD_ALIGNMENT=16", start=2)[0], 0)
         self.assertEqual(run_on_slice("k.cl", "-DCHIPD_ALIGNMENT=16", start=4)[0], 16)
         self.refused("CHIPD_ALIGNMENT is '12'", "inspect", "k.cl", "-DCHIPD_ALIGNMENT=12", status=3)
@@ -70,6 +73,27 @@ class Printing(Case):
         stored_traits(write("k.cl", 'kernel void k(global int *o) { printf("%d\\n", 7); }'))
         forget_traits("device.call")
         self.assertEqual(as_json("submit", "device.call", "--out=o=1")["printed"], "7\n")
+
+
+class Types(Case):
+    def test_a_struct_in_a_header_for_c_and_cpp_is_typed_by_its_members(self):
+        source = """#ifdef __cplusplus\nextern "C" {\n#endif
+            typedef struct { float dt; int min; } P;
+            kernel void k(P p, global float *o) { *o = p.dt * p.min; }
+            #ifdef __cplusplus\n}\n#endif"""
+        run = [write("k.cl", source), "--out=o=1"]
+        self.assertEqual(values(*run, "--set=p=0.5,4"), {"o": [2]})
+        self.assertEqual(values(*run, "--set=p=min=6,dt=0.5"), {"o": [3]})
+
+    def test_each_image_is_read_as_the_kernels_calls_on_it_need(self):
+        source = """#define READ(kind, image) read_image##kind((image), (int2)(0, 0)).x
+            float inner(int2 unused, read_only image2d_t b) { return READ(f, b); }
+            float outer(read_only image2d_t i) { return inner((int2)(0, 0), i); }
+            kernel void k(read_only image2d_t a, read_only image2d_t b, global float *o) {
+                o[0] = outer(a); o[1] = READ(ui, b) * get_image_width(b); }"""
+        np.save("i.npy", np.full((1, 1, 4), 255, "u1"))
+        run = [write("k.cl", source), "--in=a=i.npy", "--in=b=i.npy", "--out=o=2", "--grid=1"]
+        self.assertEqual(values(*run), {"o": [1, 255]})
 
 
 class Limits(Case):

@@ -53,6 +53,51 @@ TEST(vectors_and_structs_have_cudas_sizes) {
     assert_true(compiled.parameters[3].record && compiled.parameters[4].direction == CHIPD_IN);
 }
 
+TEST(a_struct_has_its_members_however_it_is_declared) {
+    static const char *const cases[][2] = {
+        {"#ifdef __cplusplus\nextern \"C\" {\n#endif\ntypedef struct { float a; int b; } S;\n}",
+         "{a: f32, b: i32}"},
+        {"#define PAIR(T) struct S { T first, second; };\nPAIR(short)",
+         "{first: i16, second: i16}"},
+        {"namespace n { template <class T, int N> class box { T m[N][3]; bool on; }; } using S = "
+         "n::box<double, 2>;",
+         "{m: f64[2,3], on: bool}"},
+        {"struct none {}; struct base { char c; }; struct S : none, base { static int all; enum { "
+         "A } e; "
+         "const float *p; unsigned long long n; int twice() { return 2; } };",
+         "{c: i8, e: i32, p: u64, n: u64}"},
+        {"#include <cuda_fp16.h>\nstruct S { float2 at; half h; struct { unsigned char r, g; } "
+         "in[3]; };",
+         "{at: {x: f32, y: f32}, h: f16, in: {r: u8, g: u8}[3]}"},
+        {"struct S { union { int i; float f; }; struct { short low, high; }; char c; unsigned a : "
+         "3, b : 9; };",
+         "{i: {} size 4, low: i16, high: i16, c: i8, a: {} size 2}"},
+        {"struct S {\n#ifdef __CUDACC_DEBUG__\nfloat\n#else\nint\n#endif\nx; };", "{x: i32}"},
+        {"union S { int i; float f; };", "{} size 4"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *source =
+            text_of("%s\n__global__ void k(const S *__restrict__ all, int, S one) {}", cases[i][0]);
+        assert_string_equal(signature_of(source, ""),
+                            text_of("in all: %s, arg1: i32, one: %s", cases[i][1], cases[i][1]));
+    }
+    assert_string_equal(signature_of("struct S { int a; }; struct T { float b; };"
+                                     "extern \"C\" __global__ void k(S (*rows)[2], T *) {}",
+                                     ""),
+                        "tensor rows: {a: i32}, tensor arg1: {b: f32}");
+    assert_string_equal(signature_of("template <class T> struct S { T a; };"
+                                     "template <class... T> __global__ void k(S<T> *...all) {}",
+                                     "k<int, float>"),
+                        "tensor arg0: {a: i32}, tensor arg1: {a: f32}");
+}
+
+TEST(a_struct_that_no_record_can_describe_has_an_unknown_type) {
+    ok(compile("struct base { int a; }; struct S : base { float a; }; __global__ void k(S *s) {}",
+               ""));
+    assert_true(parameter_is_unknown(compiled.parameters));
+    assert_int_equal(compiled.parameters->element_bytes, 8);
+}
+
 TEST(a_kernel_is_found_however_it_is_declared) {
     const char *source = "extern \"C\" __global__ void plain(int a) {}\n"
                          "namespace ns { __global__ void inner(float b) {} }\n"
@@ -70,6 +115,14 @@ TEST(a_kernel_is_found_however_it_is_declared) {
     fails(CHIPD_ERR_ARGUMENT, "did you mean 'plain'", compile(source, "plian"));
     fails(CHIPD_ERR_ARGUMENT, "as in k<float>", compile(source, "made"));
     assert_string_equal(signature_of("namespace { __global__ void k() {} }", ""), "");
+}
+
+TEST(the_names_of_a_definition_that_is_not_compiled_are_not_taken) {
+    assert_string_equal(signature_of("#define KERNEL __global__ void\n"
+                                     "#if 0\n__global__ void k(int a, int b) {}\n"
+                                     "#else\nKERNEL k(int b, int a) {}\n#endif\n",
+                                     "k"),
+                        "b: i32, a: i32");
 }
 
 TEST(the_log_has_the_sources_own_errors_and_lines) {
@@ -240,7 +293,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parameters_get_their_names_and_real_types),
         cmocka_unit_test(vectors_and_structs_have_cudas_sizes),
+        cmocka_unit_test(a_struct_has_its_members_however_it_is_declared),
+        cmocka_unit_test(a_struct_that_no_record_can_describe_has_an_unknown_type),
         cmocka_unit_test(a_kernel_is_found_however_it_is_declared),
+        cmocka_unit_test(the_names_of_a_definition_that_is_not_compiled_are_not_taken),
         cmocka_unit_test(the_log_has_the_sources_own_errors_and_lines),
         cmocka_unit_test(dynamic_shared_memory_is_a_parameter_of_the_kernels_that_use_it),
         cmocka_unit_test(the_toolkits_headers_and_cs_go_together),

@@ -105,7 +105,7 @@ class Parameters(Case):
                 int at = 4 * get_global_id(0);
                 *(global float *)(d + at) = 2 * *(global const float *)(s + offset + at); }"""
         np.save("s.npy", np.array([1, 2.5, 300], "f4"))
-        run = [write("k.cl", source), "--in=s=s.npy", "--set=offset=4", "--out=d=2"]
+        run = [write("k.cl", source), "--in=s=s.npy", "--set=offset=4", "--out=d=2", "--grid=2"]
         self.refused("unconverted, declare 'in s: f32' in a signature", "submit", *run)
         run.append("--signature=in s: f32, out d: f32")
         self.assertEqual(values(*run)["d"], [5, 600])
@@ -123,7 +123,7 @@ class Parameters(Case):
             as_json("inspect", write("k.cl", source))["signature"],
             "in a: f32, in b: i16, tensor c: f32, in d: i32, in e: {n: i32}",
         )
-        run = ["k.cl", "--in=b=[0,0,0,0,0,10]", "--out=c", "--in=d=null", "--in=e=null"]
+        run = ["k.cl", "--in=b=[0,0,0,0,0,10]", "--out=c", "--in=d=null", "--in=e=null", "--grid=2"]
         got = values(*run, "--in=a=[[1,2,3,4],[5,6,7,8]]", "--check")
         self.assertEqual(got["c"], [[0, 0, 0, 12], [0, 0, 0, 16]])
         self.refused("got in f64[2,4], wanted in f32", "submit", *run, "--in=a=f64:2x4")
@@ -184,7 +184,7 @@ class Images(Case):
             kernel void k(read_only image2d_t from, sampler_t s, float2 at, global float4 *o) {
                 *o = read_imagef(from, s, at); }"""
         np.save("i.npy", np.array([[0, 51], [102, 255]], "u1")[..., None].repeat(4, 2))
-        run = [write("k.cl", source), "--in=from=i.npy", "--out=o=4"]
+        run = [write("k.cl", source), "--in=from=i.npy", "--out=o=4", "--grid=1"]
         repeat = "CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_NEAREST"
         cases = [
             ("nearest", "9,0", 0.2),
@@ -195,7 +195,7 @@ class Images(Case):
         for sampler, at, wanted in cases:
             got = values(*run, f"--set=s={sampler}", f"--set=at={at}")["o"][0]
             self.assertAlmostEqual(got, wanted, delta=0.005)
-        run = ["submit", "k.cl", "--out=o=4", "--set=at=0"]
+        run = ["submit", "k.cl", "--out=o=4", "--set=at=0", "--grid=1"]
         self.refused("needs normalized", *run, "--in=from=i.npy", "--set=s=repeat")
         self.refused("not 'cubic'", *run, "--in=from=i.npy", "--set=s=cubic")
         self.refused("1, 2 or 4 channels", *run, "--in=from=i.npy[...,:3]", "--set=s=nearest")
@@ -219,7 +219,7 @@ class Images(Case):
         taskctl(*run, "flip", "--out=b", "--repeat=2")
         self.same(np.load("b.npy"), pixels[:, ::-1])
         np.save("a.npy", volume := RANDOM.random((3, 5, 7), "f4"))
-        taskctl(*run, "plane", "--out=b=5x7", "--set=z=2")
+        taskctl(*run, "plane", "--out=b=5x7", "--set=z=2", "--grid=7,5")
         self.same(np.load("b.npy"), volume[2])
 
 

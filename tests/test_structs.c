@@ -47,7 +47,7 @@ TEST(the_compiler_is_asked_what_structs_and_typedefs_are) {
         "h: {a: i64, b: i32, c: i32, d: i32} size 32, in r: f32, s: f32");
 }
 
-TEST(a_member_of_unknown_type_is_shown_as_such_and_not_as_padding) {
+TEST(members_are_followed_through_typedefs_and_macros) {
     assert_string_equal(
         signature_of(KERNEL(
             "typedef float matrix[2][2]; typedef global float *pointer; struct a { int x; };"
@@ -55,7 +55,7 @@ TEST(a_member_of_unknown_type_is_shown_as_such_and_not_as_padding) {
             "struct s { matrix m; pointer p; union { char c; long l; }; INNER in; };"
             "kernel void k(global struct s *s) {}",
             .options = "-Dwrong=,b")),
-        "tensor s: {m: {} size 16, p: u64, c: {} size 8, in: {x: i32}}");
+        "tensor s: {m: f32[2,2], p: u64, c: {} size 8, in: {x: i32}}");
 }
 
 TEST(only_plain_names_of_padding_escape_the_check) {
@@ -83,19 +83,68 @@ TEST(a_declared_type_leaves_the_grid_at_one_item_for_each_struct) {
           chipd_run(worker, KERNEL("kernel void k(global float3 *p) {}"), args, NULL));
 }
 
-TEST(a_struct_that_macros_hide_is_still_checked_for_its_size) {
-    chipd_callable *kernel = KERNEL("#define PAIR(name) typedef struct { int a, b; } name\n"
-                                    "#define UNUSED\n PAIR(pair);"
-                                    "kernel void k(global pair *p) {}");
-    assert_string_equal(signature_of(kernel), "tensor p: {} size 8");
-    uint8_t bytes[12];
-    chipd_args_tensor(args, "p", CHIPD_OUT, CHIPD_RECORDS(bytes, record("{a: i32[3]}"), 1));
-    fails(CHIPD_ERR_ARGUMENT, "the record has 12 bytes, and the kernel's struct has 8",
-          chipd_run(worker, kernel, args, NULL));
-    /* The scan takes `wrong` for a member. */
-    kernel = KERNEL("struct s { int a wrong; }; kernel void k(global struct s *p) {}",
-                    .options = "-Dwrong=,b");
-    assert_string_equal(signature_of(kernel), "tensor p: {} size 8");
+TEST(a_struct_has_its_members_however_it_is_declared) {
+    static const char *const declarations[] = {
+        "#ifdef __cplusplus\nextern \"C\" {\n#endif\ntypedef struct { int a; float b; } pair;\n"
+        "#ifdef __cplusplus\n}\n#endif\n",
+        "#define PAIR(name, T) typedef struct name##_tag { int a; T b; } name\nPAIR(pair, "
+        "float);\n",
+        "#define M a\ntypedef struct { int M;\n#undef M\n#define M b\nfloat M; } pair;\n#define a "
+        "gone\n",
+        "#if 0\nit's ( void f(\n#else\nvoid f(\n#endif\nint x) {\n#pragma unroll\nwhile (x--); }\n"
+        "#if 1\ntypedef struct { int a;\n#else\ntypedef struct { float a;\n#endif\nfloat (b); } "
+        "pair;\n",
+        "union outer { struct inner { int a; __typeof__(1.f) b; } *p; }; typedef struct inner "
+        "pair;",
+        "typedef struct { int a SECOND; } pair[2][3];",
+    };
+    for (size_t i = 0; i < COUNT_OF(declarations); i++) {
+        chipd_callable *kernel =
+            KERNEL(text_of("%s kernel void k(global pair *p) {}", declarations[i]),
+                   .options = "-D 'SECOND=;float b'");
+        assert_string_equal(signature_of(kernel), "tensor p: {a: i32, b: f32}");
+        uint8_t bytes[48];
+        chipd_args_tensor(args, "p", CHIPD_OUT,
+                          CHIPD_RECORDS(bytes, record("{b: f32, a: i32}"), 6));
+        fails(CHIPD_ERR_ARGUMENT, "the field 'a' is at offset 4",
+              chipd_run(worker, kernel, args, NULL));
+    }
+}
+
+/* Its preprocessed text does not fit in a GPU's constant memory. */
+TEST(a_struct_is_found_in_a_long_source) {
+    static char source[96 * 1024];
+    char *end = stpcpy(source, "#define T float\n");
+    while (end < source + sizeof source - 128)
+        end = stpcpy(end, "typedef T a_long_name_for_a_real_number;\n");
+    stpcpy(end, "struct s { T a; int b; }; kernel void k(global struct s *p) {}");
+    assert_string_equal(signature_of(KERNEL(source)), "tensor p: {a: f32, b: i32}");
+}
+
+TEST(a_struct_whose_members_are_not_known_takes_only_bytes_or_a_declared_type) {
+    static const char source[] = "struct s { int deep[1][1][1][1][1]; float b; };"
+                                 "kernel void k(global struct s *p) { p->b = 2; }";
+    assert_string_equal(signature_of(KERNEL(source)), "tensor p: any");
+    float p[2];
+    chipd_args_tensor(args, "p", CHIPD_OUT, CHIPD_RECORDS(p, record("{a: i32, b: f32}"), 1));
+    fails(CHIPD_ERR_ARGUMENT, "declare the type of 'p' in a signature",
+          chipd_run(worker, KERNEL(source), args, NULL));
+    fails(CHIPD_ERR_ARGUMENT, "of 4 bytes, but the kernel's type has 8",
+          chipd_run(worker, KERNEL(source, .signature = "out p: {b: f32}"), args, NULL));
+    ok(chipd_run(worker, KERNEL(source, .signature = "out p: {a: i32, b: f32}"), args, NULL));
+    assert_true(p[1] == 2);
+    chipd_args_tensor(args, "p", CHIPD_OUT, CHIPD_TENSOR(p, CHIPD_U8, 8));
+    ok(chipd_run(worker, KERNEL(source), args, NULL));
+}
+
+/* The worker gives an input's own memory only to a pointer that cannot write to it. */
+TEST(only_a_pointer_to_const_is_an_input) {
+    assert_string_equal(
+        signature_of(
+            KERNEL("typedef const float fixed;\n#define CONST\n"
+                   "kernel void k(global float *const a, global fixed *b, global CONST float *c,"
+                   "              global float const *d, global float *restrict const e) {}")),
+        "tensor a: f32, in b: f32, tensor c: f32, in d: f32, tensor e: f32");
 }
 
 struct item {
@@ -293,10 +342,13 @@ TEST(a_kernel_without_parameters_spoils_neither_itself_nor_its_file) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_WORKER(the_compiler_is_asked_what_structs_and_typedefs_are),
-        ON_WORKER(a_member_of_unknown_type_is_shown_as_such_and_not_as_padding),
+        ON_WORKER(members_are_followed_through_typedefs_and_macros),
         ON_WORKER(only_plain_names_of_padding_escape_the_check),
         ON_WORKER(a_declared_type_leaves_the_grid_at_one_item_for_each_struct),
-        ON_WORKER(a_struct_that_macros_hide_is_still_checked_for_its_size),
+        ON_WORKER(a_struct_has_its_members_however_it_is_declared),
+        ON_WORKER(a_struct_is_found_in_a_long_source),
+        ON_WORKER(a_struct_whose_members_are_not_known_takes_only_bytes_or_a_declared_type),
+        ON_WORKER(only_a_pointer_to_const_is_an_input),
         ON_WORKER(records_pass_as_tensors_and_by_value_from_any_place),
         ON_WORKER(a_record_that_differs_from_the_struct_is_refused_by_size_or_by_field),
         ON_WORKER(a_packed_record_is_cast_to_the_struct_when_asked),

@@ -5,6 +5,7 @@
 
 #include "core/list.h"
 #include "daemon/backend/backend.h"
+#include "daemon/backend/type_name.h"
 
 #include <CL/cl.h>
 #include <pthread.h>
@@ -101,12 +102,6 @@ static inline struct opencl_queue *opencl_queue_of(struct device_queue *queue) {
     return (struct opencl_queue *)queue;
 }
 
-/* PoCL's macros put this before every name that a built-in function has, such as `dot` or `step`.
- */
-static inline const char *name_as_written(const char *name) {
-    return strncmp(name, "_cl_", strlen("_cl_")) == 0 ? name + strlen("_cl_") : name;
-}
-
 /* opencl_error.c: sets the message. Running out of memory overrides `status`. */
 chipd_status opencl_failure(chipd_status status, cl_int code, const char *doing);
 
@@ -183,9 +178,7 @@ struct kernel_traits opencl_read_ptx_traits(struct opencl_device *device,
 chipd_status opencl_launch(struct device_queue *queue, struct device_kernel *compiled,
                            const struct device_launch *launch);
 
-/* opencl_image.c. The first is the type that the kernel's calls on an image deal in, if its source
- * shows that. The image is to be released after a failure too. */
-chipd_dtype opencl_image_type(const char *source, const char *entry, const char *name);
+/* opencl_image.c. The image is to be released after a failure too. */
 chipd_status opencl_image_create(struct opencl_queue *queue, const chipd_parameter *parameter,
                                  const struct device_argument *argument, cl_mem *out);
 chipd_status opencl_image_store(struct opencl_queue *queue, const chipd_parameter *parameter,
@@ -197,19 +190,34 @@ struct opencl_source {
     struct opencl_device *device;
     const char *text; /* NULL for a binary */
     const char *options, *entry;
+    const char *preprocessed; /* NULL until opencl_preprocessed() has made it */
 };
 
+/* opencl_ask.c */
+/* opencl_question_build() compiles `text` with the source's options, and says whether that worked.
+ * `*out` is to be released either way. */
+bool opencl_question_build(const struct opencl_source *source, const char *text,
+                           struct arena *arena, cl_program *out);
+/* opencl_question_run() runs the program's kernel chipd_probe once on a copy of `answers`, waits,
+ * and copies the result back. It says whether that worked. */
+bool opencl_question_run(struct opencl_device *device, cl_program program, void *answers,
+                         size_t size);
+/* opencl_preprocessed() returns the source as the driver's preprocessor puts it out, or NULL if
+ * that cannot be had. The first call may cost a compilation, and keeps the text in the arena. */
+const char *opencl_preprocessed(struct opencl_source *source, struct arena *arena);
+
 /* opencl_signature.c */
-chipd_status opencl_read_signature(cl_kernel kernel, const struct opencl_source *source,
+chipd_status opencl_read_signature(cl_kernel kernel, struct opencl_source *source,
                                    struct arena *arena, const chipd_signature **out);
 
 /* opencl_padding.c: the source with this parameter in every kernel that has none, or NULL. */
 #define PADDING_PARAMETER "chipd_no_parameters"
 const char *opencl_pad_kernels(const char *source, struct arena *arena);
 
-/* opencl_probe.c: fills in the types that are open, as far as the compiler will tell. */
-void opencl_probe_types(const struct opencl_source *source, chipd_parameter *parameters,
-                        size_t count, struct arena *arena);
+/* opencl_probe.c. opencl_probe_types() fills in the types that the driver has only named. One that
+ * the compiler does not describe, as in a binary, is marked as unknown. */
+void opencl_probe_types(struct opencl_source *source, chipd_parameter *parameters, size_t count,
+                        struct arena *arena);
 
 /* opencl_memory.c */
 chipd_status opencl_memory_create(struct device *device, uint64_t size, struct device_memory **out,

@@ -1,52 +1,12 @@
 /* Images and samplers. A tensor is copied into an image before the launch, and back if it is
  * written.
  */
-#include "core/c_tokens.h"
 #include "core/error.h"
 #include "core/parameter.h"
 #include "daemon/backend/opencl.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-/* Of read_imagef and its siblings. */
-static chipd_dtype type_of_call(struct token word) {
-    static const struct {
-        const char *ending;
-        chipd_dtype dtype;
-    } calls[] = {{"f", CHIPD_F32}, {"h", CHIPD_F32}, {"i", CHIPD_I32}, {"ui", CHIPD_U32}};
-    size_t length = strncmp(word.start, "read_image", 10) == 0    ? 10
-                    : strncmp(word.start, "write_image", 11) == 0 ? 11
-                                                                  : 0;
-    for (size_t i = 0; length && word.kind == TOKEN_WORD && i < COUNT_OF(calls); i++)
-        if (token_is((struct token){TOKEN_WORD, word.start + length, word.length - length},
-                     calls[i].ending))
-            return calls[i].dtype;
-    return CHIPD_NO_DTYPE;
-}
-
-static chipd_dtype only_type_among(unsigned types) {
-    return types && !(types & (types - 1)) ? (chipd_dtype)__builtin_ctz(types) : CHIPD_NO_DTYPE;
-}
-
-chipd_dtype opencl_image_type(const char *source, const char *entry, const char *name) {
-    /* A bit for each type: of calls on it in its kernel, and of all calls. */
-    unsigned own = 0, any = 0;
-    bool in_entry = false;
-    long depth = 0;
-    for (struct token token; (token = token_next(&source)).kind;) {
-        depth += token_is(token, "{") - token_is(token, "}");
-        in_entry = depth ? in_entry : token_is(token, entry) || (in_entry && !token_is(token, "}"));
-        chipd_dtype dtype = type_of_call(token);
-        if (!dtype)
-            continue;
-        const char *after = source;
-        token_next(&after);
-        any |= 1U << dtype;
-        own |= in_entry && token_is(token_next(&after), name) ? 1U << dtype : 0;
-    }
-    return only_type_among(own ? own : any);
-}
 
 static cl_channel_type channel_type(const chipd_parameter *parameter, chipd_dtype dtype) {
     static const cl_channel_type types[][2] = {

@@ -1,6 +1,7 @@
 /* A kernel's signature, from what the driver says about its parameters. */
 #include "core/error.h"
 #include "core/signature.h"
+#include "daemon/backend/image_calls.h"
 #include "daemon/backend/opencl.h"
 #include "daemon/backend/type_name.h"
 
@@ -45,7 +46,7 @@ static void read_type(chipd_parameter *parameter) {
 /* A pointer to an array points to whole rows, as one to a vector does. */
 static void measure_rows(chipd_parameter *parameter) {
     uint64_t count = type_name_read(parameter->type_name).count;
-    if (count == 1 || !parameter->dtype)
+    if (count == 1 || (!parameter->dtype && parameter->element_bytes <= 1))
         return;
     if (!parameter->element_bytes)
         parameter->element_bytes =
@@ -130,7 +131,19 @@ static chipd_status check_sampler(cl_kernel kernel, cl_uint index,
     return CHIPD_OK;
 }
 
-chipd_status opencl_read_signature(cl_kernel kernel, const struct opencl_source *source,
+static chipd_status read_image_type(struct opencl_source *source, size_t index, struct arena *arena,
+                                    chipd_parameter *parameter) {
+    const char *text = opencl_preprocessed(source, arena);
+    if (!text || !image_calls_type(text, source->entry, index, &parameter->dtype))
+        return FAIL(
+            CHIPD_ERR_UNSUPPORTED,
+            "parameter '%s': chipd cannot tell whether the kernel takes this image's elements "
+            "as floats or as integers; pass it by its name to read_imagef or a sibling",
+            parameter->name);
+    return CHIPD_OK;
+}
+
+chipd_status opencl_read_signature(cl_kernel kernel, struct opencl_source *source,
                                    struct arena *arena, const chipd_signature **out) {
     cl_uint count = 0;
     cl_int code = clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
@@ -146,10 +159,8 @@ chipd_status opencl_read_signature(cl_kernel kernel, const struct opencl_source 
         count = 0;
     for (cl_uint i = 0; source->text && i < count; i++)
         if (is_image(&parameters[i]))
-            parameters[i].dtype =
-                opencl_image_type(source->text, source->entry, parameters[i].name);
-    if (source->text)
-        opencl_probe_types(source, parameters, count, &scratch);
+            TRY(read_image_type(source, i, &scratch, &parameters[i]));
+    opencl_probe_types(source, parameters, count, &scratch);
     for (cl_uint i = 0; i < count; i++) {
         TRY(check_sampler(kernel, i, source->device, &parameters[i], &scratch));
         measure_rows(&parameters[i]);

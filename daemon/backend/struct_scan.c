@@ -12,8 +12,7 @@
 struct scanner {
     const char *at;
     struct token token;
-    size_t region;
-    struct map macros;
+    bool is_over_limit;
     const struct map *wanted;
     struct arena *arena;
     struct struct_scan *found;
@@ -22,21 +21,13 @@ struct scanner {
 /* What stands between two commas or semicolons. */
 struct declarator {
     struct token name;
-    size_t region;
-    unsigned words, rank;
+    unsigned words;
     bool is_pointer;
+    struct token keyword; /* `struct` or `union`, if it has one */
 };
 
 static void advance(struct scanner *scanner) {
-    for (;;) {
-        scanner->token = token_next(&scanner->at);
-        if (scanner->token.kind == TOKEN_CONDITIONAL)
-            scanner->region++;
-        else if (scanner->token.kind == TOKEN_DEFINE)
-            words_add(&scanner->macros, scanner->token);
-        else if (scanner->token.kind != TOKEN_DIRECTIVE)
-            return;
-    }
+    scanner->token = token_next(&scanner->at);
 }
 
 static bool at_any(const struct scanner *scanner, const char *punctuation) {
@@ -52,22 +43,36 @@ static void skip(struct scanner *scanner) {
     } while (depth > 0 && scanner->token.kind);
 }
 
-/* The name is the last word that is neither a macro nor an attribute. */
+/* Whether the parentheses after this word belong to it, and hold no declarator. */
+static bool takes_parentheses(struct token word) {
+    static const char *const words[] = {"__attribute__", "__attribute",   "__typeof__",
+                                        "__typeof",      "typeof",        "_Alignas",
+                                        "_Atomic",       "_Static_assert"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (token_is(word, words[i]))
+            return true;
+    return false;
+}
+
+/* The name is the last word outside attributes and square brackets. */
 static struct declarator read_declarator(struct scanner *scanner, const char *stops) {
     struct declarator found = {.words = 0};
     while (scanner->token.kind && !at_any(scanner, stops)) {
         struct token token = scanner->token;
-        size_t region = scanner->region;
-        found.rank += at_any(scanner, "[");
         found.is_pointer |= at_any(scanner, "*");
-        skip(scanner);
-        if (token.kind != TOKEN_WORD || at_any(scanner, "("))
+        if (at_any(scanner, "("))
+            advance(scanner);
+        else
+            skip(scanner);
+        if (token.kind != TOKEN_WORD)
             continue;
-        if (!words_have(&scanner->macros, token)) {
-            found.name = token;
-            found.region = region;
-        }
         found.words++;
+        if (takes_parentheses(token) && at_any(scanner, "("))
+            skip(scanner);
+        else if (starts_struct(token))
+            found = (struct declarator){.words = found.words, .keyword = token};
+        else
+            found.name = token;
     }
     return found;
 }
@@ -83,16 +88,18 @@ static const struct scanned_member *add_member(struct scanner *scanner, size_t o
                                                struct declarator declarator) {
     struct struct_scan *found = scanner->found;
     const char *name = spell(scanner, "", declarator.name);
-    if (!name || owner == NO_STRUCT || found->member_count == MAX_SCANNED_MEMBERS)
+    scanner->is_over_limit |=
+        found->member_count == MAX_SCANNED_MEMBERS || (declarator.name.length && !name);
+    if (!name || owner == NO_STRUCT || scanner->is_over_limit)
         return NULL;
-    found->members[found->member_count] = (struct scanned_member){
-        name, owner, declarator.region, declarator.rank, declarator.is_pointer};
+    found->members[found->member_count] =
+        (struct scanned_member){name, owner, declarator.is_pointer};
     return &found->members[found->member_count++];
 }
 
 // NOLINTBEGIN(misc-no-recursion): at most MAX_NESTING deep
 
-static size_t read_body(struct scanner *scanner, unsigned depth);
+static size_t read_body(struct scanner *scanner, struct declarator head, unsigned depth);
 
 /* The members of a struct or union without a name belong to the one around it. */
 static void adopt_members(struct struct_scan *found, size_t owner, size_t inner, bool is_union) {
@@ -105,25 +112,27 @@ static void adopt_members(struct struct_scan *found, size_t owner, size_t inner,
 }
 
 static void read_declaration(struct scanner *scanner, size_t owner, unsigned depth) {
-    bool is_struct = token_is(scanner->token, "struct"),
-         is_union = token_is(scanner->token, "union");
     struct declarator declarator = read_declarator(scanner, "{,;}");
-    size_t inner = NO_STRUCT;
+    size_t unnamed = NO_STRUCT;
     if (at_any(scanner, "{")) {
-        if ((is_struct || is_union) && depth < MAX_NESTING)
-            inner = read_body(scanner, depth + 1);
+        struct declarator head = declarator;
+        scanner->is_over_limit |= depth == MAX_NESTING;
+        size_t inner = NO_STRUCT;
+        if (head.keyword.kind && depth < MAX_NESTING)
+            inner = read_body(scanner, head, depth + 1);
         else
             skip(scanner);
+        unnamed = inner != NO_STRUCT && !scanner->found->structs[inner].type ? inner : NO_STRUCT;
         declarator = read_declarator(scanner, ",;}");
         if (!declarator.name.length)
-            adopt_members(scanner->found, owner, inner, is_union);
+            adopt_members(scanner->found, owner, unnamed, token_is(head.keyword, "union"));
     } else if (declarator.words < 2) {
         declarator.name.length = 0;
     }
     for (;; declarator = read_declarator(scanner, ",;}")) {
         const struct scanned_member *member = add_member(scanner, owner, declarator);
-        if (member && !member->is_pointer && is_struct && inner != NO_STRUCT)
-            scanner->found->structs[inner].holder = member;
+        if (member && !member->is_pointer && unnamed != NO_STRUCT)
+            scanner->found->structs[unnamed].holder = member;
         bool more = at_any(scanner, ",");
         if (!at_any(scanner, "}"))
             advance(scanner);
@@ -132,12 +141,16 @@ static void read_declaration(struct scanner *scanner, size_t owner, unsigned dep
     }
 }
 
-/* From the opening brace to past the closing one. */
-static size_t read_body(struct scanner *scanner, unsigned depth) {
+/* Reads from the opening brace to past the closing one. `head` has the keyword and the tag. */
+static size_t read_body(struct scanner *scanner, struct declarator head, unsigned depth) {
     struct struct_scan *found = scanner->found;
     size_t index = found->struct_count < MAX_SCANNED_STRUCTS ? found->struct_count++ : NO_STRUCT;
-    if (index != NO_STRUCT)
-        found->structs[index] = (struct scanned_struct){NULL};
+    bool is_union = token_is(head.keyword, "union");
+    if (index == NO_STRUCT)
+        scanner->is_over_limit = true;
+    else
+        found->structs[index] = (struct scanned_struct){
+            spell(scanner, is_union ? "union " : "struct ", head.name), is_union};
     for (advance(scanner); scanner->token.kind && !at_any(scanner, "}");)
         read_declaration(scanner, index, depth);
     advance(scanner);
@@ -147,29 +160,26 @@ static size_t read_body(struct scanner *scanner, unsigned depth) {
 // NOLINTEND(misc-no-recursion)
 
 static void read_struct(struct scanner *scanner, bool in_typedef) {
-    advance(scanner);
-    struct declarator name = read_declarator(scanner, "{;=,");
-    /* A function that returns a struct has a brace too, but parentheses after the tag. */
-    if (!at_any(scanner, "{") ||
-        (name.name.length &&
-         memchr(name.name.start, '(', (size_t)(scanner->token.start - name.name.start))))
+    /* A function that returns a struct has a brace too, but a parenthesis before that. */
+    struct declarator name = read_declarator(scanner, "{;=,(");
+    if (!at_any(scanner, "{"))
         return;
-    const char *prefix = "struct ";
     struct struct_scan before = *scanner->found;
-    size_t index = read_body(scanner, 0);
+    bool was_over_limit = scanner->is_over_limit;
+    size_t index = read_body(scanner, name, 0);
     if (!name.name.length && in_typedef) {
-        prefix = "";
         do {
             if (at_any(scanner, ","))
                 advance(scanner);
             name = read_declarator(scanner, ",;");
-        } while ((name.is_pointer || name.rank) && at_any(scanner, ","));
+        } while (name.is_pointer && at_any(scanner, ","));
+        if (index != NO_STRUCT && !name.is_pointer)
+            scanner->found->structs[index].type = spell(scanner, "", name.name);
     }
-    if (!words_have(scanner->wanted, name.name))
+    if (!words_have(scanner->wanted, name.name)) {
         *scanner->found = before;
-    else if (index != NO_STRUCT && !name.is_pointer && !name.rank)
-        scanner->found->structs[index] =
-            (struct scanned_struct){spell(scanner, prefix, name.name), name.region, NULL};
+        scanner->is_over_limit = was_over_limit;
+    }
 }
 
 chipd_status struct_scan(const char *source, const struct map *wanted, struct arena *arena,
@@ -183,11 +193,12 @@ chipd_status struct_scan(const char *source, const struct map *wanted, struct ar
     bool in_typedef = false;
     for (advance(&scanner); scanner.token.kind;) {
         in_typedef = token_is(scanner.token, "typedef") || (in_typedef && !at_any(&scanner, ";"));
-        if (token_is(scanner.token, "struct"))
+        if (starts_struct(scanner.token))
             read_struct(&scanner, in_typedef);
         else
             skip(&scanner);
     }
-    map_release(&scanner.macros);
-    return CHIPD_OK;
+    return scanner.is_over_limit
+               ? FAIL(CHIPD_ERR_LIMIT, "the source's structs are too many or too deep")
+               : CHIPD_OK;
 }

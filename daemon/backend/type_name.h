@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 struct type_name {
     const char *element; /* "float", without a zero byte after it */
@@ -11,3 +12,9 @@ struct type_name {
 };
 
 struct type_name type_name_read(const char *text);
+
+/* name_as_written() drops the prefix that PoCL's macros put before every name that a built-in
+ * function has, such as `dot` or `step`. */
+static inline const char *name_as_written(const char *name) {
+    return strncmp(name, "_cl_", strlen("_cl_")) == 0 ? name + strlen("_cl_") : name;
+}

@@ -18,20 +18,19 @@ bool words_have(const struct map *words, struct token word) {
     return map_get(words, hash_of(word));
 }
 
-void words_add(struct map *words, struct token word) {
-    map_put(words, hash_of(word), words);
+bool starts_struct(struct token token) {
+    return token_is(token, "struct") || token_is(token, "union");
 }
 
 static void add_between(struct map *words, const char *start, const char *end) {
-    static const char *const everywhere[] = {"typedef",       "struct", "union",
-                                             "enum",          "const",  "define",
-                                             "__attribute__", "global", "__global"};
+    static const char *const everywhere[] = {"typedef", "struct",        "union",  "enum",
+                                             "const",   "__attribute__", "global", "__global"};
     for (size_t length; start < end; start += length + !length) {
         struct token word = {TOKEN_WORD, start, length = word_length(start)};
         for (size_t i = 0; i < sizeof everywhere / sizeof *everywhere; i++)
             word.length = token_is(word, everywhere[i]) ? 0 : word.length;
         if (word.length)
-            words_add(words, word);
+            map_put(words, hash_of(word), words);
     }
 }
 
@@ -45,13 +44,11 @@ static void follow_once(struct map *words, const char *source) {
     long depth = 0;
     struct token before = {TOKEN_END, source};
     for (struct token token; (token = token_next(&source)).kind; before = token) {
-        if (token.kind == TOKEN_DEFINE && words_have(words, token))
-            add_between(words, token.start, source);
-        if (!is_type && !depth && (token_is(token, "typedef") || token_is(token, "struct"))) {
+        if (!is_type && !depth && (token_is(token, "typedef") || starts_struct(token))) {
             start = token.start;
             is_type = true;
         }
-        if (is_type && token.kind == TOKEN_WORD && (!depth || token_is(before, "struct")))
+        if (is_type && token.kind == TOKEN_WORD && (!depth || starts_struct(before)))
             is_named |= words_have(words, token);
         if (token.kind != TOKEN_OTHER)
             continue;

@@ -1,5 +1,5 @@
-/* Which declarations of C source some types can depend on, judged by the words in them. It errs on
- * the side of more. Pure. */
+/* Which declarations of preprocessed C some types can depend on, judged by the words in them. It
+ * errs on the side of more. Pure. */
 #pragma once
 
 #include "core/c_tokens.h"
@@ -8,7 +8,8 @@
 /* A set of words. Zeroed, it is empty; map_release() frees it. */
 void words_add_all(struct map *words, const char *text);
 bool words_have(const struct map *words, struct token word);
-void words_add(struct map *words, struct token word);
+/* starts_struct() says whether the token is `struct` or `union`. */
+bool starts_struct(struct token token);
 
-/* Adds all the words of each typedef, struct and macro that one of the words names, and so on. */
+/* Adds all the words of each typedef, struct and union that one of the words names, and so on. */
 void words_follow(struct map *words, const char *source);

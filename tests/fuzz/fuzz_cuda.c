@@ -2,14 +2,24 @@
 #include "core/base.h"
 #include "core/cuda_formats.h"
 #include "daemon/backend/cuda/compile.h"
+#include "daemon/backend/cuda/layout.h"
 #include "daemon/backend/cuda/symbols.h"
 #include "tests/fuzz/support/fuzz.h"
+
+static void read_debug_info(const char *ptx, struct arena *arena) {
+    const struct dwarf_entry *kernel = dwarf_find_function(ptx, "k", arena);
+    for (const struct dwarf_entry *at = kernel ? kernel->first_child : NULL; at; at = at->next) {
+        const chipd_record *record = layout_of_parameter(at, arena);
+        REQUIRE(!record || record->info.bytes);
+    }
+}
 
 static void read_ptx(const char *ptx, size_t size, struct arena *arena) {
     static const size_t sizes[] = {8, 4, 8, 16, 1};
     struct symbols symbols;
     const char *symbol, *name;
     const chipd_signature *signature;
+    read_debug_info(ptx, arena);
     MUST(ptx_list_kernels(ptx, arena, &symbols));
     for (size_t i = 0; i < min_u64(symbols.count, 2); i++)
         REQUIRE(is_alignment(cuda_binary_traits(ptx, size, symbols.all[i]).alignment));

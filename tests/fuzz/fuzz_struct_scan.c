@@ -1,6 +1,9 @@
-/* Finding the structs that a parameter depends on. The input is its type, as a driver spells it,
- * and after a zero byte the source. */
+/* What is read from OpenCL C: the structs that a parameter depends on, the calls on an image, and
+ * the pieces for the preprocessor. The input is its type, as a driver spells it, and after a zero
+ * byte the source. */
 #include "core/base.h"
+#include "daemon/backend/image_calls.h"
+#include "daemon/backend/source_quote.h"
 #include "daemon/backend/struct_scan.h"
 #include "daemon/backend/type_name.h"
 #include "daemon/backend/type_reach.h"
@@ -32,6 +35,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     words_follow(&wanted, source);
     if (accepted(struct_scan(source, &wanted, &arena, &scan)))
         check_scan(&scan);
+    chipd_dtype dtype;
+    if (image_calls_type(source, "k", size % 3, &dtype))
+        REQUIRE(!dtype || chipd_dtype_size(dtype) == 4);
+    source_quote(&(struct text){0}, source, 0, size / 2);
+    source_unquote(source);
     free(type);
     free(source);
     return 0;

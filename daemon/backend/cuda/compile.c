@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/record.h"
 #include "core/signature.h"
+#include "daemon/backend/cuda/layout.h"
 #include "daemon/backend/cuda/symbols.h"
 #include "embed.h"
 
@@ -45,8 +46,6 @@ static chipd_status read_code(uint64_t code, size_t index, struct arena *arena,
         out->lanes = 1;
     else if (out->lanes == 3)
         out->element_bytes = 0;
-    if (out->dtype == CHIPD_RECORD)
-        TRY(record_make(arena, NULL, 0, out->element_bytes, &out->record));
     return out->name ? CHIPD_OK : FAIL_NO_MEMORY();
 }
 
@@ -78,6 +77,67 @@ static chipd_status read_parameters(const char *text, struct arena *arena,
     return CHIPD_OK;
 }
 
+/* Compiles the source again, with debug information, and returns the kernel's entry in that or
+ * NULL. */
+static const struct dwarf_entry *describe_kernel(struct cuda_source source, struct arena *arena) {
+    /* The types must be those of the real build. */
+    source.text = joined(arena, "#undef __CUDACC_DEBUG__\n", source.text, "");
+    source.is_for_debug_info = true;
+    struct cuda_program program;
+    if (!source.text || nvrtc_compile(&source, arena, &program))
+        return NULL;
+    return dwarf_find_function(program.ptx, program.symbols[0], arena);
+}
+
+static const struct dwarf_entry *next_parameter(const struct dwarf_entry *entry) {
+    while (entry && entry->tag != DWARF_PARAMETER)
+        entry = entry->next;
+    return entry;
+}
+
+/* Gives the struct its members, or marks its type as unknown. `entry` may be NULL. */
+static void read_struct(const struct dwarf_entry *entry, struct arena *arena,
+                        chipd_parameter *parameter) {
+    parameter->record = entry ? layout_of_parameter(entry, arena) : NULL;
+    /* A pointer to arrays has several structs in an element. */
+    if (!parameter->record || parameter->element_bytes % parameter->record->info.bytes)
+        parameter_make_unknown(parameter, parameter->element_bytes);
+    else if (!parameter->type_name)
+        parameter->type_name = is_tensor(parameter->direction) ? "struct*" : "struct";
+}
+
+/* The names that were read from the text may be those of a definition that was not compiled. */
+static chipd_status confirm_name(const struct dwarf_entry *entry, size_t index, struct arena *arena,
+                                 chipd_parameter *parameter) {
+    const char *unnamed = parameter_default_name(arena, index);
+    if (!unnamed)
+        return FAIL_NO_MEMORY();
+    if (strcmp(parameter->name, unnamed) != 0 &&
+        (!entry || strcmp(parameter->name, entry->name) != 0)) {
+        parameter->name = entry && *entry->name ? entry->name : unnamed;
+        parameter->type_name = NULL;
+    }
+    return CHIPD_OK;
+}
+
+/* Debug information costs a second compilation, so only the kernels that need it get that. */
+static chipd_status read_debug_info(const struct cuda_source *source, bool doubts_names,
+                                    struct arena *arena, struct cuda_compiled *out) {
+    bool is_needed = doubts_names;
+    for (size_t i = 0; i < out->count; i++)
+        is_needed |= out->parameters[i].dtype == CHIPD_RECORD;
+    const struct dwarf_entry *kernel = is_needed ? describe_kernel(*source, arena) : NULL;
+    const struct dwarf_entry *entry = kernel ? next_parameter(kernel->first_child) : NULL;
+    for (size_t i = 0; i < out->count && out->parameters[i].direction != CHIPD_LOCAL; i++) {
+        if (doubts_names)
+            TRY(confirm_name(entry, i, arena, &out->parameters[i]));
+        if (out->parameters[i].dtype == CHIPD_RECORD)
+            read_struct(entry, arena, &out->parameters[i]);
+        entry = entry ? next_parameter(entry->next) : NULL;
+    }
+    return CHIPD_OK;
+}
+
 static chipd_status compile_entry(struct cuda_source source, const char *entry, struct arena *arena,
                                   struct cuda_compiled *out) {
     const char *text = source.text;
@@ -89,7 +149,8 @@ static chipd_status compile_entry(struct cuda_source source, const char *entry, 
     TRY(nvrtc_compile(&source, arena, &out->program));
     out->entry = entry;
     out->symbol = out->program.symbols[0];
-    return read_parameters(text, arena, out);
+    TRY(read_parameters(text, arena, out));
+    return read_debug_info(&source, cuda_may_hide_kernels(text, source.options), arena, out);
 }
 
 /* The source's own errors, or else the entry as the compiler knows it. */

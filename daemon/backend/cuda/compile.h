@@ -13,6 +13,7 @@ struct cuda_source {
     const char *name, *text, *options;
     int architecture;                         /* such as 90 */
     const char *expressions[MAX_EXPRESSIONS]; /* kernels to instantiate; they end with a NULL */
+    bool is_for_debug_info; /* the PTX then describes its types, and no cubin is needed */
 };
 
 struct cuda_program {
@@ -45,6 +46,8 @@ chipd_status cuda_compile_builtins(int architecture, struct arena *arena, struct
 /* declarations.c: what the source's text shows, without expanding macros. The first is the name of
  * its only kernel, or NULL. */
 const char *cuda_only_kernel(const char *source, struct arena *arena);
+/* cuda_may_hide_kernels() says whether a macro may define a kernel that the text does not show. */
+bool cuda_may_hide_kernels(const char *source, const char *options);
 /* Gives the parameters their names and types' names, if the text leaves no doubt about them. */
 void cuda_name_parameters(const char *source, const char *entry, chipd_parameter *parameters,
                           size_t count, struct arena *arena);

@@ -63,6 +63,14 @@ const char *cuda_only_kernel(const char *source, struct arena *arena) {
     return arena_substring(arena, first.name.start, first.name.length);
 }
 
+bool cuda_may_hide_kernels(const char *source, const char *options) {
+    for (struct token token; (token = token_next(&source)).kind;)
+        if (token.kind == TOKEN_DEFINE &&
+            memmem(token.start, (size_t)(source - token.start), "__global__", strlen("__global__")))
+            return true;
+    return strstr(options, "__global__");
+}
+
 struct spelled {
     struct token name; /* none if it has no name */
     const char *start, *end;

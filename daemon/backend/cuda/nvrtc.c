@@ -113,7 +113,8 @@ static nvrtcResult compile(nvrtcProgram program, const struct cuda_source *sourc
     if (!words || !options)
         return NVRTC_ERROR_OUT_OF_MEMORY;
     struct text architecture = TEXT_ON_STACK(32);
-    text_add(&architecture, "-arch=sm_%d", source->architecture);
+    text_add(&architecture, "-arch=%s_%d", source->is_for_debug_info ? "compute" : "sm",
+             source->architecture);
     int count = 0;
     /* OpenCL's options are for the other kernel of the same child. */
     for (const char *word; (word = strsep(&words, " "));)
@@ -121,6 +122,8 @@ static nvrtcResult compile(nvrtcProgram program, const struct cuda_source *sourc
             options[count++] = word;
     if (!strstr(source->options, "-arch") && !strstr(source->options, "--gpu-architecture"))
         options[count++] = architecture.buffer;
+    if (source->is_for_debug_info)
+        options[count++] = "-G";
     options[count++] = "-default-device";
     /* The toolkit's headers spell some limits otherwise than cuda_standard.cuh. */
     options[count++] = "-diag-suppress=47";

@@ -1,0 +1,94 @@
+#include "daemon/backend/source_quote.h"
+
+#include "core/c_tokens.h"
+
+#include <string.h>
+
+/* Each costs a search to the next directive. */
+#define MAX_OPEN_AT_DIRECTIVE 64
+
+/* OpenCL C has no variadic macros, so a piece's commas are shielded by parentheses. These bytes
+ * stand outside those, to show which ones to remove. */
+#define BEFORE_PIECE "\1"
+#define AFTER_PIECE "\2"
+
+static bool is_directive(struct token token) {
+    return token.kind == TOKEN_CONDITIONAL || token.kind == TOKEN_DEFINE ||
+           token.kind == TOKEN_DIRECTIVE;
+}
+
+/* Returns the end of the parentheses whose opening one ends at `at`, or NULL if a directive or the
+ * end of the source comes first. */
+static const char *past_parentheses(const char *at) {
+    for (long depth = 1; depth;) {
+        struct token token = token_next(&at);
+        if (!token.kind || is_directive(token))
+            return NULL;
+        depth += token_is(token, "(") - token_is(token, ")");
+    }
+    return at;
+}
+
+static void add_directive(struct text *out, struct token directive, const char *end) {
+    const char *start = directive.start;
+    while (*start != '#')
+        start--;
+    size_t length = (size_t)(end - start);
+    /* Only push_macro and pop_macro bear on the text, and most others may not stand in a string. */
+    if (directive.kind != TOKEN_DIRECTIVE || !token_is(directive_word(directive), "pragma") ||
+        memmem(start, length, "_macro", strlen("_macro")))
+        text_add(out, "%.*s\n", (int)length, start);
+}
+
+/* The code that has been read and not yet added. */
+struct piece {
+    const char *start, *end;
+};
+
+static void add_piece(struct text *out, struct piece *piece) {
+    if (piece->start)
+        text_add(out, "\"" BEFORE_PIECE "\" chipd_expand((%.*s\n)) \"" AFTER_PIECE "\"\n",
+                 (int)(piece->end - piece->start), piece->start);
+    piece->start = NULL;
+}
+
+bool source_quote(struct text *out, const char *source, size_t from, size_t to) {
+    text_add(out, "\n#define _Pragma(text)\n#define chipd_quote(code) #code\n"
+                  "#define chipd_expand(code) chipd_quote(code)\n\"\"\n");
+    struct piece piece = {NULL};
+    size_t statement = 0, open = 0;
+    const char *at = source;
+    for (struct token token; (token = token_next(&at)).kind;) {
+        bool is_wanted = statement >= from && statement < to;
+        const char *group_end = token_is(token, "(") ? past_parentheses(at) : NULL;
+        if (is_directive(token)) {
+            add_piece(out, &piece);
+            add_directive(out, token, at);
+            open = 0;
+        } else if (!group_end && (token_is(token, "(") || token_is(token, ")"))) {
+            /* Its partner is beyond a directive, so it cannot be in a macro's argument. */
+            if (token_is(token, "(") && ++open > MAX_OPEN_AT_DIRECTIVE)
+                return false;
+            add_piece(out, &piece);
+            if (is_wanted)
+                text_add(out, "\"%c\"\n", *token.start);
+        } else {
+            at = group_end ? group_end : at;
+            if (is_wanted)
+                piece = (struct piece){piece.start ? piece.start : token.start, at};
+            if (token_is(token, ";"))
+                statement = (size_t)(token.start - source);
+        }
+    }
+    add_piece(out, &piece);
+    return true;
+}
+
+void source_unquote(char *string) {
+    for (char *at = string; *at; at++) {
+        if (*at == *BEFORE_PIECE && at[1])
+            at[0] = at[1] = ' ';
+        else if (*at == *AFTER_PIECE && at > string)
+            at[0] = at[-1] = ' ';
+    }
+}
