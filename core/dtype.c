@@ -43,10 +43,49 @@ size_t chipd_dtype_size(chipd_dtype dtype) {
     return dtype_of(dtype) ? dtypes[dtype].size : 0;
 }
 
+/* The names that NumPy, ml_dtypes and PyTorch have for the same types. Those that mean different
+ * types to different readers are left out: float, int, long, and NumPy's f8. */
+static const char *const other_names[][3] = {
+    [CHIPD_BOOL] = {"bool_"},
+    [CHIPD_I8] = {"int8", "i1"},
+    [CHIPD_U8] = {"uint8", "u1"},
+    [CHIPD_I16] = {"int16", "i2"},
+    [CHIPD_U16] = {"uint16", "u2"},
+    [CHIPD_I32] = {"int32", "i4"},
+    [CHIPD_U32] = {"uint32", "u4"},
+    [CHIPD_I64] = {"int64"},
+    [CHIPD_U64] = {"uint64"},
+    [CHIPD_F16] = {"float16", "f2", "half"},
+    [CHIPD_BF16] = {"bfloat16"},
+    [CHIPD_F32] = {"float32", "f4"},
+    [CHIPD_F64] = {"float64", "double"},
+    [CHIPD_C64] = {"complex64", "c8"},
+    [CHIPD_C128] = {"complex128", "c16"},
+    [CHIPD_F8E4M3] = {"float8_e4m3fn"},
+    [CHIPD_F8E5M2] = {"float8_e5m2"},
+};
+_Static_assert(COUNT_OF(other_names) == COUNT_OF(dtypes), "each type has a row in both tables");
+
+/* Python prints a type with its module in front, as in torch.float32. */
+static const char *without_module(const char *name) {
+    static const char *const modules[] = {"torch.", "numpy.", "np.", "ml_dtypes."};
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        if (strncmp(name, modules[i], strlen(modules[i])) == 0)
+            return name + strlen(modules[i]);
+    return name;
+}
+
 chipd_dtype chipd_dtype_parse(const char *name) {
-    for (size_t i = 1; name && i < COUNT_OF(dtypes); i++)
+    if (!name)
+        return CHIPD_NO_DTYPE;
+    name = without_module(name);
+    for (size_t i = 1; i < COUNT_OF(dtypes); i++) {
         if (strcmp(name, dtypes[i].name) == 0)
             return (chipd_dtype)i;
+        for (size_t j = 0; j < COUNT_OF(other_names[i]) && other_names[i][j]; j++)
+            if (strcmp(name, other_names[i][j]) == 0)
+                return (chipd_dtype)i;
+    }
     return CHIPD_NO_DTYPE;
 }
 

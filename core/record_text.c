@@ -96,8 +96,10 @@ static chipd_status parse_plain_type(struct parser *parser, chipd_field *field) 
         field->flags |= CHIPD_TEXT;
         return CHIPD_OK;
     }
-    char name[8] = "", *rest = "";
-    size_t length = strcspn(word, "x");
+    /* The lanes follow the last x, unless that is the x of complex64. */
+    const char *times = chipd_dtype_parse(word) ? NULL : strrchr(word, 'x');
+    size_t length = times ? (size_t)(times - word) : strlen(word);
+    char name[16] = "", *rest = "";
     memcpy(name, word, min_u64(length, sizeof name - 1));
     field->dtype = chipd_dtype_parse(name);
     uint64_t lanes = word[length] ? strtoull(word + length + 1, &rest, 10) : 1;

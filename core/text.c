@@ -1,6 +1,7 @@
 #include "core/text.h"
 
 #include "core/error.h"
+#include "printable.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -33,45 +34,26 @@ void text_add_line_directive(struct text *text, size_t line, const char *name) {
     text_add(text, "\"\n");
 }
 
-/* The bytes in the printable character that starts here, or 0 if none does. */
-static size_t printable_length(const char *string) {
-    const unsigned char *bytes = (const unsigned char *)string;
-    if (bytes[0] < 0x80)
-        return bytes[0] >= 0x20 && bytes[0] != 0x7f;
-    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
-        return 0;
-    size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    uint32_t point = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (bytes[i] & 0x3fU);
-    }
-    /* Two bytes start at U+00A0 rather than U+0080: terminals obey the controls between. */
-    static const uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
-    bool surrogate = point >= 0xd800 && point <= 0xdfff;
-    return point >= smallest[length] && point <= 0x10ffff && !surrogate ? length : 0;
-}
-
 void text_sanitize(char *string) {
-    while (*string) {
-        size_t length = printable_length(string);
-        if (!length && *string != '\n' && *string != '\t')
-            *string = '?';
-        string += length ? length : 1;
-    }
+    make_printable(string);
 }
 
 chipd_status text_check_name(const char *name) {
     size_t total = strlen(name);
+    for (size_t at = 0; at < total;) {
+        struct character next = character_at(name + at);
+        if (next.length && !character_is_control(next.point)) {
+            at += next.length;
+            continue;
+        }
+        /* An error's message may have several lines, and a name must not add one. */
+        int shown = (int)min_u64(strcspn(name, "\n"), CHIPD_MAX_NAME);
+        return FAIL(CHIPD_ERR_ARGUMENT, "the name '%.*s%s' is not printable UTF-8", shown, name,
+                    name[shown] ? "?..." : "");
+    }
     if (total > CHIPD_MAX_NAME)
         return FAIL(CHIPD_ERR_LIMIT, "the name '%.32s...' has %zu bytes, and the limit is %d", name,
                     total, CHIPD_MAX_NAME);
-    for (size_t at = 0, length; at < total; at += length) {
-        length = printable_length(name + at);
-        if (!length)
-            return FAIL(CHIPD_ERR_ARGUMENT, "the name '%s' is not printable UTF-8", name);
-    }
     return CHIPD_OK;
 }
 

@@ -28,9 +28,11 @@ void text_add_uuid(struct text *text, const uint8_t uuid[16]);
 /* Adds "250 ms", "1.5 s" or "10 min". */
 void text_add_duration(struct text *text, uint64_t ms);
 
-/* Replaces with '?' each byte that is not UTF-8, or is a control other than newline and tab. */
+/* text_sanitize() writes '?' over broken UTF-8, over controls other than newline and tab, and over
+ * invisible characters such as those that reverse the direction of a line. */
 void text_sanitize(char *string);
-/* Refuses a name that is too long, or is not printable UTF-8 on one line. */
+/* text_check_name() refuses a name that is too long, is not UTF-8, or has a control character. It
+ * accepts invisible characters, which stored files may have, so a name is sanitized to be shown. */
 chipd_status text_check_name(const char *name);
 /* Stricter, so that the name needs no quoting on a command line. */
 chipd_status text_check_resident_name(const char *name);

@@ -164,6 +164,31 @@ TEST(option_structs_may_be_older_or_newer) {
     assert_null(ours.user_data);
 }
 
+TEST(types_have_numpys_and_pytorchs_names_unless_those_are_ambiguous) {
+    assert_int_equal(chipd_dtype_parse("float32"), CHIPD_F32);
+    assert_int_equal(chipd_dtype_parse("torch.bfloat16"), CHIPD_BF16);
+    assert_int_equal(chipd_dtype_parse("int8"), CHIPD_I8);
+    assert_int_equal(chipd_dtype_parse("uint64"), CHIPD_U64);
+    static const char *const ambiguous[] = {"float", "int", "long", "f8", "float8_e4m3", "torch."};
+    for (size_t i = 0; i < COUNT_OF(ambiguous); i++)
+        assert_int_equal(chipd_dtype_parse(ambiguous[i]), CHIPD_NO_DTYPE);
+    CLEANUP(arena_release) struct arena arena = {0};
+    const chipd_signature *signature;
+    ok(signature_parse(&arena, "in a: float8_e4m3fn[N], s: {z: complex128, v: float32x3}",
+                       &signature));
+    assert_string_equal(signature->text, "in a: f8e4m3[N], s: {z: c128, v: f32x3}");
+}
+
+TEST(invisible_characters_are_not_shown_and_stored_names_may_have_them) {
+    char hidden[] = "a\u202eb\u202c\u2066\u2069\u200d\U000e0041",
+         spelled[] = "\u06cc\u200c\u062e\t\n";
+    ok(text_check_name(hidden));
+    text_sanitize(hidden);
+    assert_int_equal(strspn(hidden, "ab?"), sizeof hidden - 1);
+    text_sanitize(spelled);
+    assert_null(strchr(spelled, '?'));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(floats_narrow_as_the_processor_narrows_them),
@@ -175,6 +200,8 @@ int main(void) {
         cmocka_unit_test(selectors_choose_among_devices),
         cmocka_unit_test(the_map_agrees_with_an_array),
         cmocka_unit_test(option_structs_may_be_older_or_newer),
+        cmocka_unit_test(types_have_numpys_and_pytorchs_names_unless_those_are_ambiguous),
+        cmocka_unit_test(invisible_characters_are_not_shown_and_stored_names_may_have_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -261,9 +261,10 @@ TEST(the_benchmark_reports_each_figure_beside_its_floor) {
         assert_true(strtod(at("/measures/tls/ratio"), NULL) > 0);
         return;
     }
-    /* It makes its own connections of each kind. */
-    if (over_nng())
-        return;
+    if (over_nng()) {
+        print_message("skipped: bench makes its own connections, whatever the setting\n");
+        skip();
+    }
     taskctl(0, "bench", "--json", "--rounds", "1", "--mib", "2", "--only=local", "--only=nng",
             "--only=pipelined", "--only=shared", "--only=duplex", "--only=stream", "--only=flat",
             "--only=chain", "--only=processes", "--only=replay", "--only=replay-graph");

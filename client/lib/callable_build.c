@@ -9,6 +9,8 @@
 #include "proto/callable_file.h"
 #include "proto/convert.h"
 
+#include <strings.h>
+
 #define CHIPD_ORCH_IMPLEMENTATION
 #include <chipd/orchestration.h>
 
@@ -33,12 +35,8 @@ static chipd_status check_out(chipd_callable **out) {
 
 static chipd_status add_source(struct arena *arena, const chipd_kernel_spec *spec,
                                const struct build_options *options, Chipd__Callable *message) {
-    const char *text = arena_substring(arena, spec->binary, spec->binary_size);
-    if (!text)
-        return FAIL_NO_MEMORY();
-    if (strlen(text) != spec->binary_size)
-        return FAIL(CHIPD_ERR_CALLABLE, "it is neither a binary that chipd knows nor UTF-8 text%s",
-                    memchr("\xff\xfe", *text, 2) ? "; save it as UTF-8 rather than UTF-16" : "");
+    const char *text;
+    TRY(source_text_from(arena, spec->binary, spec->binary_size, &text));
     struct whole_source whole;
     TRY(source_make_whole(arena, spec, or_default(message->name, "kernel"), text, options, &whole));
     message->binary = (ProtobufCBinaryData){strlen(whole.text), (uint8_t *)whole.text};
@@ -53,10 +51,14 @@ static chipd_format recognize(struct arena *arena, const chipd_kernel_spec *spec
     if (cuda_format_of(spec->binary, spec->binary_size))
         return CHIPD_CUDA_BINARY;
     const char *suffix = strrchr(or_default(spec->path, or_default(spec->name, "")), '.');
-    if (suffix && (strcmp(suffix, ".cu") == 0 || strcmp(suffix, ".cl") == 0))
-        return suffix[2] == 'u' ? CHIPD_CUDA_C : CHIPD_OPENCL_C;
-    const char *text = arena_substring(arena, spec->binary, spec->binary_size);
-    return text && source_has_word(text, "__global__") ? CHIPD_CUDA_C : CHIPD_OPENCL_C;
+    if (suffix && strcasecmp(suffix, ".cl") == 0)
+        return CHIPD_OPENCL_C;
+    if (suffix && strcasecmp(suffix, ".cu") == 0)
+        return CHIPD_CUDA_C;
+    const char *text;
+    bool is_cuda = !source_text_from(arena, spec->binary, spec->binary_size, &text) &&
+                   source_has_word(text, "__global__");
+    return is_cuda ? CHIPD_CUDA_C : CHIPD_OPENCL_C;
 }
 
 chipd_status chipd_kernel_create(const chipd_kernel_spec *given, chipd_callable **out) {

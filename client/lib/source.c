@@ -37,6 +37,27 @@ struct expansion {
     bool has_changed;
 };
 
+chipd_status source_text_from(struct arena *arena, const void *bytes, size_t size,
+                              const char **text) {
+    char *copy = arena_substring(arena, bytes, size);
+    if (!copy)
+        return FAIL_NO_MEMORY();
+    bool has_mark = strncmp(copy, "\xff\xfe", 2) == 0 || strncmp(copy, "\xfe\xff", 2) == 0;
+    bool has_gaps =
+        size >= 4 && !copy[0] != !copy[1] && !copy[0] == !copy[2] && !copy[1] == !copy[3];
+    if (has_mark || has_gaps)
+        return FAIL(CHIPD_ERR_CALLABLE,
+                    "it is not UTF-8 text; save it as UTF-8 rather than UTF-16");
+    if (strlen(copy) != size)
+        return FAIL(CHIPD_ERR_CALLABLE, "it is neither a binary that chipd knows nor UTF-8 text");
+    /* A compiler ends a line at a lone CR, so the search for directives has to as well. */
+    for (char *at = copy; (at = strchr(at, '\r')); at++)
+        if (at[1] != '\n')
+            *at = '\n';
+    *text = copy;
+    return CHIPD_OK;
+}
+
 /* ---- Finding headers ---- */
 
 static const char *join(struct arena *arena, const char *folder, size_t length, const char *name) {
@@ -106,15 +127,15 @@ static struct file *known_file(const struct expansion *self, const char *identit
 static chipd_status look_in(struct expansion *self, const char *folder, const char *spelled,
                             const char *name, struct file **out) {
     const char *path = join(self->arena, folder, *spelled == '/' ? 0 : strlen(folder), spelled);
-    char real[PATH_MAX], *text;
+    char real[PATH_MAX], *bytes;
+    const char *text;
     struct stat facts;
     size_t size;
     if (!path || !realpath(path, real) || stat(real, &facts) || !S_ISREG(facts.st_mode) ||
         (*out = known_file(self, real)))
         return path ? CHIPD_OK : FAIL_NO_MEMORY();
-    TRY(file_read_whole(self->arena, path, &text, &size));
-    if (strlen(text) != size)
-        return FAIL(CHIPD_ERR_FILE, "the header %s is not UTF-8 text", path);
+    TRY(file_read_whole(self->arena, path, &bytes, &size));
+    TRY_IN(source_text_from(self->arena, bytes, size, &text), "the header %s", path);
     return add_file(self,
                     (struct file){name, arena_string(self->arena, real),
                                   arena_substring(self->arena, path, folder_length(path)), text},
@@ -126,8 +147,12 @@ static chipd_status look_among_given(struct expansion *self, const char *name, s
         const chipd_header *header = self->spec->headers ? &self->spec->headers[i] : NULL;
         if (!header || !header->name || !header->text)
             return FAIL(CHIPD_ERR_ARGUMENT, "the header at index %zu needs a name and a text", i);
-        if (strcmp(header->name, name) == 0 && !(*out = known_file(self, name)))
-            TRY(add_file(self, (struct file){header->name, header->name, NULL, header->text}, out));
+        if (strcmp(header->name, name) != 0 || (*out = known_file(self, name)))
+            continue;
+        const char *text;
+        TRY_IN(source_text_from(self->arena, header->text, strlen(header->text), &text),
+               "the header %s", name);
+        TRY(add_file(self, (struct file){header->name, header->name, NULL, text}, out));
     }
     return CHIPD_OK;
 }

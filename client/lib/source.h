@@ -24,6 +24,11 @@ struct build_options {
 /* build_options.c. Words are split and quoted as in a shell. */
 chipd_status build_options_parse(struct arena *arena, const char *text, struct build_options *out);
 
+/* source_text_from() copies a source's bytes as a string whose lines end in LF or CRLF. It refuses
+ * bytes that are not text, and names UTF-16. */
+chipd_status source_text_from(struct arena *arena, const void *bytes, size_t size,
+                              const char **text);
+
 struct whole_source {
     const char *text;
     const char **headers; /* the names of those that went into it */

@@ -164,9 +164,22 @@ static void write_sub_array(FILE *out, const struct array *view, uint32_t axis,
     fputs("]", out);
 }
 
+/* Writes a field of text as Python writes bytes, without the zeros that pad it. */
 static void write_text(FILE *out, const struct array *flat, size_t index, size_t count) {
+    static const char specials[] = "\t\n\r\\'", letters[] = "tnr\\'";
     size_t length = flat->count / count;
-    fprintf(out, "b'%.*s'", (int)length, (const char *)flat->data + index * length);
+    const uint8_t *bytes = flat->data + index * length;
+    while (length && !bytes[length - 1])
+        length--;
+    fputs("b'", out);
+    for (size_t i = 0; i < length; i++) {
+        const char *special = bytes[i] ? strchr(specials, bytes[i]) : NULL;
+        if (special)
+            fprintf(out, "\\%c", letters[special - specials]);
+        else
+            fprintf(out, bytes[i] >= ' ' && bytes[i] <= '~' ? "%c" : "\\x%02x", bytes[i]);
+    }
+    fputs("'", out);
 }
 
 static const char **format_records(const struct array *array) {

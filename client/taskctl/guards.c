@@ -148,5 +148,5 @@ void run_guarded(struct submission *submission, struct trial *trial,
                          given->all[i].label);
     close_guards(all, given->count);
     if (*findings)
-        fail(CHIPD_ERR_RUN, "%s", findings);
+        fail_with(CHIPD_ERR_RUN, findings);
 }

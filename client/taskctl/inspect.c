@@ -111,10 +111,12 @@ static void show_with_children(json_object *json, const char *indent, chipd_work
 /* One that chipd cannot run does not keep the others from being shown. */
 static void show_kernel(json_object *json, chipd_worker *worker, const chipd_callable *kernel) {
     const chipd_signature *signature = NULL;
-    if (chipd_register(worker, kernel, &signature))
-        say_field(json, "  ", "refused", format("%s", chipd_error()));
-    else
+    if (chipd_register(worker, kernel, &signature)) {
+        put_text(json, "refused", chipd_error());
+        say_lines(format("  %-11s%s", "refused", chipd_error()));
+    } else {
         show_signature(json, "  ", signature);
+    }
 }
 
 static void show_kernels(const struct command *command, struct bytes content, chipd_worker *worker,

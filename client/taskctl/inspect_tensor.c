@@ -57,13 +57,14 @@ void inspect_tensor(const struct command *command, const char *text, struct tens
     }
     array_put_layout(json, &array);
     array_put_values(json, &array);
+    say("%s\n", array_describe(&array));
     if (!outcome_is_json())
-        say("%s\n%s\n", array_describe(&array), array_format(&array));
+        say_lines(array_format(&array));
     if (array.resident)
         show_address(&array);
     if (array.type.record) {
         const char *definition = record_as_struct(array.type.record, "record");
         put_text(json, "opencl_struct", definition);
-        say("\n%s", definition);
+        say_lines(format("\n%s", definition));
     }
 }

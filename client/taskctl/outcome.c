@@ -3,15 +3,12 @@
 #include "progress.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <wchar.h>
-#include <wctype.h>
 
 #define EXIT_DIFFERS 1
 
@@ -49,26 +46,6 @@ json_object *outcome_json(void) {
     return root;
 }
 
-static size_t printable_length(const char *at) {
-    if ((unsigned char)*at < 0x80)
-        return (*at >= ' ' && *at != 0x7f) || *at == '\n' || *at == '\t';
-    static bool has_locale;
-    has_locale = has_locale || setlocale(LC_CTYPE, "C.UTF-8");
-    wchar_t character;
-    size_t length = mbrtowc(&character, at, strnlen(at, 4), &(mbstate_t){0});
-    return length <= 4 && iswprint((wint_t)character) ? length : 0;
-}
-
-char *make_printable(char *text) {
-    for (char *at = text; *at;) {
-        size_t length = printable_length(at);
-        if (!length)
-            *at = '?';
-        at += length ? length : 1;
-    }
-    return text;
-}
-
 json_object *put(json_object *object, const char *key, json_object *value) {
     json_object_object_add(object, key, value);
     return value;
@@ -80,7 +57,8 @@ json_object *append(json_object *array, json_object *value) {
 }
 
 void put_text(json_object *object, const char *key, const char *text) {
-    put(object, key, json_object_new_string(make_printable(format("%s", text))));
+    put(object, key,
+        json_object_new_string(is_utf8(text) ? text : make_printable(format("%s", text))));
 }
 
 void put_count(json_object *object, const char *key, uint64_t count) {
@@ -106,20 +84,50 @@ static void write_text(FILE *out, enum colour colour, char *text) {
         fputs(make_printable(text), out);
 }
 
+/* Formats a text in which only the pattern can end a line. To tell whose a newline is, it formats
+ * the values a second time, with a pattern that has none. */
+__attribute__((format(printf, 1, 0))) static char *format_guarded(const char *pattern,
+                                                                  va_list values) {
+    char *flat_pattern = format("%s", pattern);
+    for (char *at = flat_pattern; (at = strchr(at, '\n'));)
+        *at = ' ';
+    va_list again;
+    va_copy(again, values);
+    char *text = format_list(pattern, values);
+    const char *flat = format_list(flat_pattern, again);
+    va_end(again);
+    for (const char *at = flat; (at = strpbrk(at, "\n\t")); at++)
+        text[at - flat] = '?';
+    return text;
+}
+
+/* A message whose pattern has several lines quotes what another program printed. */
+__attribute__((format(printf, 1, 0))) static char *format_message(const char *pattern,
+                                                                  va_list values) {
+    return strchr(pattern, '\n') ? format_list(pattern, values) : format_guarded(pattern, values);
+}
+
+static void write_result(enum colour colour, char *text) {
+    if (!use_json)
+        write_text(stdout_is_taken ? stderr : stdout, colour, text);
+}
+
 void say(const char *pattern, ...) {
     va_list values;
     va_start(values, pattern);
-    if (!use_json)
-        write_text(stdout_is_taken ? stderr : stdout, 0, format_list(pattern, values));
+    write_result(0, format_guarded(pattern, values));
     va_end(values);
 }
 
 void say_in(enum colour colour, const char *pattern, ...) {
     va_list values;
     va_start(values, pattern);
-    if (!use_json)
-        write_text(stdout_is_taken ? stderr : stdout, colour, format_list(pattern, values));
+    write_result(colour, format_guarded(pattern, values));
     va_end(values);
+}
+
+void say_lines(const char *text) {
+    write_result(0, format("%s%s", text, *text && text[strlen(text) - 1] == '\n' ? "" : "\n"));
 }
 
 void say_field(json_object *json, const char *indent, const char *key, const char *value) {
@@ -139,7 +147,7 @@ static void write_note(enum colour colour, const char *text) {
 void note(const char *pattern, ...) {
     va_list values;
     va_start(values, pattern);
-    write_note(0, format_list(pattern, values));
+    write_note(0, format_message(pattern, values));
     va_end(values);
 }
 
@@ -169,10 +177,28 @@ int exit_status_of(chipd_status status) {
     }
 }
 
+/* json-c escapes only the controls of ASCII. The other characters that must not reach a terminal
+ * are escaped here, so that a program still reads every name exactly. */
+static void write_json(const char *text) {
+    while (*text) {
+        struct character next = character_at(text);
+        if (!next.length)
+            putchar('?');
+        else if (!character_is_control(next.point) && !character_is_invisible(next.point))
+            fwrite(text, 1, next.length, stdout);
+        else if (next.point < 0x10000)
+            printf("\\u%04x", next.point);
+        else
+            printf("\\u%04x\\u%04x", 0xd7c0 + (next.point >> 10), 0xdc00 + (next.point & 0x3ff));
+        text += next.length ? next.length : 1;
+    }
+    putchar('\n');
+}
+
 static _Noreturn void leave(int status) {
     progress_hide();
     if (use_json)
-        puts(json_object_to_json_string_ext(outcome_json(), JSON_C_TO_STRING_NOSLASHESCAPE));
+        write_json(json_object_to_json_string_ext(outcome_json(), JSON_C_TO_STRING_NOSLASHESCAPE));
     if (fflush(stdout) || ferror(stdout)) {
         note("cannot write to stdout: %s", strerror(errno));
         status = status ? status : exit_status_of(CHIPD_ERR_FILE);
@@ -184,7 +210,7 @@ static _Noreturn void leave_with_error(int status, const char *code, const char 
     put_flag(outcome_json(), "ok", false);
     json_object *error = put(outcome_json(), "error", json_object_new_object());
     put_text(error, "code", code);
-    put_text(error, "message", message);
+    put_text(error, "message", make_printable(format("%s", message)));
     if (!use_json)
         write_note(RED, message);
     leave(status);
@@ -238,8 +264,13 @@ void outcome_check_overruled(void) {
 void fail(chipd_status status, const char *pattern, ...) {
     va_list values;
     va_start(values, pattern);
-    const char *message = format_list(pattern, values);
+    const char *message = format_message(pattern, values);
     va_end(values);
+    fail_with(status, message);
+}
+
+void fail_with(chipd_status status, const char *message) {
+    message = format("%s", message);
     if (rescue) {
         rescued = (struct failure){status, message};
         longjmp(*rescue, 1);

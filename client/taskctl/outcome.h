@@ -3,6 +3,7 @@
 #pragma once
 
 #include "memory.h"
+#include "printable.h"
 
 #include <chipd/chipd.h>
 #include <json-c/json_object.h>
@@ -26,9 +27,10 @@ void put_flag(json_object *object, const char *key, bool flag);
 /* To six digits. */
 void put_number(json_object *object, const char *key, double number);
 
-/* Turns control characters and broken UTF-8 into '?', as all those below do. */
-char *make_printable(char *text);
-/* To stdout, unless --json. */
+/* All the functions below show their text through make_printable(). A newline or a tab in a value
+ * becomes '?' too, so that a name or a path cannot add a line. */
+
+/* say() writes to stdout, unless --json was given. */
 PRINTF_LIKE(1) void say(const char *pattern, ...);
 /* The same in colour, if that goes to a terminal. */
 enum colour {
@@ -36,9 +38,12 @@ enum colour {
     GREEN = 32
 };
 PRINTF_LIKE(2) void say_in(enum colour colour, const char *pattern, ...);
+/* say_lines() writes a text that has lines of its own, and ends the last one. */
+void say_lines(const char *text);
 /* A line of a description, and the same in the JSON. Nothing if the value is empty. */
 void say_field(json_object *json, const char *indent, const char *key, const char *value);
-/* A line on stderr. */
+/* note() writes a line on stderr. Here and in fail(), a pattern with a newline lets the values have
+ * lines too. */
 PRINTF_LIKE(1) void note(const char *pattern, ...);
 
 #define EXIT_BAD_INPUT 2
@@ -46,6 +51,8 @@ int exit_status_of(chipd_status status);
 _Noreturn void finish(void);
 _Noreturn void finish_with_difference(const char *message);
 _Noreturn PRINTF_LIKE(2) void fail(chipd_status status, const char *pattern, ...);
+/* fail_with() ends the command with a finished message, which may have several lines. */
+_Noreturn void fail_with(chipd_status status, const char *message);
 #define fail_usage(...) fail(CHIPD_ERR_ARGUMENT, __VA_ARGS__)
 
 /* From now on, no failure may pass for one in which nothing has run. */
@@ -68,7 +75,7 @@ void outcome_check_overruled(void);
 /* Ends the command with the library's error, if there is one. */
 static inline void check(chipd_status status) {
     if (status)
-        fail(status, "%s", chipd_error());
+        fail_with(status, chipd_error());
 }
 
 static inline void check_in(const char *what, chipd_status status) {

@@ -52,7 +52,7 @@ static struct bytes compile(const struct command *command, const char *path) {
     if (!program_run(argv, &output))
         fail(CHIPD_ERR_BUILD, "%s: the build failed:\n%s", path, output);
     if (*output)
-        note("%s", output);
+        note("%s: the compiler printed:\n%s", path, output);
     return file_read(object);
 }
 

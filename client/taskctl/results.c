@@ -54,7 +54,8 @@ static void show_result(const struct binding *result, const struct binding *save
     } else if (outcome_is_json()) {
         array_put_values(json, array);
     } else {
-        say("%s\n%s\n", heading, array_format(array));
+        say("%s\n", heading);
+        say_lines(array_format(array));
     }
 }
 

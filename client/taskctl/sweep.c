@@ -144,7 +144,8 @@ const char *sweep(struct submission *submission, const char *path, struct bytes 
     if (all->failure.status) {
         if (all->trial.args)
             submission_rewind(submission);
-        fail(all->failure.status, "no variant ran; with %s: %s", all->label, all->failure.message);
+        fail_with(all->failure.status,
+                  format("no variant ran; with %s: %s", all->label, all->failure.message));
     }
     if (!bindings_have(&submission->bindings, OPTION_EXPECT))
         note("without --expect, the variants' results are not checked");

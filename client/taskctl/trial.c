@@ -44,8 +44,8 @@ static void keep_report(const chipd_run_report *report, void *trial) {
 static void show_printed(const chipd_run_report *report, void *trial) {
     keep_report(report, trial);
     if (report->printed_size) {
-        put_text(outcome_json(), "printed", report->printed);
-        say("%s%s", report->printed, report->printed[report->printed_size - 1] == '\n' ? "" : "\n");
+        put_text(outcome_json(), "printed", make_printable(format("%s", report->printed)));
+        say_lines(report->printed);
     }
     if (report->printed_more) {
         put_flag(outcome_json(), "printed_more", true);
@@ -115,7 +115,7 @@ static void check_run(const struct submission *submission, const struct trial *t
         advice = advice_on_crash(submission, trial, message);
     if (trial->report.profile_id && !trial->is_quiet)
         attempt(report_profile, &(struct failed_run){submission, trial});
-    fail(status, "%s%s", message, advice);
+    fail_with(status, format("%s%s", message, advice));
 }
 
 static void run_with(const struct submission *submission, struct trial *trial,

@@ -167,7 +167,7 @@ void watch_worker(const struct command *command) {
         if (draws)
             draw(text);
         else
-            say("%s\n", text);
+            say_lines(format("%s\n", text));
         if (fflush(stdout))
             finish();
     }
