@@ -2,7 +2,8 @@
  * chooses another integer type. As in NumPy, dividing by 0 gives zeros, and the lowest number divided
  * by -1 wraps.
  *
- *     taskctl submit kernels/divmod.cl --in 'x=[-7,7]' --set by=2 --out quotient --out remainder */
+ *     taskctl submit kernels/divmod.cl --in 'x=[-7,7]' --set by=2 --out quotient --out remainder \
+ *         --expect 'quotient=[-4,3]' --expect 'remainder=[1,1]' */
 #ifndef T
 #define T int
 #endif

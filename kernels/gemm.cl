@@ -2,8 +2,8 @@
  * The grid is N by M, each rounded up to a multiple of TILE.
  *
  *     taskctl submit kernels/gemm.cl --signature 'in a: f32[M,K], in b: f32[K,N], out c: f32[M,N]' \
- *         --in a=a.npy --in b=b.npy --out c --set alpha=1 --set beta=0 --grid 512,512 \
- *         --sweep TILE=4,8,16 */
+ *         --in 'a=[[1,2],[3,4]]' --in 'b=[[5,6],[7,8]]' --out c --set alpha=1 --set beta=0 \
+ *         --grid 16,16 --sweep TILE=4,8,16 --expect 'c=[[19,22],[43,50]]' */
 #ifndef TILE
 #define TILE 16
 #endif

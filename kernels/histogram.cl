@@ -1,6 +1,7 @@
 /* Counts how often each of the 256 values of a byte occurs. `bins` is a tensor of plain u32.
  *
- *     taskctl submit kernels/histogram.cl --in 'bytes=[3,1,3,3]' --set count=4 --out bins=256
+ *     taskctl submit kernels/histogram.cl --in 'bytes=[3,1,3,3]' --set count=4 --out bins=256 \
+ *         --grid 256    # prints [0 1 0 3 0
  *
  * Any grid will do. Each group counts in local memory, and then adds that to the total. */
 #define BINS 256

@@ -2,7 +2,7 @@
  * bytes for each work-item of a group, which may have any size.
  *
  *     taskctl submit kernels/reduce.cl --signature 'in x: f32[n]' --in 'x=[1,2,3]' --out sums=1 \
- *         --block-dim 1 --block 64 --local partial=256 */
+ *         --block-dim 1 --block 64 --local partial=256 --expect 'sums=[6]' */
 kernel void reduce(global const float *x, ulong n, local float *partial, global float *sums) {
     uint own = get_local_id(0);
     float sum = 0;

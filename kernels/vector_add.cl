@@ -1,6 +1,7 @@
 /* c = a + b. -D T=int chooses another type.
  *
- *     taskctl submit kernels/vector_add.cl --in 'a=[1,2]' --in 'b=[10,20]' --out c */
+ *     taskctl submit kernels/vector_add.cl --in 'a=[1,2]' --in 'b=[10,20]' --out c \
+ *         --expect 'c=[11,22]' */
 #ifndef T
 #define T float
 #endif

@@ -91,12 +91,28 @@ TEST(children_are_kernels_with_distinct_ids_up_to_the_limit) {
     fails(CHIPD_ERR_ARGUMENT, "printable", compose(&(chipd_child){1, "a\nb", kernel}, 1, &made));
 }
 
+static chipd_format format_of(const char *name, const char *source) {
+    chipd_callable *made;
+    ok(chipd_kernel_create(CHIPD_KERNEL_SPEC(.binary = source, .name = name), &made));
+    chipd_format format = chipd_callable_inspect(made)->format;
+    chipd_callable_destroy(made);
+    return format;
+}
+
+TEST(a_sources_language_is_told_in_any_case_and_with_any_line_ends) {
+    assert_int_equal(format_of("K.CU", "KERNEL void k() {}"), CHIPD_CUDA_C);
+    assert_int_equal(format_of("K.CL", "#define __global__ kernel\n__global__ void k() {}"),
+                     CHIPD_OPENCL_C);
+    assert_int_equal(format_of("k", "// A comment.\r__global__ void k() {}"), CHIPD_CUDA_C);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_saved_callable_loads_whole),
         cmocka_unit_test(format_version_1_has_these_bytes),
         cmocka_unit_test(every_truncation_and_every_flipped_bit_is_refused),
         cmocka_unit_test(children_are_kernels_with_distinct_ids_up_to_the_limit),
+        cmocka_unit_test(a_sources_language_is_told_in_any_case_and_with_any_line_ends),
     };
     return cmocka_run_group_tests(tests, setup, teardown);
 }

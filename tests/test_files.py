@@ -162,8 +162,128 @@ class Formats(Case):
         taskctl("copy", "[1,2]", "a.safetensors:old", "--dtype", "i32")
         tensors = {"odd": odd["odd"], "old": ("I32", [2], struct.pack("<2i", 1, 2))}
         self.assertEqual(read_safetensors("a.safetensors"), ({"format": "pt"}, tensors))
-        self.refused("type F4, which chipd lacks", "copy", "a.safetensors:odd", "got.npy")
-        self.assertIn("unreadable", as_json("inspect", "a.safetensors")["tensors"][1])
+        write_safetensors("a.safetensors", {"new": ("F2", [4], b"a"), "old": odd["old"]})
+        self.refused("type F2, which chipd lacks", "copy", "a.safetensors:new", "got.npy")
+        self.assertIn("unreadable", as_json("inspect", "a.safetensors")["tensors"][0])
+
+    def test_an_archive_of_more_members_than_16_bits_count_loses_none(self):
+        np.save(one := io.BytesIO(), np.array([5], "i1"))
+        with zipfile.ZipFile("many.npz", "w") as archive:
+            for i in range(66000):
+                archive.writestr(f"{i}.npy", one.getvalue())
+        for key in "a", "b":
+            taskctl("copy", "[7]", f"many.npz:{key}", "--dtype=int8")
+        with np.load("many.npz") as archive:
+            self.assertEqual(archive.files, [*map(str, range(66000)), "a", "b"])
+            self.assertEqual([archive["65999"].item(), archive["a"].item()], [5, 7])
+        # Other readers trust the count of the zip64 record, which older files of taskctl's lack.
+        content = Path("many.npz").read_bytes()
+        wide_end = content.rindex(b"PK\6\6")
+        self.assertEqual(struct.unpack_from("<Q", content, wide_end + 32)[0], 66002)
+        Path("many.npz").write_bytes(content[:wide_end] + content[-22:])
+        self.assertEqual(self.copied("many.npz:b").tolist(), [7])
+
+    def test_a_member_that_is_there_twice_is_read_as_numpy_reads_it(self):
+        with zipfile.ZipFile("twice.npz", "w") as archive, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            for number in 1, 2:
+                with archive.open("w.npy", "w") as member:
+                    np.save(member, [number])
+        wanted = np.load("twice.npz")["w"]
+        taskctl("copy", "twice.npz", "once.safetensors")
+        for source in "twice.npz:w", "twice.npz", "once.safetensors":
+            self.same(self.copied(source), wanted)
+
+    def test_a_key_is_utf8_and_a_kept_name_keeps_its_encoding(self):
+        taskctl("copy", "f32:1", b"caf\xe9.npy")
+        for words in ("f32:1", b"no.npz:\xff"), (b"caf\xe9.npy", "no.safetensors"):
+            self.refused("is not UTF-8", "copy", *words)
+        np.savez("old.npz", cafX=[1])
+        Path("old.npz").write_bytes(Path("old.npz").read_bytes().replace(b"cafX", b"caf\x82"))
+        taskctl("copy", "f32:1", "old.npz:new")
+        self.assertEqual(np.load("old.npz").files, ["café", "new"])
+
+    def test_dtype_casts_only_the_tensors_of_its_kind_in_a_whole_archive(self):
+        table = {"ids": ("I64", [1], struct.pack("<q", 257)), "mask": ("BOOL", [1], b"\1")}
+        table |= {"scale": ("F8_E8M0", [1], b"\x7f")}
+        write_safetensors("m.safetensors", table | {"w": ("F32", [1], struct.pack("<f", 1))})
+        self.refused(
+            "3 of 4 tensors", "copy", "m.safetensors", "b.safetensors", "--dtype=bf16", status=0
+        )
+        self.assertEqual(
+            read_safetensors("b.safetensors")[1], table | {"w": ("BF16", [1], b"\x80\x3f")}
+        )
+        taskctl("copy", "m.safetensors", "b.npz", "--dtype=i32")
+        self.assertEqual([np.load("b.npz")[key].dtype for key in ("ids", "w")], ["i4", "f4"])
+
+    def test_an_archive_of_one_tensor_keeps_its_metadata(self):
+        tensors = {"w": ("U8", [1], b"x")}
+        write_safetensors("one.safetensors", tensors, {"format": "pt"})
+        taskctl("copy", "one.safetensors", "two.safetensors")
+        taskctl("copy", "two.safetensors:w", "two.safetensors")
+        self.assertEqual(read_safetensors("two.safetensors"), ({"format": "pt"}, tensors))
+        self.refused("no place for the metadata", "copy", "one.safetensors", "two.npz", status=0)
+
+    def test_what_ml_dtypes_saves_is_read_once_its_type_is_stated(self):
+        cases = [("<V2", "bf16", b"\x80\x3f\x00\xc0"), ("<V1", "f8e4m3", b"\x38\xc0")]
+        for code, dtype, bits in [*cases, ("<f1", "f8e5m2", b"\x3c\xc0")]:
+            with open("raw.npy", "wb") as file:
+                header = {"descr": code, "fortran_order": False, "shape": (2,)}
+                npy.write_array_header_1_0(file, header)
+                file.write(bits)
+            for cast in [], ["--dtype=f16"], ["--dtype=f32"]:
+                self.refused(f"--dtype {dtype}", "copy", "raw.npy", "got.npy", *cast)
+            run = ["submit", "scale.cl", "--in=x=raw.npy", "--set=by=1", "--out=y", "--out=n"]
+            self.refused("raw bytes", *run, "--cast")
+            taskctl("copy", "raw.npy", "typed.safetensors", "--dtype", dtype)
+            self.assertEqual(as_json("inspect", "typed.safetensors")["values"], [1, -2])
+            Path("k.cl").write_text("kernel void k(global uchar *x) {}")
+            got = as_json("submit", "k.cl", f"--signature=inout x: {dtype}[N]", "--inout=x=raw.npy")
+            self.assertEqual(got["results"]["x"]["values"], [1, -2])
+
+    def test_types_that_chipd_lacks_are_read_as_bits_and_never_cast(self):
+        shapes = {"F8_E8M0": ([2, 3], (2, 3)), "F8_E4M3FNUZ": ([6], (6,)), "F4": ([2, 6], (2, 3))}
+        shapes |= {"F6_E2M3": ([4, 2], (6,))}
+        tensors = {name: (name, shape, b"abcdef") for name, (shape, _) in shapes.items()}
+        write_safetensors("mx.safetensors", tensors)
+        taskctl("copy", "f32:6", "@x")
+        for name, (_, shape) in shapes.items():
+            source = f"mx.safetensors:{name}"
+            self.same(self.copied(source), np.frombuffer(b"abcdef", "u1").reshape(shape))
+            self.refused("cannot cast them", "copy", source, "got.npy", "--dtype=f32")
+            self.refused("cannot cast them", "copy", source, "@x", "--cast")
+        taskctl("rm", "@x")
+        taskctl("copy", "mx.safetensors", "again.safetensors")
+        taskctl("copy", "mx.safetensors:F8_E8M0", "again.safetensors:F8_E8M0")
+        self.assertEqual(read_safetensors("again.safetensors")[1], tensors)
+
+    def test_names_stay_on_their_line_and_are_exact_in_json(self):
+        keys = ["two\nlines", "\x1b[2J", "a\u202eb", "\x9b\U000e0041"]
+        write_safetensors("odd.safetensors", {key: ("U8", [1], b"x") for key in keys})
+        for words in ["inspect", "odd.safetensors"], ["copy", "odd.safetensors:none", "got.npy"]:
+            done = taskctl(*words, status=None)
+            lines = (done.stdout + done.stderr).decode().splitlines()
+            self.assertEqual(len(lines), 1 if done.returncode else len(keys))
+            self.assertTrue(all(line.isprintable() for line in lines), lines)
+        printed = taskctl("inspect", "odd.safetensors", "--json").stdout
+        self.assertTrue(printed.isascii())
+        self.assertEqual([entry["name"] for entry in json.loads(printed)["tensors"]], keys)
+        np.save("a.npy", array := np.array([(b"a\n\0\x1b\\\xff",)], [("text", "S8")]))
+        self.assertIn(f"\n{array}\n", taskctl("inspect", "a.npy").stdout.decode())
+
+    def test_a_file_that_is_no_kernel_is_not_compiled(self):
+        files = {
+            "a.json": ('{"kernel": "f(x)"}', "a JSON file"),
+            "config": ('{"a": 1}', "a JSON file"),
+        }
+        files |= {"A.CSV": ("a,b\n1,2\n", "a CSV"), "a.txt": ("1 2\n3 4\n", "text or numbers")}
+        files |= {"lfs.cl": ("version https://git-lfs.github.com/spec/v1", "Git LFS")}
+        for name, (text, kind) in files.items():
+            Path(name).write_text(text)
+            for verb in "inspect", "submit":
+                self.refused(kind, verb, name)
+        Path("k.txt").write_text(SCALE)
+        self.assertEqual(as_json("inspect", "k.txt")["kind"], "kernel")
 
     def test_small_floats_survive_in_the_format_that_has_them(self):
         every = {"BF16": np.arange(65536, dtype="u2"), "F8_E4M3": np.arange(256, dtype="u1")}
@@ -328,7 +448,7 @@ class Kernels(Case):
     def test_the_histogram_sample_adds_to_a_resident_tensor(self):
         np.save("bytes.npy", data := RANDOM.integers(0, 256, 100003, dtype="u1"))
         taskctl("copy", "u32:256", "@bins")
-        for launch in ["--grid", "4096", "--block", "64"], []:
+        for launch in ["--grid", "4096", "--block", "64"], ["--grid", "256"]:
             sample = ["submit", ROOT / "kernels/histogram.cl", "--in", "bytes=bytes.npy"]
             taskctl(*sample, "--set", "count=100003", "--inout", "bins=@bins", *launch)
         self.same(self.copied("@bins"), 2 * np.bincount(data).astype("u4"))

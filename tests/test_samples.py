@@ -5,7 +5,7 @@ import shlex
 import unittest
 
 import numpy as np
-from support.shell import RANDOM, ROOT, Case, enter_scratch_folder, taskctl
+from support.shell import RANDOM, ROOT, Case, enter_scratch_folder, taskctl, write
 
 GEMM = "in a: f32[M,K], in b: f32[K,N], inout c: f32[M,N]"
 
@@ -70,16 +70,23 @@ class Samples(Case):
                     ]
                     run("divmod.cl", {"x": x}, {"quotient": whole, "remainder": rest}, *words)
 
-    def test_the_command_at_the_top_of_each_runs(self):
-        for name in "ab":
-            np.save(f"{name}.npy", floats(8, 8))
-        commands = []
+    def test_the_command_at_the_top_of_each_tells_it_from_a_kernel_that_does_nothing(self):
+        def passes(command):
+            done = taskctl(*shlex.split(command, comments=True), status=None)
+            self.assertIn(done.returncode, (0, 1), done)
+            return not done.returncode and command.partition("# prints ")[2] in done.stdout.decode()
+
+        commands = {}
         for path in sorted((ROOT / "kernels").glob("*.cl")):
-            text = path.read_text().replace("\\\n *", "")
-            commands += re.findall(r"taskctl (submit .*?)(?: \*/|\n)", text)
+            text = path.read_text()
+            if found := re.search(r"taskctl (submit .*?)(?: \*/|\n)", text.replace("\\\n *", "")):
+                commands[f"kernels/{path.name}"] = text, found[1]
         self.assertEqual(len(commands), 6)
-        for command in commands:
-            taskctl(*shlex.split(command.replace("kernels/", f"'{ROOT}'/kernels/")))
+        for name, (text, command) in commands.items():
+            write(name, text)
+            self.assertTrue(passes(command), command)
+            write(name, re.sub(r"(kernel void [^{]*\{)", r"\1 return;", text))
+            self.assertFalse(passes(command), command)
 
 
 if __name__ == "__main__":

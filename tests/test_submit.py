@@ -147,17 +147,99 @@ class Checking(Case):
         self.assertFalse(os.path.exists("no.npy"))
         self.assertEqual(as_json(*run, "--set=in=-1", "--set=out=3")["check"], [])
 
+    def test_a_sweep_fails_if_any_variant_writes_astray(self):
+        source = "kernel void k(global int *x) { x[0] += 1; x[AT] += 0 < AT; }"
+        taskctl("copy", "[5]", "@x", "--dtype=i32")
+        run = ["submit", write("k.cl", source), "--inout=x=@x", "--check", "--repeat=1"]
+        got = as_json(*run, "--sweep=AT=1,0", "--save=x=no.npy", status=4)
+        self.assertIn("with AT=1: the kernel wrote out of bounds", got["error"]["message"])
+        self.assertEqual([found["where"] for found in got["check"]], ["after"])
+        self.assertEqual([row["outcome"] for row in got["sweep"]], ["ok", "failed"])
+        self.assertEqual((self.copied("@x").tolist(), os.path.exists("no.npy")), ([5], False))
+        taskctl("rm", "@x")
+
     def test_a_checked_run_casts_and_delivers_as_another_does(self):
         np.save("x.npy", np.array([[1.5, 2], [3, 4]], ">f8"))
         got = values("grow.cl", "--inout=x=x.npy.T", "--set=by=1", "--cast", "--check")
         self.assertEqual(got["x"], [[2, 4], [3, 5]])
 
 
+class BareOutputs(Case):
+    def test_they_have_as_many_of_the_kernels_elements_as_their_model(self):
+        source = """typedef struct { float a, b, c; } three;
+            #define K(name, X, Y) kernel void name(global const X *x, global Y *y) { \\
+                *(global uchar *)&y[get_global_id(0)] = 1; }
+            K(pairs, float2, float2) K(norms, float2, float) K(spread, float, float3)
+            K(wide, float4, double2) K(structs, three, three) K(sums, three, int)
+            K(halves, ushort, ushort) K(bytes, uchar, uchar) K(mask, float, char)"""
+        write("k.cl", source)
+        cases = [
+            ("pairs", "c64:4", "c64", [4], 4),
+            ("pairs", "f32:8", "f32", [8], 4),
+            ("norms", "c64:2x2", "f32", [2, 2], 4),
+            ("norms", "f32:4x2", "f32", [4], 4),
+            ("norms", "f32:2x3", "f32", [3], 3),
+            ("spread", "f32:5", "f32", [5, 4], 5),
+            ("spread", "{a: f32, b: f32}:3", "f32", [3, 2, 4], 6),
+            ("wide", "c64:6", "f64", [6], 3),
+            ("structs", "f32:5x3", "f32", [5, 3], 5),
+            ("sums", "u8:24", "i32", [2], 2),
+            ("halves", "bf16:3", "bf16", [3], 3),
+            ("bytes", "bool:3", "u8", [3], 3),
+            ("mask", "f32:3", "i8", [3], 3),
+        ]
+        for kernel, model, dtype, shape, grid in cases:
+            with self.subTest(kernel=kernel, model=model):
+                got = as_json("submit", f"k.cl:{kernel}", f"--in=x={model}", "--out=y", "--check")
+                y = got["results"]["y"]
+                self.assertEqual((y["dtype"], y["shape"]), (dtype, shape))
+                self.assertEqual(got["default_grid"], str(grid))
+
+    def test_complex_numbers_are_all_processed_on_every_route(self):
+        source = """kernel void k(global const float2 *x, global float2 *y) {
+            y[get_global_id(0)] = 2 * x[get_global_id(0)]; }"""
+        x = np.arange(4) + 1j
+        np.save("narrow.npy", x.astype("c8"))
+        np.save("wide.npy", x)
+        for words in ["--in=x=narrow.npy", "--out=y"], ["--in=x=wide.npy", "--cast", "--out=y=@y"]:
+            taskctl("submit", write("k.cl", source), *words, "--save=y=y.npy")
+            self.same(np.load("y.npy"), 2 * x.astype("c8"))
+        taskctl("rm", "@y")
+
+
+class Sources(Case):
+    KERNEL = '// A comment.\n#include "h.h"\nkernel void k(global int *x) { x[0] = VALUE; }\n'
+    HEADER = "// Another.\n#pragma once\n#define VALUE 3\n"
+
+    def test_any_line_ends_a_byte_order_mark_and_upper_case_names_are_taken(self):
+        orchestration = """#include <chipd/orchestration.h>
+            int run(chipd_orch *o) { chipd_orch_tensor x = chipd_orch_tensor_at(o, 0);
+                return CHIPD_SUBMIT(o, 0, &(chipd_launch){CHIPD_GRID(1)}, chipd_out(&x)); }"""
+        for ending in "\r", "\r\n":
+            for name, text in {
+                "K.CL": self.KERNEL,
+                "h.h": self.HEADER,
+                "O.C": orchestration,
+            }.items():
+                write(name, "\ufeff" + text.replace("\n", ending))
+            taskctl("pack", "-o", "O.CALL", "O.C", "K.CL")
+            for program in "K.CL", "O.CALL":
+                self.assertEqual(values(program, "--out=x=i32:1")["x"], [3])
+
+    def test_utf16_is_refused_by_name(self):
+        for encoding in "utf-16", "utf-16-le", "utf-16-be":
+            for name in "wide.cl", "wide.c", "h.h":
+                Path(name).write_text(self.HEADER, encoding)
+            for name in "wide.cl", "wide.c", write("k.cl", self.KERNEL):
+                self.refused("rather than UTF-16", "submit", name)
+                self.refused("rather than UTF-16", "pack", "-o", "k.call", name)
+
+
 class NextSteps(Case):
     def test_the_default_grid_is_shown(self):
         source = """kernel void k(global const int *a, global int2 *b) {
             b[get_global_id(0)] = get_global_size(0); }"""
-        run = ["submit", write("k.cl", source), "--in=a=i32:9", "--out=b=f64:3x2", "--cast"]
+        run = ["submit", write("k.cl", source), "--in=a=i32:3", "--out=b=f64:3x2", "--cast"]
         got = as_json(*run)
         self.assertEqual((got["default_grid"], got["results"]["b"]["values"][2]), ("3", [3, 3]))
         self.assertIn(b"ms, with the default --grid 3\n", taskctl(*run).stdout)
@@ -361,7 +443,8 @@ class Help(Case):
             example = text.split("Example:\n")[1]
             self.assertIn(f"taskctl {verb}", example)
             if example.startswith("  taskctl") and "|" not in example:
-                taskctl(*shlex.split(example)[1:], "--help")
+                options = [word for word in shlex.split(example) if word.startswith("-")]
+                self.assertLessEqual(set(options), set(re.findall(r"^  (-[-\w]+)", text, re.M)))
             page = BUILD / f"share/man/man1/taskctl-{verb}.1"
             shown = subprocess.run(
                 ["groff", "-man", "-ww", "-Tascii", "-P-cbu", page], capture_output=True, text=True

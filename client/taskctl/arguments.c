@@ -1,6 +1,7 @@
 /* From bindings to a run's arguments, once the signature is known. */
 #include "bindings.h"
 #include "connection.h"
+#include "dtype_option.h"
 #include "outcome.h"
 #include "sizes.h"
 #include "source.h"
@@ -54,17 +55,23 @@ struct element_type type_to_cast_to(const chipd_parameter *parameter,
     return type;
 }
 
+static struct element_type cast_of(const struct bindings *bindings,
+                                   const chipd_parameter *parameter,
+                                   const struct binding *binding) {
+    return bindings->cast ? type_to_cast_to(parameter, binding) : (struct element_type){0};
+}
+
 /* In the order of the parameters, or without a signature, of the command line. */
-static const struct array *first_input(const struct bindings *bindings,
-                                       const chipd_signature *signature) {
+static struct model first_input(const struct bindings *bindings, const chipd_signature *signature) {
     for (size_t i = 0; i < (signature ? chipd_signature_count(signature) : bindings->count); i++) {
-        const char *name =
-            signature ? chipd_signature_parameter(signature, i)->name : bindings->all[i].name;
-        const struct binding *input = bindings_find(bindings, name, OPTION_IN, OPTION_INOUT);
+        const chipd_parameter *parameter =
+            signature ? chipd_signature_parameter(signature, i) : NULL;
+        const struct binding *input = bindings_find(
+            bindings, parameter ? parameter->name : bindings->all[i].name, OPTION_IN, OPTION_INOUT);
         if (input && !input->is_null)
-            return &input->array;
+            return (struct model){&input->array, parameter, cast_of(bindings, parameter, input)};
     }
-    return NULL;
+    return (struct model){NULL};
 }
 
 chipd_tensor binding_tensor(const struct binding *binding) {
@@ -83,7 +90,10 @@ uint64_t binding_local_bytes(const struct bindings *bindings, const struct bindi
     return bytes;
 }
 
-static void resolve_list(struct binding *binding, struct element_type type) {
+/* A list, and a file of raw bytes, have the type that is wanted of them. */
+static void resolve_type(struct binding *binding, struct element_type type) {
+    array_state_type(&binding->array, type.dtype);
+    array_require_type(&binding->array, binding->label);
     if (!binding_is_literal(binding))
         return;
     if (!type.dtype || type.record)
@@ -91,24 +101,6 @@ static void resolve_list(struct binding *binding, struct element_type type) {
                    type.record ? "a list cannot hold records"
                                : "the parameter's type is not known, so a list has none");
     binding->array = literal_parse(binding->value, type.dtype, binding->label);
-}
-
-/* An input's record that fits says more than the kernel can: names, halves, and what a union holds.
- */
-static struct element_type output_type(const chipd_parameter *parameter,
-                                       const struct array *model) {
-    if (!parameter || !parameter->dtype)
-        return model ? model->type : (struct element_type){0};
-    /* An image, and integers of either sign, are as the input is if they can be. */
-    if (model &&
-        (parameter->kind ||
-         (parameter->any_sign && type_bytes(model->type) == chipd_dtype_size(parameter->dtype))) &&
-        chipd_parameter_takes(parameter, model->type.dtype, model->type.record))
-        return model->type;
-    bool fits = model && model->type.record &&
-                type_bytes(model->type) == parameter->element_bytes &&
-                chipd_parameter_takes(parameter, CHIPD_RECORD, model->type.record);
-    return fits ? model->type : (struct element_type){parameter->dtype, parameter->record};
 }
 
 static bool needs_shape(const struct binding *binding) {
@@ -127,24 +119,18 @@ static bool lacks_a_tensor(const struct bindings *bindings, const chipd_signatur
 static void resolve_output(const struct bindings *bindings, struct binding *binding,
                            const chipd_signature *signature, const chipd_args *known) {
     struct array *array = &binding->array;
-    const struct array *model = first_input(bindings, signature);
+    struct model model = first_input(bindings, signature);
     const chipd_parameter *parameter = parameter_of(signature, binding);
     if (array->resident || array->data)
         return;
     if (!array->type.dtype)
-        array->type = output_type(parameter, model);
+        array->type = bare_output_type(parameter, &model);
     chipd_status status =
         needs_shape(binding)
             ? chipd_signature_shape(signature, known, binding->name, &array->rank, array->shape)
             : CHIPD_OK;
-    if (status == CHIPD_ERR_NOT_FOUND && model) {
-        array->rank = model->rank;
-        memcpy(array->shape, model->shape, sizeof array->shape);
-        /* A vector for each record. */
-        if (model->type.record && !array->type.record && parameter && parameter->lanes > 1 &&
-            array->rank < CHIPD_MAX_RANK)
-            array->shape[array->rank++] =
-                (int64_t)(parameter->element_bytes / type_bytes(array->type));
+    if (status == CHIPD_ERR_NOT_FOUND && model.array) {
+        bare_output_shape(array, parameter, &model);
     } else if (status == CHIPD_ERR_NOT_FOUND && lacks_a_tensor(bindings, signature)) {
         /* The run lists all that is missing. */
         *array = (struct array){{CHIPD_U8}, 1};
@@ -187,7 +173,7 @@ static void resolve_arrays(struct bindings *bindings, const chipd_signature *sig
     for (struct binding *at = bindings->all; at < end; at++) {
         if (at->option > OPTION_LOCAL)
             continue;
-        resolve_list(at, declared_type(parameter_of(signature, at)));
+        resolve_type(at, declared_type(parameter_of(signature, at)));
         if (at->option <= OPTION_INOUT || at->option == OPTION_SET)
             add_argument(bindings, known, at, signature);
     }
@@ -210,16 +196,28 @@ chipd_args *bindings_to_args(struct bindings *bindings, const chipd_signature *s
     return args;
 }
 
+static void resolve_cast(const struct bindings *bindings, struct binding *binding,
+                         const chipd_parameter *parameter) {
+    binding->cast_to = cast_of(bindings, parameter, binding);
+    if (binding->cast_to.dtype)
+        array_require_numbers(&binding->array, binding->label);
+    /* Results would be cast back to one byte, from the very type that NumPy means by i8 or u8. */
+    bool is_wide = binding->cast_to.dtype == CHIPD_I64 || binding->cast_to.dtype == CHIPD_U64;
+    if (is_wide && binding_is_result(binding) && binding->value &&
+        (strncmp(binding->value, "i8:", 3) == 0 || strncmp(binding->value, "u8:", 3) == 0))
+        fail_ambiguous_type(binding->label, binding->array.type.dtype);
+}
+
 chipd_args *bindings_resolve(struct bindings *bindings, const chipd_signature *signature) {
     resolve_arrays(bindings, signature);
     for (struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
         const struct binding *result = bindings_find(bindings, at->name, OPTION_INOUT, OPTION_OUT);
-        if (bindings->cast && at->option <= OPTION_OUT && !at->is_null)
-            at->cast_to = type_to_cast_to(parameter_of(signature, at), at);
+        if (at->option <= OPTION_OUT && !at->is_null)
+            resolve_cast(bindings, at, parameter_of(signature, at));
         else if (at->option == OPTION_SAVE)
             destination_check(&at->destination, result->array.type);
         else if (at->option == OPTION_EXPECT)
-            resolve_list(at, result->array.type);
+            resolve_type(at, result->array.type);
     }
     return bindings_to_args(bindings, signature);
 }

@@ -33,10 +33,20 @@ struct array {
     struct stream *stream;
     chipd_resident *resident;
     uint64_t offset; /* in that */
+    /* If the elements are only bits, as u8 or u16, this is what their file calls their type. */
+    const char *stored_as;
+    bool needs_type; /* the file does not say what the bits are, so the user has to */
 };
 
 static inline bool dtype_is_complex(chipd_dtype dtype) {
     return dtype == CHIPD_C64 || dtype == CHIPD_C128;
+}
+
+/* dtype_real_part() gives the type of a complex number's parts, or else the type itself. */
+static inline chipd_dtype dtype_real_part(chipd_dtype dtype) {
+    if (!dtype_is_complex(dtype))
+        return dtype;
+    return dtype == CHIPD_C64 ? CHIPD_F32 : CHIPD_F64;
 }
 
 /* Or bool. */
@@ -89,6 +99,13 @@ const char *array_describe(const struct array *array);
 /* Adds "dtype" and "shape", and "record" if it has one. */
 void array_put_layout(json_object *object, const struct array *array);
 
+/* bits.c. array_state_type() gives an array of bits this type, if they can be of it. */
+void array_state_type(struct array *array, chipd_dtype dtype);
+/* array_require_type() refuses an array whose type has yet to be stated. */
+void array_require_type(const struct array *array, const char *what);
+/* array_require_numbers() refuses any array of bits, whose values a cast would get wrong. */
+void array_require_numbers(const struct array *array, const char *what);
+
 /* parts.c: moving arrays of any size in parts, with a progress bar. */
 struct array array_load(struct array array, const char *what);
 void array_copy(const struct array *to, const struct array *from, const char *what);
@@ -96,16 +113,21 @@ void array_copy(const struct array *to, const struct array *from, const char *wh
 void array_emit(const struct array *array, struct element_type type, const char *what,
                 void (*write)(void *sink, const void *bytes, size_t size), void *sink);
 
-/* literal.c. Without a type, a number is an i64 if it is whole and an f64 if not. */
+/* number.c. Without a type, a number is an i64 if it is whole and an f64 if not. */
 struct number {
     chipd_dtype dtype;
     _Alignas(8) uint8_t bytes[16];
 };
 bool number_recognize(const char *text);
 struct number number_parse(const char *text, chipd_dtype dtype, const char *what);
-/* From "[[1,2],[3,4]]". */
+/* number_parse_as_pair() gives the two parts of a complex number as a vector of a real type. */
+struct array number_parse_as_pair(const char *text, chipd_dtype dtype, const char *what);
+
+/* literal.c. From "[[1,2],[3,4]]". */
 struct array literal_parse(const char *text, chipd_dtype dtype, const char *what);
-/* From "f32:4x8" or "4x8", with no data. False if the text has another form. */
+/* size_check_spelling() refuses a size that could be read in two ways, as 0x2 and 024 can. */
+void size_check_spelling(const char *size, bool follows_x, const char *what);
+/* From "f32:4x8", "f32:4,8" or "4x8", with no data. False if the text has another form. */
 bool layout_parse(const char *text, struct array *array, const char *what);
 
 /* struct_literal.c: one record from "0.5,4", "{0.5,{1,2}}" or "dt=0.5,n=4". */

@@ -26,7 +26,9 @@ bool binding_is_literal(const struct binding *binding) {
 static void read_tensor(const struct command *command, struct binding *binding) {
     if (binding_is_literal(binding))
         return;
-    struct array array = array_named(command, binding->value, binding->label);
+    struct array array =
+        array_load(array_named_lazily(command, binding->value, binding->label), binding->label);
+    binding->origin = latest_origin();
     binding->array = array;
     /* An input goes as it is. A run must change neither a file's own bytes nor what is expected. */
     if (binding->option == (array.resident ? OPTION_EXPECT : OPTION_INOUT)) {
@@ -58,7 +60,8 @@ bool bindings_share_file(const struct binding *a, const struct binding *b) {
 }
 
 static void read_save(const struct bindings *bindings, struct binding *binding) {
-    binding->destination = destination_parse(binding->value, bindings->command, connect_to_worker);
+    binding->destination =
+        destination_parse(binding->value, binding->label, bindings->command, connect_to_worker);
     for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++)
         if (bindings_share_file(at, binding)
                 ? binding->destination.format == FORMAT_NPY ||
@@ -132,6 +135,42 @@ static void check_names_a_result(const struct bindings *bindings, const struct b
                NEAREST_HINT(nearest));
 }
 
+/* A wrong result would become the expected one, and pass from then on. */
+static void check_spares_expected(const struct bindings *bindings, const struct binding *save) {
+    const struct destination *to = &save->destination;
+    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
+        if (at->option != OPTION_EXPECT)
+            continue;
+        bool is_replaced = to->worker
+                               ? strcmp(at->value, save->value) == 0
+                               : at->origin.path && files_are_one(at->origin.path, to->path) &&
+                                     (!to->key || strcmp(to->key, at->origin.key) == 0);
+        if (is_replaced)
+            fail_usage("%s would overwrite an input, the tensor of %s; name another", save->label,
+                       at->label);
+    }
+}
+
+static void check_spares_archives(const struct bindings *bindings, struct binding *save) {
+    const char **keys = allocate(bindings->count * sizeof *keys);
+    size_t count = 0;
+    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
+        if (at != save && !bindings_share_file(at, save))
+            continue;
+        keys[count++] = binding_key(at);
+        save->destination.keeps_rest |= at->destination.keeps_rest;
+    }
+    destination_protect_source(&save->destination, keys, count);
+}
+
+/* Two results that are to have one name on the device would leave only the later one there. */
+static void check_spares_residents(const struct bindings *bindings, const struct binding *binding) {
+    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++)
+        if (binding_is_result(at) && at->value && strcmp(at->name, binding->name) != 0 &&
+            strcmp(at->value, binding->value) == 0)
+            fail_usage("%s and %s name the same tensor", at->label, binding->label);
+}
+
 struct bindings bindings_read(const struct command *command, const struct bindings *recorded) {
     struct bindings bindings = {
         .command = command,
@@ -143,9 +182,16 @@ struct bindings bindings_read(const struct command *command, const struct bindin
     for (size_t i = 0; i < command->given_count; i++)
         if (command->given[i].option <= OPTION_EXPECT)
             add_given(&bindings, &command->given[i]);
-    for (const struct binding *at = bindings.all; at < bindings.all + bindings.count; at++)
+    for (struct binding *at = bindings.all; at < bindings.all + bindings.count; at++) {
         if (at->option >= OPTION_SAVE)
             check_names_a_result(&bindings, at);
+        if (at->option == OPTION_SAVE) {
+            check_spares_expected(&bindings, at);
+            check_spares_archives(&bindings, at);
+        }
+        if (at->is_new || at->destination.worker)
+            check_spares_residents(&bindings, at);
+    }
     return bindings;
 }
 

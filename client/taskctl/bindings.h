@@ -10,6 +10,7 @@ struct binding {
     const char *value; /* NULL for a bare --out */
     const char *label; /* such as "--in a" */
     struct array array;
+    struct origin origin; /* of an --in, --inout or --expect */
     struct element_type cast_to;
     struct array original; /* what it held before the first of several runs */
     bool is_null, is_recorded;
@@ -38,6 +39,22 @@ uint64_t binding_local_bytes(const struct bindings *bindings, const struct bindi
 /* No type if it is to go as it is. `parameter` may be NULL, here and below. */
 struct element_type type_to_cast_to(const chipd_parameter *parameter,
                                     const struct binding *binding);
+
+/* bare_output.c. The input that an output follows if the command line leaves it open. */
+struct model {
+    const struct array *array;        /* NULL if the run has no input */
+    const chipd_parameter *parameter; /* NULL if there is no signature */
+    struct element_type cast_to;      /* no type if the kernel gets the input as it is */
+};
+/* bare_output_type() chooses an output's type. It gives none if nothing says what that is. */
+struct element_type bare_output_type(const chipd_parameter *parameter, const struct model *model);
+/* bare_output_shape() gives an output, which has its type, as many of the kernel's elements as the
+ * model has. */
+void bare_output_shape(struct array *output, const chipd_parameter *parameter,
+                       const struct model *model);
+/* kernel_element_bytes() gives the size of what the kernel counts as one element of a tensor. A
+ * pointer to bytes says nothing about that, so there it is the tensor's own element. */
+size_t kernel_element_bytes(const chipd_parameter *parameter, struct element_type type);
 
 /* scalars.c */
 void binding_add_scalar(const struct bindings *bindings, chipd_args *args, struct binding *binding,

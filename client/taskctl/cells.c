@@ -11,12 +11,6 @@
 
 /* ---- One real number ---- */
 
-static chipd_dtype real_type_of(chipd_dtype dtype) {
-    if (!dtype_is_complex(dtype))
-        return dtype;
-    return dtype == CHIPD_C64 ? CHIPD_F32 : CHIPD_F64;
-}
-
 static bool reads_back(const char *text, double value, chipd_dtype dtype) {
     double parsed = strtod(text, NULL), stored = 0;
     return !chipd_scalar_convert(dtype, &stored, CHIPD_F64, &parsed) &&
@@ -44,7 +38,7 @@ static const char *format_special(double value, bool plus) {
 }
 
 const char *format_shortest(double value, chipd_dtype dtype, bool plus) {
-    dtype = real_type_of(dtype);
+    dtype = dtype_real_part(dtype);
     if (!isfinite(value))
         return format_special(value, plus);
     const char *sign = plus && !signbit(value) ? "+" : "";
@@ -132,11 +126,11 @@ static const char **format_numbers(const struct array *array) {
         parts[i] = (double)creall(array_at(array, i));
         parts[count + i] = (double)cimagl(array_at(array, i));
     }
-    const char **cells = format_reals(parts, count, real_type_of(array->type.dtype), false);
+    const char **cells = format_reals(parts, count, dtype_real_part(array->type.dtype), false);
     if (!dtype_is_complex(array->type.dtype))
         return cells;
     const char **imaginary =
-        format_reals(parts + count, count, real_type_of(array->type.dtype), true);
+        format_reals(parts + count, count, dtype_real_part(array->type.dtype), true);
     for (size_t i = 0; i < count; i++) {
         int end = (int)strlen(imaginary[i]);
         while (imaginary[i][end - 1] == ' ')

@@ -1,5 +1,6 @@
 /* taskctl copy */
 #include "connection.h"
+#include "dtype_option.h"
 #include "named.h"
 #include "outcome.h"
 
@@ -11,35 +12,61 @@ static chipd_worker *receiving_worker(const struct command *command) {
     return url ? connect_to_url(url, CHIPD_TRANSPORT_AUTO) : connect_to_worker(command);
 }
 
-static struct element_type type_to_write(const struct command *command, struct element_type own) {
-    const char *asked = command->values[OPTION_DTYPE];
-    return type_native(asked ? type_parse(asked, "--dtype") : own);
-}
-
 static void report(const struct destination *destination, const struct array *written) {
     array_put_layout(outcome_json(), written);
     put_text(outcome_json(), "saved", destination->text);
 }
 
+/* Reads a tensor of an archive that is copied whole, and chooses the type to write it in. */
+static struct keyed_array read_member(const struct command *command, struct tensor_file *file,
+                                      size_t index, const char *label) {
+    struct keyed_array keyed = {file->keys[index], tensor_file_read(file, index, READ_ELEMENTS)};
+    keyed.type = dtype_option_suits(command, &keyed.array)
+                     ? dtype_option_apply(command, &keyed.array, label)
+                     : type_native(keyed.array.type);
+    return keyed;
+}
+
 /* Every tensor of an archive, under its key. */
 static void convert_archive(const struct command *command, struct tensor_file *file,
                             const struct destination *destination) {
+    const char *asked = command->values[OPTION_DTYPE];
+    bool keeps_format = file->format == destination->format;
     struct keyed_array *all = allocate(file->count * sizeof *all);
+    size_t count = 0, not_cast = 0;
     json_object *list = put(outcome_json(), "tensors", json_object_new_array());
     file_check_writable(destination->path);
     for (size_t i = 0; i < file->count; i++) {
-        struct array array = tensor_file_read(file, i, READ_ELEMENTS), written = array;
-        written.type = type_to_write(command, array.type);
-        all[i] = (struct keyed_array){file->keys[i], array, written.type};
-        format_check_type(destination->format, written.type,
-                          format("%s:%s", destination->path, file->keys[i]));
+        const char *label = format("%s:%s", file->path, file->keys[i]);
+        struct keyed_array keyed = read_member(command, file, i, label);
+        struct array written = keyed.array;
+        written.type = keyed.type;
+        not_cast += asked && !dtype_option_suits(command, &keyed.array);
         json_object *json = append(list, json_object_new_object());
-        put_text(json, "name", file->keys[i]);
+        put_text(json, "name", keyed.key);
         array_put_layout(json, &written);
+        if (file->count == 1)
+            array_put_layout(outcome_json(), &written);
+        /* A tensor that is not written anew is carried over with the type that the file gave it. */
+        if (written.stored_as && keeps_format)
+            continue;
+        array_require_type(&written, label);
+        if (written.stored_as)
+            note("%s has the element type %s, which chipd lacks, so its bits are written as u8",
+                 label, written.stored_as);
+        format_check_type(destination->format, written.type,
+                          format("%s:%s", destination->path, keyed.key));
+        all[count++] = keyed;
     }
-    tensor_file_write(destination->path, destination->format, all, file->count,
-                      file->format == destination->format ? file : NULL);
+    tensor_file_write(destination->path, destination->format, all, count,
+                      keeps_format ? file : NULL);
     put_text(outcome_json(), "saved", destination->text);
+    if (not_cast)
+        note("%zu of %zu tensors are of another kind than %s, and keep their types; to cast one, "
+             "name it as FILE:KEY",
+             not_cast, file->count, asked);
+    if (file->extras && !keeps_format)
+        note("%s has no place for the %s of %s", destination->path, file->extras, file->path);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as records nest
@@ -60,8 +87,17 @@ static void fill_fields(const struct array *to, const char *text, bool checking,
 /* False if there is no such tensor to fill. */
 static bool fill(const struct command *command, const struct destination *destination) {
     struct array to;
-    if (command->values[OPTION_DTYPE] || !destination->worker ||
-        !resident_find(destination->worker, destination->text, &to))
+    if (!destination->worker || !resident_find(destination->worker, destination->text, &to))
+        return false;
+    const char *asked = command->values[OPTION_DTYPE];
+    if (asked && !types_agree(to.type, type_parse(asked, "--dtype"))) {
+        if (!to.rank)
+            return false;
+        fail_usage(
+            "a number fills %s, which is %s and not %s; leave --dtype out, or remove it first",
+            destination->text, type_text(to.type), asked);
+    }
+    if (asked && !to.rank && destination->is_durable)
         return false;
     if (destination->is_durable && !chipd_resident_inspect(to.resident)->is_durable)
         fail_usage("--durable makes a new tensor, and a number fills the one that is there");
@@ -75,7 +111,7 @@ static struct array read_list(const struct command *command,
                               const struct destination *destination) {
     struct array there = {.rank = 0};
     if (command->values[OPTION_DTYPE])
-        there.type = type_to_write(command, there.type);
+        there.type = type_parse(command->values[OPTION_DTYPE], "--dtype");
     else if (destination->worker)
         resident_find(destination->worker, destination->text, &there);
     if (!there.type.dtype || there.type.record)
@@ -91,7 +127,7 @@ void verb_copy(const struct command *command) {
     const char *source =
         strcmp(command->operands[0], "-") == 0 ? "/dev/stdin" : command->operands[0];
     struct destination destination =
-        destination_parse(command->operands[1], command, receiving_worker);
+        destination_parse(command->operands[1], "the destination", command, receiving_worker);
     if (command->values[OPTION_TO_WORKER] && !destination.worker)
         fail_usage("--to-worker needs a destination such as @NAME");
     if (command->values[OPTION_DURABLE] && !destination.worker)
@@ -101,25 +137,28 @@ void verb_copy(const struct command *command) {
     if (is_number && fill(command, &destination))
         return;
     if (is_file && !destination.worker && !destination.key && destination.format != FORMAT_NPY &&
-        tensor_file_open(source)->count != 1) {
+        tensor_file_open(source)->format != FORMAT_NPY) {
         convert_archive(command, tensor_file_open(source), &destination);
         return;
     }
     struct array from = is_number || is_spelled_with(source, '[')
                             ? read_list(command, &destination)
                             : array_named_lazily(command, source, source);
+    struct element_type type = dtype_option_apply(command, &from, source);
     struct array written = from;
-    written.type = type_to_write(command, from.type);
+    written.type = type;
     destination_check(&destination, written.type);
     if (destination.worker) {
         written = store_resident(&destination, &from, written.type,
                                  command->values[OPTION_CAST] && !command->values[OPTION_DTYPE]);
     } else {
-        const char *key = destination.key ? destination.key : latest_key();
+        const char *key = destination.key ? destination.key : latest_origin().key;
+        key = key ? key : "arr_0";
+        destination_protect_source(&destination, &key, 1);
         tensor_file_write(
-            destination.path, destination.format,
-            &(struct keyed_array){key ? key : "arr_0", from, written.type}, 1,
-            destination.key ? tensor_file_to_update(destination.path, destination.format) : NULL);
+            destination.path, destination.format, &(struct keyed_array){key, from, written.type}, 1,
+            destination.keeps_rest ? tensor_file_to_update(destination.path, destination.format)
+                                   : NULL);
     }
     report(&destination, &written);
 }

@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #define MIN_MAPPED_BYTES (1 << 20)
+#define MAX_LINKS 40 /* as in Linux */
 
 static _Noreturn void fail_on(const char *verb, const char *path) {
     fail(CHIPD_ERR_FILE, "cannot %s %s: %s", verb, path, strerror(errno));
@@ -51,13 +52,28 @@ struct bytes file_read(const char *path) {
     return read_to_end(fd, path);
 }
 
-/* Where a link leads, so that the link survives. */
-static const char *final_path(const char *path) {
-    char resolved[PATH_MAX];
-    return realpath(path, resolved) ? format("%s", resolved) : path;
+const char *file_behind_links(const char *path) {
+    char target[PATH_MAX];
+    if (realpath(path, target))
+        return format("%s", target);
+    /* The last link leads to a file that is yet to be made. */
+    for (int links = 0; links < MAX_LINKS; links++) {
+        int length = (int)readlink(path, target, sizeof target);
+        if (length <= 0)
+            break;
+        int folder_length = *target == '/' ? 0 : (int)(base_name(path) - path);
+        path = format("%.*s%.*s", folder_length, path, length, target);
+    }
+    return path;
+}
+
+bool is_stdout(const char *path) {
+    return strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/fd/1") == 0;
 }
 
 bool files_are_one(const char *a, const char *b) {
+    a = access(a, F_OK) ? file_behind_links(a) : a;
+    b = access(b, F_OK) ? file_behind_links(b) : b;
     struct stat first, second;
     if (stat(a, &first) && stat(b, &second) && strcmp(base_name(a), base_name(b)) == 0) {
         a = dirname(format("%s", a));
@@ -70,13 +86,15 @@ bool files_are_one(const char *a, const char *b) {
 void file_check_writable(const char *path) {
     if (files_are_one(path, "/dev/stdout"))
         outcome_leave_stdout(path);
+    if (is_stdout(path))
+        return;
     struct stat facts;
     bool exists = stat(path, &facts) == 0;
     errno = EISDIR;
     if (exists && (S_ISDIR(facts.st_mode) || access(path, W_OK)))
         fail_on("write", path);
     if ((!exists || S_ISREG(facts.st_mode)) &&
-        access(dirname(format("%s", final_path(path))), W_OK | X_OK))
+        access(dirname(format("%s", file_behind_links(path))), W_OK | X_OK))
         fail_on("write", path);
 }
 
@@ -116,7 +134,7 @@ void file_lock_for_update(const char *path) {
     static int held = -1;
     if (held >= 0)
         close(held);
-    held = open(dirname(format("%s", final_path(path))), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    held = open(dirname(format("%s", file_behind_links(path))), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (held >= 0)
         flock(held, LOCK_EX);
 }
@@ -128,11 +146,11 @@ static void abandon_draft(void *data) {
 }
 
 static int open_temporary(struct draft *draft, const struct stat *replaced) {
-    draft->target = final_path(draft->path);
+    draft->target = file_behind_links(draft->path);
     const char *folder = dirname(format("%s", draft->target));
     /* With no name, it goes even if the command is killed. Giving it one takes /proc. */
     int fd =
-        access("/proc/self/fd", X_OK) ? -1 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+        access("/proc/self/fd", X_OK) ? -1 : open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd < 0) {
         char *name = format("%s/.taskctl-XXXXXX", folder);
         if ((fd = mkostemp(name, O_CLOEXEC)) < 0)
@@ -150,8 +168,14 @@ struct draft *draft_open(const char *path) {
     draft->path = path;
     struct stat facts;
     bool exists = stat(path, &facts) == 0;
-    int fd = exists && !S_ISREG(facts.st_mode) ? open(path, O_WRONLY | O_CLOEXEC)
-                                               : open_temporary(draft, exists ? &facts : NULL);
+    int fd;
+    /* If stdout is a file, replacing it would lose what the shell has put there before. */
+    if (is_stdout(path))
+        fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    else if (exists && !S_ISREG(facts.st_mode))
+        fd = open(path, O_WRONLY | O_CLOEXEC);
+    else
+        fd = open_temporary(draft, exists ? &facts : NULL);
     if (fd < 0 || !(draft->file = fdopen(fd, "w")))
         fail_on("write", path);
     at_end(abandon_draft, draft);

@@ -20,6 +20,10 @@ void file_let_go(const void *bytes, size_t size);
 /* Waits for other commands that update files in its folder, and keeps them out until this one ends.
  */
 void file_lock_for_update(const char *path);
+/* file_behind_links() gives the file that writing to a path changes, which need not exist yet. */
+const char *file_behind_links(const char *path);
+/* is_stdout() says whether the path is a name for the command's own standard output. */
+bool is_stdout(const char *path);
 /* Whether writing to one would replace the other. They need not exist. */
 bool files_are_one(const char *a, const char *b);
 /* So that no work is done whose result could not be saved. */

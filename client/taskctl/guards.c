@@ -138,7 +138,9 @@ void run_guarded(struct submission *submission, struct trial *trial,
     run(submission, trial, bindings_to_args(&inside, trial->signature));
 
     const char *findings = "";
-    put(outcome_json(), "check", json_object_new_array());
+    /* A sweep gathers the findings of all its variants. */
+    if (!json_object_object_get(outcome_json(), "check"))
+        put(outcome_json(), "check", json_object_new_array());
     for (size_t i = 0; i < given->count; i++)
         if (all[i].zone)
             findings = inspect_zones(findings, &given->all[i], &all[i]);

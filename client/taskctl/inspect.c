@@ -169,8 +169,8 @@ static void inspect_program(const struct command *command, struct bytes content)
 }
 
 static bool holds_tensors(const char *path, struct bytes content) {
-    return format_of(content) || format_is_foreign(content) || ends_with(path, ".npy") ||
-           ends_with(path, ".npz") || ends_with(path, ".safetensors");
+    return format_of(content) || ends_with(path, ".npy") || ends_with(path, ".npz") ||
+           ends_with(path, ".safetensors");
 }
 
 /* For what is no file's name: whether it is FILE:KERNEL rather than FILE:KEY or another tensor. */

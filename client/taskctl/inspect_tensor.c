@@ -29,7 +29,11 @@ static void list_archive(struct tensor_file *file) {
             put_text(json, "unreadable", problem);
         else
             array_put_layout(json, &reading.array);
-        say("%-31s %s\n", key, problem ? problem : array_describe(&reading.array));
+        const char *stored_as = problem ? NULL : reading.array.stored_as;
+        if (stored_as)
+            put_text(json, "stored_as", stored_as);
+        say("%-31s %s%s\n", key, problem ? problem : array_describe(&reading.array),
+            stored_as ? format(", the bits of %s", stored_as) : "");
     }
 }
 

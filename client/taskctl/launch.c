@@ -44,9 +44,8 @@ static const char *grid_over(const struct binding *binding, const chipd_paramete
             text = format("%s%s%lld", text, *text ? "," : "", (long long)array->shape[i]);
         return text;
     }
-    size_t own = type_bytes(binding->cast_to.dtype ? binding->cast_to : array->type),
-           element = parameter->element_bytes > 1 ? parameter->element_bytes : own;
-    return format("%zu", array->count * own / element);
+    struct element_type type = binding->cast_to.dtype ? binding->cast_to : array->type;
+    return format("%zu", array->count * type_bytes(type) / kernel_element_bytes(parameter, type));
 }
 
 const char *launch_default_grid(const struct submission *submission, const struct trial *trial) {

@@ -1,112 +1,13 @@
-/* Numbers, lists of them, and shapes, as they are typed on a command line. */
+/* Lists of numbers, and shapes, as they are typed on a command line. */
 #include "array.h"
 #include "outcome.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SPACES " \t\r\n"
-#define DIGITS "0123456789"
-
-static struct number number_of(chipd_dtype dtype, const void *value) {
-    struct number number = {.dtype = dtype};
-    memcpy(number.bytes, value, chipd_dtype_size(dtype));
-    return number;
-}
-
-static bool read_integer(const char *text, struct number *out) {
-    bool negative = *text == '-';
-    const char *digits = text + (negative || *text == '+');
-    char *end;
-    errno = 0;
-    uint64_t magnitude = strtoull(digits, &end, strncasecmp(digits, "0x", 2) ? 10 : 16);
-    /* "-0" is a float's business. */
-    if (!isdigit((unsigned char)*digits) || *end || errno ||
-        (negative && magnitude - 1 > (uint64_t)INT64_MAX))
-        return false;
-    uint64_t bits = negative ? -magnitude : magnitude;
-    *out = number_of(negative || magnitude <= INT64_MAX ? CHIPD_I64 : CHIPD_U64, &bits);
-    return true;
-}
-
-static double read_real(const char **at, chipd_dtype dtype, const char *what) {
-    char *end;
-    errno = 0;
-    /* By way of a double, an f32 would be rounded twice. */
-    double value = dtype == CHIPD_F32 || dtype == CHIPD_C64 ? strtof(*at, &end) : strtod(*at, &end);
-    if (errno && isinf(value))
-        fail_usage("%s: %s does not fit in %s", what, *at, dtype ? chipd_dtype_name(dtype) : "f64");
-    *at = end;
-    return value;
-}
-
-/* Such as 1.5, nan, 2j or 1-2j. */
-static bool read_inexact(const char *text, chipd_dtype dtype, const char *what,
-                         struct number *out) {
-    const char *at = text;
-    double parts[2] = {read_real(&at, dtype, what), 0};
-    if (at == text)
-        return false;
-    if (!*at) {
-        *out = number_of(CHIPD_F64, parts);
-        return true;
-    }
-    if (*at == '+' || *at == '-') {
-        parts[1] = read_real(&at, dtype, what);
-    } else {
-        parts[1] = parts[0];
-        parts[0] = 0;
-    }
-    *out = number_of(CHIPD_C128, parts);
-    return strcmp(at, "j") == 0;
-}
-
-/* Without C's suffix, as in 0.5f or 1ul. In 0x1f and inf, the f is none. */
-static const char *without_suffix(const char *text) {
-    size_t length = strlen(text), end = length;
-    bool is_hex = strpbrk(text, "xX") && !strpbrk(text, "pP");
-    while (end && length - end < strlen("ull") && strchr("uUlL", text[end - 1]))
-        end--;
-    if (end && end == length && !is_hex && strchr("fF", text[end - 1]))
-        end--;
-    if (!end || end == length ||
-        !strchr(is_hex ? DIGITS "abcdefABCDEF" : DIGITS ".", text[end - 1]))
-        return text;
-    return format("%.*s", (int)end, text);
-}
-
-bool number_recognize(const char *text) {
-    text = without_suffix(text);
-    char *end;
-    strtod(text, &end);
-    if (end > text && strchr("+-", *end))
-        strtod(end, &end);
-    return (end > text && (!*end || strcmp(end, "j") == 0)) || strcasecmp(text, "true") == 0 ||
-           strcasecmp(text, "false") == 0;
-}
-
-struct number number_parse(const char *text, chipd_dtype dtype, const char *what) {
-    if (number_recognize(text))
-        text = without_suffix(text);
-    struct number number;
-    bool truth = strcasecmp(text, "true") == 0;
-    if (truth || strcasecmp(text, "false") == 0)
-        number = number_of(CHIPD_BOOL, &truth);
-    else if (!read_integer(text, &number) && !read_inexact(text, dtype, what, &number))
-        fail_usage("%s: '%s' is not a number", what, text);
-    if (!dtype)
-        return number;
-    /* Past 2^53 a double may not be the whole number that was typed. */
-    bool rounded = dtype_is_integer(dtype) && number.dtype == CHIPD_F64 &&
-                   strtold(text, NULL) != strtod(text, NULL);
-    struct number converted = {.dtype = dtype};
-    if (chipd_scalar_convert(dtype, converted.bytes, number.dtype, number.bytes) || rounded)
-        fail_usage("%s: %s does not fit in %s", what, text, chipd_dtype_name(dtype));
-    return converted;
-}
+#define SHAPE_BYTES "0123456789x, "
 
 struct list_reader {
     const char *at, *what;
@@ -180,27 +81,41 @@ struct array literal_parse(const char *text, chipd_dtype dtype, const char *what
     return array;
 }
 
+void size_check_spelling(const char *size, bool follows_x, const char *what) {
+    if (size[0] == '0' && size[1] == 'x' && !follows_x)
+        fail_usage("%s is ambiguous, since 0x may begin a hexadecimal number or an empty axis; "
+                   "write sizes in decimal, with commas between them",
+                   what);
+    if (size[0] == '0' && isdigit((unsigned char)size[1]))
+        fail_usage(
+            "%s is ambiguous, since a size begins with 0; a comma separates axes, not thousands",
+            what);
+}
+
 bool layout_parse(const char *text, struct array *array, const char *what) {
     const char *colon = strrchr(text, ':');
     const char *at = colon ? colon + 1 : text;
     *array = (struct array){0};
     if (colon && (*text == '{' || strncmp(text, "packed", strlen("packed")) == 0) &&
-        strchr(text, '}') && !at[strspn(at, DIGITS "x")])
+        strchr(text, '}') && !at[strspn(at, SHAPE_BYTES)])
         array->type = type_parse(format("%.*s", (int)(colon - text), text), what);
     else if (colon)
         array->type.dtype = chipd_dtype_parse(format("%.*s", (int)(colon - text), text));
-    if ((colon ? !array->type.dtype : !*at) || at[strspn(at, DIGITS "x")])
+    if ((colon ? !array->type.dtype : !*at) || at[strspn(at, SHAPE_BYTES)])
         return false;
     for (bool more = *at; more; array->rank++) {
         if (array->rank == CHIPD_MAX_RANK)
             fail(CHIPD_ERR_LIMIT, "%s: the rank is over the limit of %d", what, CHIPD_MAX_RANK);
+        at += strspn(at, " ");
+        size_check_spelling(at, at > text && at[-1] == 'x', format("%s: '%s'", what, text));
         char *end;
         errno = 0;
         array->shape[array->rank] = strtoll(at, &end, 10);
-        if (end == at || errno)
-            fail_usage("%s: '%s' is not a shape such as f32:4x8", what, text);
-        more = *end;
-        at = end + 1;
+        const char *separator = end + strspn(end, " ");
+        if (end == at || errno || !strchr("x,", *separator))
+            fail_usage("%s: '%s' is not a shape such as f32:4x8 or f32:4,8", what, text);
+        more = *separator;
+        at = separator + 1;
     }
     return true;
 }

@@ -9,10 +9,10 @@
 
 #define KEYS_IN_A_MESSAGE 8
 
-static const char *key_read_last;
+static struct origin read_last;
 
-const char *latest_key(void) {
-    return key_read_last;
+struct origin latest_origin(void) {
+    return read_last;
 }
 
 bool is_spelled_with(const char *text, char first) {
@@ -34,7 +34,8 @@ static struct array read_only_tensor(const char *path) {
     if (file->count > 1)
         fail_usage("%s holds %zu tensors, so name one as in %s:KEY; it has: %s", path, file->count,
                    path, list_keys(file));
-    key_read_last = file->format == FORMAT_NPY ? stem(path) : file->keys[0];
+    read_last =
+        (struct origin){file->path, file->format == FORMAT_NPY ? stem(path) : file->keys[0]};
     return tensor_file_read(file, 0, READ_ELEMENTS);
 }
 
@@ -59,7 +60,7 @@ static bool read_by_key(const char *text, bool must, struct array *out) {
         fail_usage("%s is a .npy file, whose one tensor has no key", path);
     for (size_t i = 0; i < file->count; i++) {
         if (strcmp(file->keys[i], key) == 0) {
-            key_read_last = key;
+            read_last = (struct origin){file->path, file->keys[i]};
             *out = tensor_file_read(file, i, READ_ELEMENTS);
             return true;
         }
@@ -102,15 +103,18 @@ static struct array read_base(char *base, const char *what) {
 
 struct array array_named_lazily(const struct command *command, const char *text, const char *what) {
     struct array array;
-    key_read_last = NULL;
+    read_last = (struct origin){NULL};
     if (is_spelled_with(text, '@')) {
         if (!resident_find(connect_to_worker(command), text, &array))
             fail_no_resident(text);
-        key_read_last = chipd_resident_inspect(array.resident)->name;
+        read_last.key = chipd_resident_inspect(array.resident)->name;
         return array;
     }
     char *base = format("%s", text);
     array = read_base(base, what);
+    if (array.stored_as && !array.needs_type)
+        note("%s has the element type %s, which chipd lacks, so its bits are read as u8", base,
+             array.stored_as);
     const char *suffixes = text + strlen(base);
     return *suffixes ? array_view(array_load(array, what), suffixes, what) : array;
 }

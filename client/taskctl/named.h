@@ -4,16 +4,23 @@
 #include "array.h"
 #include "formats/tensor_file.h"
 
-/* named.c. What a tensor such as a.npz:w[::-1].T, @x or f32:4x8 stands for. It may be a stream. */
+/* named.c. What a tensor such as a.npz:w[::-1].T, @x or f32:4x8 stands for. It may be a stream,
+ * and its type may have yet to be stated. */
 struct array array_named_lazily(const struct command *command, const char *text, const char *what);
 static inline struct array array_named(const struct command *command, const char *text,
                                        const char *what) {
-    return array_load(array_named_lazily(command, text, what), what);
+    struct array array = array_named_lazily(command, text, what);
+    array_require_type(&array, what);
+    return array_load(array, what);
 }
 /* Whether it begins with this byte, and is not a file's name. */
 bool is_spelled_with(const char *text, char first);
-/* The key in the file, or else the name, of what was read last. NULL if it had neither. */
-const char *latest_key(void);
+struct origin {
+    const char *path; /* NULL unless the tensor is in a file */
+    const char *key;  /* its key in the file, or else its name; NULL if it has neither */
+};
+/* latest_origin() says where the tensor that was read last came from. */
+struct origin latest_origin(void);
 
 /* residents.c. Of "@NAME" and any view after it. False if there is none and the text is a name
  * alone. */
@@ -30,11 +37,17 @@ struct destination {
     chipd_worker *worker; /* if it is resident; else the rest */
     const char *path, *key;
     enum file_format format;
+    bool keeps_rest; /* what the archive holds under other keys stays in it */
     bool is_durable; /* it is to be, if it is resident */
 };
-/* `worker` is called if it is resident. */
-struct destination destination_parse(const char *text, const struct command *command,
+/* destination_parse() calls `worker` if the destination is resident, and else claims its file. */
+struct destination destination_parse(const char *text, const char *label,
+                                     const struct command *command,
                                      chipd_worker *(*worker)(const struct command *));
+/* destination_protect_source() is for a command that writes these keys. If it would replace an
+ * archive that it also reads, and so drop other tensors, it is refused. */
+void destination_protect_source(struct destination *destination, const char *const *keys,
+                                size_t count);
 /* So that no work is done whose result could not be kept. */
 void destination_check(const struct destination *destination, struct element_type type);
 /* With `may_cast`, a resident tensor that is there keeps its own type. Returns what was written. */

@@ -1,5 +1,6 @@
 /* taskctl pack */
 #include "array.h"
+#include "claims.h"
 #include "connection.h"
 #include "embed.h"
 #include "outcome.h"
@@ -34,6 +35,7 @@ static struct bytes compile(const struct command *command, const char *path) {
                            write_headers(),
                            "-o",
                            object,
+                           "-xc", /* or a compiler would take NAME.C for C++ */
                            *path == '-' || *path == '@' ? format("./%s", path) : path,
                            "-lm"};
     char *words = format("%s", compiler && *compiler ? compiler : "cc");
@@ -114,6 +116,8 @@ static chipd_callable *pack_composite(const struct command *command, struct byte
     const char *path = command->operands[0];
     if (command->values[OPTION_KERNEL])
         fail_usage("name a child's kernel as FILE.cl:KERNEL, not with --kernel");
+    if (ends_with(path, ".c") && memchr(content.data, '\0', content.size))
+        fail_usage("%s is not UTF-8 text; save it as UTF-8 rather than UTF-16", path);
     chipd_child *children = read_children(command);
     struct bytes object = ends_with(path, ".c") ? compile(command, path) : content;
     chipd_callable *callable;
@@ -140,25 +144,21 @@ static chipd_callable *pack(const struct command *command) {
                       only_callable_from(command, first.path, content, NULL));
 }
 
-static void refuse_to_overwrite_input(const struct command *command, const char *output) {
+static void claim_operands(const struct command *command) {
     for (size_t i = 0; i < command->operand_count; i++) {
         struct child_operand input = split_child(command->operands[i]);
-        if (files_are_one(input.path, output) ||
-            (input.other && files_are_one(input.other, output)))
-            fail_usage("-o %s would overwrite an input", output);
+        claim_input(input.path, CONTENT_SOURCE);
+        if (input.other)
+            claim_input(input.other, CONTENT_SOURCE);
     }
-    static const char *const sources[] = {".c", ".cl", ".cu", ".ptx", ".cpp", ".h", ".so"};
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
-        if (ends_with(output, sources[i]))
-            fail_usage("-o %s is named like an input; name the callable, as in -o app.call",
-                       output);
 }
 
 void verb_pack(const struct command *command) {
     const char *output = command->values[OPTION_OUTPUT];
     if (!output)
         fail_usage("name the callable to write, with -o FILE");
-    refuse_to_overwrite_input(command, output);
+    claim_operands(command);
+    claim_output(option_name(OPTION_OUTPUT), output, CONTENT_CALLABLE);
     file_check_writable(output);
     chipd_callable *callable = pack(command);
     if (command->values[OPTION_FOR_DEVICE]) {

@@ -1,16 +1,18 @@
 /* --profile, --trace, --timeline and --graph. */
+#include "claims.h"
 #include "connection.h"
 #include "profile/profile.h"
 #include "submission.h"
 
 static const struct {
     enum option option;
+    enum content content;
     const char *key;
     void (*write)(const struct profile *, FILE *);
 } files[] = {
-    {OPTION_TRACE, "trace", profile_write_trace},
-    {OPTION_TIMELINE, "timeline", profile_write_timeline},
-    {OPTION_GRAPH, "graph", profile_write_graph},
+    {OPTION_TRACE, CONTENT_TRACE, "trace", profile_write_trace},
+    {OPTION_TIMELINE, CONTENT_TIMELINE, "timeline", profile_write_timeline},
+    {OPTION_GRAPH, CONTENT_GRAPH, "graph", profile_write_graph},
 };
 
 uint32_t profiling_level(const struct command *command) {
@@ -26,9 +28,13 @@ uint32_t profiling_level(const struct command *command) {
 }
 
 void profiling_check_files(const struct submission *submission) {
-    for (size_t i = 0; i < COUNT_OF(files); i++)
-        if (submission->command->values[files[i].option])
-            submission_check_output(submission, files[i].option);
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const char *path = submission->command->values[files[i].option];
+        if (!path)
+            continue;
+        claim_output(option_name(files[i].option), path, files[i].content);
+        file_check_writable(path);
+    }
 }
 
 static void destroy(void *profile) {

@@ -1,5 +1,6 @@
 /* Recordings, and taskctl replay. A recording is a zip archive; docs/taskctl.md gives its members.
  */
+#include "claims.h"
 #include "connection.h"
 #include "formats/archive.h"
 #include "outcome.h"
@@ -322,6 +323,7 @@ void verb_replay(const struct command *command) {
     if (!run)
         fail(CHIPD_ERR_FILE, "%s is not a recording; taskctl submit --record makes one",
              recording.path);
+    claim_input(recording.path, CONTENT_RECORDING);
     struct trial trial = read_trial(&recording, run);
     struct submission submission = read_submission(command, &recording, run);
     const char *device = text_of(&recording, run, "device");

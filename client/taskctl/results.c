@@ -6,7 +6,6 @@
 static void save_to_file(const struct bindings *bindings, const struct binding *save) {
     struct keyed_array *arrays = allocate(bindings->count * sizeof *arrays);
     size_t count = 0;
-    bool has_keys = false;
     for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
         if (at != save && !bindings_share_file(at, save))
             continue;
@@ -15,11 +14,10 @@ static void save_to_file(const struct bindings *bindings, const struct binding *
         const struct array *array =
             &bindings_find(bindings, at->name, OPTION_INOUT, OPTION_OUT)->array;
         arrays[count++] = (struct keyed_array){binding_key(at), *array, array->type};
-        has_keys |= at->destination.key != NULL;
     }
     const struct destination *file = &save->destination;
     tensor_file_write(file->path, file->format, arrays, count,
-                      has_keys ? tensor_file_to_update(file->path, file->format) : NULL);
+                      file->keeps_rest ? tensor_file_to_update(file->path, file->format) : NULL);
 }
 
 static void keep_results(const struct bindings *bindings) {

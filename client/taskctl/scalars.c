@@ -96,6 +96,15 @@ static void add_from_array(const struct bindings *bindings, chipd_args *args,
     check(chipd_args_value(args, binding->name, &tensor));
 }
 
+/* Where the binary does not say whether its integers are signed, the library accepts either. */
+static chipd_dtype type_to_read(const chipd_parameter *parameter, const char *text) {
+    if (!parameter)
+        return CHIPD_NO_DTYPE;
+    if (parameter->any_sign)
+        return strchr(text, '-') ? CHIPD_I64 : CHIPD_U64;
+    return parameter->dtype;
+}
+
 /* From [1,2], (1,2) or 1,2. */
 static void add_vector(chipd_args *args, const struct binding *binding,
                        const chipd_parameter *parameter) {
@@ -106,21 +115,19 @@ static void add_vector(chipd_args *args, const struct binding *binding,
     if (!parameter || !parameter->dtype || (is_enclosed && !strchr("])", text[strlen(text) - 1])))
         fail_usage("%s: '%s' is not a number, or a vector for a kernel that takes one",
                    binding->label, text);
-    add_value(
-        args, binding,
-        literal_parse(list, parameter->any_sign ? CHIPD_I64 : parameter->dtype, binding->label));
+    add_value(args, binding, literal_parse(list, type_to_read(parameter, text), binding->label));
 }
 
 static void add_number(chipd_args *args, const struct binding *binding,
                        const chipd_parameter *parameter) {
     bool raw = strncmp(binding->value, "word:", 5) == 0;
-    /* The library fits those whose type is not all that decides. */
-    bool is_typed = parameter && !parameter->any_sign &&
-                    !(parameter->lanes == 2 && ends_with(binding->value, "j"));
-    struct number number =
-        raw ? number_parse(binding->value + 5, CHIPD_U64, binding->label)
-            : number_parse(binding->value, is_typed ? parameter->dtype : CHIPD_NO_DTYPE,
-                           binding->label);
+    chipd_dtype dtype = type_to_read(parameter, binding->value);
+    if (dtype && parameter->lanes == 2 && ends_with(binding->value, "j")) {
+        add_value(args, binding, number_parse_as_pair(binding->value, dtype, binding->label));
+        return;
+    }
+    struct number number = raw ? number_parse(binding->value + 5, CHIPD_U64, binding->label)
+                               : number_parse(binding->value, dtype, binding->label);
     uint64_t word;
     memcpy(&word, number.bytes, sizeof word);
     check(raw ? chipd_args_word(args, binding->name, word)

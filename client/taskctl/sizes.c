@@ -1,9 +1,11 @@
 /* Sizes on the command line: numbers and macros, multiplied and divided from the left. */
 #include "sizes.h"
 
+#include "array.h"
 #include "outcome.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +19,7 @@ struct reader {
     enum option option;
     const char *text, *at;
     unsigned nested;
+    unsigned open_macros; /* whose values are being read */
 };
 
 static _Noreturn void refuse(const struct reader *reader, const char *problem) {
@@ -48,6 +51,20 @@ static const char *value_of(const struct reader *reader, const char *name) {
     return swept ? swept->value : value;
 }
 
+/* A macro's number is read as the compiler reads it, so it may be hexadecimal or octal. */
+static uint64_t read_number(struct reader *reader) {
+    if (!reader->open_macros)
+        size_check_spelling(reader->at, reader->at > reader->text && reader->at[-1] == 'x',
+                            format("%s: '%s'", option_name(reader->option), reader->text));
+    char *rest;
+    errno = 0;
+    uint64_t value = strtoull(reader->at, &rest, reader->open_macros ? 0 : 10);
+    if (errno)
+        refuse(reader, "overflows 64 bits");
+    reader->at = rest + strspn(rest, "uUlL");
+    return value;
+}
+
 // NOLINTBEGIN(misc-no-recursion): at most MAX_NESTED deep
 
 static uint64_t read_product(struct reader *reader);
@@ -63,17 +80,15 @@ static uint64_t read_factor(struct reader *reader) {
     if (take(reader, '('))
         return read_nested(reader, ')');
     const char *start = reader->at, *end = start;
-    if (isdigit((unsigned char)*start)) {
-        char *rest;
-        uint64_t value = strtoull(start, &rest, 10);
-        reader->at = rest + strspn(rest, "uUlL");
-        return value;
-    }
+    if (isdigit((unsigned char)*start))
+        return read_number(reader);
     while (is_name_byte(*end))
         end++;
     require(reader, end > start);
     reader->at = value_of(reader, format("%.*s", (int)(end - start), start));
+    reader->open_macros++;
     uint64_t value = read_nested(reader, '\0');
+    reader->open_macros--;
     reader->at = end;
     return value;
 }

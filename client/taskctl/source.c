@@ -1,5 +1,6 @@
 #include "source.h"
 
+#include "claims.h"
 #include "connection.h"
 #include "formats/tensor_file.h"
 #include "outcome.h"
@@ -84,11 +85,37 @@ bool is_host_object(struct bytes content) {
     return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine != EM_CUDA;
 }
 
+/* Says what a file is, if it cannot be a kernel. Otherwise gives NULL. */
+static const char *describe_other_file(const char *path, struct bytes content) {
+    const struct promise *promise = promise_of(path);
+    if (promise && promise->contents == CONTENT_SOURCE)
+        return NULL;
+    if (promise && !(promise->contents & CONTENT_SOURCE))
+        return promise->description;
+    if (!content.size || strlen(content.data) != content.size)
+        return NULL;
+    const char *start = content.data + strspn(content.data, " \t\r\n\xef\xbb\xbf");
+    if (*start == '{')
+        return "a JSON file";
+    /* A source defines a function, or includes a file that does. */
+    return strpbrk(start, "(#") ? NULL : "a file of text or numbers";
+}
+
 static void check_is_source(const char *path, struct bytes content) {
     if (format_of(content))
-        fail_usage("%s is an array, not a kernel or a callable", path);
+        fail_usage("%s is %s, not a kernel or a callable", path,
+                   format_of(content) == FORMAT_NPZ ? "an archive or a recording" : "an array");
+    refuse_foreign_format(path, content);
+    const char *other = describe_other_file(path, content);
+    if (other)
+        fail_usage(
+            "%s is %s, not a kernel or a callable; taskctl reads tensors from .npy, .npz and "
+            ".safetensors files",
+            path, other);
+    /* The library names the encoding of a file that has zero bytes. */
     bool has_kernel =
-        strstr(content.data, "kernel") && !strstr(content.data, "chipd/orchestration.h");
+        strlen(content.data) != content.size ||
+        (strstr(content.data, "kernel") && !strstr(content.data, "chipd/orchestration.h"));
     if ((ends_with(path, ".c") && !has_kernel) || is_host_object(content))
         fail_usage("%s is not a kernel; an orchestration comes first in taskctl pack", path);
 }
@@ -98,6 +125,7 @@ chipd_callable *callable_from(const struct command *command, const char *path, s
                               const struct variant *variant) {
     chipd_callable *callable;
     chipd_status status;
+    claim_input(path, CONTENT_SOURCE);
     if (is_packed(path, content)) {
         if (kernel || signature)
             fail_usage("%s is packed already, so its kernel and signature are fixed", path);
@@ -112,7 +140,10 @@ chipd_callable *callable_from(const struct command *command, const char *path, s
     }
     if (status)
         fail(status, "%s: %s", path, chipd_error());
-    return keep_callable(callable);
+    const chipd_callable_info *info = chipd_callable_inspect(keep_callable(callable));
+    for (size_t i = 0; !is_packed(path, content) && i < info->header_count; i++)
+        claim_header(info->headers[i]);
+    return callable;
 }
 
 chipd_callable *only_callable_from(const struct command *command, const char *path,

@@ -1,4 +1,5 @@
 /* Where a tensor is written to. */
+#include "claims.h"
 #include "leftovers.h"
 #include "named.h"
 #include "outcome.h"
@@ -23,28 +24,62 @@ static enum file_format format_to_write(const char *path) {
     return format == FORMAT_UNKNOWN ? FORMAT_NPY : format;
 }
 
-struct destination destination_parse(const char *text, const struct command *command,
-                                     chipd_worker *(*worker)(const struct command *)) {
-    if (strcmp(text, "-") == 0)
-        text = "/dev/stdout";
-    if (is_spelled_with(text, '@'))
-        return (struct destination){text, worker(command),
-                                    .is_durable = command->values[OPTION_DURABLE]};
+static struct destination file_destination(const char *text) {
+    if (strcmp(text, "-") == 0 || is_stdout(text))
+        return (struct destination){"/dev/stdout", NULL, "/dev/stdout", NULL, FORMAT_NPY};
     for (const char *colon = text; access(text, F_OK) && (colon = strchr(colon, ':')); colon++) {
         const char *path = format("%.*s", (int)(colon - text), text);
         if (ends_with(path, ".npy") && !strchr(colon, '/'))
             fail_usage("%s: a .npy file holds one tensor, with no key", text);
+        if (format_to_write(path) == FORMAT_NPY && promise_of(path) && !strpbrk(colon, "./"))
+            fail_usage("%s: only a .npz or .safetensors file takes a key", text);
         if (format_to_write(path) == FORMAT_NPY)
             continue;
         if (!colon[1])
             fail_usage("%s: the key is empty", text);
-        return (struct destination){text, NULL, path, colon + 1, format_to_write(path)};
+        return (struct destination){
+            text, NULL, path, colon + 1, format_to_write(path), .keeps_rest = true};
     }
     char *base = format("%s", text);
     while (access(base, F_OK) && strip_suffix(base))
         if (ends_with(base, ".npy") || format_by_name(base) != FORMAT_NPY)
             fail_usage("%s: a file is written whole; only a resident tensor takes a view", text);
     return (struct destination){text, NULL, text, NULL, format_to_write(text)};
+}
+
+struct destination destination_parse(const char *text, const char *label,
+                                     const struct command *command,
+                                     chipd_worker *(*worker)(const struct command *)) {
+    static const enum content contents[] = {[FORMAT_NPY] = CONTENT_NPY,
+                                            [FORMAT_NPZ] = CONTENT_NPZ,
+                                            [FORMAT_SAFETENSORS] = CONTENT_SAFETENSORS};
+    if (is_spelled_with(text, '@'))
+        return (struct destination){text, worker(command),
+                                    .is_durable = command->values[OPTION_DURABLE]};
+    struct destination destination = file_destination(text);
+    claim_output(label, destination.path, contents[destination.format]);
+    if (destination.key)
+        format_check_key(destination.format, destination.key, destination.path);
+    return destination;
+}
+
+void destination_protect_source(struct destination *destination, const char *const *keys,
+                                size_t count) {
+    const struct tensor_file *file =
+        destination->path ? tensor_file_being_read(destination->path) : NULL;
+    if (!file || file->format == FORMAT_NPY || destination->keeps_rest)
+        return;
+    for (size_t i = 0; i < file->count; i++) {
+        size_t same = 0;
+        while (same < count && strcmp(keys[same], file->keys[i]) != 0)
+            same++;
+        if (same == count)
+            fail_usage(
+                "writing %s whole would overwrite an input, and lose its tensor '%s'; to add "
+                "or replace one tensor, write to %s:%s",
+                destination->path, file->keys[i], destination->path, keys[0]);
+    }
+    destination->keeps_rest = file->format == destination->format;
 }
 
 void destination_check(const struct destination *destination, struct element_type type) {
@@ -68,8 +103,10 @@ struct array store_resident(const struct destination *destination, const struct 
     bool is_view = is_there && strcmp(chipd_resident_inspect(to.resident)->name, text + 1) != 0;
     bool takes_type = is_there && (may_cast || types_agree(to.type, type));
     if (is_view && !takes_type)
-        fail_usage("%s is %s, not %s; give --cast to convert", text, type_text(to.type),
-                   type_text(type));
+        fail_usage("%s is %s, not %s; give --cast to convert, and no --dtype", text,
+                   type_text(to.type), type_text(type));
+    if (takes_type && !types_agree(to.type, from->type))
+        array_require_numbers(from, "the source");
     bool was_durable = is_there && chipd_resident_inspect(to.resident)->is_durable;
     bool becomes_durable = destination->is_durable && !was_durable;
     if (is_view && becomes_durable)

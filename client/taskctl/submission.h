@@ -46,9 +46,6 @@ void submission_connect(struct submission *submission);
 /* Runs a trial that has been prepared, times it if that was asked for, and says so. */
 void submission_run(struct submission *submission, struct trial *trial);
 
-/* Refuses an option's file if it cannot be written, or is one that the command has otherwise. */
-void submission_check_output(const struct submission *submission, enum option option);
-
 /* profiling.c. The last shows the latest run's profile, as the command line asks. */
 uint32_t profiling_level(const struct command *command);
 void profiling_check_files(const struct submission *submission);

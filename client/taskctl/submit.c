@@ -1,4 +1,5 @@
 /* taskctl submit */
+#include "claims.h"
 #include "connection.h"
 #include "outcome.h"
 #include "submission.h"
@@ -22,7 +23,6 @@ static double read_tolerance(const struct command *command, enum option option, 
     return value;
 }
 
-/* In seconds; 0 for none. */
 static int32_t read_priority(const struct command *command) {
     const char *text = command->values[OPTION_PRIORITY];
     char *end = NULL;
@@ -91,29 +91,13 @@ void submission_run(struct submission *submission, struct trial *trial) {
     profiling_report(submission, trial);
 }
 
-void submission_check_output(const struct submission *submission, enum option option) {
-    static const enum option outputs[] = {OPTION_RECORD, OPTION_TRACE, OPTION_TIMELINE,
-                                          OPTION_GRAPH};
-    const struct command *command = submission->command;
-    const struct bindings *bindings = &submission->bindings;
-    const char *path = command->values[option];
-    bool is_taken = files_are_one(path, command->operands[0]) || tensor_file_is_open(path);
-    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++)
-        is_taken |= at->destination.path && files_are_one(path, at->destination.path);
-    for (size_t i = 0; i < COUNT_OF(outputs); i++)
-        is_taken |= outputs[i] != option && command->values[outputs[i]] &&
-                    files_are_one(path, command->values[outputs[i]]);
-    if (is_taken)
-        fail_usage("%s %s would overwrite an input or a result", option_name(option), path);
-    file_check_writable(path);
-}
-
 static void check_record(const struct submission *submission, const char *path) {
     if (submission->command->values[OPTION_SWEEP])
         fail_usage("--record takes one run, not a --sweep");
-    submission_check_output(submission, OPTION_RECORD);
+    claim_output(option_name(OPTION_RECORD), path, CONTENT_RECORDING);
+    file_check_writable(path);
     struct stat facts;
-    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
+    if (is_stdout(path) || (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)))
         fail_usage("--record needs a regular file, and %s is not one", path);
 }
 

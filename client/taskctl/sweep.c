@@ -120,6 +120,23 @@ static void stop_if_overruled(struct candidate *all, size_t running, size_t coun
     outcome_check_overruled();
 }
 
+static void rewind_results(void *submission) {
+    submission_rewind(submission);
+}
+
+/* A variant that does not build or launch is merely unfit. One that has written astray or crashed
+ * is a fault in the kernel, which the other variants may have too. */
+static void fail_if_one_went_wrong(struct submission *submission, const struct candidate *all,
+                                   size_t count) {
+    for (const struct candidate *at = all; at < all + count; at++) {
+        chipd_status status = at->failure.status;
+        if (status != CHIPD_ERR_EXECUTOR_DIED && !(submission->check && status == CHIPD_ERR_RUN))
+            continue;
+        attempt(rewind_results, submission);
+        fail_with(status, format("with %s: %s", at->label, at->failure.message));
+    }
+}
+
 const char *sweep(struct submission *submission, const char *path, struct bytes content,
                   struct trial *best) {
     struct axes axes = axes_read(submission, path, content);
@@ -141,6 +158,7 @@ const char *sweep(struct submission *submission, const char *path, struct bytes 
         wrong += standing_of(&all[i]) == STANDING_DIFFERS;
     }
     rank_and_show(all, count);
+    fail_if_one_went_wrong(submission, all, count);
     if (all->failure.status) {
         if (all->trial.args)
             submission_rewind(submission);

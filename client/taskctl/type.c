@@ -73,6 +73,12 @@ struct element_type type_parse(const char *text, const char *what) {
     if (strchr(text, '{'))
         return (struct element_type){CHIPD_RECORD,
                                      keep(chipd_record_parse(text, &record), &record, what)};
+    if (strcmp(text, "f8") == 0)
+        fail_usage("%s: f8 is ambiguous; write f64 for NumPy's, or f8e4m3 or f8e5m2 for one byte",
+                   what);
+    if (strcmp(text, "float") == 0 || strcmp(text, "int") == 0 || strcmp(text, "long") == 0)
+        fail_usage("%s: the size of %s differs between languages; write %c32 or %c64", what, text,
+                   *text == 'f' ? 'f' : 'i', *text == 'f' ? 'f' : 'i');
     if (!chipd_dtype_parse(text))
         fail_usage("%s: '%s' is not an element type such as f32, i64 or {a: i16, b: f32}", what,
                    text);

@@ -6,6 +6,7 @@
 #include <minizip/unzip.h>
 #include <minizip/zip.h>
 #include <string.h>
+#include <unistd.h>
 
 /* minizip counts in 32 bits. */
 #define MAX_CALL_BYTES ((size_t)1 << 30)
@@ -16,6 +17,23 @@
 #define CHECKED_AT_ONCE_BYTES ((size_t)32 << 20)
 #define FLAG_ENCRYPTED 1U
 #define FLAG_UTF8 (1U << 11)
+#define ENTRY_SIGNATURE 0x02014b50
+#define WIDE_END_SIGNATURE 0x06064b50
+#define LOCATOR_SIGNATURE 0x07064b50
+
+/* Where the fields are in an entry of the directory. */
+enum {
+    ENTRY_FLAGS = 8,
+    ENTRY_METHOD = 10,
+    ENTRY_CHECKSUM = 16,
+    ENTRY_PACKED_SIZE = 20,
+    ENTRY_SIZE = 24,
+    ENTRY_NAME_LENGTH = 28,
+    ENTRY_EXTRA_LENGTH = 30,
+    ENTRY_COMMENT_LENGTH = 32,
+    ENTRY_HEADER = 42,
+    ENTRY_NAME = 46
+};
 
 struct zip_reader {
     const char *path;
@@ -31,6 +49,7 @@ struct zip_reader {
 struct zip_writer {
     struct draft *draft;
     zipFile zip;
+    uint64_t count; /* of the members so far */
 };
 
 static unsigned one_call(size_t size) {
@@ -99,23 +118,15 @@ static uint64_t number_at(const struct zip_reader *reader, uint64_t at, size_t s
  * asked to unpack. They stand in an extra field, for each of the three that is all ones. */
 static void read_wide_numbers(const struct zip_reader *reader, uint64_t entry,
                               struct zip_member *member) {
-    enum {
-        SIZE_AT = 24,
-        PACKED_SIZE_AT = 20,
-        HEADER_AT = 42,
-        NAME_LENGTH_AT = 28,
-        EXTRA_LENGTH_AT = 30,
-        NAME_AT = 46
-    };
-    uint64_t at = entry + NAME_AT + number_at(reader, entry + NAME_LENGTH_AT, 2);
-    uint64_t end = at + number_at(reader, entry + EXTRA_LENGTH_AT, 2);
+    uint64_t at = entry + ENTRY_NAME + number_at(reader, entry + ENTRY_NAME_LENGTH, 2);
+    uint64_t end = at + number_at(reader, entry + ENTRY_EXTRA_LENGTH, 2);
     while (at + 4 <= end && number_at(reader, at, 2) != ZIP64_FIELD)
         at += 4 + number_at(reader, at + 2, 2);
     at += 4;
     uint64_t *numbers[] = {&member->size, &member->packed_size, &member->header};
     for (size_t i = 0; i < 3; i++) {
-        *numbers[i] =
-            number_at(reader, entry + (size_t[]){SIZE_AT, PACKED_SIZE_AT, HEADER_AT}[i], 4);
+        *numbers[i] = number_at(
+            reader, entry + (size_t[]){ENTRY_SIZE, ENTRY_PACKED_SIZE, ENTRY_HEADER}[i], 4);
         if (*numbers[i] == UINT32_MAX && at + 8 <= end) {
             *numbers[i] = number_at(reader, at, 8);
             at += 8;
@@ -123,19 +134,25 @@ static void read_wide_numbers(const struct zip_reader *reader, uint64_t entry,
     }
 }
 
-static struct zip_member read_member(struct zip_reader *reader) {
-    unz_file_info64 info;
-    unz64_file_pos position;
-    char name[MAX_NAME_BYTES + 1] = "";
-    if (unzGetCurrentFileInfo64(reader->zip, &info, name, MAX_NAME_BYTES, NULL, 0, NULL, 0) ||
-        unzGetFilePos64(reader->zip, &position))
-        fail_damaged(reader->path, "its zip directory cannot be read");
-    if (info.size_filename > MAX_NAME_BYTES)
+static uint64_t entry_after(const struct zip_reader *reader, uint64_t entry) {
+    return entry + ENTRY_NAME + number_at(reader, entry + ENTRY_NAME_LENGTH, 2) +
+           number_at(reader, entry + ENTRY_EXTRA_LENGTH, 2) +
+           number_at(reader, entry + ENTRY_COMMENT_LENGTH, 2);
+}
+
+/* All of the entry must be known to lie in the content. */
+static struct zip_member read_member(const struct zip_reader *reader, uint64_t entry) {
+    uint64_t length = number_at(reader, entry + ENTRY_NAME_LENGTH, 2);
+    uint64_t flags = number_at(reader, entry + ENTRY_FLAGS, 2);
+    if (length > MAX_NAME_BYTES)
         fail(CHIPD_ERR_LIMIT, "%s has a name of over %d bytes", reader->path, MAX_NAME_BYTES);
-    struct zip_member member = {format("%s", name), reader->path, .checksum = (uint32_t)info.crc,
-                                .method = (int)info.compression_method,
-                                .is_encrypted = info.flag & FLAG_ENCRYPTED};
-    read_wide_numbers(reader, position.pos_in_zip_directory, &member);
+    struct zip_member member = {
+        format("%.*s", (int)length, reader->content.data + entry + ENTRY_NAME), reader->path,
+        .checksum = (uint32_t)number_at(reader, entry + ENTRY_CHECKSUM, 4),
+        .method = (int)number_at(reader, entry + ENTRY_METHOD, 2),
+        .is_encrypted = flags & FLAG_ENCRYPTED};
+    member.has_utf8_name = flags & FLAG_UTF8 && is_utf8(member.name);
+    read_wide_numbers(reader, entry, &member);
     return member;
 }
 
@@ -155,14 +172,20 @@ struct zip_reader *zip_reader_open(const char *path, struct bytes content,
         fail(CHIPD_ERR_FILE, "%s is a truncated zip archive: the directory at its end is missing",
              path);
     at_end(close_reader, reader);
-    if (unzGetGlobalInfo64(reader->zip, &info) || info.number_entry > content.size / 32)
+    unz64_file_pos first;
+    if (unzGetGlobalInfo64(reader->zip, &info) || unzGetFilePos64(reader->zip, &first))
         fail_damaged(path, "its zip directory cannot be read");
-    *members = allocate(info.number_entry * sizeof **members);
-    for (; *count < info.number_entry; ++*count) {
-        if (*count ? unzGoToNextFile(reader->zip) : unzGoToFirstFile(reader->zip))
-            fail_damaged(path, "its zip directory cannot be read");
-        (*members)[*count] = read_member(reader);
-    }
+    /* The entries are counted, as NumPy counts them. The number that the directory states has 16
+     * bits, and some writers let it stop at 65,535 or wrap around. */
+    for (uint64_t entry = first.pos_in_zip_directory;
+         number_at(reader, entry, 4) == ENTRY_SIGNATURE; entry = entry_after(reader, entry))
+        ++*count;
+    if (*count < info.number_entry)
+        fail_damaged(path, "its zip directory cannot be read");
+    *members = allocate(*count * sizeof **members);
+    uint64_t entry = first.pos_in_zip_directory;
+    for (size_t i = 0; i < *count; i++, entry = entry_after(reader, entry))
+        (*members)[i] = read_member(reader, entry);
     return reader;
 }
 
@@ -270,20 +293,21 @@ struct zip_writer *zip_writer_open(struct draft *draft) {
 }
 
 /* With a fixed date, so that the same tensors give the same file. */
-static void begin_member(struct zip_writer *writer, const char *name, uint64_t size, int method,
-                         bool raw) {
-    if (strlen(name) > MAX_NAME_BYTES)
+static void begin_member(struct zip_writer *writer, const struct zip_member *member, bool raw) {
+    if (strlen(member->name) > MAX_NAME_BYTES)
         fail(CHIPD_ERR_LIMIT, "%s: a name has at most %d bytes", writer->draft->path,
              MAX_NAME_BYTES);
     zip_fileinfo info = {.tmz_date = {.tm_mday = 1, .tm_year = 1980}};
-    check_written(writer,
-                  zipOpenNewFileInZip4_64(writer->zip, name, &info, NULL, 0, NULL, 0, NULL, method,
-                                          0, raw, -MAX_WBITS, DEF_MEM_LEVEL, Z_DEFAULT_STRATEGY,
-                                          NULL, 0, 0, FLAG_UTF8, size >= INT32_MAX));
+    check_written(writer, zipOpenNewFileInZip4_64(writer->zip, member->name, &info, NULL, 0, NULL,
+                                                  0, NULL, member->method, 0, raw, -MAX_WBITS,
+                                                  DEF_MEM_LEVEL, Z_DEFAULT_STRATEGY, NULL, 0, 0,
+                                                  member->has_utf8_name ? FLAG_UTF8 : 0,
+                                                  member->size >= INT32_MAX));
+    writer->count++;
 }
 
 void zip_writer_begin(struct zip_writer *writer, const char *name, uint64_t size) {
-    begin_member(writer, name, size, 0, false);
+    begin_member(writer, &(struct zip_member){name, .size = size, .has_utf8_name = true}, false);
 }
 
 void zip_writer_add(void *data, const void *bytes, size_t size) {
@@ -300,13 +324,53 @@ void zip_writer_end(struct zip_writer *writer) {
 void zip_writer_copy(struct zip_writer *writer, struct zip_reader *reader,
                      const struct zip_member *member) {
     const char *bytes = packed_bytes_of(reader, member);
-    begin_member(writer, member->name, member->size, member->method, true);
+    begin_member(writer, member, true);
     zip_writer_add(writer, bytes, member->packed_size);
     check_written(writer, zipCloseFileInZipRaw64(writer->zip, member->size, member->checksum));
+}
+
+/* minizip 1.1 ends an archive of under 4 GiB with a record that counts to 65,535 at most, and many
+ * readers stop there. This puts the zip64 record, which has the true count, in front of it. */
+static void add_wide_end(const struct zip_writer *writer, uint64_t directory) {
+    enum {
+        END_BYTES = 22,
+        LOCATOR_BYTES = 20,
+        WIDE_END_REST_BYTES = 44,
+        ZIP64_VERSION = 45
+    };
+    struct draft *draft = writer->draft;
+    uint8_t tail[LOCATOR_BYTES + END_BYTES];
+    off_t end = ftello(draft->file) - END_BYTES;
+    check_written(writer, fflush(draft->file) || pread(fileno(draft->file), tail, sizeof tail,
+                                                       end - LOCATOR_BYTES) != sizeof tail);
+    if (memcmp(tail, &(uint32_t){LOCATOR_SIGNATURE}, 4) == 0)
+        return;
+    check_written(writer, fseeko(draft->file, end, SEEK_SET));
+    const uint64_t fields[][2] = {
+        {4, WIDE_END_SIGNATURE},
+        {8, WIDE_END_REST_BYTES},
+        {2, ZIP64_VERSION}, /* that made it */
+        {2, ZIP64_VERSION}, /* that it needs */
+        {8, 0},             /* the numbers of two disks */
+        {8, writer->count}, /* on this disk */
+        {8, writer->count},
+        {8, (uint64_t)end - directory},
+        {8, directory},
+        {4, LOCATOR_SIGNATURE},
+        {4, 0}, /* the number of a disk */
+        {8, (uint64_t)end},
+        {4, 1}, /* how many disks there are */
+    };
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
+        draft_write(draft, &fields[i][1], fields[i][0]);
+    draft_write(draft, tail + LOCATOR_BYTES, END_BYTES);
 }
 
 void zip_writer_close(struct zip_writer *writer) {
     zipFile zip = writer->zip;
     writer->zip = NULL;
+    off_t directory = ftello(writer->draft->file);
     check_written(writer, zipClose(zip, NULL));
+    if (writer->count >= UINT16_MAX && writer->draft->target)
+        add_wide_end(writer, (uint64_t)directory);
 }

@@ -16,6 +16,7 @@ struct zip_member {
     uint32_t checksum;
     int method;
     bool is_encrypted;
+    bool has_utf8_name; /* otherwise readers take the name for code page 437 */
 };
 
 struct zip_reader *zip_reader_open(const char *path, struct bytes content,

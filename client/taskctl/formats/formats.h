@@ -33,6 +33,9 @@ void npy_write(const struct writing *writing);
 
 /* npy_type.c. `descr` is NumPy's description of a type. */
 struct element_type npy_type_from(json_object *descr, bool *big_endian, const char *path);
+/* npy_type_is_lost() says whether the type is one that ml_dtypes writes for bf16 or fp8. If so, it
+ * makes the array one of bits. */
+bool npy_type_is_lost(json_object *descr, struct array *array);
 /* As Python source. Fails for a type that NumPy lacks. */
 const char *npy_type_text(struct element_type type, const char *path);
 

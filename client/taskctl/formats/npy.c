@@ -60,7 +60,9 @@ struct array npy_parse_header(const char *start, size_t size, const char *path) 
     json_object *header = python_literal_parse(format("%.*s", (int)(end - prefix), start + prefix),
                                                start[MAGIC_BYTES] < 3);
     struct array array = {.rank = 0};
-    array.type = npy_type_from(entry_of(header, "descr", path), &array.big_endian, path);
+    json_object *descr = entry_of(header, "descr", path);
+    if (!npy_type_is_lost(descr, &array))
+        array.type = npy_type_from(descr, &array.big_endian, path);
     read_shape(entry_of(header, "shape", path), &array, path);
     size_t needed = array_measure(&array, path);
     if (size - end < needed)

@@ -34,10 +34,7 @@ static chipd_dtype read_code(const char *spelled, const char *path, const char *
     if (*code == 'U' || *code == 'S')
         fail(CHIPD_ERR_UNSUPPORTED, "%s holds text ('%s'), not numbers", holder, spelled);
     if (*code == 'V' || strcmp(code, "f1") == 0)
-        fail(CHIPD_ERR_UNSUPPORTED,
-             "%s holds raw bytes ('%s'); NumPy saves bf16 and fp8 so, and loses their type, which "
-             ".safetensors keeps",
-             holder, spelled);
+        fail(CHIPD_ERR_UNSUPPORTED, "%s holds raw bytes ('%s'), not numbers", holder, spelled);
     fail(CHIPD_ERR_UNSUPPORTED, "%s has the element type '%s', which chipd lacks%s", holder,
          spelled, *code == 'M' || *code == 'm' ? "; view times as int64" : "");
 }
@@ -110,6 +107,19 @@ static size_t read_field(json_object *entry, chipd_field *field, const char *pat
     if (is_bytes)
         add_axis(field, strtoll(code + 1, NULL, 10), &bytes, path);
     return bytes;
+}
+
+bool npy_type_is_lost(json_object *descr, struct array *array) {
+    if (!json_object_is_type(descr, json_type_string))
+        return false;
+    const char *spelled = json_object_get_string(descr), *code = spelled + strspn(spelled, "<>|=");
+    if (strcmp(code, "V2") != 0 && strcmp(code, "V1") != 0 && strcmp(code, "f1") != 0)
+        return false;
+    array->type = (struct element_type){code[1] == '2' ? CHIPD_U16 : CHIPD_U8};
+    array->big_endian = *spelled == '>';
+    array->stored_as = code;
+    array->needs_type = true;
+    return true;
 }
 
 struct element_type npy_type_from(json_object *descr, bool *big_endian, const char *path) {

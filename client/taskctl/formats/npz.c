@@ -26,15 +26,22 @@ struct tensor_file *npz_open(const char *path, struct bytes content) {
     npz->reader = zip_reader_open(path, content, &npz->members, &npz->member_count);
     npz->tensors = allocate(npz->member_count * sizeof(void *));
     npz->base.keys = allocate(npz->member_count * sizeof(void *));
+    json_object *indices = json_for_command(json_object_new_object());
     bool has_pickle = false;
     for (size_t i = 0; i < npz->member_count; i++) {
         const char *key = key_of(&npz->members[i]);
         has_pickle |= ends_with(npz->members[i].name, ".pkl");
-        if (!key)
+        if (!key) {
+            npz->base.extras = "members that are not arrays";
             continue;
+        }
+        /* Appending to an archive can give it a name twice, and NumPy reads the later member. */
+        json_object *index = json_object_object_get(indices, key);
+        if (!index)
+            index = put(indices, key, json_object_new_uint64(npz->base.count++));
         npz->members[i].label = format("%s:%s", path, key);
-        npz->tensors[npz->base.count] = &npz->members[i];
-        npz->base.keys[npz->base.count++] = key;
+        npz->tensors[json_object_get_uint64(index)] = &npz->members[i];
+        npz->base.keys[json_object_get_uint64(index)] = key;
     }
     if (has_pickle && !npz->base.count)
         fail(CHIPD_ERR_UNSUPPORTED,

@@ -18,6 +18,21 @@ static const char *const names[CHIPD_RECORD + 1] = {
     [CHIPD_F8E5M2] = "F8_E5M2",
 };
 
+/* The format's types that chipd lacks. Their bits are read as u8. */
+static const struct {
+    const char *name;
+    int64_t bits;
+} foreign_types[] = {{"F4", 4},      {"F6_E2M3", 6},     {"F6_E3M2", 6},
+                     {"F8_E8M0", 8}, {"F8_E4M3FNUZ", 8}, {"F8_E5M2FNUZ", 8}};
+
+/* How many bits an element of such a type has; 0 for any other name, or for NULL. */
+static int64_t foreign_bits(const char *name) {
+    for (size_t i = 0; name && i < COUNT_OF(foreign_types); i++)
+        if (strcmp(foreign_types[i].name, name) == 0)
+            return foreign_types[i].bits;
+    return 0;
+}
+
 /* A tensor of a file, or one that is to be written. */
 struct entry {
     const char *key;
@@ -107,6 +122,7 @@ struct tensor_file *safetensors_open(const char *path, struct bytes content) {
     json_object_object_foreach(header, key, value) {
         if (strcmp(key, METADATA) == 0) {
             file->metadata = value;
+            file->base.extras = value ? "metadata" : NULL;
             continue;
         }
         struct bytes data = {content.data + start, content.size - start};
@@ -115,6 +131,25 @@ struct tensor_file *safetensors_open(const char *path, struct bytes content) {
         file->base.keys[file->base.count++] = key;
     }
     return &file->base;
+}
+
+/* Elements of less than a byte are packed, so the last axis comes to count bytes. If a row ends
+ * within a byte, the array becomes flat. */
+static void take_as_bits(struct array *array, const char *name, const char *label) {
+    int64_t bits = foreign_bits(name);
+    if (!bits)
+        fail(CHIPD_ERR_UNSUPPORTED, "%s has the element type %s, which chipd lacks", label, name);
+    array->type.dtype = CHIPD_U8;
+    array->stored_as = name;
+    array_measure(array, label);
+    if (bits == 8)
+        return;
+    if (!array->rank || array->shape[array->rank - 1] % 8 * bits % 8) {
+        array->rank = 1;
+        array->shape[0] = (int64_t)array->count;
+    }
+    int64_t *last = &array->shape[array->rank - 1];
+    *last = *last / 8 * bits + (*last % 8 * bits + 7) / 8;
 }
 
 struct array safetensors_read(struct tensor_file *file, size_t index, enum reading_depth depth) {
@@ -130,9 +165,9 @@ struct array safetensors_read(struct tensor_file *file, size_t index, enum readi
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (names[i] && strcmp(names[i], name) == 0)
             array.type.dtype = (chipd_dtype)i;
-    if (!array.type.dtype)
-        fail(CHIPD_ERR_UNSUPPORTED, "%s has the element type %s, which chipd lacks", label, name);
     array.rank = (uint32_t)rank;
+    if (!array.type.dtype)
+        take_as_bits(&array, name, label);
     size_t needed = array_measure(&array, label);
     if (needed != entry->bytes.size)
         fail_corrupt(file->path,
@@ -148,7 +183,8 @@ static struct entry entry_for(const struct keyed_array *keyed, const char *path)
     if (strcmp(keyed->key, METADATA) == 0)
         fail_usage("%s: the key " METADATA " is the format's own", path);
     json_object *json = json_for_command(json_object_new_object());
-    put_text(json, "dtype", names[keyed->type.dtype]);
+    const char *stored_as = keyed->array.stored_as;
+    put_text(json, "dtype", foreign_bits(stored_as) == 8 ? stored_as : names[keyed->type.dtype]);
     json_object *shape = put(json, "shape", json_object_new_array());
     for (uint32_t i = 0; i < keyed->array.rank; i++)
         append(shape, json_object_new_int64(keyed->array.shape[i]));

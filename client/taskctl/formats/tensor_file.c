@@ -1,3 +1,4 @@
+#include "../claims.h"
 #include "formats.h"
 
 #include <ctype.h>
@@ -47,10 +48,6 @@ static const char *name_foreign_format(struct bytes content) {
     return NULL;
 }
 
-bool format_is_foreign(struct bytes content) {
-    return name_foreign_format(content);
-}
-
 static bool is_text(struct bytes content) {
     for (size_t i = 0; i < content.size && i < 256; i++)
         if ((unsigned char)content.data[i] < ' ' && !isspace(content.data[i]))
@@ -58,10 +55,14 @@ static bool is_text(struct bytes content) {
     return true;
 }
 
-static _Noreturn void fail_unknown(const char *path, struct bytes content) {
+void refuse_foreign_format(const char *path, struct bytes content) {
     const char *problem = name_foreign_format(content);
     if (problem)
         fail(CHIPD_ERR_UNSUPPORTED, "%s %s", path, problem);
+}
+
+static _Noreturn void fail_unknown(const char *path, struct bytes content) {
+    refuse_foreign_format(path, content);
     fail(CHIPD_ERR_FILE, "%s is not a .npy, .npz or .safetensors file%s", path,
          !content.size                                                   ? ": it is empty"
          : content.size <= 8 && !(is_text(content) && *content.data > 0) ? ", or it is truncated"
@@ -74,6 +75,14 @@ void format_check_type(enum file_format format, struct element_type type, const 
         safetensors_check_type(type, path);
     else
         npy_type_text(type, path);
+}
+
+void format_check_key(enum file_format format, const char *key, const char *path) {
+    if (format != FORMAT_NPY && !is_utf8(key))
+        fail_usage(
+            "cannot save %s: the key '%s' is not UTF-8, so other programs could not open the "
+            "file; give another, as in FILE:KEY",
+            path, key);
 }
 
 static struct tensor_file *opened_last;
@@ -94,14 +103,16 @@ struct tensor_file *tensor_file_open(const char *path) {
     for (struct tensor_file *file = opened_last; file; file = file->opened_before)
         if (strcmp(file->path, path) == 0)
             return file;
-    return tensor_file_from(format("%s", path), file_map(path));
+    path = format("%s", path);
+    claim_input(path, CONTENT_TENSORS);
+    return tensor_file_from(path, file_map(path));
 }
 
-bool tensor_file_is_open(const char *path) {
+const struct tensor_file *tensor_file_being_read(const char *path) {
     for (const struct tensor_file *file = opened_last; file; file = file->opened_before)
         if (files_are_one(file->path, path))
-            return true;
-    return false;
+            return file;
+    return NULL;
 }
 
 /* Opened afresh and not remembered, since it is about to change. */
@@ -138,8 +149,10 @@ void tensor_file_write(const char *path, enum file_format format, const struct k
                        size_t count, struct tensor_file *kept) {
     struct writing writing = {draft_open(path), arrays, count, kept,
                               json_for_command(json_object_new_object())};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        format_check_key(format, arrays[i].key, path);
         put(writing.keys, arrays[i].key, NULL);
+    }
     formats[format].write(&writing);
     draft_finish(writing.draft);
 }

@@ -18,6 +18,7 @@ struct tensor_file {
     struct bytes content;
     const char **keys;
     size_t count;
+    const char *extras; /* says what it holds besides tensors; NULL if it holds nothing else */
     struct tensor_file *opened_before;
 };
 
@@ -35,13 +36,17 @@ struct keyed_array {
 
 /* By the first bytes. */
 enum file_format format_of(struct bytes content);
-/* Whether they are those of something else that holds tensors or stands for them. */
-bool format_is_foreign(struct bytes content);
+/* refuse_foreign_format() names a file, and ends the command, if its first bytes are those of
+ * something else that holds tensors or stands for them. */
+void refuse_foreign_format(const char *path, struct bytes content);
 void format_check_type(enum file_format format, struct element_type type, const char *path);
+/* format_check_key() refuses a key that a file of this format cannot hold. */
+void format_check_key(enum file_format format, const char *key, const char *path);
 
 /* A path is opened once, however often this is called. */
 struct tensor_file *tensor_file_open(const char *path);
-bool tensor_file_is_open(const char *path);
+/* tensor_file_being_read() gives the file if the command has opened it, by any path; else NULL. */
+const struct tensor_file *tensor_file_being_read(const char *path);
 /* As tensor_file_open(), for content that has been read. */
 struct tensor_file *tensor_file_from(const char *path, struct bytes content);
 /* NULL if there is no such file. It must have that format. */
