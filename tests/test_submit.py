@@ -147,6 +147,13 @@ class Checking(Case):
         self.assertFalse(os.path.exists("no.npy"))
         self.assertEqual(as_json(*run, "--set=in=-1", "--set=out=3")["check"], [])
 
+    def test_a_write_to_an_input_is_found_through_any_parameter_and_with_the_default_grid(self):
+        source = "kernel void k(global const int *a, global int *b, global int *c) { b[1] = 9; }"
+        run = ["submit", write("k.cl", source), "--in=a=i32:2", "--check"]
+        self.refused("to the input 'b'", *run, "--in=b=i32:2", "--out=c", status=4)
+        self.refused("to the input 'a'", *run, "--same=b=a", "--same=c=a", status=4)
+        self.refused("--grid", *run, "--in=b=i32:2", "--out=c=3")
+
     def test_a_sweep_fails_if_any_variant_writes_astray(self):
         source = "kernel void k(global int *x) { x[0] += 1; x[AT] += 0 < AT; }"
         taskctl("copy", "[5]", "@x", "--dtype=i32")
@@ -331,6 +338,20 @@ class Recording(Case):
             "--set=by=1",
             "--record=grow.cl",
         )
+
+    def test_a_run_that_once_had_a_default_grid_keeps_it(self):
+        source = (
+            "kernel void k(global const int *by, global int *x) { x[get_global_id(0)] += *by; }"
+        )
+        run = ["submit", write("k.cl", source), "--in=by=[5]", "--inout=x=[1,2]", "--record=r"]
+        self.refused("--grid", *run)
+        self.refused("--grid", "replay", "r")
+        taskctl(*run, "--grid=2")
+        with zipfile.ZipFile("r") as new, zipfile.ZipFile("old", "w") as old:
+            earlier = json.loads(new.read("run.json")) | {"rank": 0, "grid": [0, 0, 0]}
+            for name in new.namelist():
+                old.writestr(name, json.dumps(earlier) if name == "run.json" else new.read(name))
+        self.assertEqual(as_json("replay", "old")["results"]["x"]["values"], [6, 7])
 
     def test_inspect_describes_a_recording(self):
         taskctl("submit", "grow.cl", "--inout=x=[1,2]", "--set=by=1", "--grid=2", "--record=r")

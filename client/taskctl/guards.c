@@ -121,8 +121,37 @@ static void close_guards(struct guarded *all, size_t count) {
     }
 }
 
+static bool is_same_as(const struct binding *binding, const struct binding *other) {
+    return binding->option == OPTION_SAME && strcmp(binding->value, other->name) == 0;
+}
+
+/* A kernel gets a private copy of an input that it could write, which would hide what it does to
+ * the input and its zones. So that input goes as --inout, through the parameter that can write it.
+ */
+static void expose_input(struct bindings *inside, struct binding *input,
+                         const chipd_signature *signature) {
+    struct binding *end = inside->all + inside->count, *writer = NULL;
+    for (struct binding *at = inside->all; at < end && writer != input; at++) {
+        const chipd_parameter *parameter;
+        if ((at == input || is_same_as(at, input)) &&
+            !chipd_signature_find(signature, at->name, &parameter) &&
+            parameter->direction == CHIPD_ANY_TAG)
+            writer = at;
+    }
+    if (!writer)
+        return;
+    for (struct binding *at = inside->all; at < end; at++)
+        if (is_same_as(at, input))
+            at->value = writer->name;
+    input->option = OPTION_SAME;
+    input->value = writer->name;
+    writer->option = OPTION_INOUT;
+    writer->array = input->array;
+}
+
 void run_guarded(struct submission *submission, struct trial *trial,
-                 void (*run)(const struct submission *, struct trial *, const chipd_args *)) {
+                 void (*run)(const struct submission *, struct trial *, const chipd_args *,
+                             const chipd_launch *)) {
     const struct bindings *given = &submission->bindings;
     struct bindings inside = *given;
     inside.all = memcpy(allocate(given->count * sizeof *inside.all), given->all,
@@ -135,7 +164,16 @@ void run_guarded(struct submission *submission, struct trial *trial,
         inside.all[i].array = all[i].tensor;
         inside.all[i].cast_to = (struct element_type){0};
     }
-    run(submission, trial, bindings_to_args(&inside, trial->signature));
+    /* The default grid follows the first written tensor, so it is fixed before inputs count as
+     * such. A run that is going to be refused goes as it is. */
+    chipd_launch launch = trial->launch;
+    if (!trial_is_composite(trial) && !launch_lacks_grid(submission, trial)) {
+        launch = launch_with_grid(submission, trial);
+        for (size_t i = 0; i < given->count; i++)
+            if (all[i].zone && given->all[i].option == OPTION_IN)
+                expose_input(&inside, &inside.all[i], trial->signature);
+    }
+    run(submission, trial, bindings_to_args(&inside, trial->signature), &launch);
 
     const char *findings = "";
     /* A sweep gathers the findings of all its variants. */

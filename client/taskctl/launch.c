@@ -3,6 +3,7 @@
 #include "sizes.h"
 #include "submission.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static uint32_t read_axes(const struct command *command, const struct variant *variant,
@@ -26,37 +27,84 @@ chipd_launch launch_from(const struct command *command, const struct variant *va
     return launch;
 }
 
-/* NULL unless the run writes through this parameter. */
-static const struct binding *written_through(const struct bindings *bindings,
-                                             const chipd_parameter *parameter) {
+/* The tensor that a parameter gets, under its own name or by --same; NULL if it gets none. */
+static const struct binding *tensor_at(const struct bindings *bindings,
+                                       const chipd_parameter *parameter) {
     const struct binding *same = bindings_find(bindings, parameter->name, OPTION_SAME, OPTION_SAME),
                          *binding = bindings_find(bindings, same ? same->value : parameter->name,
-                                                  OPTION_INOUT, OPTION_OUT);
-    return binding && binding_is_result(binding) && parameter->direction != CHIPD_IN ? binding
-                                                                                     : NULL;
+                                                  OPTION_IN, OPTION_OUT);
+    return binding && !binding->is_null ? binding : NULL;
 }
 
-static const char *grid_over(const struct binding *binding, const chipd_parameter *parameter) {
+/* A launch with one work-item for each of the kernel's elements in a tensor. */
+static chipd_launch grid_over(const struct binding *binding, const chipd_parameter *parameter) {
     const struct array *array = &binding->array;
+    chipd_launch launch = {.rank = 1};
     if (parameter->kind) {
-        const char *text = "";
-        for (uint32_t i = parameter->kind == CHIPD_IMAGE_2D ? 2 : 3; i--;)
-            text = format("%s%s%lld", text, *text ? "," : "", (long long)array->shape[i]);
-        return text;
+        launch.rank = parameter->kind == CHIPD_IMAGE_2D ? 2 : 3;
+        for (uint32_t i = 0; i < launch.rank; i++)
+            launch.grid[i] = (uint64_t)array->shape[launch.rank - 1 - i];
+        return launch;
     }
     struct element_type type = binding->cast_to.dtype ? binding->cast_to : array->type;
-    return format("%zu", array->count * type_bytes(type) / kernel_element_bytes(parameter, type));
+    launch.grid[0] = array->count * type_bytes(type) / kernel_element_bytes(parameter, type);
+    return launch;
+}
+
+/* The grid that the library chooses, by the first written tensor or else by the first tensor. Its
+ * rank is 0 if the library chooses none. */
+static chipd_launch default_grid(const struct submission *submission, const struct trial *trial) {
+    chipd_launch first = {0};
+    if (trial->launch.rank || trial->launch.block_dim || trial_is_composite(trial))
+        return first;
+    const chipd_parameter *parameter;
+    for (size_t i = 0; (parameter = chipd_signature_parameter(trial->signature, i)); i++) {
+        const struct binding *binding = tensor_at(&submission->bindings, parameter);
+        if (binding && binding_is_result(binding) && parameter->direction != CHIPD_IN)
+            return grid_over(binding, parameter);
+        if (binding && !first.rank)
+            first = grid_over(binding, parameter);
+    }
+    return first;
 }
 
 const char *launch_default_grid(const struct submission *submission, const struct trial *trial) {
-    if (trial->launch.rank || trial->launch.block_dim ||
-        chipd_callable_inspect(trial->callable)->format == CHIPD_SHARED_OBJECT)
-        return NULL;
+    chipd_launch launch = default_grid(submission, trial);
+    const char *text = NULL;
+    for (uint32_t i = 0; i < launch.rank; i++)
+        text = format("%s%s%" PRIu64, i ? text : "", i ? "," : "", launch.grid[i]);
+    return text;
+}
+
+chipd_launch launch_with_grid(const struct submission *submission, const struct trial *trial) {
+    chipd_launch launch = trial->launch, chosen = default_grid(submission, trial);
+    if (chosen.rank) {
+        launch.rank = chosen.rank;
+        memcpy(launch.grid, chosen.grid, sizeof launch.grid);
+    }
+    return launch;
+}
+
+static uint64_t count_items(const chipd_launch *launch) {
+    uint64_t items = 1;
+    for (uint32_t i = 0; i < launch->rank; i++)
+        items *= launch->grid[i];
+    return items;
+}
+
+bool launch_lacks_grid(const struct submission *submission, const struct trial *trial) {
+    chipd_launch chosen = default_grid(submission, trial);
+    if (!chosen.rank)
+        return false;
     const chipd_parameter *parameter;
     for (size_t i = 0; (parameter = chipd_signature_parameter(trial->signature, i)); i++) {
-        const struct binding *binding = written_through(&submission->bindings, parameter);
-        if (binding)
-            return grid_over(binding, parameter);
+        const struct binding *binding = tensor_at(&submission->bindings, parameter);
+        if (!binding || parameter->rank >= 0)
+            continue;
+        chipd_launch own = grid_over(binding, parameter);
+        if (own.rank > 1 && chosen.rank > 1 ? memcmp(own.grid, chosen.grid, sizeof own.grid) != 0
+                                            : count_items(&own) != count_items(&chosen))
+            return true;
     }
-    return NULL;
+    return trial->launch.offset[0] || trial->launch.offset[1] || trial->launch.offset[2];
 }

@@ -329,6 +329,9 @@ void verb_replay(const struct command *command) {
     const char *device = text_of(&recording, run, "device");
     submission_connect(&submission);
     trial_prepare(&submission, &trial);
+    /* Earlier releases had a default grid for tensors of any sizes. A run that had one keeps it. */
+    if (results_of(&recording) && launch_lacks_grid(&submission, &trial))
+        trial.launch = launch_with_grid(&submission, &trial);
     submission_run(&submission, &trial);
     watchdog_stop();
     compare_with_recorded(&submission, &recording, device);

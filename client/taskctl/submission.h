@@ -53,8 +53,12 @@ void profiling_report(const struct submission *submission, const struct trial *t
 
 /* launch.c. `variant` may be NULL. */
 chipd_launch launch_from(const struct command *command, const struct variant *variant);
-/* Such as "64": what the worker chooses by the first written tensor. NULL if it does not. */
+/* launch_default_grid() gives the grid that the library chooses, such as "64", or else NULL. */
 const char *launch_default_grid(const struct submission *submission, const struct trial *trial);
+/* launch_with_grid() gives the trial's launch with that grid written out. */
+chipd_launch launch_with_grid(const struct submission *submission, const struct trial *trial);
+/* launch_lacks_grid() says whether the library will refuse the trial for want of a grid. */
+bool launch_lacks_grid(const struct submission *submission, const struct trial *trial);
 
 /* trial.c */
 void trial_prepare(struct submission *submission, struct trial *trial);
@@ -67,7 +71,8 @@ void submission_rewind(struct submission *submission);
 /* guards.c: has `run` run it with every tensor between guard zones, and looks at those and at the
  * inputs. The results are delivered only if all is well. */
 void run_guarded(struct submission *submission, struct trial *trial,
-                 void (*run)(const struct submission *, struct trial *, const chipd_args *));
+                 void (*run)(const struct submission *, struct trial *, const chipd_args *,
+                             const chipd_launch *));
 
 /* sweep.c: tries every variant of the source, and gives the best one, prepared. Returns how those
  * differ that do, or NULL. */

@@ -119,11 +119,11 @@ static void check_run(const struct submission *submission, const struct trial *t
 }
 
 static void run_with(const struct submission *submission, struct trial *trial,
-                     const chipd_args *args) {
+                     const chipd_args *args, const chipd_launch *launch) {
     check_run(
         submission, trial,
         chipd_run(submission->worker, trial->callable, args,
-                  CHIPD_RUN_CONFIG(.launch = trial->launch, .queues = submission->queues,
+                  CHIPD_RUN_CONFIG(.launch = *launch, .queues = submission->queues,
                                    .priority = submission->priority,
                                    .timeout_ms = watchdog_ms_left(), .profile = submission->profile,
                                    .on_report = trial->is_quiet ? keep_report : show_printed,
@@ -136,7 +136,7 @@ void trial_run(struct submission *submission, struct trial *trial) {
     if (submission->check)
         run_guarded(submission, trial, run_with);
     else
-        run_with(submission, trial, trial->args);
+        run_with(submission, trial, trial->args, &trial->launch);
     trial->run_ms = 1e3 * (seconds_now() - started);
 }
 
