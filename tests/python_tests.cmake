@@ -20,7 +20,7 @@ function(python_test_names variable folder)
 endfunction()
 
 set(on_both_backends examples programs released)
-set(on_opencl binaries files kernels lifecycle samples submit users)
+set(on_opencl binaries compiler files kernels lifecycle samples submit users)
 python_test_names(names ${here})
 list(REMOVE_ITEM names manual)
 foreach(name ${names})

@@ -7,6 +7,7 @@ that a test starts.
 import ctypes
 import functools
 import os
+import re
 
 import chipd
 
@@ -15,10 +16,21 @@ as_cuda.argtypes, as_cuda.restype = [ctypes.c_char_p], ctypes.c_char_p
 make_kernel = chipd.Kernel.__init__
 
 
+def is_opencl_source(source):
+    is_text = isinstance(source, str) and not re.fullmatch(r"[^\n{]*\.\w+", source)
+    return is_text and "__global__" not in source
+
+
 @functools.wraps(make_kernel)
 def make_cuda_kernel(self, source, /, **options):
-    if isinstance(source, str) and "kernel void" in source and not options.get("format"):
-        source = as_cuda(source.encode()).decode()
+    if is_opencl_source(source) and not options.get("format"):
+        # CUDA's own headers have templates of a T, which a macro of that name would break.
+        if "T" in (defines := options.get("defines") or {}):
+            options["defines"] = {
+                "TYPE" if name == "T" else name: defines[name] for name in defines
+            }
+            source = re.sub(r"\bT\b", "TYPE", source)
+        source, options["format"] = as_cuda(source.encode()).decode(), "cuda_c"
     make_kernel(self, source, **options)
 
 
