@@ -1,13 +1,15 @@
 """Building, storing and inspecting callables, and the operator's calls."""
 
+import enum
 import json
 import pickle
 import subprocess
+from fractions import Fraction
 
 import chipd
 import numpy as np
 import pytest
-from helpers import ADD, BUILD, DEVICE, ENDLESS, MOODY, ROOT, eventually, floats, same
+from helpers import ADD, BUILD, ENDLESS, MOODY, ROOT, eventually, floats, same
 
 VECTOR = ROOT / "examples/vector"
 
@@ -32,6 +34,60 @@ def test_a_kernel_with_headers_is_saved_loaded_and_pickled(worker, tmp_path):
     assert worker.register(loaded)() == 15
     built = worker.compile_for_device(loaded)
     assert worker.info.device.name in built.device and worker.register(built)() == 15
+
+
+class Mode(str, enum.Enum):
+    FAST = "7"
+
+
+@pytest.mark.parametrize(
+    "value, condition",
+    [
+        (True, "V == 1"),
+        (np.False_, "V == 0"),
+        (np.uint8(200), "V == 200"),
+        (-(2**63), "V == LONG_MIN && V < 0 && sizeof(V) == 8"),
+        (2**64 - 1, "V == ULONG_MAX"),
+        (1e-3, "V == 1e-3"),
+        (np.float32(0.1), "V == 0.1f && sizeof(V) == 4"),
+        (float("inf"), "V == INFINITY"),
+        (-np.inf, "1 - V == INFINITY"),
+        (np.float32("nan"), "isnan(V)"),
+        ('"it\'s a" " b"', "sizeof(V) == 9"),
+        ("", "V 1"),
+        (Mode.FAST, "V == 7"),
+    ],
+)
+def test_a_macro_has_the_value_that_python_has(worker, value, condition):
+    source = f"kernel void k(global int *x) {{ *x = {condition}; }}"
+    assert worker.kernel(source, defines={"V": value})(chipd.out(shape=())) == 1
+
+
+@pytest.mark.parametrize(
+    "defines",
+    [{"V": each} for each in (None, (1, 2), Fraction(1, 2), 2**64, b"1", "1\n2", "1 \\")]
+    + [{"V=1": 2}],
+    ids=repr,
+)
+def test_a_macro_that_c_would_misread_is_refused(defines):
+    for make in chipd.Kernel, chipd.Composite:
+        with pytest.raises(chipd.ArgumentError, match="macro"):
+            make("int run() {}", defines=defines)
+
+
+def test_options_as_a_list_and_names_in_capitals(worker, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my headers").mkdir()
+    (tmp_path / "my headers/a.h").write_text("#define A 1")
+    options = ["-cl-mad-enable", "-I", "my headers", "-DB=1 + 1", "-D C=4", "-DD=8 -DE=16"]
+    for name in "K.CL", "k.ocl":
+        (tmp_path / name).write_text(
+            '#include "a.h"\nkernel void k(global int *x) { *x = A + B + C + D + E; }'
+        )
+        assert worker.kernel(name, options=options)(chipd.out(shape=())) == 31
+    (tmp_path / "O.C").write_bytes((VECTOR / "vector.c").read_bytes())
+    children = [chipd.Kernel(VECTOR / f"{name}.cl") for name in ("add", "add_scalar", "multiply")]
+    same(worker.register(chipd.Composite("O.C", children))(floats(2), floats(3)), floats(47))
 
 
 def test_a_composite_is_what_taskctl_packs(worker, tmp_path):
@@ -69,7 +125,7 @@ def test_a_composite_with_no_signature_takes_arguments_by_position(worker):
         (lambda: chipd.Kernel("missing.cl"), chipd.FileError, "missing.cl"),
         (lambda: chipd.Composite("missing.c"), OSError, "missing.c"),
         (lambda: chipd.load("a\0b"), chipd.ArgumentError, "zero byte"),
-        (lambda: chipd.loads(bytes(chipd.Kernel(ADD))[:-1]), chipd.CallableError, ""),
+        (lambda: chipd.loads(bytes(chipd.Kernel(ADD))[:-1]), chipd.CallableError, "truncated"),
         (lambda: chipd.Kernel(ADD, signature="in a: what"), chipd.ArgumentError, "what"),
         (lambda: chipd.Kernel(ADD, entyr="add"), TypeError, "entyr"),
         (lambda: chipd.Kernel(ADD).combine(chipd.Kernel(ADD)), chipd.UsageError, "CUDA"),
@@ -80,7 +136,7 @@ def test_a_composite_with_no_signature_takes_arguments_by_position(worker):
     ],
 )
 def test_what_is_wrong_is_named(make, error, text):
-    with pytest.raises(error, match=text or None):
+    with pytest.raises(error, match=text):
         make()
 
 
@@ -116,10 +172,11 @@ def test_the_operators_calls(daemons):
         worker.zeros(1).publish("x")
         worker.reset()
         assert worker.residents() == []
+        device = worker.info.device
         worker.release(drain=1)
         assert worker.status().state == "no device"
         with pytest.raises(chipd.NoDeviceError):
             moody(chipd.inout(floats(0)), 0)
         worker.bind()
         assert moody(chipd.inout(floats(0)), 0) == 1
-        assert DEVICE != "cpu" or worker.info.device == worker.info.devices[1]
+        assert worker.info.device == device

@@ -53,8 +53,8 @@ def test_arguments_go_by_position_by_name_or_as_a_list(add):
         (lambda add, a: add(a, a.astype("f8"), chipd.out()), "'b'.*f64"),
         (lambda add, a: add(a, "text", chipd.out()), "'b': this str is no tensor"),
         (lambda add, a: add(a, object(), chipd.out()), "'b': this object is no tensor"),
-        (lambda add, a: add(a, [[1], [2, 3]], chipd.out()), "'b': it is not made of f32"),
-        (lambda add, a: add(a, [1e39, 1], chipd.out()), "'b': it is not made of f32"),
+        (lambda add, a: add(a, [[1], [2, 3]], chipd.out()), "'b': its rows differ in length"),
+        (lambda add, a: add(a, [1e39, 1], chipd.out()), "'b': 1e.39 does not fit in f32"),
         (lambda add, a: add(a, a.astype("m8[s]"), chipd.out()), "'b'.*timedelta"),
         (lambda add, a: add(a, a, chipd.out([0, 0])), "'c': it is read-only"),
         (lambda add, a: add(a, a, chipd.out(np.broadcast_to(a, 2))), "'c': it is read-only"),
@@ -102,22 +102,68 @@ def test_declared_outputs_are_made_and_come_in_the_parameters_order(worker):
         ("uchar", np.array(7, ">i4"), 7),
         ("long", 2.5, None),
         ("float", 2**70, 2.0**70),
+        ("float", 2**24 + 1, None),
+        ("float", np.int64(2**24 + 1), None),
+        ("float", 2**70 + 1, None),
+        ("float", 2**70 + 2**20, None),
+        pytest.param("float", 10**5000, None, id="huge"),
+        ("float", np.int64(3), 3),
         ("float", np.float16(1.5), 1.5),
         ("float", np.float64(0.1), np.float32(0.1)),
         ("float", chipd.word(0x40000000), 2),
         ("float2", 1 + 2j, [1, 2]),
         ("float2", (3, 4.5), [3, 4.5]),
         ("float2", 7, [7, 7]),
+        ("float2", (0.5, 2**24 + 1), None),
+        ("float2", np.array([1, 2**24 + 1]), None),
+        ("float2", (1e39, 0), None),
+        ("ulong2", (2**63 + 1, 1), [2**63 + 1, 1]),
+        ("long2", (2**62 + 1, 1.0), [2**62 + 1, 1]),
+        ("long2", (1, 2.5), None),
     ],
 )
 def test_a_scalar_is_converted_by_value_or_refused(worker, spelled, given, wanted):
     keep = worker.kernel(KEEP, defines={"T": spelled})
-    kept = chipd.out(shape=2 if spelled == "float2" else ())
+    kept = chipd.out(shape=2 if spelled.endswith("2") else ())
     if wanted is None:
         with pytest.raises(chipd.ArgumentError, match="'value'"):
             keep(given, kept)
     else:
         assert keep(given, kept).tolist() == wanted
+
+
+def pyopencl_vector(element, *lanes):
+    """What pyopencl's make_float3 and its siblings return."""
+    names = [f"s{at}" for at in range(len(lanes))] + ["padding0"] * (len(lanes) == 3)
+    titles = [*"xyzw"[: len(lanes)], *[None] * 16][: len(names)]
+    dtype = np.dtype({"names": names, "formats": [element] * len(names), "titles": titles})
+    return np.array((*lanes, 0)[: len(names)], dtype)
+
+
+@pytest.mark.parametrize(
+    "spelled, element, count", [("float3", "f4", 3), ("int2", "i4", 2), ("uchar16", "u1", 16)]
+)
+def test_pyopencls_vectors_go_by_value(worker, spelled, element, count):
+    keep, lanes = worker.kernel(KEEP, defines={"T": spelled}), range(1, count + 1)
+    vector = pyopencl_vector(element, *lanes)
+    for given in vector, vector[()]:
+        assert keep(given, chipd.out(np.zeros(1, vector.dtype)))[0].tolist()[:count] == (*lanes,)
+    for wrong in pyopencl_vector(element, 1, 2, 3, 4), np.zeros((), [("id", element)]):
+        with pytest.raises(chipd.ArgumentError, match="'value'"):
+            keep(wrong, chipd.out(np.zeros(1, vector.dtype)))
+
+
+def test_a_misspelt_name_gets_a_short_suggestion(worker):
+    parameters = ", ".join(f"float {name}_{at}" for at in range(38) for name in ("gain", "offset"))
+    function = worker.kernel(f"kernel void k({parameters}) {{}}")
+    for way in function, function.submit:
+        with pytest.raises(chipd.ArgumentError) as raised:
+            way(ofset_37=1)
+        assert str(raised.value) == "there is no parameter 'ofset_37'; did you mean 'offset_37'?"
+    with pytest.raises(chipd.ArgumentError, match="'gain_0', .* and 64 more$"):
+        function(zzz=1)
+    with pytest.raises(TypeError, match="did you mean 'grid'"):
+        function.configure(gird=1)
 
 
 def test_structs_by_value_and_as_arrays(worker):
@@ -154,7 +200,7 @@ def test_a_sampler(worker):
     )
     image = floats(2, 0, 0, 0, 4, 0, 0, 0).reshape(1, 2, 4)
     how = chipd.Sampler.LINEAR | chipd.Sampler.CLAMP_TO_EDGE
-    assert function(image, how, chipd.out(shape=())) == 3
+    assert function.configure(grid=1)(image, how, chipd.out(shape=())) == 3
 
 
 def test_what_a_kernel_prints_is_printed_and_reported(worker, capsys):
@@ -162,6 +208,23 @@ def test_what_a_kernel_prints_is_printed_and_reported(worker, capsys):
     assert function(1) is None
     assert function.submit(2).report.printed == "n is 2\n"
     assert capsys.readouterr().out == "n is 1\nn is 2\n"
+
+
+def test_printed_text_and_names_cannot_command_a_terminal(worker, capsys, tmp_path):
+    source = r'kernel void k() { printf("\033[2J\r\342\200\256é\t.\n"); }'
+    function = worker.kernel(source).configure(grid=1)
+    function()
+    assert function.submit().report.printed == "\x1b[2J\r\u202eé\t.\n"
+    assert capsys.readouterr().out == 2 * "\\x1b[2J\\r\\u202eé\t.\n"
+    assert repr(chipd.Args(**{"a\n\x1b": 1})) == "chipd.Args(a\\n\\x1b=1)"
+    for fail in (
+        lambda: chipd.Composite(tmp_path / "\x1b\u202e.c"),
+        lambda: chipd.Composite("#error \x1b\u202e\n"),
+        lambda: chipd.Group([tmp_path / "\x1b\u202e.sock"]),
+    ):
+        with pytest.raises(chipd.Error) as raised:
+            fail()
+        assert not set(str(raised.value)) & set("\x1b\u202e")
 
 
 def test_a_profile_has_the_graph(worker):

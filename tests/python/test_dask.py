@@ -127,6 +127,14 @@ def test_mistakes_come_out_before_any_task():
             make()
 
 
+def test_a_task_takes_literals_exactly_and_refuses_masked_arrays(client):
+    moody = chipd.dask.Function(chipd.Kernel(MOODY))
+    same(moody.submit(client, x=chipd.inout([1, 2]), how=0).result(), floats(2, 3))
+    for wrong in [2**24 + 1], np.ma.array(floats(1, 2), mask=[0, 1]):
+        future = moody.submit(client, x=chipd.inout(wrong), how=0)
+        assert isinstance(future.exception(), chipd.ArgumentError)
+
+
 def test_without_a_cluster_threads_share_a_connection(daemons, monkeypatch):
     monkeypatch.setenv("CHIPD_WORKER", str(daemons[0].path))
     same(product().compute(scheduler="threads"), A @ B)

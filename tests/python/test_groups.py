@@ -6,7 +6,7 @@ import subprocess
 
 import chipd
 import pytest
-from helpers import ADD, BUILD, CRASH, DEVICE, ENDLESS, MOODY, floats
+from helpers import ADD, BUILD, CRASH, ENDLESS, MOODY, floats
 
 
 @pytest.fixture
@@ -20,8 +20,8 @@ def moods(*hows):
     return [{"x": chipd.inout(floats(0)), "how": how} for how in hows]
 
 
-def test_each_member_gets_its_own_arguments(group):
-    assert DEVICE != "cpu" or [w.info.device.selector[-1] for w in group] == ["0", "1"]
+def test_each_member_gets_its_own_arguments(group, daemons):
+    assert [w.status().supervisor_pid for w in group] == [each.process.pid for each in daemons]
     add = group.kernel(ADD).configure(profile=1)
     weights = [worker.upload(floats(10 * at)) for at, worker in enumerate(group)]
     each = [[weights[0], [1], chipd.out()], chipd.Args(weights[1], b=[2], c=chipd.out())]

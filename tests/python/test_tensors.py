@@ -4,7 +4,9 @@ import array
 import ctypes
 import gc
 import mmap
+import operator
 import pickle
+import warnings
 
 import chipd
 import ml_dtypes
@@ -93,7 +95,7 @@ def test_bytes_and_mappings(worker):
 def test_bf16_and_the_f8s(worker, add):
     halves = np.array([3.14, -2], ml_dtypes.bfloat16)
     bits = worker.kernel(BITS)
-    assert bits(halves, chipd.out()).tolist() == [0x4049, 0xC000]
+    assert bits(halves, chipd.out(dtype="u16")).tolist() == [0x4049, 0xC000]
     same(bits(OnlyDLPack(halves.view("u2"), code=4), chipd.out(dtype="bf16")), halves)
     for small in ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2:
         result = np.zeros(2, small)
@@ -103,6 +105,111 @@ def test_bf16_and_the_f8s(worker, add):
     assert keep(halves[0], chipd.out(shape=())) == 3.140625
 
 
+class WithUnit(np.ndarray):
+    def __array_ufunc__(self, *arguments, **options):
+        return NotImplemented
+
+
+class GivesMasked:
+    def __array__(self, dtype=None, copy=None):
+        return np.ma.array(floats(1, 2), mask=[0, 1])
+
+
+@pytest.mark.parametrize(
+    "given, text",
+    [
+        (np.ma.array(floats(1, 2), mask=[0, 1]), "masked"),
+        ([np.ma.array(np.float32(1), mask=True), 2], "masked"),
+        ([1, np.ma.masked], "masked"),
+        (GivesMasked(), "masked"),
+        (floats(1, 2).view(WithUnit), "WithUnit may mean more"),
+        (np.datetime64("2020-01-01"), "datetime"),
+        ([np.timedelta64(1, "ns"), np.timedelta64(2, "ns")], "timedelta"),
+    ],
+)
+def test_what_means_more_than_its_bytes_is_refused(worker, add, given, text):
+    anything = worker.kernel("kernel void k(global const void *x) {}").configure(grid=1)
+    for use in (
+        lambda: anything(given),
+        lambda: add(floats(1, 2), given, chipd.out()),
+        lambda: add.submit(floats(1, 2), floats(1, 2), chipd.inout(given)),
+        lambda: worker.upload(given),
+        lambda: worker.zeros(2).__setitem__(..., given),
+        lambda: chipd.copy(floats(0, 0), given),
+    ):
+        with pytest.raises(chipd.ArgumentError, match=text):
+            use()
+
+
+def test_subclasses_that_are_their_elements_go_both_ways(add, tmp_path):
+    mapped = np.memmap(tmp_path / "x", "f4", "w+", shape=2)
+    assert add(floats(1, 2).view(np.recarray), [1, 1], chipd.out(mapped)) is mapped
+    assert mapped.tolist() == [2, 3]
+
+
+@pytest.mark.filterwarnings("ignore:A builtin ctypes object")
+def test_a_packed_ctypes_struct_is_not_taken_for_an_integer(worker):
+    class Packed(ctypes.Structure):
+        _pack_, _fields_ = 1, [("a", ctypes.c_float), ("b", ctypes.c_int32)]
+
+    longs = worker.kernel(BITS.replace("ushort", "ulong"))
+    with pytest.raises(chipd.ArgumentError, match="'x'"):
+        longs((Packed * 2)(), chipd.out(np.zeros(2, "uint64")))
+
+
+QUESTIONS = {
+    "bool": bool,
+    "== 0": lambda x: x == 0,
+    "!= 0": lambda x: x != 0,
+    "reflected ==": lambda x: 0 == x,
+    "== itself": lambda x: x == x[...],
+    "== an array": lambda x: np.zeros(x.shape) == x,
+    "<": lambda x: x < 1,
+    "<=": lambda x: x <= 0,
+    ">": lambda x: x > 0,
+    ">=": lambda x: x >= 1,
+    "in": lambda x: 0 in x,
+    "len": len,
+    "iter": lambda x: [each.tolist() for each in x],
+    "complex": lambda x: complex(x[(0,) * x.ndim]),
+    "float": lambda x: float(x[(0,) * x.ndim]),
+    "int": lambda x: int(x[(0,) * x.ndim]),
+    "index": operator.index,
+    "hash": hash,
+    "item": lambda x: x.item(),
+    "tolist": lambda x: x.tolist(),
+    "dtype": lambda x: (x.dtype == np.float32, x.dtype == "int32", x.dtype != "f4"),
+}
+
+
+@pytest.mark.parametrize("ask", QUESTIONS.values(), ids=QUESTIONS)
+def test_a_resident_tensor_gives_numpys_answers(worker, ask):
+    for given in floats(0), floats(np.nan), floats(), GRID, np.array(0, "i4"), np.array(2.5):
+        resident = worker.upload(given)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("error")
+                wanted = ask(given)
+        except (TypeError, ValueError, IndexError, DeprecationWarning):
+            with pytest.raises((TypeError, ValueError, IndexError)):
+                ask(resident)
+        else:
+            np.testing.assert_equal(ask(resident), wanted)
+            assert np.shape(ask(resident)) == np.shape(wanted)
+
+
+def test_no_cast_of_a_view_is_dropped(worker):
+    whole = worker.upload(floats(1.5, -2.5)).astype("i32")
+    same(worker.upload(whole, "f32").numpy(), floats(1, -2))
+    chipd.copy(result := floats(0, 0), whole)
+    same(result, floats(1, -2))
+    for use in lambda: whole.astype("f32"), lambda: worker.submit_copy(result, whole):
+        with pytest.raises(chipd.ArgumentError, match="i32"):
+            use()
+    records = chipd.tensor(np.array([(1.5,)], [("a", "f4")])).astype("{a: i32}")
+    same(records["a"].numpy(), np.array([1], "i4"))
+
+
 def test_dlpack_of_another_device_or_type_is_refused():
     with pytest.raises(chipd.ArgumentError, match="move it to the CPU"):
         chipd.tensor(OnlyDLPack(GRID, device=2))
@@ -110,27 +217,7 @@ def test_dlpack_of_another_device_or_type_is_refused():
         chipd.tensor(OnlyDLPack(GRID, code=3))
 
 
-def test_pytorch(worker, add):
-    torch = pytest.importorskip("torch")
-    x = torch.arange(6.0).reshape(2, 3)
-    result = torch.zeros(2, 3, dtype=torch.bfloat16).T
-    add(
-        x.clone().requires_grad_().T,
-        chipd.in_(x.T.bfloat16(), "f32"),
-        chipd.out(result, torch.float32),
-    )
-    assert torch.equal(result.float(), 2 * x.T)
-    same(chipd.tensor(torch.tensor([1 + 2j]).conj().imag).numpy(), floats(-2))
-    assert chipd.tensor(x.to(torch.float8_e4m3fn)).dtype == chipd.dtype("f8e4m3")
-    with pytest.raises(chipd.ArgumentError, match="read-only"):
-        add(x, x, chipd.out(x.clone().requires_grad_()))
-
-
-def test_types_and_records():
-    assert chipd.dtype("i8").numpy == np.int8 and chipd.dtype("float16") is chipd.dtype(np.half)
-    for wrong in "f4", np.longdouble, object(), "{a: what}":
-        with pytest.raises(chipd.ArgumentError):
-            chipd.dtype(wrong)
+def test_records():
     inner = np.dtype([("low", "u1"), ("high", ">i4")], align=True)
     outer = np.dtype([("tag", "S3"), ("m", "f8", (2, 2)), ("a range", inner)])
     own = chipd.dtype(outer)
@@ -233,13 +320,14 @@ def test_a_shared_array_lives_as_long_as_its_views_and_longer_than_the_connectio
         worker.kernel(ADD)(row, row, chipd.out(row))
     row += 1
     assert set(row) == {3}
+    assert "chipd-shared" in open("/proc/self/maps").read()
     del row
     assert "chipd-shared" not in open("/proc/self/maps").read()
 
 
 def test_copy_and_fill_on_the_host():
     result = np.zeros(5, "u1")
-    chipd.copy(result, [60025, -3.9, np.nan, 1e30, 2.9])
+    chipd.copy(result, np.array([60025, -3.9, np.nan, 1e30, 2.9]))
     assert result.tolist() == [255, 0, 0, 255, 2]
     chipd.fill(result[::2], 9)
     assert result.tolist() == [9, 0, 9, 255, 9]

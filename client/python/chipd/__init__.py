@@ -5,6 +5,8 @@ with chipd.connect() as worker:
     add(a=a, b=b, c=chipd.out(c))
 """
 
+import numpy as _np
+
 from . import _errors, _native, _reports
 from ._arguments import Args, Argument, Sampler, in_, inout, local, out, same, word
 from ._callables import Callable, Child, Composite, Kernel, include_dir, load, loads
@@ -114,7 +116,7 @@ __all__ = [
     "word",
 ]
 
-_native.setup(_errors.make_error, _reports.echo, Tensor, Argument)
+_native.setup(_errors.make_error, _reports.echo, Tensor, Argument, _np.ndarray, _np.generic)
 
 # So tracebacks and pickles show the public names.
 for _name in __all__:

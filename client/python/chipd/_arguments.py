@@ -12,6 +12,7 @@ from ._dtypes import DType, DTypeLike
 from ._errors import ArgumentError
 from ._signatures import IN, INOUT, LOCAL, OUT
 from ._tensors import NO_ZERO, Shape, ShapeLike, shape_of
+from ._text import safe_line
 
 WORD, SAME = 100, 101
 _MAKERS = {IN: "in_", OUT: "out", INOUT: "inout", LOCAL: "local", WORD: "word", SAME: "same"}
@@ -74,7 +75,7 @@ def out(
     """Starts as zeros, or undefined if not `zero`, and comes back. The kernel sees it as `dtype`.
 
     With no tensor, a new array is made. Its type and shape are those given, else the signature's,
-    else the first input's.
+    else the first input's: it gets as many of the kernel's elements as that input has.
     """
     flags = 0 if zero else NO_ZERO
     if tensor is not None and dtype is None and shape is None:
@@ -149,5 +150,5 @@ class Args:
             self.positional[which] = value
 
     def __repr__(self) -> str:
-        named = (f"{name}={_briefly(value)}" for name, value in self.named.items())
+        named = (f"{safe_line(name)}={_briefly(value)}" for name, value in self.named.items())
         return f"chipd.Args({', '.join([*map(_briefly, self.positional), *named])})"

@@ -13,7 +13,9 @@ from typing import NamedTuple, Self, TypeAlias, TypedDict, Unpack
 
 from . import _native
 from ._errors import ArgumentError, BuildError, FileError
+from ._options import command_line, preprocessor_flags
 from ._signatures import Signature, describe_signature
+from ._text import check_options, safe_line
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = str | bytes | os.PathLike[str]
@@ -32,9 +34,12 @@ def encode_path(path: PathLike) -> bytes:
 
 
 def _as_path(source: Source) -> Path | None:
-    """No source is one line that ends as a file's name does."""
+    """A string is a path if it cannot hold a function, and names a file or ends as one does."""
     if isinstance(source, str):
-        return Path(source) if source.endswith(_SUFFIXES) and not set(source) & set("\n{") else None
+        if set(source) & set("\n{"):
+            return None
+        is_path = source.lower().endswith(_SUFFIXES) or os.path.isfile(source)
+        return Path(source) if is_path else None
     return Path(source) if isinstance(source, os.PathLike) else None
 
 
@@ -43,12 +48,6 @@ def _as_bytes(source: Source) -> bytes:
         return source.encode()
     assert not isinstance(source, os.PathLike)
     return bytes(memoryview(source))
-
-
-def _flags(defines: Mapping[str, object] | None, include: Iterable[PathLike]) -> list[str]:
-    macros = [f"-D{name}={value}" for name, value in (defines or {}).items()]
-    folders = [include] if isinstance(include, str | os.PathLike) else include
-    return macros + [f"-I{os.fspath(folder)}" for folder in folders]
 
 
 class Callable:
@@ -115,7 +114,7 @@ class Callable:
     def __repr__(self) -> str:
         label = ":".join(filter(None, [self.name, self.entry])) or self.format
         declared = "" if self.signature is None else f" ({self.signature})"
-        return f"<chipd.{type(self).__name__} {label}{declared} {self.hash[:12]}>"
+        return f"<chipd.{type(self).__name__} {safe_line(label)}{declared} {self.hash[:12]}>"
 
 
 class KernelOptions(TypedDict, total=False):
@@ -124,12 +123,13 @@ class KernelOptions(TypedDict, total=False):
     signature: str | None
     """Adds directions and shapes to what the compiled kernel reveals."""
     defines: Mapping[str, object] | None
+    """Macros. A value is a number, a bool, or C as a string."""
     include: Sequence[PathLike]
     """Folders of headers."""
     headers: Mapping[str, str]
     """Their texts, by name."""
-    options: str
-    """More for the compiler."""
+    options: str | Sequence[str]
+    """More for the compiler: a command line, or a list of its words."""
     name: str | None
     """For messages."""
     format: str | None
@@ -140,22 +140,21 @@ class Kernel(Callable):
     """From a source or a binary for either backend, or the path of one."""
 
     def __init__(self, source: Source, /, **options: Unpack[KernelOptions]) -> None:
-        if unknown := options.keys() - KernelOptions.__optional_keys__:
-            raise TypeError(f"a kernel has no option {', '.join(sorted(unknown))}")
+        check_options("a kernel", options, KernelOptions.__optional_keys__)
         codes = {None: 0} | {name: code for code, name in _FORMATS.items()}
         if options.get("format") not in codes:
             raise ArgumentError(f"a format is one of {', '.join(_FORMATS.values())}")
         path = _as_path(source)
-        flags = _flags(options.get("defines"), options.get("include", ()))
+        flags = preprocessor_flags(options.get("defines"), options.get("include"))
         handle = _native.kernel_create(
             None if path else _as_bytes(source),
             encode_path(path) if path else None,
             codes[options.get("format")],
             options.get("name"),
             options.get("entry"),
-            f"{shlex.join(flags)} {options.get('options', '')}".strip(),
+            f"{shlex.join(flags)} {command_line(options.get('options'))}".strip(),
             options.get("signature"),
-            tuple(options.get("headers", {}).items()),
+            tuple((options.get("headers") or {}).items()),
         )
         super().__init__(handle)
 
@@ -213,6 +212,8 @@ def _compile(source: Path | bytes, flags: list[str]) -> bytes:
             *fixed.split(),
             f"-I{include_dir()}",
             f"-o{made}",
+            # A compiler takes a name that ends in a capital .C for C++.
+            *(["-xc"] if path.suffix == ".C" else []),
             str(path),
             "-lm",
         ]
@@ -221,7 +222,7 @@ def _compile(source: Path | bytes, flags: list[str]) -> bytes:
         except OSError as error:
             raise BuildError(f"cannot run {compiler[0]}: {error.strerror}; set $CC") from error
         if done.returncode:
-            raise BuildError(f"{path.name}: the build failed:\n{done.stderr.strip()}")
+            raise BuildError(f"{safe_line(path.name)}: the build failed:\n{done.stderr.strip()}")
         return made.read_bytes()
 
 
@@ -262,9 +263,11 @@ class Composite(Callable):
         try:
             binary = path.read_bytes() if path else _as_bytes(orchestration)
         except OSError as error:
-            raise FileError(f"cannot read {path}: {error.strerror}") from error
+            raise FileError(f"cannot read {safe_line(path)}: {error.strerror}") from error
         if not binary.startswith(b"\x7fELF"):
-            binary = _compile(path or binary, _flags(defines, include))
+            binary = _compile(path or binary, preprocessor_flags(defines, include))
+        elif defines:
+            raise ArgumentError("the orchestration is compiled already, so it takes no defines")
         name = name or (path.name if path else None)
         super().__init__(_native.composite_create(binary, name, entry, signature, listed))
 

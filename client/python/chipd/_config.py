@@ -74,6 +74,7 @@ def make_plan(callable: Callable, signature: Signature | None, config: Config) -
         names,
         {name: index for index, name in enumerate(names)},
         bytes(_CODES[each.direction] for each in signature or ()),
+        bytes(each.dtype._code if each.dtype else 0 for each in signature or ()),
         0 if config.grid is None else len(shape_of(config.grid)),
         _sizes("grid", config.grid),
         _sizes("block", config.block),

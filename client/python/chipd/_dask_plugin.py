@@ -17,6 +17,7 @@ from ._callables import Callable
 from ._config import Config
 from ._errors import DeliveryError, Error, NoDeviceError, OutcomeUnknownError, UnreachableError
 from ._functions import Function
+from ._text import safe_line
 from ._worker import ConnectOptions, Worker
 
 T = TypeVar("T")
@@ -131,7 +132,7 @@ class Plugin(distributed.WorkerPlugin):
         self.options = options
 
     def __repr__(self) -> str:
-        return f"<chipd.dask.Plugin for {self.url or 'the worker of each host'}>"
+        return f"<chipd.dask.Plugin for {safe_line(self.url or 'the worker of each host')}>"
 
     async def setup(self, worker: distributed.Worker) -> None:
         url = self.url and self.url.replace("{name}", str(worker.name))

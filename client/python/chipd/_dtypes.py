@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import functools
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +14,7 @@ import numpy.typing as npt
 
 from . import _native
 from ._errors import ArgumentError, UnsupportedError
+from ._text import safe_line
 
 BIG_ENDIAN, TEXT = 2, 8
 RECORD = 18
@@ -23,6 +27,11 @@ _IN_NUMPY = {
     **{f"c{bits}": f"complex{bits}" for bits in (64, 128)},
 }
 _IN_ML_DTYPES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
+# Each is one byte in chipd and eight in NumPy.
+_AMBIGUOUS = {"i8": ("int8", "int64"), "u8": ("uint8", "uint64")}
+_AMBIGUOUS_FIELD = re.compile(r":\s*>?[iu]8(?!\d)")
+# Each has 32 bits in a kernel and 64 in NumPy.
+_WIDER_IN_NUMPY = {"float": ("f32", "f64"), "int": ("i32", "i64"), "uint": ("u32", "u64")}
 
 
 @dataclass(frozen=True)
@@ -37,25 +46,51 @@ class Field:
     is_text: bool = False
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class DType:
     """An element type or a record. `chipd.dtype` makes one."""
 
     name: str
     """Such as "f32", or a record's text."""
     itemsize: int
-    fields: tuple[Field, ...] = field(compare=False)
-    _code: int = field(compare=False)
-    _record: _native._Record | None = field(compare=False)
+    fields: tuple[Field, ...]
+    _code: int
+    _record: _native._Record | None
+    _is_ambiguous: bool = False
+    """Whether it was written as "i8" or "u8", by someone who may have meant NumPy's eight bytes."""
+    _has_ambiguous_fields: bool = False
+    """The same for the text of a record."""
+    _tuple_order: tuple[str, ...] = ()
+    """The names of the fields as NumPy lists them, which need not be by rising offset."""
 
     def __str__(self) -> str:
-        return self.name
+        return safe_line(self.name)
 
     def __repr__(self) -> str:
         return f"chipd.dtype({self.name!r})"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return dtype, (self.name,)
+        if self._is_ambiguous or self._has_ambiguous_fields:
+            return dtype, (self.name,)
+        return of_code, (self._code, self.name if self.is_record else None)
+
+    def __eq__(self, other: Any) -> bool:
+        """It equals any spelling of the same type, as NumPy's types do."""
+        try:
+            return other is not None and self.name == dtype(other).name
+        except ArgumentError:
+            return False
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @property
+    def is_record(self) -> bool:
+        return self._record is not None
+
+    @property
+    def is_complex(self) -> bool:
+        return self.name in ("c64", "c128")
 
     @functools.cached_property
     def numpy(self) -> np.dtype[Any]:
@@ -109,14 +144,58 @@ def _flags_of(flags: int) -> tuple[bool, bool]:
     return bool(flags & BIG_ENDIAN), bool(flags & TEXT)
 
 
+def ambiguity(given: DType, risk: str) -> ArgumentError:
+    """Returns the error for an "i8" or a "u8" in a place where its two meanings differ."""
+    narrow, wide = _AMBIGUOUS[given.name]
+    return ArgumentError(
+        f'"{given}" is ambiguous: it is one byte in chipd and eight in NumPy, and {risk}. '
+        f'Write "{narrow}" for one byte, or "{wide}" ("{given.name[0]}64") for eight'
+    )
+
+
+def _check_fields(own: DType, wanted: DType) -> None:
+    given = {each.name: each.dtype for each in own.fields}
+    for field in wanted.fields:
+        if source := given.get(field.name):
+            if field.dtype.name in _AMBIGUOUS and source.name in ("i64", "u64"):
+                raise ambiguity(field.dtype, f"the field {field.name!r} is {source}")
+            _check_fields(source, field.dtype)
+
+
+def check_cast(own: DType, wanted: DType) -> None:
+    """Refuses "i8" or "u8" as the new type of integers that have eight bytes."""
+    if wanted._is_ambiguous and own.name in ("i64", "u64"):
+        raise ambiguity(wanted, f"the tensor is {own}")
+    if wanted._has_ambiguous_fields:
+        _check_fields(own, wanted)
+
+
 @functools.lru_cache(maxsize=1024)
 def _parse(text: str) -> DType:
+    if text in _AMBIGUOUS:
+        return dataclasses.replace(_BY_NAME[text], _is_ambiguous=True)
     if found := _BY_NAME.get(text) or _BY_LONG_NAME.get(text):
         return found
     if "{" in text:
         return _from_record(_native.record_parse(text))
-    # Not NumPy's short codes, since "i8" and "f16" mean something else there.
-    raise ArgumentError(f"{text!r} is not a record or one of {', '.join(_BY_NAME)}")
+    if text in _WIDER_IN_NUMPY:
+        narrow, wide = _WIDER_IN_NUMPY[text]
+        raise ArgumentError(
+            f'"{text}" is ambiguous: write "{narrow}" for a kernel\'s, or "{wide}" for NumPy\'s'
+        )
+    # A record such as "i8,u8" would have two meanings as well.
+    with contextlib.suppress(TypeError, ValueError, SyntaxError):
+        if "," not in text:
+            return of_numpy(np.dtype(text))
+    raise ArgumentError(
+        f"{text!r} is not a record in braces, NumPy's name for a type that chipd has, "
+        f"or one of {', '.join(_BY_NAME)}"
+    )
+
+
+def of_name(name: str) -> DType | None:
+    """Returns the plain type that has this name in chipd."""
+    return _BY_NAME.get(name)
 
 
 def of_code(code: int, record: str | None) -> DType:
@@ -129,29 +208,41 @@ def of_numpy(given: np.dtype[Any]) -> DType:
         if given.name not in _BY_LONG_NAME:
             raise ArgumentError(f"chipd has no type like NumPy's {given}")
         return _BY_LONG_NAME[given.name]
-    fields = []
+    fields, inners = [], {}
     for name in given.names:
         whole, offset = given.fields[name][:2]
         element, shape, flags = whole.base, whole.shape, 0
+        while element.subdtype is not None:  # A sub-array of sub-arrays.
+            element, shape = element.base, shape + element.shape
         if element.names is None and element.type in (np.bytes_, np.void):
             flags = TEXT if element.kind == "S" else 0
             element, shape = np.dtype("int8" if flags else "uint8"), (*shape, element.itemsize)
         flags |= BIG_ENDIAN if element.byteorder == ">" else 0
-        inner = of_numpy(element)
+        inner = inners[name] = of_numpy(element)
         fields.append((name, offset, inner._code, inner._record, flags, shape))
     fields.sort(key=lambda each: each[1])
-    return _from_record(_native.record_create(tuple(fields), given.itemsize))
+    made = _from_record(_native.record_create(tuple(fields), given.itemsize))
+    described = tuple(dataclasses.replace(each, dtype=inners[each.name]) for each in made.fields)
+    return dataclasses.replace(made, fields=described, _tuple_order=given.names)
 
 
 def dtype(like: DTypeLike) -> DType:
-    """From chipd's name ("f32", "bf16"), a record's text, or a type of NumPy or PyTorch."""
+    """From chipd's name ("f32", "bf16"), a record's text, or a type of NumPy or PyTorch.
+
+    NumPy's strings, such as "f4" and "<i8", work too. A bare "i8" or "u8" is one byte, and is
+    refused wherever NumPy's meaning would silently give another result.
+    """
     if isinstance(like, DType):
         return like
     if isinstance(like, str):
-        return _parse(like)
+        parsed = _parse(like)
+        if parsed.is_record and _AMBIGUOUS_FIELD.search(like):
+            return dataclasses.replace(parsed, _has_ambiguous_fields=True)
+        return parsed
     if type(like).__module__ == "torch":
         return _parse(str(like).removeprefix("torch."))
     try:
-        return of_numpy(np.dtype(like))
-    except TypeError:
+        in_numpy = np.dtype(like)
+    except (TypeError, ValueError):
         raise ArgumentError(f"{like!r} is not a type") from None
+    return of_numpy(in_numpy)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import concurrent.futures
 from typing import TYPE_CHECKING, ClassVar
 
+from ._text import safe_text
+
 if TYPE_CHECKING:
     from ._reports import Report
 
@@ -18,6 +20,10 @@ class Error(Exception):
     """In a group, the index of the worker that failed."""
     report: Report | None = None
     """Of a future's run: what it printed, and its profile."""
+
+    def __str__(self) -> str:
+        # A message may quote a name, a path or a compiler's log.
+        return safe_text(super().__str__())
 
 
 class UsageError(Error):
@@ -118,7 +124,16 @@ _BY_CODE = {
 }
 
 
+_AFTER_A_FORK = (
+    "this process is a fork of one that had connected, so it cannot reach workers. Start it with "
+    'the "spawn" method: multiprocessing.get_context("spawn"), or for a PyTorch DataLoader, '
+    'multiprocessing_context="spawn". Or let the parent connect only after it has forked'
+)
+
+
 def make_error(code: str, message: str, member: int) -> Error:
+    if code == UnsupportedError.code and " fork" in message:
+        message = _AFTER_A_FORK
     error = _BY_CODE.get(code, Error)(message)
     if member >= 0:
         error.member = member

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, Unpack
 from . import _native
 from ._callables import Callable
 from ._config import Config, Settings, make_plan
+from ._dtypes import DType
 from ._futures import Future
 from ._preparing import prepare
-from ._signatures import INOUT, OUT, Signature
+from ._signatures import INOUT, OUT, Parameter, Signature
 from ._tensors import Shape
+from ._text import check_options, safe_line
 
 if TYPE_CHECKING:
     from ._worker import Worker
@@ -41,10 +43,11 @@ class Function(_native.Caller):
     def __repr__(self) -> str:
         label = self.callable.entry or self.callable.name or "kernel"
         taken = "..." if self.signature is None else self.signature
-        return f"<chipd.Function {label}({taken}) on {self.worker.info.url}>"
+        return safe_line(f"<chipd.Function {label}({taken}) on {self.worker.info.url}>")
 
     def configure(self, config: Config | None = None, /, **settings: Unpack[Settings]) -> Function:
         """The same with another config, or with some of its settings changed."""
+        check_options("a run", settings, Settings.__optional_keys__)
         changed = dataclasses.replace(config or self.config, **settings)
         return Function(self.worker, self.callable, self.signature, changed)
 
@@ -69,7 +72,13 @@ class Function(_native.Caller):
         }
 
     def _prepare(self, call: _native._Call) -> _native._Call:
-        return prepare(call, self.signature, self._find_shape)
+        return prepare(call, self.signature, self._find_shape, self._takes)
+
+    def _takes(self, parameter: Parameter, dtype: DType) -> bool:
+        with self.worker._reading_signatures():
+            return _native.parameter_takes(
+                self._connection, self._plan, parameter.name, dtype._code, dtype._record
+            )
 
     def _find_shape(self, known: dict[str, object], name: str) -> Shape | None:
         with self.worker._reading_signatures():

@@ -14,6 +14,7 @@ from ._errors import ArgumentError, Error, within
 from ._functions import Function
 from ._futures import Collector, Future
 from ._preparing import as_call
+from ._text import safe_line
 from ._worker import ConnectOptions, Worker, as_callable
 
 Arguments: TypeAlias = Args | Mapping[str, object] | Sequence[object]
@@ -21,7 +22,7 @@ Arguments: TypeAlias = Args | Mapping[str, object] | Sequence[object]
 
 def _blame(member: int, where: object, error: Error) -> Error:
     error.member = member
-    return within(f"member {member} ({where})", error)
+    return within(f"member {member} ({safe_line(where)})", error)
 
 
 class Group(Sequence[Worker]):
@@ -55,7 +56,7 @@ class Group(Sequence[Worker]):
         return self.workers[index]
 
     def __repr__(self) -> str:
-        return f"<chipd.Group of {', '.join(worker.info.url for worker in self.workers)}>"
+        return safe_line(f"<chipd.Group of {', '.join(each.info.url for each in self.workers)}>")
 
     def __enter__(self) -> Self:
         return self

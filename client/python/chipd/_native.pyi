@@ -21,7 +21,9 @@ _Shape: TypeAlias = tuple[int, ...]
 _Sizes: TypeAlias = tuple[int, int, int]
 _Call: TypeAlias = tuple[tuple[object, ...], dict[str, object]]
 _Axis: TypeAlias = tuple[str | None, int, int]
-_Parameter: TypeAlias = tuple[str, int, int, str | None, str | None, int, list[_Axis] | None, int]
+_Parameter: TypeAlias = tuple[
+    str, int, int, str | None, str | None, int, list[_Axis] | None, int, int
+]
 _Signature: TypeAlias = tuple[str, list[_Parameter]]
 _Device: TypeAlias = tuple[str, str, str, str, str, int, int, int]
 _Stats: TypeAlias = tuple[_Shape, str]
@@ -31,12 +33,15 @@ _Profile: TypeAlias = tuple[int, int, int, list[_Span], list[tuple[int, int]], _
 _Report: TypeAlias = tuple[bytes, int, tuple[int, int, int, int, int], _Profile | Error | None]
 
 VERSION: str
+MAX_RANK: int
 
 def setup(
     make_error: Callable[[str, str, int], Error],
     echo: Callable[[bytes], object],
     tensor_type: type[Tensor],
     argument_type: type[Argument],
+    numpy_array_type: type,
+    numpy_scalar_type: type,
     /,
 ) -> None: ...
 
@@ -52,6 +57,8 @@ def record_inspect(
 def dlpack_inspect(
     capsule: object, /
 ) -> tuple[int, int, tuple[int, int, int], _Shape, _Shape | None, int]: ...
+def dlpack_set_code(capsule: object, code: int, /) -> None: ...
+def pack_numbers(numbers: list[Any], dtype: int, /) -> bytes: ...
 
 # Callables
 def kernel_create(
@@ -147,6 +154,7 @@ def plan_create(
     names: tuple[str, ...],
     indices: dict[str, int],
     directions: bytes,
+    dtypes: bytes,
     rank: int,
     grid: _Sizes,
     block: _Sizes,
@@ -174,6 +182,9 @@ def check_arguments(
 def shape_of(
     worker: _Connection, plan: _Plan, named: dict[str, object], name: str, /
 ) -> _Shape | None: ...
+def parameter_takes(
+    worker: _Connection, plan: _Plan, name: str, dtype: int, record: _Record | None, /
+) -> bool: ...
 def event_fd(connection: _Connection, /) -> int: ...
 def next_ended(
     connection: _Connection, /

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
-from . import _native
+from . import _dtypes, _literals, _native
 from ._arguments import Args, Argument, Wish, local, out
 from ._dtypes import DType
 from ._errors import ArgumentError, Error, within
+from ._outputs import Model, Takes, make_output
 from ._signatures import IN, INOUT, OUT, Parameter, Signature
-from ._tensors import READ_ONLY, Shape, Tensor, copy, tensor
+from ._tensors import READ_ONLY, Shape, Tensor, copy, of_literal, tensor
+from ._text import hint
+
+_MOST_LANES = 16
 
 ShapeFinder = Callable[[dict[str, object], str], Shape | None]
 
@@ -30,47 +34,40 @@ def as_call(arguments: Args | Mapping[str, object] | Sequence[object]) -> _nativ
     )
 
 
-def _as_tuple(value: object, dtype: DType) -> object:
-    """A struct from a dict, as NumPy takes one."""
-    if not isinstance(value, Mapping):
-        return tuple(value) if isinstance(value, list) and dtype.fields else value
-    if value.keys() != {field.name for field in dtype.fields}:
-        raise ArgumentError(f"it has {', '.join(map(str, value))}, and the kernel takes {dtype}")
-    return tuple(_as_tuple(value[field.name], field.dtype) for field in dtype.fields)
-
-
-def _of_literal(value: Any, parameter: Parameter | None) -> Tensor:
-    """Numbers get the parameter's type, and are refused if they do not fit it."""
-    dtype = parameter.dtype if parameter else None
-    if not parameter or not dtype or (parameter.direction == "scalar" and not dtype.fields):
+def _by_value(value: object, parameter: Parameter) -> Tensor:
+    """Returns the tensor for a scalar, a vector or a struct. Its numbers must fit the parameter."""
+    wanted = parameter.dtype
+    if wanted is None:
         return tensor(value)
-    given = _as_tuple(value, dtype) if parameter.direction == "scalar" else value
-    try:
-        with np.errstate(over="raise", invalid="raise"):
-            array = np.array(given, dtype.numpy)
-        # NumPy truncates floats, and wraps its own integers.
-        fits = array.dtype.kind not in "iub" or array.tolist() == np.array(given, object).tolist()
-        if dtype.fields:
-            fits = _fields_fit(array.tolist(), given)
-    except (TypeError, ValueError, ArithmeticError) as error:
-        raise ArgumentError(f"it is not made of {dtype}: {error}") from error
-    if not fits:
-        raise ArgumentError(f"not all its numbers fit {dtype}")
-    return tensor(array)._view(_flags=READ_ONLY)
+    if wanted.is_record:
+        if not _literals.is_literal(value):
+            return tensor(value)
+        return of_literal(tuple(value) if isinstance(value, list) else value, wanted)
+    if not _literals.is_literal(value):
+        given = tensor(value)
+        if given.size > _MOST_LANES:
+            raise ArgumentError(f"got {given.size} elements for a parameter that is not a pointer")
+        if given.cast_to or given._whole() is not None:
+            return given
+        array = given.numpy()
+        value = _literals.vector_lanes(array) if given.dtype.is_record else array
+        if value is None:
+            taken = parameter.type_name or wanted
+            raise ArgumentError(f"got the record {given.dtype}, and the kernel takes {taken}")
+    # The library splits a complex number into two lanes. It also converts to integers exactly, and
+    # knows when a binary leaves their sign open.
+    with contextlib.suppress(ArgumentError):  # The error below names the parameter's type.
+        natural = of_literal(value, None)
+        if natural.dtype.is_complex or (wanted.name[0] in "iu" and not natural.dtype.is_record):
+            return natural
+    return of_literal(value, wanted)
 
 
-def _fields_fit(kept: Any, given: Any) -> bool:
-    if isinstance(kept, np.ndarray):
-        kept = kept.tolist()
-    if isinstance(kept, list | tuple):
-        givens = given if isinstance(given, list | tuple | np.ndarray) else [given] * len(kept)
-        return all(map(_fields_fit, kept, givens))
-    return not isinstance(kept, int) or bool(kept == given)
-
-
-def _as_tensor(value: object, parameter: Parameter | None) -> Tensor:
-    is_literal = isinstance(value, list | tuple | Mapping)
-    return _of_literal(value, parameter) if is_literal else tensor(value)
+def _for_pointer(value: object, parameter: Parameter | None, cast: DType | None) -> Tensor:
+    """Returns the tensor for a pointer. A literal gets the type that the kernel is to see."""
+    if _literals.is_literal(value):
+        return of_literal(value, cast or (parameter.dtype if parameter else None))
+    return tensor(value).astype(cast) if cast else tensor(value)
 
 
 def _prepare(value: object, parameter: Parameter | None) -> object:
@@ -81,54 +78,68 @@ def _prepare(value: object, parameter: Parameter | None) -> object:
             if not hasattr(value, "__index__"):
                 raise ArgumentError("it takes a number of bytes")
             return local(operator.index(value))
-        if value is None or isinstance(value, int | float | complex):
-            return value
+        if value is None:
+            return None
+        if parameter and direction == "scalar":
+            return _by_value(value, parameter)
+        if isinstance(value, int | float | complex):
+            if parameter is None:
+                return tensor(value)
+            raise ArgumentError("got a number, and the parameter takes a tensor")
         if direction not in ("out", "inout"):
-            return _as_tensor(value, parameter)
+            return _for_pointer(value, parameter, None)
         value = Argument(OUT if direction == "out" else INOUT, value, 0, value)
     if value.kind not in (IN, OUT, INOUT):
         return value
     given, cast, _ = value.value if isinstance(value.value, Wish) else (value.value, None, None)
+    if cast and cast._is_ambiguous and parameter and parameter.dtype is None:
+        raise _dtypes.ambiguity(cast, "the parameter takes any type")
     if given is None and value.kind == OUT:
         return value
-    made = _as_tensor(given, parameter)
+    made = _for_pointer(given, parameter, cast)
     if value.kind == INOUT and isinstance(given, list):
         # A list cannot be written, so the call returns an array.
         result = np.empty(made.shape, made.dtype.numpy)
         copy(result, made)
         made, value = tensor(result), value._replace(result=result)
-    return value._replace(value=made.astype(cast) if cast else made)
+    return value._replace(value=made)
 
 
 def _wish_of(value: object) -> Wish | None:
     return value.value if isinstance(value, Argument) and isinstance(value.value, Wish) else None
 
 
-def _first_input(values: Sequence[tuple[object, Parameter | None]]) -> Tensor | None:
+def _first_input(values: Sequence[tuple[object, Parameter | None]]) -> Model | None:
     for value, parameter in values:
         is_tagged = isinstance(value, Argument) and value.kind != OUT
         inner = value.value if isinstance(value, Argument) and is_tagged else value
-        if isinstance(inner, Tensor) and not (parameter and parameter.direction == "scalar"):
-            return inner
+        if not isinstance(inner, Tensor):
+            continue
+        # Without a signature, an untagged number is a scalar.
+        is_number = not is_tagged and not inner.shape and inner._flags & READ_ONLY
+        if not (parameter.direction == "scalar" if parameter else is_number):
+            return Model(inner.cast_to or inner.dtype, inner.shape, parameter)
     return None
 
 
-def _make(wish: Wish, parameter: Parameter | None, shape: Shape | None, like: Tensor | None) -> Any:
-    dtype = wish.dtype or (parameter.dtype if parameter else None)
-    if like is not None:
-        dtype = dtype or like.cast_to or like.dtype
-        shape = like.shape if shape is None else shape
-    if dtype is None or shape is None:
-        raise ArgumentError("nothing says what it is like; give chipd.out a dtype and a shape")
-    if min(shape, default=0) < 0:
-        raise ArgumentError(f"{shape} is no shape")
-    return np.zeros(shape, dtype.numpy) if dtype.fields else np.empty(shape, dtype.numpy)
+def _check_names(call: _native._Call, parameters: Mapping[str, Parameter]) -> None:
+    if len(call[0]) > len(parameters):
+        raise ArgumentError(
+            f"{len(call[0])} arguments are too many: the callable takes {len(parameters)}"
+        )
+    for name in call[1]:
+        if name not in parameters:
+            raise ArgumentError(f"there is no parameter {name!r}{hint(str(name), parameters)}")
 
 
-def prepare(call: _native._Call, signature: Signature | None, find: ShapeFinder) -> _native._Call:
+def prepare(
+    call: _native._Call, signature: Signature | None, find: ShapeFinder, takes: Takes
+) -> _native._Call:
     if len(call[0]) == 1 and not call[1] and isinstance(call[0][0], Args):
         call = as_call(call[0][0])
     parameters = {each.name: each for each in signature or ()}
+    if signature is not None:
+        _check_names(call, parameters)
     # A name for all that have one, and in the parameters' order. The others keep their positions.
     given: dict[str | int, object] = dict(zip(parameters, call[0], strict=False))
     if twice := given.keys() & call[1].keys():
@@ -156,7 +167,7 @@ def prepare(call: _native._Call, signature: Signature | None, find: ShapeFinder)
             known = {k: v for k, v in values.items() if isinstance(k, str) and not _wish_of(v)}
             shape = find(known, parameter.name)
         try:
-            array = _make(wish, parameter, shape, like)
+            array = make_output(parameter, wish.dtype, shape, like, takes)
         except Error as error:
             raise within(f"argument {key!r}", error) from None
         tagged = values[key]
@@ -164,6 +175,4 @@ def prepare(call: _native._Call, signature: Signature | None, find: ShapeFinder)
         values[key] = tagged._replace(value=tensor(array), result=array)
     named = {key: value for key, value in values.items() if isinstance(key, str)}
     positional = [value for key, value in values.items() if isinstance(key, int)]
-    if positional and signature is not None:
-        raise ArgumentError(f"{len(call[0])} arguments are too many for ({signature})")
     return tuple(positional), named

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from . import _native
 from ._errors import Error
+from ._text import safe_text
 
 _KINDS = dict(enumerate(["kernel", "copy", "view", "transfer", "phase"], 1))
 
@@ -50,6 +51,7 @@ class Profile:
 @dataclass(frozen=True)
 class Report:
     printed: str = ""
+    """Exactly what was printed, with any control characters."""
     printed_more: bool = False
     """Than 64 KiB, and the rest was dropped."""
     profile: Profile | None = None
@@ -66,13 +68,14 @@ EMPTY = Report()
 
 
 def echo(printed: bytes) -> str:
-    """What a kernel prints goes where Python's own printing does."""
+    """What a kernel prints goes where Python's own printing does, with its controls escaped."""
     text = printed.decode(errors="replace")
     if text and sys.stdout is not None:
+        shown = safe_text(text)
         try:
-            sys.stdout.write(text)
+            sys.stdout.write(shown)
         except UnicodeError:
-            sys.stdout.write(text.encode("ascii", "replace").decode())
+            sys.stdout.write(shown.encode("ascii", "replace").decode())
         except (OSError, ValueError):
             pass
     return text

@@ -39,7 +39,9 @@ class Resident(Tensor):
     def __init__(self, worker: Worker, which: str | Tensor) -> None:
         self._handle, listed = _native.resident_open(worker._connection, which)
         info = describe_resident(listed)
-        super().__init__(info.dtype, info.shape, dense_strides(info.shape, info.dtype.itemsize), 0)
+        # The caller's type remembers how it was written, and the worker's does not.
+        dtype = which.dtype if isinstance(which, Tensor) else info.dtype
+        super().__init__(dtype, info.shape, dense_strides(info.shape, dtype.itemsize), 0)
         self.worker = worker
         self.name = info.name or None
         self.is_durable = info.is_durable

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from . import _dtypes, _native
+from ._text import safe_line
 
 SCALAR, IN, OUT, INOUT, LOCAL, ANY_TAG = range(1, 7)
 DIRECTIONS = dict(enumerate(["scalar", "in", "out", "inout", "local", "tensor"], SCALAR))
@@ -26,6 +27,8 @@ class Parameter:
     lanes: int
     kind: str
     """One of "plain", "image2d", "image3d" or "sampler"."""
+    element_bytes: int = 0
+    """The size of the kernel's own type, such as 16 for a float4; 0 if it is not known."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,10 +39,10 @@ class Signature:
     parameters: tuple[Parameter, ...]
 
     def __str__(self) -> str:
-        return self.text
+        return safe_line(self.text)
 
     def __repr__(self) -> str:
-        return f"<chipd.Signature ({self.text})>"
+        return f"<chipd.Signature ({self})>"
 
     def __len__(self) -> int:
         return len(self.parameters)
@@ -71,7 +74,8 @@ def describe_signature(given: _native._Signature | None) -> Signature | None:
             type_name,
             max(lanes, 1),
             _KINDS[kind],
+            element_bytes,
         )
-        for name, direction, code, record, type_name, lanes, axes, kind in given[1]
+        for name, direction, code, record, type_name, lanes, axes, kind, element_bytes in given[1]
     )
     return Signature(given[0], parameters)

@@ -6,14 +6,15 @@ import dataclasses
 import functools
 import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _dtypes, _native
+from . import _dtypes, _literals, _native, _torch
+from ._array_protocols import ArrayProtocols
 from ._dtypes import BIG_ENDIAN, DType, DTypeLike
 from ._errors import ArgumentError, NotFoundError
 
@@ -29,10 +30,12 @@ ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _DLPACK_HOSTS = {1, 3, 11}
 _DLPACK_KINDS = {0: "i", 1: "u", 2: "f", 4: "bf", 5: "c"}
 _DLPACK_BYTES = {6: "bool", 10: "f8e4m3", 12: "f8e5m2"}
+_DLPACK_CODES_BEYOND_NUMPY = {"bf16": 4, "f8e4m3": 10, "f8e5m2": 12}
 
 
 def shape_of(like: ShapeLike) -> Shape:
-    sizes = like if isinstance(like, Iterable) else [like]
+    is_one_size = not isinstance(like, Iterable) or getattr(like, "ndim", None) == 0
+    sizes: Any = [like] if is_one_size else like
     return tuple(map(operator.index, sizes))
 
 
@@ -41,7 +44,7 @@ def dense_strides(shape: Shape, itemsize: int) -> Shape:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tensor:
+class Tensor(ArrayProtocols):
     """Elements in the caller's memory or on a device. Its views move no data.
 
     `chipd.tensor` makes one of an array, and a `Resident` is one.
@@ -58,6 +61,8 @@ class Tensor:
     _resident: Resident | None = None
     cast_to: DType | None = None
     """The type that a kernel sees, if that is another."""
+    _on_write: Callable[[], object] | None = None
+    """Tells the memory's owner that chipd has written to it."""
 
     @property
     def ndim(self) -> int:
@@ -74,11 +79,6 @@ class Tensor:
     @property
     def T(self) -> Tensor:
         return self.transpose()
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("a tensor of rank 0 has no length")
-        return self.shape[0]
 
     def __repr__(self) -> str:
         cast = f" as {self.cast_to}" if self.cast_to else ""
@@ -99,6 +99,7 @@ class Tensor:
             *(None if whole is None else whole._handle, self._place),
             *(self.shape, self.strides, self._flags, own._code, own._record),
             *((cast._code, cast._record) if cast else (0, None)),
+            self._on_write,
         )
 
     def _view(self, **changes: Any) -> Tensor:
@@ -108,9 +109,17 @@ class Tensor:
 
     def astype(self, dtype: DTypeLike) -> Tensor:
         """A view that a kernel sees in another type. As an output, it is cast back."""
-        return self._view(cast_to=_dtypes.dtype(dtype))
+        wanted = _dtypes.dtype(dtype)
+        _dtypes.check_cast(self.dtype, wanted)
+        if self.cast_to not in (None, self.dtype, wanted):
+            raise ArgumentError(
+                f"it is already seen as {self.cast_to}, and a view has only one cast; "
+                f"copy it before casting it to {wanted}"
+            )
+        return self._view(cast_to=wanted)
 
-    def transpose(self, *axes: int) -> Tensor:
+    def transpose(self, *given: ShapeLike) -> Tensor:
+        axes = tuple(axis for each in given for axis in shape_of(each))
         order = [axis + self.ndim * (axis < 0) for axis in axes] or range(self.ndim)[::-1]
         if sorted(order) != list(range(self.ndim)):
             raise ArgumentError(f"{axes} are not the {self.ndim} axes, once each")
@@ -136,6 +145,11 @@ class Tensor:
         field = next((each for each in self.dtype.fields if each.name == name), None)
         if field is None:
             raise NotFoundError(f"there is no field {name!r} in {self.dtype}")
+        seen = next(
+            (each for each in (self.cast_to or self.dtype).fields if each.name == name), None
+        )
+        if seen is None:
+            raise NotFoundError(f"there is no field {name!r} in {self.cast_to}")
         size, lanes = field.dtype.itemsize, (field.lanes,) * (field.lanes > 1)
         inner = dense_strides(field.shape, size * (field.lanes + (field.lanes == 3)))
         return self._view(
@@ -144,7 +158,7 @@ class Tensor:
             strides=self.strides + inner + (size,) * len(lanes),
             _place=self._place + field.offset * (self.size > 0),
             _flags=self._flags | BIG_ENDIAN * field.is_big_endian,
-            cast_to=None,
+            cast_to=seen.dtype if self.cast_to else None,
         )
 
     def __getitem__(self, index: object) -> Tensor:
@@ -177,7 +191,7 @@ class Tensor:
 
     def __setitem__(self, index: object, value: object) -> None:
         view = self[index]
-        source = tensor(value)
+        source = source_for(view, value)
         _native.copy(view, source, not source.shape and source._whole() is None)
 
     def numpy(self) -> npt.NDArray[Any]:
@@ -186,52 +200,96 @@ class Tensor:
         copy(array, self)
         return array
 
-    def __array__(
-        self, dtype: npt.DTypeLike | None = None, copy: bool | None = None
-    ) -> npt.NDArray[Any]:
+    def _comparable(self, other: object) -> Any:
+        # NumPy leaves a comparison with a PyTorch tensor to PyTorch, which answers False.
+        is_foreign = hasattr(other, "__dlpack__") and not isinstance(other, np.ndarray)
+        return tensor(other).numpy() if is_foreign else other
+
+    def _dense(self, dtype: DType) -> Tensor:
+        """Returns a dense copy on the host. Unlike `numpy`, it never needs ml_dtypes."""
+        made = _of_bytes(dtype, self.shape, np.zeros(self.size * dtype.itemsize, np.uint8))
+        copy(made, self)
+        return made
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0  # The CPU, where the copy is.
+
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> object:
+        """Exports a copy on the host, which is how `torch.as_tensor` reads a tensor."""
+        seen = self.cast_to or self.dtype
         if copy is False:
-            raise ValueError("a chipd.Tensor becomes an array only by a copy")
-        return np.asarray(self.numpy(), dtype)
+            raise BufferError("a chipd.Tensor is exported only as a copy")
+        if seen.name not in _DLPACK_CODES_BEYOND_NUMPY:
+            return self.numpy().__dlpack__(**options)
+        bits: npt.NDArray[Any] = np.empty(self.shape, f"u{seen.itemsize}")
+        _native.copy(_of_array(bits)._view(dtype=seen), self, False)
+        capsule = bits.__dlpack__(**options)
+        _native.dlpack_set_code(capsule, _DLPACK_CODES_BEYOND_NUMPY[seen.name])
+        return capsule
+
+
+def _check_subclass(kind: type) -> None:
+    """Refuses a subclass of NumPy's array that gives its elements another meaning."""
+    if issubclass(kind, np.ma.MaskedArray):
+        raise ArgumentError(
+            "it is a masked array, and a kernel cannot see the mask; give its filled() or its data"
+        )
+    # A class with arithmetic of its own keeps units, a mask or the like beside the elements.
+    for method in "__array_ufunc__", "__array_function__":
+        if getattr(kind, method) is not getattr(np.ndarray, method):
+            raise ArgumentError(
+                f"a {kind.__name__} may mean more than its elements do; "
+                "give numpy.asarray() of it to pass them as they are"
+            )
 
 
 def _of_array(array: npt.NDArray[Any]) -> Tensor:
+    if type(array) is not np.ndarray:
+        _check_subclass(type(array))
     address, is_read_only = array.__array_interface__["data"]
     flags = READ_ONLY * is_read_only | BIG_ENDIAN * (array.dtype.byteorder == ">")
     return Tensor(_dtypes.of_numpy(array.dtype), array.shape, array.strides, address, flags, array)
 
 
-def _export(source: Any) -> tuple[object, bool]:
-    """Its capsule, and whether that is of a stand-in, which must not be written."""
-    given = source
-    if getattr(source, "requires_grad", False):
-        source = source.detach()
-    # PyTorch may keep a conjugation or a negation as a flag.
-    if hasattr(source, "resolve_neg"):
-        source = source.resolve_conj().resolve_neg()
+def _of_bytes(dtype: DType, shape: Shape, memory: npt.NDArray[np.uint8]) -> Tensor:
+    return _of_array(memory)._view(
+        dtype=dtype, shape=shape, strides=dense_strides(shape, dtype.itemsize)
+    )
+
+
+def _export(source: Any) -> object:
     try:
-        return source.__dlpack__(max_version=(1, 1)), source is not given
+        return source.__dlpack__(max_version=(1, 1))
     except TypeError:
-        return source.__dlpack__(), source is not given
+        return source.__dlpack__()
 
 
 def _of_dlpack(source: object) -> Tensor:
+    is_torch = _torch.is_tensor(source)
+    source, on_write = _torch.resolve(source) if is_torch else (source, None)
     try:
-        capsule, is_stand_in = _export(source)
-    except (BufferError, RuntimeError, ValueError) as error:
+        capsule = _export(source)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise ArgumentError(f"it does not give its memory by DLPack: {error}") from error
     address, device, (code, bits, lanes), shape, steps, is_fixed = _native.dlpack_inspect(capsule)
     if device not in _DLPACK_HOSTS:
         raise ArgumentError(f"it is on a device (DLPack's type {device}); move it to the CPU")
     name = f"{_DLPACK_KINDS.get(code)}{bits}"
-    try:
-        own = _dtypes.dtype(_DLPACK_BYTES.get(code, name) if bits == 8 else name)
-    except ArgumentError:
-        raise ArgumentError(f"chipd has no type like DLPack's {code} of {bits} bits") from None
+    own = _dtypes.of_name(_DLPACK_BYTES.get(code, name) if bits == 8 else name)
+    if own is None:
+        raise ArgumentError(f"chipd has no type like DLPack's {code} of {bits} bits")
     size = own.itemsize * lanes
     strides = dense_strides(shape, size) if steps is None else tuple(size * n for n in steps)
     if lanes > 1:
         shape, strides = (*shape, lanes), (*strides, own.itemsize)
-    return Tensor(own, shape, strides, address, READ_ONLY * (is_fixed or is_stand_in), capsule)
+    flags = READ_ONLY * (is_fixed or (is_torch and on_write is None))
+    return Tensor(own, shape, strides, address, flags, capsule, _on_write=on_write)
+
+
+def of_literal(value: object, dtype: DType | None) -> Tensor:
+    """Returns a read-only tensor of these very numbers, in this type or one that suits them."""
+    dtype, shape, packed = _literals.pack(value, dtype, lambda each: tensor(each).numpy())
+    return _of_bytes(dtype, shape, np.frombuffer(packed, np.uint8))
 
 
 def tensor(source: object) -> Tensor:
@@ -243,16 +301,18 @@ def tensor(source: object) -> Tensor:
         return source
     if isinstance(source, np.ndarray):
         return _of_array(source)
+    # NumPy cannot read all its own scalars' buffers, and would take bytes for a string.
+    is_own = isinstance(source, np.generic) and not isinstance(source, bytes)
+    if not is_own and _literals.is_literal(source):
+        return of_literal(source, None)
     try:
-        # NumPy would take bytes for a string, and cannot read all its own scalars' buffers.
-        is_own = isinstance(source, np.generic)
         view = source if is_own else memoryview(source)  # type: ignore[arg-type]
     except (TypeError, ValueError, BufferError):
         if hasattr(source, "__dlpack__"):
             return _of_dlpack(source)
         view = source
     try:
-        array = np.asarray(view)
+        array = np.asanyarray(view)
     except (TypeError, ValueError, RuntimeError) as error:
         raise ArgumentError(f"this {type(source).__name__} is no tensor: {error}") from error
     if array.dtype.kind in "OU":
@@ -261,11 +321,47 @@ def tensor(source: object) -> Tensor:
     return made if isinstance(view, memoryview) else made._view(_flags=made._flags | READ_ONLY)
 
 
+def _check_bytes_hold(source: Tensor, wanted: DType) -> None:
+    """Refuses a copy into "i8" or "u8" unless one byte gives the same numbers as eight would."""
+    if source.dtype in (wanted, "bool") or source.dtype.is_record or source.dtype.is_complex:
+        return
+    values = np.empty(source.shape, np.float32)
+    _native.copy(_of_array(values), source, False)
+    limits = np.iinfo(wanted.numpy)
+    if ((values <= limits.min - 1) | (values >= limits.max + 1)).any():
+        raise _dtypes.ambiguity(wanted, "some of the values do not fit in one")
+
+
+def has_two_casts(destination: Tensor, source: Tensor) -> bool:
+    """Says whether a copy must pass through the type that `astype` has given its source."""
+    return source.cast_to not in (None, source.dtype, destination.dtype)
+
+
+def source_for(destination: Tensor, value: object) -> Tensor:
+    """Returns what to copy into the destination. A literal gets the destination's type."""
+    if _literals.is_literal(value):
+        return of_literal(value, destination.dtype)
+    source = tensor(value)
+    if source.cast_to and has_two_casts(destination, source):
+        source = source._dense(source.cast_to)
+    if destination.dtype.is_record:
+        _dtypes.check_cast(source.cast_to or source.dtype, destination.dtype)
+    for wanted in destination.dtype, source.cast_to:
+        if wanted and wanted._is_ambiguous:
+            _check_bytes_hold(source, wanted)
+    return source
+
+
 def copy(destination: object, source: object) -> None:
-    """Between tensors of one shape, with any layouts and types, on the host or on any workers."""
-    _native.copy(tensor(destination), tensor(source), False)
+    """Between tensors of one shape, with any layouts and types, on the host or on any workers.
+
+    An array is cast. Numbers and lists of them must fit the destination's type.
+    """
+    target = tensor(destination)
+    _native.copy(target, source_for(target, source), False)
 
 
 def fill(destination: object, value: object) -> None:
-    """Copies one element to every element."""
-    _native.copy(tensor(destination), tensor(value), True)
+    """Copies one element to every element. A number must fit the destination's type."""
+    target = tensor(destination)
+    _native.copy(target, source_for(target, value), True)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, TypeVar, Unpack
 import numpy as np
 import numpy.typing as npt
 
-from . import _dtypes, _native, _status
+from . import _dtypes, _literals, _native, _status
 from ._callables import Callable, Kernel, KernelOptions, PathLike, Source, encode_path, load
 from ._config import Config, milliseconds
 from ._dtypes import DTypeLike
@@ -21,7 +21,18 @@ from ._functions import Function
 from ._futures import Collector, Future
 from ._residents import Resident, ResidentInfo, describe_resident
 from ._signatures import describe_signature
-from ._tensors import DURABLE, ShapeLike, Tensor, copy, shape_of, tensor
+from ._tensors import (
+    DURABLE,
+    ShapeLike,
+    Tensor,
+    copy,
+    has_two_casts,
+    of_literal,
+    shape_of,
+    source_for,
+    tensor,
+)
+from ._text import check_options, safe_line
 
 if TYPE_CHECKING:
     from ._group import Group
@@ -63,8 +74,7 @@ class Worker:
     """From `chipd.connect`. Any number of threads may use it."""
 
     def __init__(self, url: PathLike | None = None, **options: Unpack[ConnectOptions]) -> None:
-        if unknown := options.keys() - ConnectOptions.__optional_keys__:
-            raise TypeError(f"connecting has no option {', '.join(sorted(unknown))}")
+        check_options("connecting", options, ConnectOptions.__optional_keys__)
         transport, private = options.get("transport"), options.get("private")
         if transport not in _TRANSPORTS or private not in _PRIVATE:
             raise ArgumentError("transport is 'nng' or 'channel', and private True or False")
@@ -90,7 +100,9 @@ class Worker:
     def __repr__(self) -> str:
         info, state = self.info, ", closed" * self.is_closed
         where = "private" if info.is_private else info.url
-        return f"<chipd.Worker {where}: {info.device.name} ({info.device.selector}){state}>"
+        return safe_line(
+            f"<chipd.Worker {where}: {info.device.name} ({info.device.selector}){state}>"
+        )
 
     def __reduce__(self) -> tuple[object, ...]:
         raise TypeError("a chipd.Worker cannot leave its process; connect there")
@@ -154,6 +166,8 @@ class Worker:
     def shared(self, shape: ShapeLike, dtype: DTypeLike = "f32") -> npt.NDArray[Any]:
         """An array of zeros that the worker reaches without a copy. It goes with its last view."""
         sizes, own = shape_of(shape), _dtypes.dtype(dtype)
+        if own._is_ambiguous:
+            raise _dtypes.ambiguity(own, "NumPy would wrap what is assigned to this array")
         if min(sizes, default=0) < 0 or math.prod(sizes) * own.itemsize >> 63:
             raise ArgumentError(f"{sizes} is no shape")
         memory = np.asarray(_SharedMemory(self, math.prod(sizes) * own.itemsize))
@@ -164,7 +178,7 @@ class Worker:
     ) -> Resident:
         """A resident tensor. A durable one outlives a crash, as the worker keeps a copy."""
         sizes = shape_of(shape)
-        like = Tensor(_dtypes.dtype(dtype), sizes, (0,) * len(sizes), 0, DURABLE * durable)
+        like = Tensor(_dtypes.dtype(dtype), sizes, (0,) * len(sizes), 0, DURABLE * bool(durable))
         return Resident(self, like)
 
     def upload(
@@ -175,9 +189,14 @@ class Worker:
         name: str | None = None,
         durable: bool = False,
     ) -> Resident:
-        """A resident copy of any tensor, which gets the name once it is whole."""
-        given = tensor(source)
-        own = (given.cast_to or given.dtype) if dtype is None else dtype
+        """A resident copy of any tensor, which gets the name once it is whole.
+
+        An array is cast to `dtype`. Numbers and lists of them must fit it.
+        """
+        wanted = None if dtype is None else _dtypes.dtype(dtype)
+        given = of_literal(source, wanted) if _literals.is_literal(source) else tensor(source)
+        own = wanted or given.cast_to or given.dtype
+        _dtypes.check_cast(given.cast_to or given.dtype, own)
         resident = self.zeros(given.shape, own, durable=durable)
         try:
             copy(resident, given)
@@ -202,13 +221,25 @@ class Worker:
 
     def submit_copy(self, destination: T, source: object) -> Future[T]:
         """As `chipd.copy`, in its turn among the runs. One of the two or both are resident here."""
-        pair = tensor(destination), tensor(source)
+        target = tensor(destination)
+        if isinstance(source, Tensor) and has_two_casts(target, source):
+            raise ArgumentError(
+                f"submit_copy casts once, so it cannot pass through {source.cast_to}"
+            )
+        pair = target, source_for(target, source)
         if {whole.worker for each in pair if (whole := each._whole()) is not None} != {self}:
             raise ArgumentError("one tensor must be resident on this worker, and none on another")
-        return self._collector.start(
-            lambda future: _native.copy_submit(self._connection, *pair, future),
-            lambda _: (destination, pair)[0],
-        )
+        on_write = target._on_write or (lambda: None)
+
+        def submit(future: Future[T]) -> None:
+            _native.copy_submit(self._connection, *pair, future)
+            on_write()
+
+        def conclude(_: object) -> T:
+            on_write()
+            return (destination, pair)[0]  # So the future keeps both tensors alive.
+
+        return self._collector.start(submit, conclude)
 
     def clear_mark(self, marked: object) -> None:
         """Lets a resident tensor or a shared array be read again after a run failed on it."""

@@ -27,12 +27,17 @@ from ._dtypes import DType, dtype
 from ._errors import ArgumentError
 from ._signatures import IN, INOUT, OUT
 from ._tensors import Shape, shape_of, tensor
+from ._text import check_options
 from ._worker import as_callable
 
 __all__ = ["RESOURCE", "Function", "Plugin", "worker"]
 
 # A larger callable is a task of its own, so that it travels once to each worker.
 _CARRIED_BYTES = 64 << 10
+
+
+def _private_copy(value: object) -> object:
+    return value.copy() if type(value) is np.ndarray else tensor(value).numpy()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +57,8 @@ class _Slot:
         if kind is None:
             return value
         if kind == INOUT:
-            value = np.array(value) if isinstance(value, np.ndarray) else tensor(value).numpy()
+            # The call itself makes a new array from a list, in the parameter's type.
+            value = value if isinstance(value, list) else _private_copy(value)
         elif kind == OUT and value is not None:
             raise ArgumentError(f"argument '{self.name}': a task makes its own outputs")
         if kind not in (IN, OUT, INOUT):
@@ -138,6 +144,7 @@ class Function:
 
     def __init__(self, callable: Callable | PathLike, **settings: Unpack[Settings]) -> None:
         self.callable = as_callable(callable)
+        check_options("a run", settings, Settings.__optional_keys__)
         config = Config(**settings)
         sizes: dict[str, Any] = {
             name: shape_of(given)

@@ -19,6 +19,7 @@ enum {
 /* While it is being filled. */
 struct draft {
     struct binding *binding;
+    const struct plan *plan;
     const char *open_name; /* of a tensor without a tag, whose parameter takes any */
     Py_ssize_t outs;
     size_t written_count;
@@ -35,21 +36,6 @@ static enum reading outcome(chipd_status status) {
     return succeeds(status) ? READ_DONE : READ_FAILED;
 }
 
-static enum reading add_integer(chipd_args *args, const char *name, PyObject *value) {
-    int overflow;
-    int64_t small = PyLong_AsLongLongAndOverflow(value, &overflow);
-    if (!overflow)
-        return outcome(chipd_args_int(args, name, small));
-    uint64_t large = PyLong_AsUnsignedLongLong(value);
-    if (!PyErr_Occurred())
-        return outcome(chipd_args_scalar(args, name, CHIPD_U64, &large));
-    PyErr_Clear();
-    /* Only a float can hold it. One just below the least i64 must not be rounded to that. */
-    double real = PyLong_AsDouble(value);
-    real = real == -0x1p63 ? -0x1.0000000000001p63 : real;
-    return PyErr_Occurred() ? READ_FAILED : outcome(chipd_args_float(args, name, real));
-}
-
 static enum reading add_size(chipd_args *args, const char *name, long kind, PyObject *value) {
     uint64_t number = PyLong_AsUnsignedLongLong(value);
     if (PyErr_Occurred())
@@ -57,17 +43,23 @@ static enum reading add_size(chipd_args *args, const char *name, long kind, PyOb
     return outcome((kind == KIND_WORD ? chipd_args_word : chipd_args_local)(args, name, number));
 }
 
-static enum reading add_number(chipd_args *args, const char *name, PyObject *value) {
-    if (PyFloat_Check(value))
-        return outcome(chipd_args_float(args, name, PyFloat_AsDouble(value)));
-    if (PyBool_Check(value))
-        return outcome(chipd_args_scalar(args, name, CHIPD_BOOL, &(bool){value == Py_True}));
-    if (PyLong_Check(value))
-        return add_integer(args, name, value);
-    if (!PyComplex_Check(value))
+/* The library would round an integer for a float parameter, so the package refuses that itself. */
+static enum reading add_number(chipd_args *args, const char *name, chipd_dtype wanted,
+                               PyObject *value) {
+    struct number number;
+    if (!number_read(value, &number) ||
+        (number.is_integer && is_floating(wanted) && !number_fits(&number, wanted)))
         return READ_UNUSUAL;
-    double parts[] = {PyComplex_RealAsDouble(value), PyComplex_ImagAsDouble(value)};
-    return outcome(chipd_args_scalar(args, name, CHIPD_C128, parts));
+    return outcome(chipd_args_scalar(args, name, number.dtype, number.parts));
+}
+
+/* Whether the package must look at a tensor that goes by value: a record may stand for a vector,
+ * and integers must not be rounded. */
+static bool is_unusual_value(const chipd_tensor *tensor, chipd_dtype wanted) {
+    if (tensor->resident || tensor->cast_to || !wanted || wanted == CHIPD_RECORD)
+        return false;
+    return tensor->record ||
+           (is_floating(wanted) && tensor->dtype >= CHIPD_I8 && tensor->dtype <= CHIPD_U64);
 }
 
 static chipd_status add_by_value(chipd_args *args, const char *name, const chipd_tensor *tensor) {
@@ -84,6 +76,12 @@ static void note_written(struct draft *draft, size_t place, PyObject *result) {
     draft->written[at] = (struct written){place, result};
 }
 
+static bool keep_on_write(struct binding *binding, PyObject *on_write) {
+    if (!binding->on_writes && !(binding->on_writes = PyList_New(0)))
+        return false;
+    return !PyList_Append(binding->on_writes, on_write);
+}
+
 /* `kind` is 0 if neither the caller nor a signature says. */
 static enum reading add_tensor(struct draft *draft, const char *name, size_t place, long kind,
                                PyObject *value, PyObject *tagged) {
@@ -91,11 +89,14 @@ static enum reading add_tensor(struct draft *draft, const char *name, size_t pla
     CLEANUP(tensor_release) struct tensor tensor;
     tensor.buffer.obj = NULL;
     tensor.resident = NULL;
+    tensor.on_write = NULL;
     enum reading reading = tensor_read(value, &tensor);
     if (reading != READ_DONE)
         return reading;
     /* NumPy's scalars are such buffers. */
     bool is_number = !tensor.own.rank && tensor.own.flags & CHIPD_READ_ONLY;
+    if (kind == CHIPD_SCALAR && is_unusual_value(&tensor.own, draft->plan->dtypes[place]))
+        return READ_UNUSUAL;
     if (kind == CHIPD_SCALAR || (!kind && is_number))
         return outcome(add_by_value(binding->args, name, &tensor.own));
     if (kind == CHIPD_ANY_TAG && !draft->open_name)
@@ -108,6 +109,8 @@ static enum reading add_tensor(struct draft *draft, const char *name, size_t pla
         return READ_FAILED;
     if (tag != CHIPD_IN)
         note_written(draft, place, tagged ? PyTuple_GetItem(tagged, FIELD_RESULT) : value);
+    if (tag != CHIPD_IN && tensor.on_write && !keep_on_write(binding, tensor.on_write))
+        return READ_FAILED;
     if (tensor.buffer.obj)
         binding->buffers[binding->buffer_count++] = tensor.buffer;
     tensor.buffer.obj = NULL;
@@ -142,9 +145,10 @@ static enum reading add(struct draft *draft, const struct plan *plan, Py_ssize_t
         return outcome(chipd_args_null(args, name));
     if (direction == CHIPD_LOCAL)
         return READ_UNUSUAL;
+    chipd_dtype wanted = direction == CHIPD_SCALAR ? (chipd_dtype)plan->dtypes[index] : 0;
     /* Some of NumPy's scalars are Python's numbers too, and either way does for them. */
     enum reading reading =
-        PyObject_CheckBuffer(value) ? READ_UNUSUAL : add_number(args, name, value);
+        PyObject_CheckBuffer(value) ? READ_UNUSUAL : add_number(args, name, wanted, value);
     return reading == READ_UNUSUAL ? add_tensor(draft, name, place, direction, value, NULL)
                                    : reading;
 }
@@ -161,6 +165,8 @@ static enum reading add_all(struct draft *draft, const struct plan *plan) {
          reading == READ_DONE && PyDict_Next(draft->binding->named, &at, &key, &value);) {
         PyObject *found = PyDict_GetItem(plan->indices, key);
         Py_ssize_t index = found ? PyLong_AsSsize_t(found) : NO_PARAMETER;
+        if (!found && plan->count)
+            return READ_UNUSUAL; /* The package suggests the name that was meant. */
         if (found && index < count) {
             refuse(CHIPD_ERR_ARGUMENT, "argument %R is given by position and by name", key);
             return READ_FAILED;
@@ -183,6 +189,7 @@ static enum reading fill(struct binding *binding, const struct plan *plan, bool 
     struct draft draft;
     memset(&draft, 0, offsetof(struct draft, written));
     draft.binding = binding;
+    draft.plan = plan;
     enum reading reading = add_all(&draft, plan);
     if (reading != READ_DONE || !is_whole)
         return reading;
@@ -230,6 +237,7 @@ void binding_destroy(struct binding **pointer) {
     for (size_t i = 0; i < binding->buffer_count; i++)
         PyBuffer_Release(&binding->buffers[i]);
     Py_XDECREF(binding->outputs);
+    Py_XDECREF(binding->on_writes);
     Py_DECREF(binding->positional);
     Py_DECREF(binding->named);
     PyMem_Free(binding);

@@ -25,12 +25,15 @@ static inline void drop(PyObject **object) {
 #define OWNED CLEANUP(drop) PyObject
 
 extern PyMethodDef callable_methods[], connection_methods[], dlpack_methods[], job_methods[],
-    memory_methods[], run_methods[], type_methods[], worker_methods[];
+    memory_methods[], number_methods[], run_methods[], type_methods[], worker_methods[];
 
 /* ---- module.c ---- */
 
 /* What the package has given to setup(). */
-extern struct hooks { PyObject *make_error, *echo, *tensor_type, *argument_type; } hooks;
+extern struct hooks {
+    PyObject *make_error, *echo, *tensor_type, *argument_type;
+    PyTypeObject *numpy_array_type, *numpy_scalar_type;
+} hooks;
 
 /* The exception for the thread's error, not raised. */
 PyObject *error_of(chipd_status status, int32_t member);
@@ -55,6 +58,29 @@ PyObject *record_text(const chipd_record *record);
 PyObject *signature_describe(const chipd_signature *signature);
 /* Takes it, after a failure too. */
 PyObject *callable_wrap(chipd_callable *callable, bool is_made);
+
+/* ---- numbers.c ---- */
+
+struct number {
+    chipd_dtype dtype;
+    bool is_integer; /* also if it is so large that `dtype` is CHIPD_F64 */
+    union {
+        double parts[2];
+        int64_t as_signed;
+        uint64_t as_unsigned;
+        bool as_bool;
+    };
+};
+
+/* is_floating() says whether the type is a float or a complex number. */
+static inline bool is_floating(chipd_dtype dtype) {
+    return dtype >= CHIPD_F16 && dtype <= CHIPD_F8E5M2;
+}
+/* number_read() reads a Python number. It returns false, with no exception, for any other object
+ * and for an integer that no type holds exactly. */
+bool number_read(PyObject *object, struct number *out);
+/* number_fits() says whether the type holds the number. A float may round, and an integer not. */
+bool number_fits(const struct number *number, chipd_dtype dtype);
 
 /* ---- connection.c ---- */
 
@@ -125,6 +151,7 @@ struct tensor {
     chipd_tensor own;
     Py_buffer buffer;
     struct resident *resident;
+    PyObject *on_write; /* tells the memory's owner, such as PyTorch, of a write; or NULL */
     int64_t shape[CHIPD_MAX_RANK], strides[CHIPD_MAX_RANK];
 };
 
@@ -139,6 +166,9 @@ enum reading tensor_read(PyObject *object, struct tensor *out);
 /* For one that cannot be unusual. */
 bool tensor_require(PyObject *object, struct tensor *out);
 void tensor_release(struct tensor *tensor);
+/* announce_writes() calls each `on_write` in the list, which may be NULL, unless the status says
+ * that the request was refused before it ran. It keeps an exception that is already set. */
+void announce_writes(PyObject *on_writes, chipd_status status);
 
 /* ---- arguments.c ---- */
 
@@ -150,14 +180,16 @@ struct plan {
     PyObject *names;   /* of the parameters, in order */
     PyObject *indices; /* by name */
     const char *directions;
-    Py_ssize_t count, outs; /* parameters, and those of them that are declared `out` */
+    const unsigned char *dtypes; /* a chipd_dtype for each parameter */
+    Py_ssize_t count, outs;      /* parameters, and those of them that are declared `out` */
 };
 
 /* The arguments of one run. Their memory stays until it is destroyed. */
 struct binding {
     chipd_args *args;
     PyObject *positional, *named;
-    PyObject *outputs; /* None, the one that is written, or a tuple in the parameters' order */
+    PyObject *outputs;   /* None, the one that is written, or a tuple in the parameters' order */
+    PyObject *on_writes; /* a list, of the written tensors that have one; or NULL */
     size_t buffer_count;
     Py_buffer buffers[];
 };

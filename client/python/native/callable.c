@@ -42,9 +42,9 @@ PyObject *signature_describe(const chipd_signature *signature) {
     PyObject *list = PyList_New(0);
     const chipd_parameter *at;
     for (size_t i = 0; list && (at = chipd_signature_parameter(signature, i)); i++)
-        list_add(&list, Py_BuildValue("siiNzINi", at->name, at->direction, at->dtype,
+        list_add(&list, Py_BuildValue("siiNzINiK", at->name, at->direction, at->dtype,
                                       record_text(at->record), at->type_name, at->lanes,
-                                      describe_shape(at), at->kind));
+                                      describe_shape(at), at->kind, at->element_bytes));
     return Py_BuildValue("sN", chipd_signature_text(signature), list);
 }
 

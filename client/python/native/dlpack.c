@@ -1,4 +1,4 @@
-/* Reading a DLPack capsule. It is not consumed: whoever keeps it keeps its memory. */
+/* Reading and labelling DLPack capsules. None is consumed: whoever keeps one keeps its memory. */
 #include "binding.h"
 
 #define READ_ONLY 1U
@@ -20,17 +20,23 @@ struct dl_versioned {
     struct dl_tensor tensor;
 };
 
+static struct dl_tensor *open_capsule(PyObject *capsule, uint64_t *flags) {
+    const char *name = "dltensor_versioned";
+    struct dl_versioned *versioned =
+        PyCapsule_IsValid(capsule, name) ? PyCapsule_GetPointer(capsule, name) : NULL;
+    if (versioned && versioned->major != 1) {
+        refuse(CHIPD_ERR_UNSUPPORTED, "chipd takes DLPack 1, not %u", versioned->major);
+        return NULL;
+    }
+    *flags = versioned ? versioned->flags : 0;
+    return versioned ? &versioned->tensor : PyCapsule_GetPointer(capsule, "dltensor");
+}
+
 FUNCTION(dlpack_inspect) {
     PyObject *capsule;
-    if (!PyArg_ParseTuple(given, "O", &capsule))
-        return NULL;
-    const char *name = "dltensor_versioned";
-    const struct dl_versioned *versioned =
-        PyCapsule_IsValid(capsule, name) ? PyCapsule_GetPointer(capsule, name) : NULL;
-    if (versioned && versioned->major != 1)
-        return refuse(CHIPD_ERR_UNSUPPORTED, "chipd takes DLPack 1, not %u", versioned->major);
+    uint64_t flags;
     const struct dl_tensor *own =
-        versioned ? &versioned->tensor : PyCapsule_GetPointer(capsule, "dltensor");
+        PyArg_ParseTuple(given, "O", &capsule) ? open_capsule(capsule, &flags) : NULL;
     if (!own)
         return NULL;
     size_t rank = own->rank > 0 ? (size_t)own->rank : 0;
@@ -38,7 +44,20 @@ FUNCTION(dlpack_inspect) {
                          own->device_type, own->code, own->bits, own->lanes,
                          numbers_to_tuple(own->shape, rank),
                          own->strides ? numbers_to_tuple(own->strides, rank) : Py_NewRef(Py_None),
-                         versioned && versioned->flags & (READ_ONLY | IS_A_COPY));
+                         (flags & (READ_ONLY | IS_A_COPY)) != 0);
 }
 
-PyMethodDef dlpack_methods[] = {METHOD(dlpack_inspect), {NULL}};
+/* Gives the elements another of DLPack's type codes, since NumPy cannot export bf16 or the f8s. */
+FUNCTION(dlpack_set_code) {
+    PyObject *capsule;
+    unsigned char code;
+    uint64_t flags;
+    struct dl_tensor *own =
+        PyArg_ParseTuple(given, "Ob", &capsule, &code) ? open_capsule(capsule, &flags) : NULL;
+    if (!own)
+        return NULL;
+    own->code = code;
+    Py_RETURN_NONE;
+}
+
+PyMethodDef dlpack_methods[] = {METHOD(dlpack_inspect), METHOD(dlpack_set_code), {NULL}};

@@ -95,6 +95,8 @@ FUNCTION(next_ended) {
         status ? error_of(status, own ? -1 : chipd_error_member()) : Py_NewRef(Py_None);
     PyObject *result =
         Py_BuildValue("ONN", job->future, error, error ? describe_parts(job, own, of_group) : NULL);
+    for (size_t i = 0; i < job->count; i++)
+        announce_writes(job->bindings[i]->on_writes, CHIPD_OK);
     job->own = NULL;
     job->of_group = NULL;
     thread = PyEval_SaveThread();

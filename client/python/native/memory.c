@@ -184,8 +184,14 @@ FUNCTION(copy) {
     if (!PyArg_ParseTuple(given, "OOp", &destination, &source, &fills) ||
         !tensor_require(destination, &to) || !tensor_require(source, &from))
         return NULL;
-    return NONE_AFTER(connection_of(&to, &from),
-                      (fills ? chipd_fill : chipd_copy)(&to.own, &from.own));
+    OWNED *on_writes = to.on_write ? Py_BuildValue("[O]", to.on_write) : NULL;
+    if (to.on_write && !on_writes)
+        return NULL;
+    chipd_status status = CHIPD_OK;
+    PyObject *result = NONE_AFTER(connection_of(&to, &from),
+                                  status = (fills ? chipd_fill : chipd_copy)(&to.own, &from.own));
+    announce_writes(on_writes, status);
+    return result;
 }
 
 /* Both are chipd.Tensors, which the future keeps. */

@@ -70,8 +70,9 @@ PyObject *capsule_create(size_t size, const char *name, PyCapsule_Destructor des
 
 FUNCTION(setup) {
     struct hooks own;
-    if (!PyArg_ParseTuple(given, "OOO!O!", &own.make_error, &own.echo, &PyType_Type,
-                          &own.tensor_type, &PyType_Type, &own.argument_type))
+    if (!PyArg_ParseTuple(given, "OOO!O!O!O!", &own.make_error, &own.echo, &PyType_Type,
+                          &own.tensor_type, &PyType_Type, &own.argument_type, &PyType_Type,
+                          &own.numpy_array_type, &PyType_Type, &own.numpy_scalar_type))
         return NULL;
     Py_INCREF(given);
     hooks = own;
@@ -83,14 +84,16 @@ PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void) {
     static PyMethodDef methods[] = {METHOD(setup), {NULL}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "chipd._native", NULL, -1, methods};
-    PyMethodDef *parts[] = {callable_methods, connection_methods, dlpack_methods, job_methods,
-                            memory_methods,   run_methods,        type_methods,   worker_methods};
+    PyMethodDef *parts[] = {callable_methods, connection_methods, dlpack_methods,
+                            job_methods,      memory_methods,     number_methods,
+                            run_methods,      type_methods,       worker_methods};
     OWNED *module = PyModule_Create(&definition);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (!module || PyModule_AddFunctions(module, parts[i]))
             return NULL;
     OWNED *caller = caller_type_create();
-    if (!caller || PyModule_AddObjectRef(module, "Caller", caller))
+    if (!caller || PyModule_AddObjectRef(module, "Caller", caller) ||
+        PyModule_AddIntConstant(module, "MAX_RANK", CHIPD_MAX_RANK))
         return NULL;
     return PyModule_AddStringConstant(module, "VERSION", CHIPD_VERSION) ? NULL : Py_NewRef(module);
 }

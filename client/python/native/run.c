@@ -20,13 +20,13 @@ FUNCTION(plan_create) {
         return NULL;
     chipd_run_config *config = &plan->config;
     chipd_launch *launch = &config->launch;
-    if (!PyArg_ParseTuple(given, "O&O!O!y#I(KKK)(KKK)(KKK)IIIKi", to_callable, &plan->callable,
-                          &PyTuple_Type, &plan->names, &PyDict_Type, &plan->indices,
-                          &plan->directions, &plan->count, &launch->rank, &launch->grid[0],
-                          &launch->grid[1], &launch->grid[2], &launch->block[0], &launch->block[1],
-                          &launch->block[2], &launch->offset[0], &launch->offset[1],
-                          &launch->offset[2], &launch->block_dim, &config->profile, &config->queues,
-                          &config->timeout_ms, &config->priority))
+    if (!PyArg_ParseTuple(
+            given, "O&O!O!y#y#I(KKK)(KKK)(KKK)IIIKi", to_callable, &plan->callable, &PyTuple_Type,
+            &plan->names, &PyDict_Type, &plan->indices, &plan->directions, &plan->count,
+            &plan->dtypes, &plan->count, &launch->rank, &launch->grid[0], &launch->grid[1],
+            &launch->grid[2], &launch->block[0], &launch->block[1], &launch->block[2],
+            &launch->offset[0], &launch->offset[1], &launch->offset[2], &launch->block_dim,
+            &config->profile, &config->queues, &config->timeout_ms, &config->priority))
         return NULL;
     config->size = sizeof *config;
     plan->keeps = Py_NewRef(given);
@@ -60,10 +60,11 @@ static PyObject *run(struct connection *connection, const struct plan *plan, PyO
         return not_read(reading);
     chipd_run_config config = plan->config;
     config.on_report = echo;
-    return WITHOUT_GIL(connection,
-                       chipd_run(connection->worker, plan->callable, binding->args, &config))
-               ? Py_NewRef(binding->outputs)
-               : NULL;
+    chipd_status status = CHIPD_OK;
+    bool has_run = WITHOUT_GIL(
+        connection, status = chipd_run(connection->worker, plan->callable, binding->args, &config));
+    announce_writes(binding->on_writes, status);
+    return has_run ? Py_NewRef(binding->outputs) : NULL;
 }
 
 /* The base of chipd.Function, so that a usual call runs no Python. */
@@ -143,10 +144,12 @@ FUNCTION(submit) {
     }
     /* The job may be gone before this thread has the GIL again. */
     chipd_args *lists[CHIPD_MAX_MEMBERS];
+    PyObject *on_writes[CHIPD_MAX_MEMBERS];
     lists[0] = NULL;
     for (size_t i = 0; i < count; i++) {
         lists[i] = job->bindings[i]->args;
         job->bindings[i]->args = NULL;
+        on_writes[i] = Py_XNewRef(job->bindings[i]->on_writes);
     }
     chipd_run_config config = plan->config;
     config.user_data = job;
@@ -155,8 +158,13 @@ FUNCTION(submit) {
                  ? chipd_group_submit(connection->group, plan->callable,
                                       (const chipd_args *const *)lists, &config, &job->of_group)
                  : chipd_submit(connection->worker, plan->callable, lists[0], &config, &job->own));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         args_release(&lists[i]);
+        /* The write may come at any time from now on, so it is announced again at the job's end. */
+        if (is_started)
+            announce_writes(on_writes[i], CHIPD_OK);
+        Py_XDECREF(on_writes[i]);
+    }
     return is_started ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -192,5 +200,20 @@ FUNCTION(shape_of) {
     return succeeds(status) ? numbers_to_tuple(shape, rank) : NULL;
 }
 
-PyMethodDef run_methods[] = {
-    METHOD(plan_create), METHOD(submit), METHOD(check_arguments), METHOD(shape_of), {NULL}};
+/* Says whether the parameter of a name takes a tensor of a type without a cast. */
+FUNCTION(parameter_takes) {
+    const struct plan *plan;
+    const char *name;
+    chipd_dtype dtype;
+    const chipd_record *record;
+    ENTER("O&siO&", to_plan, &plan, &name, &dtype, to_record_or_null, &record);
+    const chipd_signature *signature = NULL;
+    const chipd_parameter *parameter = NULL;
+    if (!WITHOUT_GIL(connection, chipd_register(connection->worker, plan->callable, &signature)) ||
+        !succeeds(chipd_signature_find(signature, name, &parameter)))
+        return NULL;
+    return PyBool_FromLong(chipd_parameter_takes(parameter, dtype, record));
+}
+
+PyMethodDef run_methods[] = {METHOD(plan_create), METHOD(submit),          METHOD(check_arguments),
+                             METHOD(shape_of),    METHOD(parameter_takes), {NULL}};

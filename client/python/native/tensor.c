@@ -14,14 +14,25 @@ static chipd_dtype dtype_of_format(const char *format, Py_ssize_t size) {
         {"BHILQNPc", {CHIPD_U8, CHIPD_U16, CHIPD_U32, CHIPD_U64}},
         {"?", {CHIPD_BOOL}},
     };
-    if (format[0] == 'Z')
+    if (strcmp(format, "Zf") == 0 || strcmp(format, "Zd") == 0)
         return size == 8 ? CHIPD_C64 : size == 16 ? CHIPD_C128 : CHIPD_NO_DTYPE;
     if (!format[0] || format[1] || size < 1 || size > 8 || size & (size - 1))
+        return CHIPD_NO_DTYPE;
+    /* ctypes calls a packed struct or a union a byte, whatever its size. */
+    if (format[0] == 'B' && size > 1)
         return CHIPD_NO_DTYPE;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strchr(kinds[i].letters, format[0]))
             return kinds[i].by_size[__builtin_ctz((unsigned)size)];
     return CHIPD_NO_DTYPE;
+}
+
+/* A subclass of NumPy's array may mean more than its bytes, as a masked array does. A NumPy scalar
+ * that is not a number, such as a date, offers its bytes as an array. */
+static bool is_misleading(PyObject *object, const Py_buffer *buffer) {
+    return !Py_IS_TYPE(object, hooks.numpy_array_type) &&
+           (PyObject_TypeCheck(object, hooks.numpy_array_type) ||
+            (buffer->ndim && PyObject_TypeCheck(object, hooks.numpy_scalar_type)));
 }
 
 static enum reading read_buffer(PyObject *object, struct tensor *out) {
@@ -42,22 +53,24 @@ static enum reading read_buffer(PyObject *object, struct tensor *out) {
                               (const int64_t *)buffer->strides,
                               (is_big_endian ? CHIPD_BIG_ENDIAN : 0) |
                                   (buffer->readonly ? CHIPD_READ_ONLY : 0)};
-    return out->own.dtype ? READ_DONE : READ_UNUSUAL;
+    return out->own.dtype && !is_misleading(object, buffer) ? READ_DONE : READ_UNUSUAL;
 }
 
 static bool read_described(PyObject *object, struct tensor *out) {
     chipd_tensor *own = &out->own;
     *own = (chipd_tensor){sizeof *own, .shape = out->shape, .strides = out->strides};
-    PyObject *resident, *shape, *strides;
+    PyObject *resident, *shape, *strides, *on_write;
     uint64_t place;
     OWNED *spec = PyObject_GetAttrString(object, "_spec");
     if (!spec ||
-        !PyArg_ParseTuple(spec, "OKO!O!IiO&iO&", &resident, &place, &PyTuple_Type, &shape,
+        !PyArg_ParseTuple(spec, "OKO!O!IiO&iO&O", &resident, &place, &PyTuple_Type, &shape,
                           &PyTuple_Type, &strides, &own->flags, &own->dtype, to_record_or_null,
-                          &own->record, &own->cast_to, to_record_or_null, &own->cast_to_record) ||
+                          &own->record, &own->cast_to, to_record_or_null, &own->cast_to_record,
+                          &on_write) ||
         !numbers_from_tuple(strides, out->strides, &own->rank) ||
         !numbers_from_tuple(shape, out->shape, &own->rank))
         return false;
+    out->on_write = on_write == Py_None ? NULL : on_write;
     if (resident == Py_None) {
         own->data = (void *)(uintptr_t)place; // NOLINT(performance-no-int-to-ptr)
         return true;
@@ -87,4 +100,17 @@ bool tensor_require(PyObject *object, struct tensor *out) {
 void tensor_release(struct tensor *tensor) {
     PyBuffer_Release(&tensor->buffer);
     resident_leave(&tensor->resident);
+}
+
+void announce_writes(PyObject *on_writes, chipd_status status) {
+    if (!on_writes || (status >= CHIPD_ERR_ARGUMENT && status <= CHIPD_ERR_BUILD))
+        return;
+    PyObject *raised[3];
+    PyErr_Fetch(&raised[0], &raised[1], &raised[2]);
+    for (Py_ssize_t i = 0; i < PyList_Size(on_writes); i++) {
+        OWNED *result = PyObject_CallNoArgs(PyList_GetItem(on_writes, i));
+        if (!result)
+            PyErr_WriteUnraisable(PyList_GetItem(on_writes, i));
+    }
+    PyErr_Restore(raised[0], raised[1], raised[2]);
 }
