@@ -98,6 +98,35 @@ def test_awaiting_leaves_the_loop_free_and_a_timeout_cancels(worker, add, moody)
     asyncio.run(main())
 
 
+def test_asyncio_waits_for_futures_and_cancels_them_without_blocking(worker, add, moody):
+    async def main():
+        futures = {moody.submit(chipd.inout(floats(i)), 3_000_000) for i in range(4)}
+        done, pending = await asyncio.wait(futures, timeout=60)
+        assert (done, pending) == (futures, set()) and not any(f.running() for f in done)
+        for cancel in lambda f: f.cancel(), lambda f: asyncio.wrap_future(f).cancel():
+            hung = moody.submit(chipd.inout(floats(0)), ENDLESS)
+            eventually(lambda: is_running(worker))
+            assert await asyncio.wait([hung], timeout=0.01) == (set(), {hung})
+            cancel(hung)
+            await asyncio.sleep(0)
+            # The worker gives a kernel a second to end, and the loop has gone on meanwhile.
+            assert hung.running()
+            await asyncio.wait([hung], timeout=60)
+            assert hung.cancelled()
+
+    # In debug mode, the loop refuses calls from other threads.
+    asyncio.run(main(), debug=True)
+
+
+def test_a_callback_can_be_taken_back(moody):
+    hung, called = moody.submit(chipd.inout(floats(0)), ENDLESS), []
+    hung.add_done_callback(called.append)
+    hung.add_done_callback(lambda _: called.append("kept"))
+    assert hung.remove_done_callback(called.append) == 1
+    hung.cancel()
+    assert eventually(lambda: called) == ["kept"]
+
+
 @pytest.mark.parametrize("way", ["call", "future"])
 def test_ctrl_c_cancels_while_other_threads_run(worker, moody, interrupt, way):
     x = floats(0)
@@ -190,7 +219,7 @@ def test_after_a_fork_it_works_or_says_why_not(daemons):
                 try:
                     print(work())
                 except chipd.UnsupportedError as error:
-                    print("fork" in str(error) or "own process" in str(error))
+                    print('"spawn"' in str(error) or "own process" in str(error))
             sys.exit()
 
         def copy_much():

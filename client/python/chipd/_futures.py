@@ -25,13 +25,32 @@ _LINGER_MS = 1000
 _NAP_SECONDS = 0.1
 
 
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+class _OnLoop:
+    """A callback that must run on an event loop, although futures end on another thread."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, callback: Callable[[Any], object]) -> None:
+        self._loop, self.callback = loop, callback
+
+    def __call__(self, future: object) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop is closed.
+            self._loop.call_soon_threadsafe(self.callback, future)
+
+
 class Future(concurrent.futures.Future[T]):
     """Of a run or a copy. It keeps its tensors alive; leave them alone until it is done.
 
-    It works with `concurrent.futures.wait` and `await`. Ctrl-C while waiting for it cancels it, and
-    so does cancelling a task that awaits it.
+    It works with `concurrent.futures.wait`, `asyncio.wait` and `await`. Ctrl-C while waiting for it
+    cancels it, and so does cancelling a task that awaits it.
     """
 
+    _done_callbacks: list[Callable[[Any], object]]
     reports: tuple[Report, ...] = ()
     """Once it is done: one for its run, or for each member's."""
 
@@ -55,16 +74,42 @@ class Future(concurrent.futures.Future[T]):
 
     def cancel(self) -> bool:
         """Stops it, also while it runs, and waits until its tensors are free. That takes a second
-        if a kernel has to be killed. False if it has ended otherwise."""
+        if a kernel has to be killed. False if it has ended otherwise.
+
+        On the thread of a running event loop it does not wait, and so returns False if the run has
+        yet to stop. Await the future, or give it to `asyncio.wait`, to see how it ends.
+        """
         self.stop()
-        self._collector.wait([self])
+        if _running_loop() is None:
+            self._collector.wait([self])
         return self.cancelled()
+
+    def running(self) -> bool:
+        """True from when it is submitted until it ends, also while the worker has it queued."""
+        return self._job is not None and not self.done()
+
+    def add_done_callback(self, fn: Callable[[Any], object]) -> None:
+        """Has `fn` called with the future once it is done, on the thread that ends futures."""
+        # asyncio.wait takes any future for one of its own, and its callback is not thread-safe.
+        if getattr(fn, "__module__", None) == asyncio.wait.__module__ and (loop := _running_loop()):
+            fn = _OnLoop(loop, fn)
+        super().add_done_callback(fn)
+
+    def remove_done_callback(self, fn: Callable[[Any], object]) -> int:
+        """Takes a callback back, as with asyncio's futures. Returns how often it had been added."""
+        with self._condition:
+            before = self._done_callbacks
+            self._done_callbacks = [
+                each for each in before if (each.callback if type(each) is _OnLoop else each) != fn
+            ]
+            return len(before) - len(self._done_callbacks)
 
     def _wait(self, timeout: float | None) -> None:
         try:
             self._collector.wait([self], timeout)
         except KeyboardInterrupt:
-            self.cancel()
+            self.stop()
+            self._collector.wait([self])
             raise
 
     def result(self, timeout: float | None = None) -> T:
@@ -79,14 +124,9 @@ class Future(concurrent.futures.Future[T]):
         return self._until_done().__await__()
 
     async def _until_done(self) -> T:
-        loop, ended = asyncio.get_running_loop(), asyncio.Event()
-
-        def wake(_: object) -> None:
-            with contextlib.suppress(RuntimeError):  # The loop is closed.
-                loop.call_soon_threadsafe(ended.set)
-
         if not self.done():
-            self.add_done_callback(wake)
+            ended = asyncio.Event()
+            self.add_done_callback(_OnLoop(asyncio.get_running_loop(), lambda _: ended.set()))
             try:
                 await ended.wait()
             except asyncio.CancelledError:
