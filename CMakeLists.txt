@@ -28,6 +28,8 @@ add_compile_definitions(_GNU_SOURCE)
 include_directories(common)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wformat=2 -Wno-missing-field-initializers)
+# Assertions stay on in every build, so the tests run the code that is shipped.
+add_compile_options(-UNDEBUG)
 add_link_options(LINKER:--as-needed)
 # The fast path crosses many small files.
 if(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT CHIPD_SANITIZE AND NOT CHIPD_TSAN)

@@ -3,7 +3,7 @@
 #include "bench/null_backend.h"
 #include "core/error.h"
 #include "daemon/executor/executor.h"
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 #include "daemon/supervisor/supervisor.h"
 #include "workloads.h"
 

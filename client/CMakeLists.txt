@@ -1,4 +1,4 @@
-c_files_of(sources lib)
+c_files_under(sources lib)
 add_library(client_objects OBJECT ${sources})
 target_link_libraries(client_objects PRIVATE proto)
 add_library(libchipd SHARED $<TARGET_OBJECTS:client_objects>)

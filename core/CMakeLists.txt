@@ -1,7 +1,7 @@
 add_library(chipd_headers INTERFACE)
 target_include_directories(chipd_headers INTERFACE ${PROJECT_SOURCE_DIR}/include)
 
-c_files_of(sources)
+c_files_under(sources .)
 add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(core PUBLIC chipd_headers m Threads::Threads ${PTHREADPOOL})

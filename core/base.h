@@ -1,6 +1,7 @@
 /* The few language helpers that every file uses. */
 #pragma once
 
+#include <assert.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>

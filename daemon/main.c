@@ -1,6 +1,6 @@
 /* chipd is a supervisor, which starts itself again for each executor. */
 #include "daemon/executor/executor.h"
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 #include "daemon/supervisor/supervisor.h"
 
 #include <string.h>

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 static uint64_t stamp_of(const FTSENT *file) {
-    const struct stat *facts = file->fts_statp;
-    uint64_t key[] = {(uint64_t)facts->st_size, (uint64_t)facts->st_mtim.tv_sec * 1000000000 +
-                                                    (uint64_t)facts->st_mtim.tv_nsec};
+    const struct stat *metadata = file->fts_statp;
+    uint64_t key[] = {(uint64_t)metadata->st_size, (uint64_t)metadata->st_mtim.tv_sec * 1000000000 +
+                                                       (uint64_t)metadata->st_mtim.tv_nsec};
     uint64_t stamp;
     crypto_shorthash_siphash24((uint8_t *)&stamp, (const uint8_t *)file->fts_path,
                                file->fts_pathlen, (const uint8_t *)key);

@@ -28,7 +28,7 @@ struct buffer {
     uint64_t ticket;
     struct errand errand;
     struct list spare;
-    struct facts facts;
+    struct buffer_metadata metadata;
 };
 
 /* It is absent. */

@@ -1,8 +1,8 @@
 #include "daemon/executor/confine.h"
 
 #include "core/error.h"
-#include "daemon/journal.h"
-#include "daemon/settings.h"
+#include "daemon/settings/settings.h"
+#include "daemon/shared/journal.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>

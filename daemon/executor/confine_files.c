@@ -2,7 +2,7 @@
  * scratch folder, and what the operator has added. */
 #include "core/error.h"
 #include "daemon/executor/confine.h"
-#include "daemon/settings.h"
+#include "daemon/settings/settings.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -48,10 +48,10 @@ struct ruleset {
 };
 
 static void allow_opened(const struct ruleset *rules, int fd, uint64_t access) {
-    struct stat facts;
-    if (fd < 0 || fstat(fd, &facts))
+    struct stat file;
+    if (fd < 0 || fstat(fd, &file))
         return;
-    access &= rules->handled & (S_ISDIR(facts.st_mode) ? UINT64_MAX : OF_A_FILE);
+    access &= rules->handled & (S_ISDIR(file.st_mode) ? UINT64_MAX : OF_A_FILE);
     syscall(SYS_landlock_add_rule, rules->fd, LANDLOCK_RULE_PATH_BENEATH,
             &(struct landlock_path_beneath_attr){access, fd}, 0);
 }

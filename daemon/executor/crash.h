@@ -1,7 +1,7 @@
 /* Leaving word in the journal of what a thread was doing when it crashed. */
 #pragma once
 
-#include "daemon/journal.h"
+#include "daemon/shared/journal.h"
 
 void crash_watch(struct journal *journal);
 #define CRASH_STACK_BYTES (64 * KIB)

@@ -73,13 +73,13 @@ chipd_callable *disk_cache_load(const struct disk_cache *cache, const char *tool
     CLEANUP(close_fd)
     int fd =
         cache->folder < 0 ? -1 : openat(cache->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat facts;
-    if (fd < 0 || fstat(fd, &facts) || (uint64_t)facts.st_size > CHIPD_MAX_CALLABLE_BYTES)
+    struct stat file;
+    if (fd < 0 || fstat(fd, &file) || (uint64_t)file.st_size > CHIPD_MAX_CALLABLE_BYTES)
         return NULL;
     chipd_callable *entry = NULL;
-    void *bytes = malloc((size_t)facts.st_size + 1);
-    if (bytes && read(fd, bytes, (size_t)facts.st_size) == facts.st_size)
-        chipd_callable_parse(bytes, (size_t)facts.st_size, &entry);
+    void *bytes = malloc((size_t)file.st_size + 1);
+    if (bytes && read(fd, bytes, (size_t)file.st_size) == file.st_size)
+        chipd_callable_parse(bytes, (size_t)file.st_size, &entry);
     free(bytes);
     futimens(fd, NULL);
     return entry;
@@ -108,10 +108,10 @@ static void make_room(const struct disk_cache *cache, uint64_t wanted) {
     int count = scandirat(cache->folder, ".", &found, is_ours, NULL);
     struct entry *entries = count > 0 ? calloc((size_t)count, sizeof *entries) : NULL;
     for (int i = 0; i < count; free(found[i++])) {
-        struct stat facts;
-        if (!entries || fstatat(cache->folder, found[i]->d_name, &facts, AT_SYMLINK_NOFOLLOW))
+        struct stat file;
+        if (!entries || fstatat(cache->folder, found[i]->d_name, &file, AT_SYMLINK_NOFOLLOW))
             continue;
-        entries[i] = (struct entry){"", facts.st_mtim, (uint64_t)facts.st_size};
+        entries[i] = (struct entry){"", file.st_mtim, (uint64_t)file.st_size};
         memcpy(entries[i].name, found[i]->d_name, strlen(found[i]->d_name));
     }
     free(found);

@@ -127,7 +127,7 @@ static void trim(struct executor *executor) {
 /* What its pools keep idle counts against the user's other tenants. */
 static void heed_refusals(struct executor *executor) {
     static uint32_t heeded;
-    uint32_t refusals = executor->quota.allowance->refusals;
+    uint32_t refusals = executor->quota.counters->refusals;
     if (refusals == heeded)
         return;
     heeded = refusals;
@@ -143,7 +143,7 @@ void retire_if_idle(struct executor *executor) {
     MAP_EACH(session, &executor->sessions)
         if (!list_empty(&session->profiles))
             return;
-    report_news(CHIPD__REPORT__NEWS__RETIRING);
+    report_news(CHIPD__EVENT__KIND__RETIRING);
     _exit(EXIT_SUCCESS);
 }
 

@@ -15,7 +15,7 @@
 #include "daemon/executor/observe.h"
 #include "daemon/executor/pool.h"
 #include "daemon/executor/threads.h"
-#include "daemon/names.h"
+#include "daemon/shared/names.h"
 
 struct executor {
     struct journal *journal;

@@ -4,10 +4,10 @@
 static chipd_status add_tensor(struct executor *executor, const Chipd__Change *change, int fd) {
     struct buffer *buffer;
     TRY(buffer_create(executor, change->size, &buffer));
-    buffer->facts.serial = change->serial;
-    facts_read_marks(&buffer->facts, change);
+    buffer->metadata.serial = change->serial;
+    metadata_read_marks(&buffer->metadata, change);
     chipd_status status = change->is_durable ? durable_adopt(buffer, fd) : CHIPD_OK;
-    buffer->facts.is_durable = change->is_durable;
+    buffer->metadata.is_durable = change->is_durable;
     if (!status)
         status = map_put(&executor->inherited, change->serial, buffer);
     if (status)
@@ -27,12 +27,12 @@ chipd_status inherit_change(struct executor *executor, const Chipd__Change *chan
     if (!buffer)
         return CHIPD_OK;
     if (change->kind == CHIPD__CHANGE__KIND__MARKED) {
-        facts_read_marks(&buffer->facts, change);
+        metadata_read_marks(&buffer->metadata, change);
         return CHIPD_OK;
     }
     buffer->references++;
     return session ? session_add_buffer(session, change->buffer, buffer)
-                   : names_put(&executor->names, change->name, &buffer->facts);
+                   : names_put(&executor->names, change->name, &buffer->metadata);
 }
 
 void inherit_finish(struct executor *executor) {

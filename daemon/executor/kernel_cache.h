@@ -6,7 +6,7 @@
 #include "core/map.h"
 #include "daemon/backend/backend.h"
 #include "daemon/executor/disk_cache.h"
-#include "daemon/journal.h"
+#include "daemon/shared/journal.h"
 
 #include <pthread.h>
 

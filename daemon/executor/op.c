@@ -62,7 +62,7 @@ struct op *op_admit(struct session *session, const struct record *record) {
     /* Sequentially consistent, like the supervisor's last look: one sees the other's store. */
     op->entry->state = JOURNAL_ADMITTED;
     if (!journal->is_watched && !atomic_exchange(&journal->is_watched, true))
-        report_news(CHIPD__REPORT__NEWS__BUSY);
+        report_news(CHIPD__EVENT__KIND__BUSY);
     ring_consume(&session->channel.requests, record);
     return op;
 }

@@ -13,10 +13,10 @@ static chipd_status take_one_fd(struct packet_fds *fds, int *fd) {
     return CHIPD_OK;
 }
 
-static chipd_status amend(struct executor *executor, const Chipd__Order *order,
+static chipd_status amend(struct executor *executor, const Chipd__Command *order,
                           struct packet_fds *fds) {
     (void)fds;
-    const Chipd__Terms *terms = order->terms;
+    const Chipd__Limits *terms = order->limits;
     executor->quota.limits[DEVICE_MEMORY] = terms->device_bytes;
     executor->quota.limits[HOST_MEMORY] = terms->host_bytes;
     executor->quota.limits[REQUESTS] = terms->requests;
@@ -26,18 +26,18 @@ static chipd_status amend(struct executor *executor, const Chipd__Order *order,
     return CHIPD_OK;
 }
 
-static chipd_status assign(struct executor *executor, const Chipd__Order *order,
+static chipd_status assign(struct executor *executor, const Chipd__Command *order,
                            struct packet_fds *fds) {
-    const Chipd__Terms *terms = order->terms;
-    struct allowance *allowance;
-    if (fds->count != 1 || memfd_map(fds->fd[0], sizeof *allowance, true, &allowance))
+    const Chipd__Limits *terms = order->limits;
+    struct usage_counters *counters;
+    if (fds->count != 1 || memfd_map(fds->fd[0], sizeof *counters, true, &counters))
         _exit(EXIT_FAILURE);
-    executor->quota = (struct quota){allowance, &allowance->slots[terms->slot]};
+    executor->quota = (struct quota){counters, &counters->slots[terms->slot]};
     disk_cache_open(&executor->kernels.disk, executor->device->identity, terms->cache_bytes);
     return amend(executor, order, fds);
 }
 
-static chipd_status serve(struct executor *executor, const Chipd__Order *order,
+static chipd_status serve(struct executor *executor, const Chipd__Command *order,
                           struct packet_fds *fds) {
     (void)order, (void)fds;
     executor->is_serving = true;
@@ -47,21 +47,21 @@ static chipd_status serve(struct executor *executor, const Chipd__Order *order,
     return CHIPD_OK;
 }
 
-static chipd_status add_channel(struct executor *executor, const Chipd__Order *order,
+static chipd_status add_channel(struct executor *executor, const Chipd__Command *order,
                                 struct packet_fds *fds) {
     struct session *session;
     chipd_status status = session_get(executor, order->channel, &session);
     if (!status)
         status = session_open(session, fds, order->resumed);
     if (status) {
-        Chipd__Report report = CHIPD__REPORT__INIT;
+        Chipd__Event report = CHIPD__EVENT__INIT;
         report.broken_channel = order->channel;
         report_send(&report, status);
     }
     return CHIPD_OK;
 }
 
-static chipd_status remove_channel(struct executor *executor, const Chipd__Order *order,
+static chipd_status remove_channel(struct executor *executor, const Chipd__Command *order,
                                    struct packet_fds *fds) {
     (void)fds;
     struct session *session = map_get(&executor->sessions, order->channel);
@@ -72,21 +72,21 @@ static chipd_status remove_channel(struct executor *executor, const Chipd__Order
     return CHIPD_OK;
 }
 
-static chipd_status add_shared(struct executor *executor, const Chipd__Order *order,
+static chipd_status add_shared(struct executor *executor, const Chipd__Command *order,
                                struct packet_fds *fds) {
     CLEANUP(close_fd) int fd = -1;
     struct session *session;
     struct buffer *buffer;
     TRY(take_one_fd(fds, &fd));
     TRY(session_get(executor, order->channel, &session));
-    TRY(buffer_create_shared(executor, fd, order->size, order->ticket, &buffer));
+    TRY(buffer_create_shared(executor, fd, order->size, order->command_id, &buffer));
     buffer->is_temporary = order->is_temporary;
     buffer->channel = order->channel;
     buffer->number = order->buffer;
     return session_add_buffer(session, order->buffer, buffer);
 }
 
-static chipd_status remove_shared(struct executor *executor, const Chipd__Order *order,
+static chipd_status remove_shared(struct executor *executor, const Chipd__Command *order,
                                   struct packet_fds *fds) {
     (void)fds;
     struct session *session = map_get(&executor->sessions, order->channel);
@@ -94,21 +94,21 @@ static chipd_status remove_shared(struct executor *executor, const Chipd__Order 
                    : CHIPD_OK;
 }
 
-static chipd_status add_callable(struct executor *executor, const Chipd__Order *order,
+static chipd_status add_callable(struct executor *executor, const Chipd__Command *order,
                                  struct packet_fds *fds) {
     int fd;
     TRY(take_one_fd(fds, &fd));
-    return program_add(executor, order->hash.data, fd, order->ticket);
+    return program_add(executor, order->hash.data, fd, order->command_id);
 }
 
-static chipd_status remove_callable(struct executor *executor, const Chipd__Order *order,
+static chipd_status remove_callable(struct executor *executor, const Chipd__Command *order,
                                     struct packet_fds *fds) {
     (void)fds;
     program_remove(executor, order->hash.data);
     return CHIPD_OK;
 }
 
-static chipd_status restore(struct executor *executor, const Chipd__Order *order,
+static chipd_status restore(struct executor *executor, const Chipd__Command *order,
                             struct packet_fds *fds) {
     /* The supervisor would believe in a tensor that is not here. It keeps them for the next. */
     if (inherit_change(executor, order->change, fds->count ? fds->fd[0] : -1))
@@ -116,7 +116,7 @@ static chipd_status restore(struct executor *executor, const Chipd__Order *order
     return CHIPD_OK;
 }
 
-static chipd_status kept(struct executor *executor, const Chipd__Order *order,
+static chipd_status kept(struct executor *executor, const Chipd__Command *order,
                          struct packet_fds *fds) {
     (void)fds;
     struct session *session = map_get(&executor->sessions, order->channel);
@@ -127,21 +127,21 @@ static chipd_status kept(struct executor *executor, const Chipd__Order *order,
     return CHIPD_OK;
 }
 
-static chipd_status stop(struct executor *executor, const Chipd__Order *order,
+static chipd_status stop(struct executor *executor, const Chipd__Command *order,
                          struct packet_fds *fds) {
     (void)order, (void)fds;
     ops_look_for_stops(executor);
     return CHIPD_OK;
 }
 
-static chipd_status abandon(struct executor *executor, const Chipd__Order *order,
+static chipd_status abandon(struct executor *executor, const Chipd__Command *order,
                             struct packet_fds *fds) {
     (void)fds;
     ops_abandon(executor, order->admission);
     return CHIPD_OK;
 }
 
-static chipd_status distrust(struct executor *executor, const Chipd__Order *order,
+static chipd_status distrust(struct executor *executor, const Chipd__Command *order,
                              struct packet_fds *fds) {
     (void)fds;
     struct program *program = program_find(executor, order->hash.data);
@@ -152,7 +152,7 @@ static chipd_status distrust(struct executor *executor, const Chipd__Order *orde
     return CHIPD_OK;
 }
 
-static chipd_status retire(struct executor *executor, const Chipd__Order *order,
+static chipd_status retire(struct executor *executor, const Chipd__Command *order,
                            struct packet_fds *fds) {
     (void)order, (void)fds;
     retire_if_idle(executor);
@@ -160,34 +160,34 @@ static chipd_status retire(struct executor *executor, const Chipd__Order *order,
 }
 
 /* One that succeeds answers the order's ticket itself, when the work is done. */
-static chipd_status (*const handlers[])(struct executor *, const Chipd__Order *,
+static chipd_status (*const handlers[])(struct executor *, const Chipd__Command *,
                                         struct packet_fds *) = {
-    [CHIPD__ORDER__KIND__ADD_CHANNEL] = add_channel,
-    [CHIPD__ORDER__KIND__REMOVE_CHANNEL] = remove_channel,
-    [CHIPD__ORDER__KIND__ADD_SHARED] = add_shared,
-    [CHIPD__ORDER__KIND__REMOVE_SHARED] = remove_shared,
-    [CHIPD__ORDER__KIND__ADD_CALLABLE] = add_callable,
-    [CHIPD__ORDER__KIND__REMOVE_CALLABLE] = remove_callable,
-    [CHIPD__ORDER__KIND__ASSIGN] = assign,
-    [CHIPD__ORDER__KIND__SERVE] = serve,
-    [CHIPD__ORDER__KIND__RESTORE] = restore,
-    [CHIPD__ORDER__KIND__STOP] = stop,
-    [CHIPD__ORDER__KIND__ABANDON] = abandon,
-    [CHIPD__ORDER__KIND__DISTRUST] = distrust,
-    [CHIPD__ORDER__KIND__RETIRE] = retire,
-    [CHIPD__ORDER__KIND__KEPT] = kept,
-    [CHIPD__ORDER__KIND__AMEND] = amend,
+    [CHIPD__COMMAND__KIND__ADD_CHANNEL] = add_channel,
+    [CHIPD__COMMAND__KIND__REMOVE_CHANNEL] = remove_channel,
+    [CHIPD__COMMAND__KIND__ADD_SHARED] = add_shared,
+    [CHIPD__COMMAND__KIND__REMOVE_SHARED] = remove_shared,
+    [CHIPD__COMMAND__KIND__ADD_CALLABLE] = add_callable,
+    [CHIPD__COMMAND__KIND__REMOVE_CALLABLE] = remove_callable,
+    [CHIPD__COMMAND__KIND__ASSIGN] = assign,
+    [CHIPD__COMMAND__KIND__SERVE] = serve,
+    [CHIPD__COMMAND__KIND__RESTORE] = restore,
+    [CHIPD__COMMAND__KIND__STOP] = stop,
+    [CHIPD__COMMAND__KIND__ABANDON] = abandon,
+    [CHIPD__COMMAND__KIND__QUARANTINE] = distrust,
+    [CHIPD__COMMAND__KIND__RETIRE] = retire,
+    [CHIPD__COMMAND__KIND__SETTLE_DURABLE] = kept,
+    [CHIPD__COMMAND__KIND__SET_LIMITS] = amend,
 };
 
 void orders_obey_next(struct executor *executor) {
     CLEANUP(arena_release) struct arena arena = {0};
     CLEANUP(packet_fds_close) struct packet_fds fds = {0};
-    Chipd__Order *order;
-    if (packet_receive(EXECUTOR_CONTROL_FD, &arena, &chipd__order__descriptor, &order, &fds))
+    Chipd__Command *order;
+    if (packet_receive(EXECUTOR_CONTROL_FD, &arena, &chipd__command__descriptor, &order, &fds))
         _exit(EXIT_FAILURE);
     chipd_status status = handlers[order->kind](executor, order, &fds);
     if (status)
-        report_outcome(order->ticket, status);
+        report_outcome(order->command_id, status);
 }
 
 void orders_obey(struct executor *executor) {

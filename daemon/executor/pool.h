@@ -2,9 +2,9 @@
  * a small run, so blocks are kept and used again. Any thread. */
 #pragma once
 
-#include "daemon/allowance.h"
 #include "daemon/executor/queue.h"
-#include "daemon/journal.h"
+#include "daemon/shared/journal.h"
+#include "daemon/shared/usage_counters.h"
 
 /* Powers of two from 4 KiB to 1 MiB, then eight steps for each doubling up to 2^63. */
 #define POOL_CLASSES (9 + 8 * 43)

@@ -95,8 +95,8 @@ static void load_on_thread(struct errand *errand) {
 static void report_loaded(struct program *program) {
     CLEANUP(arena_release) struct arena scratch = {0};
     Chipd__Registered registered = CHIPD__REGISTERED__INIT;
-    Chipd__Report report = CHIPD__REPORT__INIT;
-    report.ticket = program->ticket;
+    Chipd__Event report = CHIPD__EVENT__INIT;
+    report.command_id = program->ticket;
     report.registered = &registered;
     chipd_status status = error_restore(&program->error);
     if (!status) {

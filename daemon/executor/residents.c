@@ -18,11 +18,11 @@ static bool was_opened(const struct op *op, uint64_t id) {
 }
 
 static chipd_status make_resident(struct buffer *buffer, bool is_durable, int *fd) {
-    struct facts *facts = &buffer->facts;
-    if (getrandom(&facts->serial, sizeof facts->serial, 0) < 0)
+    struct buffer_metadata *metadata = &buffer->metadata;
+    if (getrandom(&metadata->serial, sizeof metadata->serial, 0) < 0)
         return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot number the tensor");
-    facts->serial |= 1;
-    facts->is_durable = is_durable;
+    metadata->serial |= 1;
+    metadata->is_durable = is_durable;
     return is_durable ? durable_create(buffer, fd) : CHIPD_OK;
 }
 
@@ -48,7 +48,7 @@ static chipd_status create_buffer(struct session *session, const Chipd__Buffer *
     }
     TRY(session_add_buffer(session, message->id, buffer));
     Chipd__Change change =
-        change_of(CHIPD__CHANGE__KIND__CREATED, &buffer->facts, session->id, message->id);
+        change_of(CHIPD__CHANGE__KIND__CREATED, &buffer->metadata, session->id, message->id);
     change.size = buffer->size;
     if (!buffer->is_temporary)
         report_change(change, fd);
@@ -146,9 +146,9 @@ static chipd_status name_buffer(struct op *op) {
     if (buffer->is_temporary)
         return FAIL(CHIPD_ERR_ARGUMENT, "a temporary buffer takes no name");
     message.record = type_record_text(type);
-    TRY(names_put(&op->session->executor->names, &message, &buffer->facts));
+    TRY(names_put(&op->session->executor->names, &message, &buffer->metadata));
     buffer->references++;
-    Chipd__Change change = change_of(CHIPD__CHANGE__KIND__NAMED, &buffer->facts, 0, 0);
+    Chipd__Change change = change_of(CHIPD__CHANGE__KIND__NAMED, &buffer->metadata, 0, 0);
     change.name = &message;
     report_change(change, -1);
     return reply_listing(op, message.name);
@@ -166,7 +166,7 @@ static chipd_status open_buffer(struct op *op) {
     if (was_opened(op, message->id))
         return CHIPD_OK;
     TRY(check_room(op->session));
-    struct buffer *buffer = CONTAINER_OF(named->tensor, struct buffer, facts);
+    struct buffer *buffer = CONTAINER_OF(named->tensor, struct buffer, metadata);
     buffer->references++;
     TRY(session_add_buffer(op->session, message->id, buffer));
     report_change(
@@ -204,7 +204,8 @@ bool list_names_start(struct op *op) {
  * readable must get there too, so clearing such marks counts as writing the bytes. */
 static chipd_status clear_span(struct op *op, struct buffer *buffer, const Chipd__Span *span) {
     uint64_t start = span->place->offset, end = start + span->size;
-    if (!buffer->backing || buffer->is_absent || !ranges_touch(&buffer->facts.marks, start, end)) {
+    if (!buffer->backing || buffer->is_absent ||
+        !ranges_touch(&buffer->metadata.marks, start, end)) {
         buffer_clear_marks(buffer, start, end);
         return CHIPD_OK;
     }

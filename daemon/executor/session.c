@@ -46,7 +46,7 @@ void session_heat(struct session *session) {
 void session_break(struct session *session, chipd_status status) {
     session->broken = true;
     list_remove(&session->hot);
-    Chipd__Report report = CHIPD__REPORT__INIT;
+    Chipd__Event report = CHIPD__EVENT__INIT;
     report.broken_channel = session->id;
     report_send(&report, status);
 }

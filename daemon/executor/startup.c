@@ -34,7 +34,7 @@ static chipd_status open_device(struct executor *executor, const char *selector,
     const struct backend *backend = backend_choose(selector += is_known, is_known);
     TRY(backend->list(&arena, &list));
     TRY(selector_choose(selector, list.all, list.count, &list.bound));
-    Chipd__Report report = CHIPD__REPORT__INIT;
+    Chipd__Event report = CHIPD__EVENT__INIT;
     report.unconfined = (char *)unconfined;
     TRY(devices_to_message(&arena, &list, &report.found));
     report_send(&report, CHIPD_OK);
@@ -43,8 +43,8 @@ static chipd_status open_device(struct executor *executor, const char *selector,
     return CHIPD_OK;
 }
 
-static void release_tensor(struct facts *tensor) {
-    buffer_release(CONTAINER_OF(tensor, struct buffer, facts));
+static void release_tensor(struct buffer_metadata *tensor) {
+    buffer_release(CONTAINER_OF(tensor, struct buffer, metadata));
 }
 
 static chipd_status start(struct executor *executor, const char *selector, const char *unconfined) {
@@ -104,8 +104,8 @@ void executor_main(const char *device_selector) {
     static struct executor executor;
     struct saved_error unconfined = {0};
     error_save(&unconfined, confine());
-    Chipd__Report report = CHIPD__REPORT__INIT;
-    report.news = CHIPD__REPORT__NEWS__OPENED;
+    Chipd__Event report = CHIPD__EVENT__INIT;
+    report.kind = CHIPD__EVENT__KIND__OPENED;
     chipd_status status =
         start(&executor, device_selector, unconfined.code ? unconfined.message : "");
     report_send(&report, status);

@@ -24,7 +24,7 @@ chipd_status side_claim(struct op *op, const struct side *side, bool writes) {
 }
 
 chipd_status side_check_readable(const struct side *side) {
-    if (!side->buffer || !side->buffer->facts.marks.count || !view_count(&side->view))
+    if (!side->buffer || !side->buffer->metadata.marks.count || !view_count(&side->view))
         return CHIPD_OK;
     struct span_of_bytes reach = reach_of(&side->view);
     return buffer_check_readable(side->buffer, reach.offset, reach.offset + reach.size);

@@ -14,7 +14,7 @@ chipd_status op_begin_writing(struct op *op, struct write write) {
     struct journal *journal = write.buffer->executor->journal;
     uint32_t count = atomic_load_explicit(&op->entry->regions, memory_order_relaxed);
     journal->regions[count % CHIPD_MAX_TENSORS][op->entry - journal->entries] =
-        (struct journal_region){write.buffer->facts.serial, write.buffer->number, write.start,
+        (struct journal_region){write.buffer->metadata.serial, write.buffer->number, write.start,
                                 write.end};
     /* Doing a copy again would not clear the marks that a death leaves in its gaps. */
     op->entry->is_unrepeatable |= !write.is_whole;
@@ -29,16 +29,16 @@ void op_forget_writes(struct op *op, struct write *last) {
 
 static void report_marks(const struct buffer *buffer) {
     report_change(
-        change_of(CHIPD__CHANGE__KIND__MARKED, &buffer->facts, buffer->channel, buffer->number),
+        change_of(CHIPD__CHANGE__KIND__MARKED, &buffer->metadata, buffer->channel, buffer->number),
         -1);
 }
 
 void buffer_clear_marks(struct buffer *buffer, uint64_t start, uint64_t end) {
-    struct facts *facts = &buffer->facts;
-    if (!ranges_touch(&facts->marks, start, end))
+    struct buffer_metadata *metadata = &buffer->metadata;
+    if (!ranges_touch(&metadata->marks, start, end))
         return;
-    ranges_remove(&facts->marks, start, end);
-    facts->is_lost &= facts->marks.count != 0;
+    ranges_remove(&metadata->marks, start, end);
+    metadata->is_lost &= metadata->marks.count != 0;
     report_marks(buffer);
 }
 
@@ -61,7 +61,7 @@ chipd_status op_conclude_writes(struct op *op, chipd_status status) {
         status = write->buffer->backing ? write_through(op, write) : CHIPD_OK;
     for (const struct write *write = op->writes; write; write = write->earlier) {
         if (status) {
-            ranges_add(&write->buffer->facts.marks, write->start, write->end);
+            ranges_add(&write->buffer->metadata.marks, write->start, write->end);
             report_marks(write->buffer);
             op->has_marked = true;
         } else if (write->is_whole) {
@@ -72,9 +72,9 @@ chipd_status op_conclude_writes(struct op *op, chipd_status status) {
 }
 
 chipd_status buffer_check_readable(const struct buffer *buffer, uint64_t start, uint64_t end) {
-    if (!ranges_touch(&buffer->facts.marks, start, end))
+    if (!ranges_touch(&buffer->metadata.marks, start, end))
         return CHIPD_OK;
-    if (buffer->facts.is_lost)
+    if (buffer->metadata.is_lost)
         return FAIL(CHIPD_ERR_DATA_LOST, "the resident tensor was lost with an executor, since it "
                                          "is not durable; write it again");
     return FAIL(CHIPD_ERR_DATA_LOST,

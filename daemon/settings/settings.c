@@ -1,8 +1,8 @@
 /* Putting the sources of settings on top of each other, and checking the result. */
 #include "core/error.h"
 #include "core/selector.h"
-#include "daemon/log.h"
 #include "daemon/settings/table.h"
+#include "daemon/shared/log.h"
 
 #include <limits.h>
 #include <stdio.h>

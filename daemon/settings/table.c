@@ -2,7 +2,7 @@
 
 #include "core/selector.h"
 #include "core/text.h"
-#include "daemon/allowance.h"
+#include "daemon/shared/usage_counters.h"
 #include "nearest.h"
 
 #include <fnmatch.h>

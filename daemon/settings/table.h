@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "daemon/settings.h"
+#include "daemon/settings/settings.h"
 
 struct setting_type {
     chipd_status (*read)(const struct setting_type *, const char *text, void *field,

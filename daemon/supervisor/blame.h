@@ -1,7 +1,7 @@
 /* What becomes of each request that a dead executor leaves unanswered. This only decides. */
 #pragma once
 
-#include "daemon/journal.h"
+#include "daemon/shared/journal.h"
 
 enum death_kind {
     DEATH_CRASH,

@@ -93,15 +93,15 @@ static void make_room(const struct scratch *scratch, const char *folder) {
     char oldest[NAME_MAX + 1] = "";
     time_t oldest_time = INT64_MAX;
     size_t count = 0;
-    struct stat facts;
+    struct stat file;
     for (struct dirent *set; sets && (set = readdir(sets));) {
-        if (*set->d_name == '.' || fstatat(dirfd(sets), set->d_name, &facts, AT_SYMLINK_NOFOLLOW))
+        if (*set->d_name == '.' || fstatat(dirfd(sets), set->d_name, &file, AT_SYMLINK_NOFOLLOW))
             continue;
         count++;
         /* Moving it back has set this time. */
-        if (facts.st_ctime < oldest_time)
+        if (file.st_ctime < oldest_time)
             snprintf(oldest, sizeof oldest, "%s", set->d_name);
-        oldest_time = facts.st_ctime < oldest_time ? facts.st_ctime : oldest_time;
+        oldest_time = file.st_ctime < oldest_time ? file.st_ctime : oldest_time;
     }
     if (sets)
         closedir(sets);
@@ -112,9 +112,9 @@ static void make_room(const struct scratch *scratch, const char *folder) {
 void scratch_return_caches(const struct scratch *scratch) {
     char stem[PATH_MAX] = "";
     const char *lender = PATH(scratch->path, "lender"), *cache = PATH(scratch->path, "home/cache");
-    struct stat facts;
-    if (readlink(lender, stem, sizeof stem - 1) <= 0 || unlink(lender) || lstat(cache, &facts) ||
-        !S_ISDIR(facts.st_mode))
+    struct stat file;
+    if (readlink(lender, stem, sizeof stem - 1) <= 0 || unlink(lender) || lstat(cache, &file) ||
+        !S_ISDIR(file.st_mode))
         return;
     make_room(scratch, dirname(PATH(stem, "")));
     /* A folder does not replace one that has anything in it. */

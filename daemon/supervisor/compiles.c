@@ -9,7 +9,7 @@
 /* For a compiler that nobody waits for any more. */
 #define GRACE_NS NS_PER_S
 
-static chipd_status keep_outcome(struct registered *callable, const Chipd__Report *report) {
+static chipd_status keep_outcome(struct registered *callable, const Chipd__Event *report) {
     if (!report->registered)
         return FAIL(CHIPD_ERR_PROTOCOL, "the executor's report lacks a signature");
     Chipd__Reply reply = CHIPD__REPLY__INIT;
@@ -24,7 +24,7 @@ static chipd_status keep_outcome(struct registered *callable, const Chipd__Repor
     return CHIPD_OK;
 }
 
-static void on_report(struct ticket *ticket, const Chipd__Report *report, chipd_status status) {
+static void on_report(struct ticket *ticket, const Chipd__Event *report, chipd_status status) {
     struct registered *callable = CONTAINER_OF(ticket, struct registered, ticket);
     struct tenant *tenant = callable->registry->tenant;
     if (!status) {

@@ -1,6 +1,6 @@
 #include "daemon/supervisor/connection.h"
 
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 #include "daemon/supervisor/compiles.h"
 
 #include <string.h>

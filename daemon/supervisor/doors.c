@@ -1,6 +1,6 @@
 /* The addresses that the listener listens on, and their certificates. */
 #include "core/error.h"
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 #include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/socket_path.h"
 

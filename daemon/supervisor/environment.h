@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/arena.h"
-#include "daemon/settings.h"
+#include "daemon/settings/settings.h"
 
 /* NULL if memory runs out. */
 char **executor_environment(const struct settings *settings, const char *home, struct arena *arena);

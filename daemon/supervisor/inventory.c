@@ -2,20 +2,20 @@
 #include "proto/memfd.h"
 
 struct kept {
-    struct facts facts;
+    struct buffer_metadata metadata;
     struct tenant *tenant;
     uint64_t size;
     int backing;
     size_t references;
 };
 
-static void release(struct facts *facts) {
-    struct kept *kept = CONTAINER_OF(facts, struct kept, facts);
+static void release(struct buffer_metadata *metadata) {
+    struct kept *kept = CONTAINER_OF(metadata, struct kept, metadata);
     if (--kept->references)
         return;
-    map_remove(&kept->tenant->inventory.tensors, facts->serial);
-    kept->tenant->user->durable_tensors -= facts->is_durable;
-    quota_give(&kept->tenant->user->quota, HOST_MEMORY, facts->is_durable ? kept->size : 0);
+    map_remove(&kept->tenant->inventory.tensors, metadata->serial);
+    kept->tenant->user->durable_tensors -= metadata->is_durable;
+    quota_give(&kept->tenant->user->quota, HOST_MEMORY, metadata->is_durable ? kept->size : 0);
     close_fd(&kept->backing);
     free(kept);
 }
@@ -36,7 +36,7 @@ static chipd_status keep_backing(struct kept *kept, int *fd) {
         return FAIL(CHIPD_ERR_LIMIT, "a user has at most %d durable tensors", MAX_DURABLE_TENSORS);
     TRY(quota_take(&user->quota, HOST_MEMORY, kept->size));
     kept->backing = take_fd(fd);
-    kept->facts.is_durable = true;
+    kept->metadata.is_durable = true;
     user->durable_tensors++;
     return CHIPD_OK;
 }
@@ -60,15 +60,15 @@ static chipd_status create(struct tenant *tenant, struct lane *lane, const Chipd
     chipd_status status = change->is_durable ? keep_backing(kept, fd) : CHIPD_OK;
     if (!status)
         status = open_on(lane, change->buffer, kept);
-    release(&kept->facts);
+    release(&kept->metadata);
     return status;
 }
 
 static void say_whether_kept(struct tenant *tenant, const Chipd__Change *change,
                              chipd_status status) {
     Chipd__Error error = codec_error(status);
-    Chipd__Order order = CHIPD__ORDER__INIT;
-    order.kind = CHIPD__ORDER__KIND__KEPT;
+    Chipd__Command order = CHIPD__COMMAND__INIT;
+    order.kind = CHIPD__COMMAND__KIND__SETTLE_DURABLE;
     order.channel = change->channel;
     order.error = status ? &error : NULL;
     if (change->is_durable)
@@ -81,8 +81,8 @@ static bool is_sound(const Chipd__Resident *name) {
            chipd__resident__get_packed_size(name) < MAX_LISTING_BYTES;
 }
 
-struct facts *inventory_find(struct tenant *tenant, uint64_t serial, struct lane *lane,
-                             uint64_t buffer) {
+struct buffer_metadata *inventory_find(struct tenant *tenant, uint64_t serial, struct lane *lane,
+                                       uint64_t buffer) {
     if (serial)
         return map_get(&tenant->inventory.tensors, serial);
     return lane ? lane_find_shared(lane, buffer) : NULL;
@@ -92,7 +92,7 @@ void inventory_apply(struct tenant *tenant, const Chipd__Change *change, int *fd
     struct names *names = &tenant->inventory.names;
     struct lane *lane = map_get(&tenant->lanes, change->channel);
     struct kept *kept = map_get(&tenant->inventory.tensors, change->serial);
-    struct facts *facts;
+    struct buffer_metadata *metadata;
     switch (change->kind) {
     case CHIPD__CHANGE__KIND__CREATED:
         if (!kept && change->serial)
@@ -103,8 +103,8 @@ void inventory_apply(struct tenant *tenant, const Chipd__Change *change, int *fd
             open_on(lane, change->buffer, kept);
         break;
     case CHIPD__CHANGE__KIND__CLOSED:
-        if (lane && (facts = map_remove(&lane->opened, change->buffer)))
-            release(facts);
+        if (lane && (metadata = map_remove(&lane->opened, change->buffer)))
+            release(metadata);
         break;
     case CHIPD__CHANGE__KIND__NAMED:
     case CHIPD__CHANGE__KIND__UNNAMED:
@@ -112,12 +112,12 @@ void inventory_apply(struct tenant *tenant, const Chipd__Change *change, int *fd
             break;
         if (!kept)
             names_remove(names, change->name->name);
-        else if (kept->references++, names_put(names, change->name, &kept->facts))
-            release(&kept->facts);
+        else if (kept->references++, names_put(names, change->name, &kept->metadata))
+            release(&kept->metadata);
         break;
     case CHIPD__CHANGE__KIND__MARKED:
-        if ((facts = inventory_find(tenant, change->serial, lane, change->buffer)))
-            facts_read_marks(facts, change);
+        if ((metadata = inventory_find(tenant, change->serial, lane, change->buffer)))
+            metadata_read_marks(metadata, change);
         break;
     default:
         break;
@@ -127,15 +127,15 @@ void inventory_apply(struct tenant *tenant, const Chipd__Change *change, int *fd
 void inventory_note_loss(struct tenant *tenant) {
     struct kept *kept;
     MAP_EACH(kept, &tenant->inventory.tensors) {
-        kept->facts.is_lost = !kept->facts.is_durable;
-        ranges_add(&kept->facts.marks, 0, kept->facts.is_lost ? kept->size : 0);
+        kept->metadata.is_lost = !kept->metadata.is_durable;
+        ranges_add(&kept->metadata.marks, 0, kept->metadata.is_lost ? kept->size : 0);
     }
 }
 
 void inventory_close_lane(struct lane *lane) {
     struct kept *kept;
     MAP_EACH(kept, &lane->opened)
-        release(&kept->facts);
+        release(&kept->metadata);
     map_release(&lane->opened);
 }
 
@@ -150,7 +150,7 @@ void inventory_clear(struct tenant *tenant) {
 void inventory_resend(struct tenant *tenant) {
     struct kept *kept;
     MAP_EACH(kept, &tenant->inventory.tensors) {
-        Chipd__Change change = change_of(CHIPD__CHANGE__KIND__CREATED, &kept->facts, 0, 0);
+        Chipd__Change change = change_of(CHIPD__CHANGE__KIND__CREATED, &kept->metadata, 0, 0);
         change.size = kept->size;
         tenant_restore(tenant, change, kept->backing);
     }
@@ -164,7 +164,7 @@ void inventory_resend(struct tenant *tenant) {
     MAP_EACH(lane, &tenant->lanes)
         MAP_EACH(kept, &lane->opened)
             tenant_restore(tenant,
-                           change_of(CHIPD__CHANGE__KIND__OPENED, &kept->facts, lane->id,
+                           change_of(CHIPD__CHANGE__KIND__OPENED, &kept->metadata, lane->id,
                                      MAP_KEY(kept, &lane->opened)),
                            -1);
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/map.h"
-#include "daemon/names.h"
+#include "daemon/shared/names.h"
 
 struct lane;
 struct tenant;
@@ -18,8 +18,8 @@ void inventory_init(struct inventory *inventory);
 /* May take `*fd`. What makes no sense is passed over. */
 void inventory_apply(struct tenant *tenant, const Chipd__Change *change, int *fd);
 /* NULL if there is none. `lane` may be NULL, and is for a shared buffer, whose serial is 0. */
-struct facts *inventory_find(struct tenant *tenant, uint64_t serial, struct lane *lane,
-                             uint64_t buffer);
+struct buffer_metadata *inventory_find(struct tenant *tenant, uint64_t serial, struct lane *lane,
+                                       uint64_t buffer);
 /* When an executor has gone: all that is not durable is lost. */
 void inventory_note_loss(struct tenant *tenant);
 void inventory_close_lane(struct lane *lane);

@@ -10,30 +10,30 @@ struct shared {
     uint64_t id, size;
     int fd;
     struct ticket ticket;
-    struct facts facts;
+    struct buffer_metadata metadata;
     bool is_temporary;
     bool announced; /* the client has been told that it is shared */
 };
 
-static void order_channel(struct lane *lane, Chipd__Order__Kind kind) {
-    Chipd__Order order = CHIPD__ORDER__INIT;
+static void order_channel(struct lane *lane, Chipd__Command__Kind kind) {
+    Chipd__Command order = CHIPD__COMMAND__INIT;
     order.kind = kind;
     order.channel = lane->id;
     order.resumed = lane->resumed;
     struct packet_fds fds = channel_fds(lane->channel);
-    tenant_order(lane->tenant, &order, kind == CHIPD__ORDER__KIND__ADD_CHANNEL ? &fds : NULL);
+    tenant_order(lane->tenant, &order, kind == CHIPD__COMMAND__KIND__ADD_CHANNEL ? &fds : NULL);
 }
 
-static void order_shared(struct shared *shared, Chipd__Order__Kind kind) {
-    Chipd__Order order = CHIPD__ORDER__INIT;
+static void order_shared(struct shared *shared, Chipd__Command__Kind kind) {
+    Chipd__Command order = CHIPD__COMMAND__INIT;
     order.kind = kind;
-    order.ticket = shared->ticket.id;
+    order.command_id = shared->ticket.id;
     order.channel = shared->lane->id;
     order.buffer = shared->id;
     order.size = shared->size;
     order.is_temporary = shared->is_temporary;
     shared->ticket.is_sent = shared->lane->tenant->executor;
-    struct packet_fds fds = {kind == CHIPD__ORDER__KIND__ADD_SHARED, {shared->fd}};
+    struct packet_fds fds = {kind == CHIPD__COMMAND__KIND__ADD_SHARED, {shared->fd}};
     tenant_order(shared->lane->tenant, &order, &fds);
 }
 
@@ -66,7 +66,7 @@ static void destroy_shared(struct shared *shared) {
 void lane_close(struct lane *lane) {
     if (!lane->tenant)
         return;
-    order_channel(lane, CHIPD__ORDER__KIND__REMOVE_CHANNEL);
+    order_channel(lane, CHIPD__COMMAND__KIND__REMOVE_CHANNEL);
     lane_stop_awaiting(lane);
     inventory_close_lane(lane);
     struct shared *shared;
@@ -77,7 +77,7 @@ void lane_close(struct lane *lane) {
     lane->tenant = NULL;
 }
 
-static void on_pinned(struct ticket *ticket, const Chipd__Report *report, chipd_status status) {
+static void on_pinned(struct ticket *ticket, const Chipd__Event *report, chipd_status status) {
     (void)report;
     struct shared *shared = CONTAINER_OF(ticket, struct shared, ticket);
     struct lane *lane = shared->lane;
@@ -116,7 +116,7 @@ chipd_status lane_share(struct lane *lane, uint64_t id, bool is_temporary, int f
     user->shared_buffers++;
     tenant_wake(lane->tenant);
     ticket_open(&lane->tenant->tickets, &shared->ticket, on_pinned);
-    order_shared(shared, CHIPD__ORDER__KIND__ADD_SHARED);
+    order_shared(shared, CHIPD__COMMAND__KIND__ADD_SHARED);
     return CHIPD_OK;
 }
 
@@ -125,13 +125,13 @@ void lane_unshare(struct lane *lane, uint64_t id) {
     if (!shared)
         return;
     ticket_cancel(&shared->ticket);
-    order_shared(shared, CHIPD__ORDER__KIND__REMOVE_SHARED);
+    order_shared(shared, CHIPD__COMMAND__KIND__REMOVE_SHARED);
     destroy_shared(shared);
 }
 
-struct facts *lane_find_shared(const struct lane *lane, uint64_t id) {
+struct buffer_metadata *lane_find_shared(const struct lane *lane, uint64_t id) {
     struct shared *shared = map_get(&lane->shared, id);
-    return shared ? &shared->facts : NULL;
+    return shared ? &shared->metadata : NULL;
 }
 
 void lane_resend(struct lane *lane) {
@@ -140,13 +140,14 @@ void lane_resend(struct lane *lane) {
     MAP_EACH(shared, &lane->shared) {
         if (!shared->ticket.id)
             ticket_open(&lane->tenant->tickets, &shared->ticket, on_pinned);
-        order_shared(shared, CHIPD__ORDER__KIND__ADD_SHARED);
-        if (shared->facts.marks.count)
+        order_shared(shared, CHIPD__COMMAND__KIND__ADD_SHARED);
+        if (shared->metadata.marks.count)
             tenant_restore(
                 lane->tenant,
-                change_of(CHIPD__CHANGE__KIND__MARKED, &shared->facts, lane->id, shared->id), -1);
+                change_of(CHIPD__CHANGE__KIND__MARKED, &shared->metadata, lane->id, shared->id),
+                -1);
     }
-    order_channel(lane, CHIPD__ORDER__KIND__ADD_CHANNEL);
+    order_channel(lane, CHIPD__COMMAND__KIND__ADD_CHANNEL);
     lane->resumed = true;
 }
 

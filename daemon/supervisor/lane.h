@@ -34,7 +34,7 @@ void lane_cut_off(struct lane *lane);
 chipd_status lane_share(struct lane *lane, uint64_t id, bool is_temporary, int fd);
 void lane_unshare(struct lane *lane, uint64_t id);
 /* NULL if there is none. */
-struct facts *lane_find_shared(const struct lane *lane, uint64_t id);
+struct buffer_metadata *lane_find_shared(const struct lane *lane, uint64_t id);
 /* Tells a new executor about the lane. */
 void lane_resend(struct lane *lane);
 

@@ -1,7 +1,7 @@
 #include "daemon/supervisor/listener.h"
 
 #include "core/error.h"
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 
 #include <nng/protocol/reqrep0/rep.h>
 #include <stdio.h>

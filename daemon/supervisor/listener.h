@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/list.h"
-#include "daemon/settings.h"
+#include "daemon/settings/settings.h"
 #include "daemon/supervisor/peer.h"
 #include "proto/codec.h"
 

@@ -53,8 +53,8 @@ uint64_t offences_not_before(const struct tenant *tenant, const uint8_t *hash) {
 }
 
 void offences_resend(struct tenant *tenant, const uint8_t *hash) {
-    Chipd__Order order = CHIPD__ORDER__INIT;
-    order.kind = CHIPD__ORDER__KIND__DISTRUST;
+    Chipd__Command order = CHIPD__COMMAND__INIT;
+    order.kind = CHIPD__COMMAND__KIND__QUARANTINE;
     order.hash = (ProtobufCBinaryData){CHIPD_HASH_BYTES, (uint8_t *)hash};
     order.not_before = offences_not_before(tenant, hash);
     if (order.not_before)

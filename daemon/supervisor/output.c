@@ -1,7 +1,7 @@
 #include "daemon/supervisor/output.h"
 
 #include "core/clock.h"
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 
 #include <errno.h>
 #include <stdio.h>

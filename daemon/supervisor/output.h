@@ -2,7 +2,7 @@
  * executor's name, so that it cannot pass for the supervisor's own or reach a terminal. */
 #pragma once
 
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 
 struct output {
     int fd;

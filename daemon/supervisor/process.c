@@ -3,7 +3,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 #include "daemon/supervisor/environment.h"
 #include "proto/codec.h"
 #include "proto/memfd.h"
@@ -85,8 +85,8 @@ static chipd_status read_reports(struct process *process) {
     for (int turn = 0; turn < TURN_REPORTS; turn++) {
         CLEANUP(arena_release) struct arena arena = {.limit = MAX_DECODED_BYTES};
         CLEANUP(packet_fds_close) struct packet_fds fds = {0};
-        Chipd__Report *report;
-        TRY(packet_receive(process->socket, &arena, &chipd__report__descriptor, &report, &fds));
+        Chipd__Event *report;
+        TRY(packet_receive(process->socket, &arena, &chipd__event__descriptor, &report, &fds));
         if (process->events)
             process->events->reported(process, report, &fds);
     }
@@ -96,8 +96,9 @@ static chipd_status read_reports(struct process *process) {
 static chipd_status send_unsent(struct process *process) {
     LIST_EACH(unsent, &process->unsent, struct unsent_order, link) {
         CLEANUP(arena_release) struct arena arena = {0};
-        Chipd__Order *order = NULL;
-        TRY(codec_decode(&arena, &chipd__order__descriptor, unsent->packed, unsent->size, &order));
+        Chipd__Command *order = NULL;
+        TRY(codec_decode(&arena, &chipd__command__descriptor, unsent->packed, unsent->size,
+                         &order));
         TRY(packet_send(process->socket, &order->base, &unsent->fds));
         process->unsent_count--;
         destroy_unsent(unsent);
@@ -129,15 +130,16 @@ static void on_socket(uv_poll_t *poll, int code, int events) {
     watch_or_kill(process, status);
 }
 
-static chipd_status keep_for_later(struct process *process, const Chipd__Order *order,
+static chipd_status keep_for_later(struct process *process, const Chipd__Command *order,
                                    const struct packet_fds *fds) {
     if (++process->unsent_count > MAX_UNSENT_ORDERS)
         return FAIL(CHIPD_ERR_LIMIT, "it does not read its orders");
-    struct unsent_order *unsent = calloc(1, sizeof *unsent + chipd__order__get_packed_size(order));
+    struct unsent_order *unsent =
+        calloc(1, sizeof *unsent + chipd__command__get_packed_size(order));
     if (!unsent)
         return FAIL_NO_MEMORY();
     list_append(&process->unsent, &unsent->link);
-    unsent->size = chipd__order__pack(order, unsent->packed);
+    unsent->size = chipd__command__pack(order, unsent->packed);
     for (size_t i = 0; fds && i < fds->count; i++) {
         unsent->fds.fd[unsent->fds.count++] = fcntl(fds->fd[i], F_DUPFD_CLOEXEC, 0);
         if (unsent->fds.fd[i] < 0)
@@ -146,7 +148,7 @@ static chipd_status keep_for_later(struct process *process, const Chipd__Order *
     return CHIPD_PENDING;
 }
 
-void process_order(struct process *process, const Chipd__Order *order,
+void process_order(struct process *process, const Chipd__Command *order,
                    const struct packet_fds *fds) {
     chipd_status status = list_empty(&process->unsent)
                               ? packet_send(process->socket, &order->base, fds)

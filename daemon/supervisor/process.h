@@ -3,8 +3,8 @@
 
 #include "control.pb-c.h"
 #include "core/list.h"
-#include "daemon/journal.h"
-#include "daemon/settings.h"
+#include "daemon/settings/settings.h"
+#include "daemon/shared/journal.h"
 #include "daemon/supervisor/output.h"
 #include "daemon/supervisor/scratch.h"
 #include "proto/packet.h"
@@ -13,7 +13,7 @@ struct process;
 
 struct process_events {
     /* It may take descriptors. */
-    void (*reported)(struct process *, const Chipd__Report *, struct packet_fds *);
+    void (*reported)(struct process *, const Chipd__Event *, struct packet_fds *);
     /* After the last report. `how` is such as "exited with status 1". The process is then freed. */
     void (*ended)(struct process *, int signal_number, const char *how);
 };
@@ -40,7 +40,7 @@ chipd_status process_spawn(uv_loop_t *loop, const struct settings *settings, con
                            struct process **out);
 /* Orders arrive in sequence, or the process is killed. `fds` may be NULL, and stays the caller's.
  */
-void process_order(struct process *process, const Chipd__Order *order,
+void process_order(struct process *process, const Chipd__Command *order,
                    const struct packet_fds *fds);
 /* With all that it has started. */
 void process_kill(struct process *process);

@@ -1,6 +1,6 @@
 #include "core/callable.h"
 #include "core/clock.h"
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 #include "daemon/supervisor/tenant.h"
 
 #include <string.h>
@@ -41,9 +41,10 @@ static void mark_regions(struct tenant *tenant, const struct journal *journal,
     struct lane *lane = map_get(&tenant->lanes, defendant->entry.channel);
     for (size_t i = min_u64(defendant->entry.regions, CHIPD_MAX_TENSORS); i--;) {
         struct journal_region region = journal->regions[i][defendant->index];
-        struct facts *facts = inventory_find(tenant, region.serial, lane, region.buffer);
-        if (facts)
-            ranges_add(&facts->marks, region.start, region.end);
+        struct buffer_metadata *metadata =
+            inventory_find(tenant, region.serial, lane, region.buffer);
+        if (metadata)
+            ranges_add(&metadata->marks, region.start, region.end);
     }
 }
 
@@ -51,9 +52,10 @@ static void mark_regions(struct tenant *tenant, const struct journal *journal,
 static struct ranges *marks_under(struct tenant *tenant, const struct journal *journal,
                                   const struct defendant *copy, struct journal_region *region) {
     *region = journal->regions[0][copy->index];
-    struct facts *facts = inventory_find(
+    struct buffer_metadata *metadata = inventory_find(
         tenant, region->serial, map_get(&tenant->lanes, copy->entry.channel), region->buffer);
-    return copy->verdict == VERDICT_REPLAY && copy->entry.regions && facts ? &facts->marks : NULL;
+    return copy->verdict == VERDICT_REPLAY && copy->entry.regions && metadata ? &metadata->marks
+                                                                              : NULL;
 }
 
 /* A copy that is replayed clears its marks again. Older ones may go with them, but not those of a

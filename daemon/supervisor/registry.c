@@ -24,12 +24,12 @@ const char *registry_label(const struct registry *registry, const uint8_t *hash)
     return callable && callable->loaded ? callable->label : "a callable";
 }
 
-static void order(struct registered *callable, Chipd__Order__Kind kind) {
-    Chipd__Order message = CHIPD__ORDER__INIT;
+static void order(struct registered *callable, Chipd__Command__Kind kind) {
+    Chipd__Command message = CHIPD__COMMAND__INIT;
     message.kind = kind;
-    message.ticket = callable->ticket.id;
+    message.command_id = callable->ticket.id;
     message.hash = (ProtobufCBinaryData){sizeof callable->hash, callable->hash};
-    struct packet_fds fds = {kind == CHIPD__ORDER__KIND__ADD_CALLABLE, {callable->fd}};
+    struct packet_fds fds = {kind == CHIPD__COMMAND__KIND__ADD_CALLABLE, {callable->fd}};
     tenant_order(callable->registry->tenant, &message, &fds);
 }
 
@@ -44,7 +44,7 @@ static void leave_cache(struct registered *callable) {
 static void destroy(struct registered *callable) {
     leave_cache(callable);
     map_remove(&callable->registry->callables, hash_key(callable->hash));
-    order(callable, CHIPD__ORDER__KIND__REMOVE_CALLABLE);
+    order(callable, CHIPD__COMMAND__KIND__REMOVE_CALLABLE);
     close(callable->fd);
     free(callable->reply.head);
     free(callable);
@@ -122,7 +122,7 @@ void registry_drop_unheld(struct registry *registry) {
 }
 
 void registry_send(struct registered *callable) {
-    order(callable, CHIPD__ORDER__KIND__ADD_CALLABLE);
+    order(callable, CHIPD__COMMAND__KIND__ADD_CALLABLE);
     offences_resend(callable->registry->tenant, callable->hash);
 }
 

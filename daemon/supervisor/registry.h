@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/map.h"
-#include "daemon/journal.h"
+#include "daemon/shared/journal.h"
 #include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/ticket.h"
 #include "proto/codec.h"

@@ -16,8 +16,9 @@
 
 static _Thread_local size_t removals_left;
 
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place) {
-    (void)facts, (void)kind, (void)place;
+static int remove_entry(const char *path, const struct stat *metadata, int kind,
+                        struct FTW *place) {
+    (void)metadata, (void)kind, (void)place;
     remove(path);
     return !--removals_left;
 }

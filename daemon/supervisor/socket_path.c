@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 chipd_status socket_path_check(const char *path) {
-    struct stat facts;
-    if (lstat(path, &facts) == 0 && !S_ISSOCK(facts.st_mode))
+    struct stat file;
+    if (lstat(path, &file) == 0 && !S_ISSOCK(file.st_mode))
         return FAIL(CHIPD_ERR_FILE, "cannot listen on %s: it exists and is not a socket", path);
     return CHIPD_OK;
 }

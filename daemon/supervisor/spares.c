@@ -1,6 +1,6 @@
 #include "core/clock.h"
 #include "core/selector.h"
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 #include "daemon/supervisor/supervisor.h"
 
 #include <stdio.h>
@@ -59,7 +59,7 @@ static void select_own_device(struct spares *spares) {
              *device->uuid ? ":" : "", device->uuid);
 }
 
-static chipd_status read_found(struct spares *spares, const Chipd__Report *report) {
+static chipd_status read_found(struct spares *spares, const Chipd__Event *report) {
     bool is_first = !spares->devices.count;
     if (is_first)
         snprintf(spares->unconfined, sizeof spares->unconfined, "%s", report->unconfined);
@@ -82,7 +82,7 @@ static struct spares *take_out(struct process *process, bool is_ready) {
     return spares;
 }
 
-static void on_idle_report(struct process *process, const Chipd__Report *report,
+static void on_idle_report(struct process *process, const Chipd__Event *report,
                            struct packet_fds *fds) {
     (void)process, (void)report, (void)fds;
 }
@@ -93,7 +93,7 @@ static void on_idle_ended(struct process *process, int signal_number, const char
     supervisor_look_soon(take_out(process, true)->supervisor);
 }
 
-static void on_start_report(struct process *process, const Chipd__Report *report,
+static void on_start_report(struct process *process, const Chipd__Event *report,
                             struct packet_fds *fds) {
     (void)fds;
     static const struct process_events events = {on_idle_report, on_idle_ended};
@@ -101,7 +101,7 @@ static void on_start_report(struct process *process, const Chipd__Report *report
     chipd_status status = report->error   ? codec_raise(report->error)
                           : report->found ? read_found(spares, report)
                                           : CHIPD_OK;
-    if (!status && report->news != CHIPD__REPORT__NEWS__OPENED)
+    if (!status && report->kind != CHIPD__EVENT__KIND__OPENED)
         return;
     supervisor_look_soon(take_out(process, false)->supervisor);
     if (status) {
@@ -184,7 +184,7 @@ static chipd_status find_room(const struct spares *spares, const struct user *us
         return CHIPD_OK;
     LIST_EACH(other, &spares->supervisor->tenants, struct tenant, link)
         if ((!is_own_doing || other->user == user) && list_empty(&other->tickets.open))
-            tenant_tell(other, CHIPD__ORDER__KIND__RETIRE);
+            tenant_tell(other, CHIPD__COMMAND__KIND__RETIRE);
     return FAIL(CHIPD_ERR_BUSY,
                 "all %" PRIu64 " executors that %s are at work or hold resident tensors",
                 is_own_doing ? settings->quota_executors : settings->max_executors,

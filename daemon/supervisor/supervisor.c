@@ -1,7 +1,7 @@
 #include "daemon/supervisor/supervisor.h"
 
 #include "core/clock.h"
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 #include "daemon/supervisor/bell_guard.h"
 #include "daemon/supervisor/connection.h"
 #include "daemon/supervisor/socket_path.h"

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "daemon/settings.h"
+#include "daemon/settings/settings.h"
 #include "daemon/supervisor/attach.h"
 #include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/service/http.h"

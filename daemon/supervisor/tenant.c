@@ -1,6 +1,6 @@
 /* A tenant's life, and what clients can do to all of it. */
 #include "core/clock.h"
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 #include "daemon/supervisor/compiles.h"
 #include "daemon/supervisor/supervisor.h"
 
@@ -98,20 +98,21 @@ void tenant_refuse(struct tenant *tenant, chipd_status status) {
     error_clear(&cause);
 }
 
-void tenant_order(struct tenant *tenant, const Chipd__Order *order, const struct packet_fds *fds) {
+void tenant_order(struct tenant *tenant, const Chipd__Command *order,
+                  const struct packet_fds *fds) {
     if (tenant->executor)
         process_order(tenant->executor, order, fds);
 }
 
-void tenant_tell(struct tenant *tenant, Chipd__Order__Kind kind) {
-    Chipd__Order order = CHIPD__ORDER__INIT;
+void tenant_tell(struct tenant *tenant, Chipd__Command__Kind kind) {
+    Chipd__Command order = CHIPD__COMMAND__INIT;
     order.kind = kind;
     tenant_order(tenant, &order, NULL);
 }
 
 void tenant_restore(struct tenant *tenant, Chipd__Change change, int fd) {
-    Chipd__Order order = CHIPD__ORDER__INIT;
-    order.kind = CHIPD__ORDER__KIND__RESTORE;
+    Chipd__Command order = CHIPD__COMMAND__INIT;
+    order.kind = CHIPD__COMMAND__KIND__RESTORE;
     order.change = &change;
     tenant_order(tenant, &order, &(struct packet_fds){fd >= 0, {fd}});
 }

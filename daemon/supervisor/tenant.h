@@ -66,8 +66,8 @@ void tenant_take_executor(struct tenant *tenant, struct process *process);
 void tenant_refuse(struct tenant *tenant, chipd_status status);
 
 /* These are dropped if there is no executor, since the next is told everything. */
-void tenant_order(struct tenant *tenant, const Chipd__Order *order, const struct packet_fds *fds);
-void tenant_tell(struct tenant *tenant, Chipd__Order__Kind kind);
+void tenant_order(struct tenant *tenant, const Chipd__Command *order, const struct packet_fds *fds);
+void tenant_tell(struct tenant *tenant, Chipd__Command__Kind kind);
 /* `fd` may be -1. */
 void tenant_restore(struct tenant *tenant, Chipd__Change change, int fd);
 

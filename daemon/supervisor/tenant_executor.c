@@ -1,6 +1,6 @@
 /* A tenant's executor, from when it is handed over to when it has ended. */
 #include "core/clock.h"
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 #include "daemon/supervisor/compiles.h"
 #include "daemon/supervisor/supervisor.h"
 
@@ -121,15 +121,15 @@ static bool can_be_left_behind(const struct tenant *tenant) {
     return journal->device_bytes < spares_device(&tenant->supervisor->spares)->memory_bytes / 4;
 }
 
-static void hear_news(struct tenant *tenant, Chipd__Report__News news) {
-    if (news == CHIPD__REPORT__NEWS__BUSY) {
+static void hear_news(struct tenant *tenant, Chipd__Event__Kind news) {
+    if (news == CHIPD__EVENT__KIND__BUSY) {
         tenant->watch.busy_at = clock_now();
         supervisor_look_soon(tenant->supervisor);
         return;
     }
     if (*tenant->cause)
         return;
-    bool has_faulted = news == CHIPD__REPORT__NEWS__FAULTED;
+    bool has_faulted = news == CHIPD__EVENT__KIND__FAULTED;
     tenant->is_retiring = !has_faulted;
     tenant->ending = has_faulted ? DEATH_FAULT : DEATH_CRASH;
     snprintf(tenant->cause, sizeof tenant->cause, "%s",
@@ -146,11 +146,10 @@ static void hear_news(struct tenant *tenant, Chipd__Report__News news) {
     }
 }
 
-static void on_report(struct process *process, const Chipd__Report *report,
-                      struct packet_fds *fds) {
+static void on_report(struct process *process, const Chipd__Event *report, struct packet_fds *fds) {
     struct tenant *tenant = process->owner;
     chipd_status status = report->error ? codec_raise(report->error) : CHIPD_OK;
-    struct ticket *ticket = ticket_find(&tenant->tickets, report->ticket);
+    struct ticket *ticket = ticket_find(&tenant->tickets, report->command_id);
     struct lane *lane = map_get(&tenant->lanes, report->broken_channel);
     if (ticket) {
         ticket_finish(ticket, report, status);
@@ -160,15 +159,15 @@ static void on_report(struct process *process, const Chipd__Report *report,
         lane_cut_off(lane);
     } else if (report->change) {
         inventory_apply(tenant, report->change, fds->count ? &fds->fd[0] : &(int){-1});
-    } else if (report->news && (status || report->news != CHIPD__REPORT__NEWS__FAULTED)) {
-        hear_news(tenant, report->news);
+    } else if (report->kind && (status || report->kind != CHIPD__EVENT__KIND__FAULTED)) {
+        hear_news(tenant, report->kind);
     }
 }
 
-static void send_terms(struct tenant *tenant, Chipd__Order__Kind kind) {
+static void send_terms(struct tenant *tenant, Chipd__Command__Kind kind) {
     const struct settings *settings = tenant->supervisor->settings;
     const _Atomic uint64_t *limits = tenant->user->quota.limits;
-    Chipd__Terms terms = CHIPD__TERMS__INIT;
+    Chipd__Limits terms = CHIPD__LIMITS__INIT;
     terms.slot = tenant->slot;
     terms.device_bytes = limits[DEVICE_MEMORY];
     terms.host_bytes = limits[HOST_MEMORY];
@@ -179,16 +178,16 @@ static void send_terms(struct tenant *tenant, Chipd__Order__Kind kind) {
     chipd_status status = lifecycle_check_serving(tenant->supervisor);
     Chipd__Error refusal = codec_error(status);
     terms.refusal = status ? &refusal : NULL;
-    Chipd__Order order = CHIPD__ORDER__INIT;
+    Chipd__Command order = CHIPD__COMMAND__INIT;
     order.kind = kind;
-    order.terms = &terms;
+    order.limits = &terms;
     tenant_order(
         tenant, &order,
-        &(struct packet_fds){kind == CHIPD__ORDER__KIND__ASSIGN, {tenant->user->allowance_fd}});
+        &(struct packet_fds){kind == CHIPD__COMMAND__KIND__ASSIGN, {tenant->user->counters_fd}});
 }
 
 void tenant_amend_terms(struct tenant *tenant) {
-    send_terms(tenant, CHIPD__ORDER__KIND__AMEND);
+    send_terms(tenant, CHIPD__COMMAND__KIND__SET_LIMITS);
 }
 
 void tenant_take_executor(struct tenant *tenant, struct process *process) {
@@ -207,7 +206,7 @@ void tenant_take_executor(struct tenant *tenant, struct process *process) {
     scratch_borrow_caches(&process->scratch, tenant->user->identity, tenant->about.label,
                           spares_device(spares)->name);
     recovery_hand_over(tenant, process->journal);
-    send_terms(tenant, CHIPD__ORDER__KIND__ASSIGN);
+    send_terms(tenant, CHIPD__COMMAND__KIND__ASSIGN);
     registry_resend(&tenant->registry);
     inventory_resend(tenant);
     struct lane *lane;
@@ -215,5 +214,5 @@ void tenant_take_executor(struct tenant *tenant, struct process *process) {
         lane_resend(lane);
     /* Before the replays, since a suspect among those waits for the loaders to be idle. */
     compiles_send_due(tenant);
-    tenant_tell(tenant, CHIPD__ORDER__KIND__SERVE);
+    tenant_tell(tenant, CHIPD__COMMAND__KIND__SERVE);
 }

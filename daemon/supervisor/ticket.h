@@ -14,7 +14,7 @@ struct ticket {
     uint64_t crash_key; /* as the journal would have it */
     unsigned suspicion; /* that its order is what kills executors */
     /* With a status other than CHIPD_OK, the thread's error is set and there may be no report. */
-    void (*done)(struct ticket *, const Chipd__Report *, chipd_status);
+    void (*done)(struct ticket *, const Chipd__Event *, chipd_status);
 };
 
 struct tickets {
@@ -23,7 +23,7 @@ struct tickets {
 };
 
 static inline void ticket_open(struct tickets *tickets, struct ticket *ticket,
-                               void (*done)(struct ticket *, const Chipd__Report *, chipd_status)) {
+                               void (*done)(struct ticket *, const Chipd__Event *, chipd_status)) {
     *ticket = (struct ticket){.id = ++tickets->last_id, .done = done};
     list_append(&tickets->open, &ticket->link);
 }
@@ -34,7 +34,7 @@ static inline void ticket_cancel(struct ticket *ticket) {
     ticket->id = 0;
 }
 
-static inline void ticket_finish(struct ticket *ticket, const Chipd__Report *report,
+static inline void ticket_finish(struct ticket *ticket, const Chipd__Event *report,
                                  chipd_status status) {
     ticket_cancel(ticket);
     ticket->done(ticket, report, status);

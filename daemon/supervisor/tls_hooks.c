@@ -2,7 +2,7 @@
 #include "daemon/supervisor/tls_hooks.h"
 
 #if CHIPD_TLS
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 
 #include <dlfcn.h>
 #include <mbedtls/ssl.h>

@@ -17,12 +17,12 @@ void user_set_limits(struct user *user) {
     limits[REQUESTS] = settings->quota_requests;
 }
 
-static chipd_status open_allowance(struct user *user) {
-    struct allowance *allowance;
-    TRY(memfd_make("chipd-allowance", sizeof *allowance, &user->allowance_fd));
-    TRY(memfd_map(user->allowance_fd, sizeof *allowance, true, &allowance));
-    allowance->slots_used = 1;
-    user->quota = (struct quota){allowance, &allowance->slots[SUPERVISOR_SLOT]};
+static chipd_status open_counters(struct user *user) {
+    struct usage_counters *counters;
+    TRY(memfd_make("chipd-usage", sizeof *counters, &user->counters_fd));
+    TRY(memfd_map(user->counters_fd, sizeof *counters, true, &counters));
+    counters->slots_used = 1;
+    user->quota = (struct quota){counters, &counters->slots[SUPERVISOR_SLOT]};
     user_set_limits(user);
     return CHIPD_OK;
 }
@@ -80,12 +80,12 @@ chipd_status user_acquire(struct supervisor *supervisor, const struct peer *peer
     if (!user)
         return FAIL_NO_MEMORY();
     *user = (struct user){supervisor,      .kind = peer->kind, peer->uid, .subject = peer->subject,
-                          .references = 1, .allowance_fd = -1};
+                          .references = 1, .counters_fd = -1};
     memcpy(user->identity, peer->identity, sizeof user->identity);
     choose_name(user, peer);
     list_init(&user->unheld);
     list_append(&supervisor->users, &user->link);
-    chipd_status status = open_allowance(user);
+    chipd_status status = open_counters(user);
     if (status)
         user_release(user);
     else
@@ -97,9 +97,9 @@ void user_release(struct user *user) {
     if (!user || --user->references)
         return;
     list_remove(&user->link);
-    if (user->quota.allowance)
-        munmap(user->quota.allowance, sizeof *user->quota.allowance);
-    close_fd(&user->allowance_fd);
+    if (user->quota.counters)
+        munmap(user->quota.counters, sizeof *user->quota.counters);
+    close_fd(&user->counters_fd);
     free(user);
 }
 
@@ -158,7 +158,7 @@ uint32_t user_take_slot(struct user *user) {
     uint32_t bit = (uint32_t)__builtin_ctzll(~user->slots);
     user->slots |= UINT64_C(1) << bit;
     user->executors++;
-    user->quota.allowance->slots_used = 65 - (uint32_t)__builtin_clzll(user->slots);
+    user->quota.counters->slots_used = 65 - (uint32_t)__builtin_clzll(user->slots);
     return 1 + bit;
 }
 
@@ -166,5 +166,5 @@ void user_give_slot(struct user *user, uint32_t slot) {
     user->slots &= ~(UINT64_C(1) << (slot - 1));
     user->executors--;
     for (size_t i = 0; i < RESOURCES; i++)
-        user->quota.allowance->slots[slot].used[i] = 0;
+        user->quota.counters->slots[slot].used[i] = 0;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/list.h"
-#include "daemon/allowance.h"
+#include "daemon/shared/usage_counters.h"
 #include "daemon/supervisor/peer.h"
 
 #define MAX_USER_TENANTS 256
@@ -24,8 +24,8 @@ struct user {
     char account[CHIPD_MAX_NAME + 1]; /* see user_account() */
     size_t references;
     struct quota quota;
-    int allowance_fd;
-    uint64_t slots; /* of the allowance: a bit for each executor's */
+    int counters_fd;
+    uint64_t slots; /* of the usage counters: a bit for each executor's */
     size_t connections, tenants, executors, shared_buffers;
     size_t callables, durable_tensors;
     uint64_t callable_bytes;

@@ -62,7 +62,7 @@ static void ping(struct tenant *tenant) {
         watch->beat_at = clock_now();
     watch->beats = beats;
     watch->is_pinged = true;
-    tenant_tell(tenant, CHIPD__ORDER__KIND__STOP);
+    tenant_tell(tenant, CHIPD__COMMAND__KIND__STOP);
 }
 
 void watch_cancel(struct tenant *tenant, bool all) {
@@ -79,8 +79,8 @@ void watch_cancel(struct tenant *tenant, bool all) {
 }
 
 static void abandon(struct tenant *tenant, struct sighting *sighting) {
-    Chipd__Order order = CHIPD__ORDER__INIT;
-    order.kind = CHIPD__ORDER__KIND__ABANDON;
+    Chipd__Command order = CHIPD__COMMAND__INIT;
+    order.kind = CHIPD__COMMAND__KIND__ABANDON;
     order.admission = sighting->admission;
     if (!sighting->was_abandoned)
         tenant_order(tenant, &order, NULL);

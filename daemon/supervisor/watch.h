@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/journal.h"
+#include "daemon/shared/journal.h"
 
 struct tenant;
 

@@ -3,7 +3,7 @@ if(NOT CHIPD_FUZZ)
   # Only so that the linter knows how they are compiled.
   c_files_of(sources . support ../package)
   add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources})
-  target_link_libraries(fuzz_sources PRIVATE proto nng PkgConfig::json)
+  target_link_libraries(fuzz_sources PRIVATE daemon_shared nng PkgConfig::json)
   return()
 endif()
 
@@ -12,10 +12,7 @@ set_source_files_properties(${root}/core/cast.c ${root}/core/copy_host.c TARGET_
                             PROPERTIES COMPILE_OPTIONS "")
 
 # As archives, so that a target takes only what it needs and may bring its own copy of a file.
-c_files_of(sources ${root}/daemon/executor ${root}/daemon/executor/graph)
-add_library(executor STATIC ${sources} ${root}/daemon/log.c ${root}/daemon/names.c)
-target_link_libraries(executor PUBLIC backend PkgConfig::seccomp ${CMAKE_DL_LIBS})
-c_files_of(sources ${root}/client/lib)
+c_files_under(sources ${root}/client/lib)
 add_library(client STATIC ${sources})
 target_link_libraries(client PUBLIC proto nng ${CMAKE_DL_LIBS})
 c_files_of(sources ${root}/client/taskctl ${root}/client/taskctl/formats ${root}/client/taskctl/profile)
@@ -45,7 +42,7 @@ add_fuzzer(executor SOURCES support/executor.c support/checked_device.c
            LINKS mutate_message executor client WRAPS threads_start crash_watch report_change)
 add_fuzzer(reply SOURCES support/scripted_worker.c LINKS mutate_message client
            WRAPS link_open link_call nng_carrier_create helper_wake_if_needed)
-add_fuzzer(packet)
+add_fuzzer(packet LINKS daemon_shared)
 add_fuzzer(ring)
 add_fuzzer(callable LINKS mutate_message)
 add_fuzzer(signature)
@@ -57,9 +54,7 @@ list(TRANSFORM readers REPLACE ".+" "${root}/daemon/backend/cuda/\\0.c")
 add_fuzzer(cuda SOURCES ${readers} ${root}/daemon/backend/field_list.c
            ${root}/daemon/backend/ptx_code.c)
 add_fuzzer(selector)
-set(settings file help sources table)
-list(TRANSFORM settings REPLACE ".+" "${root}/daemon/settings/\\0.c")
-add_fuzzer(config SOURCES ${settings} LINKS PkgConfig::inih)
+add_fuzzer(config LINKS settings)
 add_fuzzer(tensor_file LINKS as_command)
 add_fuzzer(npy_header LINKS as_command)
 add_fuzzer(recording LINKS as_command

@@ -40,11 +40,11 @@ static size_t reply_room[CHANNEL_DEPTH];
 static uint64_t profile_id;
 static char first_name[CHIPD_MAX_NAME + 1]; /* in the latest reply */
 
-static void order_with_memory(Chipd__Order *order, const void *bytes, size_t size) {
+static void order_with_memory(Chipd__Command *order, const void *bytes, size_t size) {
     CLEANUP(packet_fds_close) struct packet_fds fds = {1};
     MUST(memfd_make("fuzz", size, &fds.fd[0]));
     MUST(memfd_write(fds.fd[0], 0, bytes, bytes ? size : 0));
-    order->ticket = 1;
+    order->command_id = 1;
     executor_order(order, &fds);
 }
 
@@ -55,26 +55,26 @@ static void register_kernels(void) {
                                                    .signature = kernels[i].signature),
                                  &kernel));
         const chipd_callable_info *info = chipd_callable_inspect(kernel);
-        Chipd__Order order = CHIPD__ORDER__INIT;
-        order.kind = CHIPD__ORDER__KIND__ADD_CALLABLE;
+        Chipd__Command order = CHIPD__COMMAND__INIT;
+        order.kind = CHIPD__COMMAND__KIND__ADD_CALLABLE;
         order.hash.data = memcpy(kernels[i].hash, info->hash, order.hash.len = sizeof info->hash);
         order_with_memory(&order, info->bytes, info->size);
         chipd_callable_destroy(kernel);
     }
 }
 
-static Chipd__Order order_about_channel(Chipd__Order__Kind kind) {
-    Chipd__Order order = CHIPD__ORDER__INIT;
+static Chipd__Command order_about_channel(Chipd__Command__Kind kind) {
+    Chipd__Command order = CHIPD__COMMAND__INIT;
     order.kind = kind;
     order.channel = CHANNEL_ID;
     return order;
 }
 
 static void open_connection(void) {
-    Chipd__Order order = order_about_channel(CHIPD__ORDER__KIND__ADD_CHANNEL);
+    Chipd__Command order = order_about_channel(CHIPD__COMMAND__KIND__ADD_CHANNEL);
     struct packet_fds fds = channel_fds(&caller.channel);
     executor_order(&order, &fds);
-    order = order_about_channel(CHIPD__ORDER__KIND__ADD_SHARED);
+    order = order_about_channel(CHIPD__COMMAND__KIND__ADD_SHARED);
     order.buffer = 1;
     order_with_memory(&order, NULL, order.size = SHARED_BYTES);
 }
@@ -145,7 +145,7 @@ static void ask_with_name(Chipd__Request__BodyCase kind, char *name) {
 static void close_connection(void) {
     while (ask_with_name(CHIPD__REQUEST__BODY_LIST_NAMES, ""), *first_name)
         ask_with_name(CHIPD__REQUEST__BODY_REMOVE_NAME, first_name);
-    Chipd__Order order = order_about_channel(CHIPD__ORDER__KIND__REMOVE_CHANNEL);
+    Chipd__Command order = order_about_channel(CHIPD__COMMAND__KIND__REMOVE_CHANNEL);
     executor_order(&order, NULL);
 }
 

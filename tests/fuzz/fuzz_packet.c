@@ -58,8 +58,8 @@ static void receive(const ProtobufCMessageDescriptor *type) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const ProtobufCMessageDescriptor *const types[] = {
-        &chipd__request__descriptor, &chipd__reply__descriptor, &chipd__order__descriptor,
-        &chipd__report__descriptor};
+        &chipd__request__descriptor, &chipd__reply__descriptor, &chipd__command__descriptor,
+        &chipd__event__descriptor};
     if (!ends[0])
         REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends) == 0);
     struct input input = {data, min_u64(size, 64 * KIB)};

@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+SCHEMA_FOLDERS = f"-I{ROOT}/proto", f"-I{ROOT}/daemon/shared"
 
 
 def varint(number):
@@ -20,7 +21,7 @@ def field(number, content):
 
 def message(kind, text):
     """From protobuf's text format."""
-    command = ["protoc-c", f"-I{ROOT}/proto", f"--encode=chipd.{kind}", "control.proto"]
+    command = ["protoc-c", *SCHEMA_FOLDERS, f"--encode=chipd.{kind}", "control.proto"]
     done = subprocess.run(command, input=text.encode(), capture_output=True)
     assert not done.returncode, done.stderr.decode()
     return done.stdout

@@ -100,7 +100,8 @@ class Worker:
 
     def exit_status(self):
         status = self.process.wait(timeout=60)
-        assert "Sanitizer" not in self.log() and "runtime error" not in self.log(), self.log()
+        for fault in "Sanitizer", "runtime error", "Assertion `":
+            assert fault not in self.log(), self.log()
         return status
 
     def close(self):

@@ -169,7 +169,8 @@ void daemon_stop(void) {
         return;
     kill(daemon_pid, SIGTERM);
     require_of_daemon(wait_for_program(daemon_pid) == 0, "did not exit cleanly");
-    require_of_daemon(!log_has("Sanitizer") && !log_has("runtime error"), "has a fault");
+    require_of_daemon(!log_has("Sanitizer") && !log_has("runtime error") && !log_has("Assertion `"),
+                      "has a fault");
 }
 
 chipd_worker *connect_to_daemon(void) {

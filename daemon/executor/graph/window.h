@@ -2,7 +2,7 @@
  * back, so a run gives it no more than can end by the run's deadline. Pure. */
 #pragma once
 
-#include "daemon/journal.h"
+#include "daemon/shared/journal.h"
 
 /* One task runs while the next is queued. */
 #define MIN_WINDOW_TASKS 2

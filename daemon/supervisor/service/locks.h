@@ -2,7 +2,7 @@
  * is of no account once that has died. */
 #pragma once
 
-#include "daemon/settings.h"
+#include "daemon/settings/settings.h"
 
 #include <chipd/chipd.h>
 

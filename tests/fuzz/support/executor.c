@@ -48,9 +48,9 @@ static void start_once(void) {
     list_init(&finished_errands);
     CLEANUP(close_fd) int folder = open(".", O_PATH | O_CLOEXEC);
     MUST(start(&the_executor, "cpu", ""));
-    static struct allowance allowance = {.slots_used = 1};
+    static struct usage_counters counters = {.slots_used = 1};
     the_executor.quota =
-        (struct quota){&allowance, allowance.slots, {1024 * MIB, 256 * MIB, JOURNAL_ENTRIES}};
+        (struct quota){&counters, counters.slots, {1024 * MIB, 256 * MIB, JOURNAL_ENTRIES}};
     the_executor.kernels.disk.folder = -1;
     the_executor.timeout_ms = UINT64_MAX;
     /* It has left the folder, in which libFuzzer may have files. */
@@ -76,19 +76,19 @@ void executor_settle(void) {
             errand->done(errand);
 }
 
-void executor_order(const Chipd__Order *order, const struct packet_fds *fds) {
+void executor_order(const Chipd__Command *order, const struct packet_fds *fds) {
     start_once();
     MUST(packet_send(control, &order->base, fds));
     orders_obey(&the_executor);
     executor_settle();
-    if (!order->ticket)
+    if (!order->command_id)
         return;
     CLEANUP(arena_release) struct arena arena = {0};
-    Chipd__Report *report;
+    Chipd__Event *report;
     do { /* The start has made one without a ticket. */
-        MUST(packet_receive(control, &arena, &chipd__report__descriptor, &report,
+        MUST(packet_receive(control, &arena, &chipd__event__descriptor, &report,
                             &(struct packet_fds){0}));
         MUST(report->error ? codec_raise(report->error) : CHIPD_OK);
-    } while (!report->ticket);
-    REQUIRE(report->ticket == order->ticket);
+    } while (!report->command_id);
+    REQUIRE(report->command_id == order->command_id);
 }

@@ -5,6 +5,6 @@
 #include "proto/packet.h"
 
 /* As its supervisor. An order with a ticket must succeed. `fds` may be NULL. */
-void executor_order(const Chipd__Order *order, const struct packet_fds *fds);
+void executor_order(const Chipd__Command *order, const struct packet_fds *fds);
 /* Lets it work until it has nothing to do. */
 void executor_settle(void);

@@ -97,8 +97,8 @@ void check_signature(const chipd_signature *signature) {
         REQUIRE(signature_find(signature, signature->parameters[i].name) == (int)i);
 }
 
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk) {
-    (void)facts, (void)kind, (void)walk;
+static int remove_entry(const char *path, const struct stat *metadata, int kind, struct FTW *walk) {
+    (void)metadata, (void)kind, (void)walk;
     return remove(path);
 }
 

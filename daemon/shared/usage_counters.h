@@ -18,26 +18,26 @@ enum resource {
     RESOURCES
 };
 
-struct allowance {
+struct usage_counters {
     _Atomic uint32_t slots_used;
     _Atomic uint32_t refusals; /* on which the others empty their pools */
-    struct allowance_slot {
+    struct usage_slot {
         _Alignas(CACHE_LINE) _Atomic uint64_t used[RESOURCES];
     } slots[1 + MAX_USER_EXECUTORS];
 };
 
 /* One process's hold on it. */
 struct quota {
-    struct allowance *allowance;
-    struct allowance_slot *own;
+    struct usage_counters *counters;
+    struct usage_slot *own;
     _Atomic uint64_t limits[RESOURCES]; /* a reload changes them under other threads */
 };
 
 static inline uint64_t quota_used(const struct quota *quota, enum resource resource) {
-    const struct allowance *allowance = quota->allowance;
+    const struct usage_counters *counters = quota->counters;
     uint64_t sum = 0;
-    for (size_t i = min_u64(allowance->slots_used, COUNT_OF(allowance->slots)); i--;)
-        sum += allowance->slots[i].used[resource];
+    for (size_t i = min_u64(counters->slots_used, COUNT_OF(counters->slots)); i--;)
+        sum += counters->slots[i].used[resource];
     return sum;
 }
 
@@ -57,7 +57,7 @@ static inline chipd_status quota_take(const struct quota *quota, enum resource r
     if (bytes <= quota->limits[resource] && quota_has_room(quota, resource, 0))
         return CHIPD_OK;
     quota_give(quota, resource, bytes);
-    quota->allowance->refusals++;
+    quota->counters->refusals++;
     return FAIL(CHIPD_ERR_LIMIT,
                 "over the user's quota of %" PRIu64 " MiB of %s memory: %" PRIu64
                 " bytes are wanted, and %" PRIu64 " are in use",

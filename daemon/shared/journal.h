@@ -5,7 +5,7 @@
 
 #include "core/clock.h"
 #include "core/text.h"
-#include "daemon/measures.h"
+#include "daemon/shared/measures.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>

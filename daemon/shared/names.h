@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/arena.h"
-#include "daemon/facts.h"
+#include "daemon/shared/buffer_metadata.h"
 
 #include <chipd/types.h>
 
@@ -12,14 +12,14 @@
 #define MAX_DEVICE_BUFFERS 131072
 
 struct named {
-    struct facts *tensor;
+    struct buffer_metadata *tensor;
     Chipd__Resident description;
     struct arena arena;
 };
 
 /* Zeroed but for `release`, it is empty. */
 struct names {
-    void (*release)(struct facts *); /* called when a name goes */
+    void (*release)(struct buffer_metadata *); /* called when a name goes */
     struct named **sorted;
     size_t count, capacity;
 };
@@ -27,7 +27,7 @@ struct names {
 /* Copies the description, and takes a reference to the tensor if it succeeds. One of the same name
  * goes. */
 chipd_status names_put(struct names *names, const Chipd__Resident *description,
-                       struct facts *tensor);
+                       struct buffer_metadata *tensor);
 chipd_status names_find(const struct names *names, const char *name, struct named **out);
 chipd_status names_remove(struct names *names, const char *name);
 void names_clear(struct names *names);

@@ -1,4 +1,4 @@
-#include "daemon/names.h"
+#include "daemon/shared/names.h"
 
 #include "core/error.h"
 #include "proto/codec.h"
@@ -30,7 +30,7 @@ static void destroy(const struct names *names, struct named *named) {
     free(named);
 }
 
-static struct named *create(const Chipd__Resident *description, struct facts *tensor) {
+static struct named *create(const Chipd__Resident *description, struct buffer_metadata *tensor) {
     struct named *named = calloc(1, sizeof *named);
     if (!named)
         return NULL;
@@ -66,7 +66,7 @@ static chipd_status make_room(struct names *names) {
 }
 
 chipd_status names_put(struct names *names, const Chipd__Resident *description,
-                       struct facts *tensor) {
+                       struct buffer_metadata *tensor) {
     struct named **slot = slot_of(names, description->name);
     if (!slot)
         TRY(make_room(names));
@@ -110,7 +110,7 @@ void names_clear(struct names *names) {
 }
 
 static Chipd__Resident *describe(struct named *named) {
-    const struct facts *tensor = named->tensor;
+    const struct buffer_metadata *tensor = named->tensor;
     named->description.condition = !tensor->marks.count ? CHIPD__CONDITION__CONDITION_SOUND
                                    : tensor->is_lost    ? CHIPD__CONDITION__CONDITION_LOST
                                                         : CHIPD__CONDITION__CONDITION_MARKED;

@@ -1,4 +1,4 @@
-#include "daemon/log.h"
+#include "daemon/shared/log.h"
 
 #include "core/clock.h"
 #include "core/text.h"
@@ -23,11 +23,11 @@ static uint64_t counted_second, counted_lines;
 /* The variable is inherited by processes whose stderr goes elsewhere. */
 static bool writes_to_journal(void) {
     const char *stream = getenv("JOURNAL_STREAM");
-    struct stat facts;
-    if (!stream || fstat(STDERR_FILENO, &facts))
+    struct stat file;
+    if (!stream || fstat(STDERR_FILENO, &file))
         return false;
     struct text own = TEXT_ON_STACK(48);
-    text_add(&own, "%ju:%ju", (uintmax_t)facts.st_dev, (uintmax_t)facts.st_ino);
+    text_add(&own, "%ju:%ju", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino);
     return strcmp(stream, own.buffer) == 0;
 }
 
