@@ -25,11 +25,21 @@ static bool can_shape_binaries(const char *variable) {
 }
 
 /* Mixes the text into the salt. The order of the calls does not count. */
-static void add_salt(struct disk_cache *cache, const char *text) {
+static void add_salt(uint8_t salt[crypto_hash_sha256_BYTES], const char *text) {
     uint8_t digest[crypto_hash_sha256_BYTES];
     crypto_hash_sha256(digest, (const uint8_t *)text, strlen(text));
     for (size_t i = 0; i < sizeof digest; i++)
-        cache->salt[i] += digest[i];
+        salt[i] += digest[i];
+}
+
+static uint8_t environment_salt[crypto_hash_sha256_BYTES];
+
+/* This runs before any driver is loaded. Drivers set variables of their own, and not every executor
+ * loads the same drivers. */
+__attribute__((constructor)) static void read_environment(void) {
+    for (char **variable = environ; *variable; variable++)
+        if (can_shape_binaries(*variable))
+            add_salt(environment_salt, *variable);
 }
 
 void disk_cache_open(struct disk_cache *cache, const char *device, uint64_t limit) {
@@ -46,11 +56,9 @@ void disk_cache_open(struct disk_cache *cache, const char *device, uint64_t limi
     struct text build = TEXT_ON_STACK(128);
     text_add(&build, "%s %lld %lld.%ld", CHIPD_VERSION, (long long)program.st_size,
              (long long)program.st_mtim.tv_sec, program.st_mtim.tv_nsec);
-    add_salt(cache, build.buffer);
-    add_salt(cache, device);
-    for (char **variable = environ; *variable; variable++)
-        if (can_shape_binaries(*variable))
-            add_salt(cache, *variable);
+    memcpy(cache->salt, environment_salt, sizeof cache->salt);
+    add_salt(cache->salt, build.buffer);
+    add_salt(cache->salt, device);
 }
 
 static void name_entry(const struct disk_cache *cache, const char *toolchain,
