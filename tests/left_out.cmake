@@ -61,11 +61,17 @@ leave_out(released ${any_gpu} Config)
 # OpenCL has no graphs to replay.
 leave_out(programs opencl-gpu test_replayed_with_other_data)
 
-# These use what only OpenCL has: files of OpenCL C, samplers, a grid's offset, and struct members.
+# These use what only OpenCL has: files of OpenCL C, images, a grid's offset, swizzles, vectors of 16
+# lanes, and a float3 that takes the room of four floats.
 leave_out(package_callables cuda test_a_kernel_with_headers_is_saved_loaded_and_pickled
-          test_a_composite_is_what_taskctl_packs)
+          test_a_composite_is_what_taskctl_packs test_options_as_a_list_and_names_in_capitals)
 leave_out(package_calls cuda test_a_sampler test_local_memory_null_the_same_memory_and_the_launch
-          test_structs_by_value_and_as_arrays)
+          "test_pyopencls_vectors_go_by_value[float3-f4-3]"
+          "test_pyopencls_vectors_go_by_value[uchar16-u1-16]")
+leave_out(package_outputs cuda test_an_image_has_one_element_for_each_pixel
+          "test_it_has_as_many_of_the_kernels_elements_as_the_input[real to vector]"
+          "test_it_has_as_many_of_the_kernels_elements_as_the_input[rows to real]"
+          "test_it_has_as_many_of_the_kernels_elements_as_the_input[wider vectors]")
 
 # The shuffled device runs one command at a time, and slowly.
 leave_out(queues shuffled a_read_waits_only_for_the_tasks_that_it_depends_on

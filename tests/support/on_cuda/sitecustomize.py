@@ -30,7 +30,9 @@ def make_cuda_kernel(self, source, /, **options):
                 "TYPE" if name == "T" else name: defines[name] for name in defines
             }
             source = re.sub(r"\bT\b", "TYPE", source)
-        source, options["format"] = as_cuda(source.encode()).decode(), "cuda_c"
+        # OpenCL C has LONG_MAX, INFINITY and their like without a header.
+        source = "#include <limits.h>\n#include <math.h>\n" + as_cuda(source.encode()).decode()
+        options["format"] = "cuda_c"
     make_kernel(self, source, **options)
 
 
