@@ -194,6 +194,13 @@ class Formats(Case):
         for source in "twice.npz:w", "twice.npz", "once.safetensors":
             self.same(self.copied(source), wanted)
 
+    def test_a_tensor_whose_key_is_there_twice_is_not_dropped(self):
+        write_safetensors("twice.safetensors", {key: ("U8", [1], b"x") for key in ("v", "w")})
+        content = Path("twice.safetensors").read_bytes().replace(b'"v"', b'"w"')
+        Path("twice.safetensors").write_bytes(content)
+        self.refused("that it has twice", "copy", "f32:1", "twice.safetensors:new")
+        self.assertEqual(Path("twice.safetensors").read_bytes(), content)
+
     def test_a_key_is_utf8_and_a_kept_name_keeps_its_encoding(self):
         taskctl("copy", "f32:1", b"caf\xe9.npy")
         for words in ("f32:1", b"no.npz:\xff"), (b"caf\xe9.npy", "no.safetensors"):

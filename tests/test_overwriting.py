@@ -87,6 +87,13 @@ class Overwriting(Case):
         taskctl(*run, "--save=y=state.npz")
         self.assertEqual({k: v.item() for k, v in np.load("state.npz").items()}, {"x": 2, "y": 7})
 
+    def test_a_file_that_is_replaced_stays_private(self):
+        for words in ["pack", "source", "-o"], ["copy", "f32:1"]:
+            Path("private").write_bytes(b"")
+            os.chmod("private", 0o600)
+            taskctl(*words, "private")
+            self.assertEqual(os.stat("private").st_mode & 0o777, 0o600)
+
     def test_stdout_is_added_to_even_if_it_is_a_file(self):
         with open("both", "wb") as file:
             for number in "12":

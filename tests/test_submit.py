@@ -103,6 +103,15 @@ class Timing(Case):
         for words in ["--sweep=grid=1,2"], ["--sweep=N=1,2", "--grid=N"]:
             self.assertEqual(self.outcomes(*run, *words, status=1), {"1": "differs", "2": "ok"})
 
+    def test_each_variant_gets_lists_and_outputs_of_its_own_types(self):
+        source = """kernel void k(global T *x, global T *y, global T *z) {
+            size_t i = get_global_id(0); y[i] = z[i] = x[i] += 1; }"""
+        run = [write("k.cl", source), "--inout=x=[1,200]", "--out=y=@y", "--out=z=2"]
+        expected = [f"--expect={name}=[2,201]" for name in "xyz"]
+        got = self.outcomes(*run, *expected, "--sweep=T=int,char,float")
+        self.assertEqual(got, {"int": "ok", "char": "failed", "float": "ok"})
+        taskctl("rm", "@y")
+
     def test_a_swept_name_that_nothing_uses_is_refused(self):
         write("tile.h", "#define STEP TILE")
         source = '#include "tile.h"\nkernel void k(global int *x) { *x = STEP; }'

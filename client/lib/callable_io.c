@@ -79,7 +79,8 @@ chipd_status chipd_callable_save(const chipd_callable *callable, const char *pat
     char resolved[PATH_MAX], draft[PATH_MAX + 32];
     const char *target = realpath(path, resolved) ? resolved : path;
     struct stat facts;
-    if (stat(target, &facts) == 0 && !S_ISREG(facts.st_mode))
+    bool exists = stat(target, &facts) == 0;
+    if (exists && !S_ISREG(facts.st_mode))
         return write_and_close(fopen(target, "we"), &callable->info)
                    ? CHIPD_OK
                    : FAIL_ERRNO(CHIPD_ERR_FILE, "cannot write %s", path);
@@ -89,7 +90,11 @@ chipd_status chipd_callable_save(const chipd_callable *callable, const char *pat
     const char *slash = strrchr(target, '/');
     snprintf(draft, sizeof draft, "%.*s.chipd-%" PRIx64, slash ? (int)(slash + 1 - target) : 0,
              target, unique);
-    if (write_and_close(fopen(draft, "wxe"), &callable->info) && rename(draft, target) == 0)
+    FILE *file = fopen(draft, "wxe");
+    /* A file that only its owner may read stays so. */
+    if (file && exists)
+        fchmod(fileno(file), facts.st_mode & 0777);
+    if (write_and_close(file, &callable->info) && rename(draft, target) == 0)
         return CHIPD_OK;
     error_set_errno("cannot write %s", path);
     unlink(draft);

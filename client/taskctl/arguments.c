@@ -101,6 +101,7 @@ static void resolve_type(struct binding *binding, struct element_type type) {
                    type.record ? "a list cannot hold records"
                                : "the parameter's type is not known, so a list has none");
     binding->array = literal_parse(binding->value, type.dtype, binding->label);
+    binding->has_derived_type = true;
 }
 
 static bool needs_shape(const struct binding *binding) {
@@ -123,8 +124,10 @@ static void resolve_output(const struct bindings *bindings, struct binding *bind
     const chipd_parameter *parameter = parameter_of(signature, binding);
     if (array->resident || array->data)
         return;
-    if (!array->type.dtype)
+    if (!array->type.dtype) {
         array->type = bare_output_type(parameter, &model);
+        binding->has_derived_type = true;
+    }
     chipd_status status =
         needs_shape(binding)
             ? chipd_signature_shape(signature, known, binding->name, &array->rank, array->shape)
@@ -208,7 +211,39 @@ static void resolve_cast(const struct bindings *bindings, struct binding *bindin
         fail_ambiguous_type(binding->label, binding->array.type.dtype);
 }
 
+static bool types_differ(const chipd_signature *first, const chipd_signature *second) {
+    if (chipd_signature_count(first) != chipd_signature_count(second))
+        return true;
+    for (size_t i = 0; i < chipd_signature_count(first); i++) {
+        const chipd_parameter *a = chipd_signature_parameter(first, i),
+                              *b = chipd_signature_parameter(second, i);
+        if (a->element_bytes != b->element_bytes ||
+            !types_agree(declared_type(a), declared_type(b)))
+            return true;
+    }
+    return false;
+}
+
+/* A swept macro may change the parameters' types. Lists are then read again, and outputs are made
+ * again, so that each variant gets what it would get if it ran alone. */
+static void forget_derived_types(struct bindings *bindings) {
+    for (struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
+        if (!at->has_derived_type)
+            continue;
+        chipd_resident_close(at->array.resident);
+        release(at->array.data);
+        struct array open = {.rank = at->array.rank};
+        memcpy(open.shape, at->array.shape, sizeof open.shape);
+        at->array = open;
+        at->original = (struct array){.count = 0};
+        at->has_derived_type = false;
+    }
+}
+
 chipd_args *bindings_resolve(struct bindings *bindings, const chipd_signature *signature) {
+    if (bindings->derived_from && signature && types_differ(bindings->derived_from, signature))
+        forget_derived_types(bindings);
+    bindings->derived_from = signature;
     resolve_arrays(bindings, signature);
     for (struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
         const struct binding *result = bindings_find(bindings, at->name, OPTION_INOUT, OPTION_OUT);

@@ -14,7 +14,8 @@ struct binding {
     struct element_type cast_to;
     struct array original; /* what it held before the first of several runs */
     bool is_null, is_recorded;
-    bool is_new;                    /* an --out that becomes resident under its name */
+    bool has_derived_type; /* it is a list or an output whose type came from the signature */
+    bool is_new;           /* an --out that becomes resident under its name */
     struct destination destination; /* of a --save */
 };
 
@@ -23,7 +24,8 @@ struct bindings {
     struct binding *all; /* in the order given */
     size_t count;
     bool cast; /* a tensor of another type than its parameter's is cast, not refused */
-    const struct variant *variant; /* NULL without --sweep */
+    const struct variant *variant;       /* NULL without --sweep */
+    const chipd_signature *derived_from; /* that the derived types suit; NULL at first */
 };
 
 /* Reads the files, and checks all that can be checked without the signature. `recorded` come first,

@@ -149,6 +149,7 @@ static chipd_worker *find_worker(const struct command *command) {
 
 static void inspect_program(const struct command *command, struct bytes content) {
     const char *path = command->operands[0];
+    refuse_foreign_format(path, content);
     /* A source needs a zero byte after it. */
     content.data = memcpy(allocate(content.size + 1), content.data, content.size);
     const chipd_callable *callable = only_callable_from(command, path, content, NULL);

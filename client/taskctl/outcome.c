@@ -94,7 +94,10 @@ __attribute__((format(printf, 1, 0))) static char *format_guarded(const char *pa
     va_list again;
     va_copy(again, values);
     char *text = format_list(pattern, values);
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral" /* It has the conversions of the pattern. */
     const char *flat = format_list(flat_pattern, again);
+#pragma GCC diagnostic pop
     va_end(again);
     for (const char *at = flat; (at = strpbrk(at, "\n\t")); at++)
         text[at - flat] = '?';

@@ -235,6 +235,7 @@ RECORDS = [
 
 NPY_HEADERS = [
     "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }",
+    "{'descr': '<V2', 'fortran_order': False, 'shape': (3,), }",
     "{'descr': '>c8', 'fortran_order': True, 'shape': (2L, 1, 2)}",
     "{'descr': [('a', '>i2', (2,)), ('', '|V2'), (u'\\xe9\\u20ac', '|S3'), ('n', [('b', '|b1')]),"
     " ('v', [(('x', 's0'), '<f2'), (('y', 's1'), '<f2')])], 'fortran_order': False, 'shape': (2,)}",
@@ -258,9 +259,10 @@ def safetensors():
         "__metadata__": {"format": "pt"},
         "a": {"dtype": "BF16", "shape": [2, 2], "data_offsets": [0, 8]},
         "b": {"dtype": "F8_E4M3", "shape": [], "data_offsets": [8, 9]},
+        "c": {"dtype": "F4", "shape": [2, 4], "data_offsets": [9, 13]},
     }
     header = json.dumps(tensors).encode() + b" " * 16
-    return struct.pack("<Q", len(header)) + header + bytes(range(9))
+    return struct.pack("<Q", len(header)) + header + bytes(range(13))
 
 
 def recording(signature, *arguments):
@@ -346,7 +348,7 @@ def make_seeds():
         "view": [
             b"f32:4x8x2[::-1, 1:-2:3, 0].T[None, ...]",
             b"i16:3[2]",
-            b"u8:0x9223372036854775807[:, -9223372036854775807:]",
+            b"u8:0,9223372036854775807[:, -9223372036854775807:]",
             b"{id: i16, at: f32x3, in: {m: f64[2,2]}}:3x2['in'][m][1]",
         ],
         "literal": [
@@ -354,8 +356,9 @@ def make_seeds():
             texts("f16", "[0x1p-24, 65504]"),
             texts("c64", "1-2j"),
             texts("u64", "0xffull"),
+            texts("int64", "[9007199254740993.0, -1e18, 007]"),
             texts("bool", "[true, False, ]"),
             texts("{dt: f32, v: i8x2, in: {m: u16[2,2]}}", ".v={1,2}, dt=0.5, in={{1,2,3,4}}"),
         ],
-        "sizes": [texts("256/WPT,(2*TILE)x4u", "WPT=4", "TILE=WPT * 2")],
+        "sizes": [texts("256/WPT,(2*TILE)x4u", "WPT=0x4", "TILE=WPT * 2")],
     }

@@ -210,8 +210,23 @@ static struct entry *arrange(const struct writing *writing, size_t *count) {
     return arranged;
 }
 
+/* Bytes that no key leads to would not be carried over. They are there if a key is given twice. */
+static void check_all_is_named(const struct safetensors *file) {
+    struct bytes content = file->base.content;
+    uint64_t named = 8 + header_size(content);
+    for (size_t i = 0; i < file->base.count; i++)
+        named += file->entries[i].bytes.size;
+    if (named < content.size)
+        fail_corrupt(file->base.path,
+                     format("%" PRIu64
+                            " of its bytes belong to no key, or to one that it has twice",
+                            content.size - named));
+}
+
 void safetensors_write(const struct writing *writing) {
     const struct safetensors *kept = (const struct safetensors *)writing->kept;
+    if (kept)
+        check_all_is_named(kept);
     size_t count;
     const struct entry *entries = arrange(writing, &count);
     json_object *header = json_for_command(json_object_new_object());
