@@ -261,9 +261,11 @@ TEST(the_benchmark_reports_each_figure_beside_its_floor) {
         assert_true(strtod(at("/measures/tls/ratio"), NULL) > 0);
         return;
     }
+    /* The other measures make their own connections, so one setting is enough for them. */
     if (over_nng()) {
-        print_message("skipped: bench makes its own connections, whatever the setting\n");
-        skip();
+        taskctl(0, "bench", "--json", "--rounds=1", "--only=nng");
+        assert_true(strtod(at("/measures/nng/ratio"), NULL) > 0);
+        return;
     }
     taskctl(0, "bench", "--json", "--rounds", "1", "--mib", "2", "--only=local", "--only=nng",
             "--only=pipelined", "--only=shared", "--only=duplex", "--only=stream", "--only=flat",
