@@ -55,6 +55,12 @@ static bool takes_plain(const chipd_parameter *parameter, chipd_dtype dtype) {
 }
 
 chipd_status parameter_check_type(const chipd_parameter *parameter, struct type type) {
+    if (is_image(parameter) && parameter_is_unknown(parameter) && type.dtype >= CHIPD_I8 &&
+        type.dtype <= CHIPD_U16)
+        return FAIL(
+            CHIPD_ERR_ARGUMENT,
+            "the binary does not show whether it takes this image's elements as fractions or "
+            "as integers; give them 32 bits, or give the kernel as OpenCL C");
     if (is_image(parameter))
         return image_takes(parameter, type.dtype)
                    ? CHIPD_OK

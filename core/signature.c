@@ -186,7 +186,7 @@ static chipd_status merge_parameter(chipd_parameter *compiled, const chipd_param
              : compiled->direction != declared->direction)
         return FAIL(CHIPD_ERR_ARGUMENT, "declared as %s, but the kernel's is %s",
                     direction_name(declared->direction), direction_name(compiled->direction));
-    if (declared->dtype && parameter_is_unknown(compiled))
+    if (declared->dtype && parameter_is_unknown(compiled) && !compiled->kind)
         TRY(declare_unknown(compiled, parameter_type(declared)));
     else if (declared->dtype && !parameter_points_to_bytes(compiled) &&
              parameter_check_type(compiled, parameter_type(declared)))

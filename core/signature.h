@@ -37,12 +37,12 @@ static inline bool is_image(const chipd_parameter *parameter) {
 
 /* A parameter's type is unknown if the kernel has one that the compiler did not describe, such as a
  * struct whose members it did not tell. It then takes only bytes, or what a signature declares.
+ * An image of unknown type takes only the types that a device stores in just one way.
  * parameter_make_unknown() marks it so. `bytes` is the type's size, or 0 if that is unknown too. */
 void parameter_make_unknown(chipd_parameter *parameter, uint64_t bytes);
 /* parameter_is_unknown() says whether it is so marked. A pointer to void is not. */
 static inline bool parameter_is_unknown(const chipd_parameter *parameter) {
-    return !parameter->dtype && !parameter->kind && parameter->type_name &&
-           parameter->element_bytes;
+    return !parameter->dtype && parameter->type_name && parameter->element_bytes;
 }
 void parameter_make_image(chipd_parameter *parameter, uint32_t rank, bool read_only);
 void parameter_make_sampler(chipd_parameter *parameter);

@@ -29,6 +29,9 @@ enum {
     OP_FUNCTION_PARAMETER = 55,
     OP_FUNCTION_END = 56,
     OP_DECORATE = 71,
+    OP_IMAGE_SAMPLE_EXPLICIT_LOD = 88,
+    OP_IMAGE_READ = 98,
+    OP_IMAGE_WRITE = 99,
 };
 enum {
     MODEL_KERNEL = 6,
@@ -54,6 +57,7 @@ struct thing {
     struct instruction definition; /* of a type, a constant or a function */
     uint64_t size, alignment;      /* of a type; 0 if it has none */
     bool packed;
+    bool is_of_floats; /* it is a vector of floats, or the type of one */
 };
 
 struct module {
@@ -63,6 +67,7 @@ struct module {
     const char **entries;
     uint32_t *entry_functions;
     size_t entry_count;
+    bool has_float_texels, has_other_texels; /* among all reads and writes of images */
     struct arena *arena;
 };
 
@@ -109,6 +114,7 @@ static void note_type(const struct module *module, struct instruction instructio
         type->alignment = type->size = operand(instruction, 1) / 8;
     } else if (instruction.op == OP_TYPE_VECTOR) {
         type->alignment = type->size = part->size * lanes_room(operand(instruction, 2));
+        type->is_of_floats = part->definition.op == OP_TYPE_FLOAT;
     } else if (instruction.op == OP_TYPE_ARRAY) {
         type->size = part->size * operand(thing_of(module, operand(instruction, 2))->definition, 2);
         type->alignment = part->alignment;
@@ -117,6 +123,19 @@ static void note_type(const struct module *module, struct instruction instructio
     } else if (instruction.op == OP_TYPE_STRUCT) {
         measure_struct(module, type);
     }
+}
+
+/* Most instructions that start with a type give a value of it, whose id comes next. */
+static void note_value(const struct module *module, struct instruction instruction) {
+    const struct thing *type = thing_of(module, operand(instruction, 0));
+    if (type->definition.op == OP_TYPE_VECTOR)
+        thing_of(module, operand(instruction, 1))->is_of_floats = type->is_of_floats;
+}
+
+static void note_texel(struct module *module, uint32_t id) {
+    bool is_of_floats = thing_of(module, id)->is_of_floats;
+    module->has_float_texels |= is_of_floats;
+    module->has_other_texels |= !is_of_floats;
 }
 
 static chipd_status note(struct module *module, struct instruction instruction,
@@ -156,9 +175,19 @@ static chipd_status note(struct module *module, struct instruction instruction,
     case OP_FUNCTION:
         thing_of(module, operand(instruction, 1))->definition = instruction;
         break;
+    case OP_IMAGE_SAMPLE_EXPLICIT_LOD:
+    case OP_IMAGE_READ:
+        note_value(module, instruction);
+        note_texel(module, first);
+        break;
+    case OP_IMAGE_WRITE:
+        note_texel(module, operand(instruction, 2));
+        break;
     default:
         if (instruction.op >= OP_TYPE_INT && instruction.op <= OP_TYPE_POINTER)
             note_type(module, instruction);
+        else
+            note_value(module, instruction);
     }
     return CHIPD_OK;
 }
@@ -240,6 +269,11 @@ static chipd_status describe_parameter(const struct module *module, uint32_t typ
         if ((dimension != 1 && dimension != 2) || operand(definition, 3) || operand(definition, 4))
             return FAIL(CHIPD_ERR_UNSUPPORTED, "chipd passes only plain 2D and 3D images");
         parameter_make_image(parameter, dimension + 1, operand(definition, 8) == 0);
+        /* An image's type does not say how it is read, and a wrong format would give garbage. */
+        if (module->has_float_texels && module->has_other_texels)
+            parameter_make_unknown(parameter, 0);
+        else if (module->has_float_texels)
+            parameter->dtype = CHIPD_F32;
         return CHIPD_OK;
     }
     if (definition.op == OP_TYPE_POINTER) {

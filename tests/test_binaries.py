@@ -8,6 +8,7 @@ import unittest
 import unittest.mock
 from pathlib import Path
 
+import numpy as np
 from support.shell import (
     DEVICE,
     ROOT,
@@ -173,6 +174,25 @@ class Spirv(Case):
             "--kernel=other",
             "--out=x=f32:1",
         )
+
+    def test_a_struct_must_be_declared_since_a_module_does_not_name_its_members(self):
+        source = "struct s { int a; float b; }; kernel void k(global struct s *p) { p->b = p->a; }"
+        np.save("p.npy", np.array([(3, 0)], [("a", "i4"), ("b", "f4")]))
+        module = to_spirv(write("s.cl", source), "-fno-discard-value-names")
+        run = [module, *self.on_it, "--inout=p=p.npy"]
+        self.refused("declare the type of 'p' in a signature", "submit", *run)
+        got = values(*run, "--signature=inout p: {a: i32, b: f32}")
+        self.assertEqual(got, {"p": [{"a": 3, "b": 3}]})
+
+    def test_an_image_is_scaled_for_calls_that_deal_in_floats(self):
+        source = """kernel void k(read_only image2d_t i, global float *o) {
+            *o = read_imagef(i, (int2)(0, 0)).x + MORE; }"""
+        np.save("i.npy", np.full((1, 1, 4), 255, "u1"))
+        flags = [write("i.cl", source), "-fno-discard-value-names"]
+        run = [*self.on_it, "--in=i=i.npy", "--out=o=1", "--grid=1"]
+        self.assertEqual(values(to_spirv(*flags, "-DMORE=0"), *run), {"o": [1]})
+        mixed = to_spirv(*flags, "-DMORE=read_imageui(i, (int2)(0, 0)).x")
+        self.refused("as fractions or as integers", "submit", mixed, *run)
 
     def test_a_signature_names_those_that_it_does_not(self):
         module = [to_spirv("scale.cl", "-fdiscard-value-names"), *self.on_it, "--kernel=other"]

@@ -69,6 +69,12 @@ class Printing(Case):
             as_json("inspect", "k.cl", "-DDEBUG")["signature"], "tensor printf_count: i32"
         )
 
+    def test_a_build_error_speaks_only_of_the_source(self):
+        source = write("k.cl", 'kernel void k(global int *o) { printf("%d", *o);')
+        log = taskctl("inspect", source, status=3).stderr.decode()
+        self.assertRegex(log, r"k\.cl:1:.*expected '}'")
+        self.assertNotIn("chipd_", log)
+
     def test_an_older_device_binary_is_not_believed_to_be_silent(self):
         stored_traits(write("k.cl", 'kernel void k(global int *o) { printf("%d\\n", 7); }'))
         forget_traits("device.call")

@@ -165,6 +165,7 @@ void opencl_instance_give(struct opencl_kernel *kernel, bool by_address, struct 
 /* opencl_traits.c. A source that is compiled between these two texts gets extra kernels, called
  * marks, if it prints or declares its alignment. */
 extern const char opencl_traits_prologue[], opencl_traits_epilogue[];
+#define MARKS_FILE "chipd_marks" /* what a compiler's log calls those texts */
 /* opencl_is_mark() says whether a kernel of that name is a mark. */
 bool opencl_is_mark(const char *kernel_name);
 /* opencl_read_mark() stores in `kernel` what a mark says. It refuses an impossible alignment. */

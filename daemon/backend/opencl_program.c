@@ -126,7 +126,15 @@ chipd_status opencl_compile(struct opencl_device *device, const char *name, cons
 
 chipd_status opencl_compile_marked(struct opencl_device *device, const char *name, const char *text,
                                    const char *options, cl_program *out) {
-    return compile(device, name, text, options, !device->compiles_to_ptx, out);
+    chipd_status status = compile(device, name, text, options, !device->compiles_to_ptx, out);
+    if (!status || !strstr(chipd_error(), MARKS_FILE))
+        return status;
+    /* A mistake such as a missing brace spills into the marks, and the log should not speak of
+     * them. */
+    TRY(compile(device, name, text, options, false, out));
+    return FAIL(CHIPD_ERR_BUILD,
+                "the build failed because of chipd's own macros; CHIPD_ALIGNMENT must be "
+                "a plain number, and names that start with chipd_ are reserved");
 }
 
 chipd_status opencl_load_binary(struct opencl_device *device, const chipd_callable_info *callable,

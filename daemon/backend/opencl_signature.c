@@ -133,6 +133,10 @@ static chipd_status check_sampler(cl_kernel kernel, cl_uint index,
 
 static chipd_status read_image_type(struct opencl_source *source, size_t index, struct arena *arena,
                                     chipd_parameter *parameter) {
+    if (!source->text) {
+        parameter_make_unknown(parameter, 0);
+        return CHIPD_OK;
+    }
     const char *text = opencl_preprocessed(source, arena);
     if (!text || !image_calls_type(text, source->entry, index, &parameter->dtype))
         return FAIL(
@@ -157,7 +161,7 @@ chipd_status opencl_read_signature(cl_kernel kernel, struct opencl_source *sourc
         TRY(read_parameter(kernel, i, &scratch, &parameters[i]));
     if (count == 1 && strcmp(parameters->name, PADDING_PARAMETER) == 0)
         count = 0;
-    for (cl_uint i = 0; source->text && i < count; i++)
+    for (cl_uint i = 0; i < count; i++)
         if (is_image(&parameters[i]))
             TRY(read_image_type(source, i, &scratch, &parameters[i]));
     opencl_probe_types(source, parameters, count, &scratch);

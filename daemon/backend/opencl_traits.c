@@ -15,6 +15,7 @@
 /* Each use of printf, however it is put together, advances __COUNTER__ and stays as it is. A driver
  * whose printf is a macro already keeps that. */
 const char opencl_traits_prologue[] =
+    "#line 1 \"" MARKS_FILE "\"\n"
     "#pragma clang diagnostic ignored \"-Wmacro-redefined\"\n"
     "#define chipd_second_(a, b) b\n"
     "#define chipd_second(a, b) chipd_second_(a, b)\n"
@@ -25,7 +26,8 @@ const char opencl_traits_prologue[] =
 
 /* The kernel is silent only if the counter has not moved, and our macro still moves it. */
 const char opencl_traits_epilogue[] =
-    "\n\n#if __COUNTER__ != 0 || chipd_second(printf, 0) || __COUNTER__ != 2\n"
+    "\n\n#line 1 \"" MARKS_FILE "\"\n"
+    "#if __COUNTER__ != 0 || chipd_second(printf, 0) || __COUNTER__ != 2\n"
     "__kernel void " PRINTS_MARK "(int chipd_unused) {}\n"
     "#endif\n"
     "#ifdef CHIPD_ALIGNMENT\n"

@@ -1,5 +1,8 @@
 /* Where a grid has two axes, the second is the head. */
 
+/* No kernel here casts a pointer to a wider type, so a page is used where it lies. */
+#define CHIPD_ALIGNMENT 1
+
 float from_bf16(ushort bits) {
     return as_float((uint)bits << 16);
 }
