@@ -187,6 +187,8 @@ def test_local_memory_null_the_same_memory_and_the_launch(worker):
     for tile in 8, np.int8(8), chipd.local(8):
         got = function(chipd.inout([0, 1, 2, 3, 4, 5]), chipd.same("x"), None, tile)
         assert got.tolist() == [0, 1, 4, 3, 6, 5]
+    with pytest.raises(chipd.ArgumentError, match="no order"):
+        function.configure(grid={4, 2})
     assert function.configure(priority=1).config.grid == 4
     for wrong in {"grid": (1, 1, 1, 1)}, {"block": -1}, {"timeout": 0}, {"queues": 1 << 32}:
         with pytest.raises(chipd.ArgumentError, match=next(iter(wrong))):

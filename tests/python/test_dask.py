@@ -135,6 +135,26 @@ def test_a_task_takes_literals_exactly_and_refuses_masked_arrays(client):
         assert isinstance(future.exception(), chipd.ArgumentError)
 
 
+def test_a_bare_output_block_has_the_type_that_the_kernel_writes(client):
+    source = """kernel void k(global const float *x, global Y *y) {
+        y[get_global_id(0)] = x[get_global_id(0)]; }"""
+    to_floats, to_bytes = (
+        chipd.dask.Function(chipd.Kernel(source, defines={"Y": y})) for y in ("float", "char")
+    )
+    x = chipd.in_(da.from_array(A.astype("f8"), 50), "f32")
+    same(client.compute(to_floats.map_blocks(x=x, y=chipd.out())).result(), A)
+    wrong = client.compute(to_bytes.map_blocks(x=x, y=chipd.out()))
+    with pytest.raises(chipd.ArgumentError, match="the kernel writes i8"):
+        wrong.result()
+    right = to_bytes.map_blocks(x=x, y=chipd.out(dtype="int8"))
+    same(client.compute(right).result(), A.astype("i1"))
+
+
+def test_a_masked_dask_array_is_no_tensor():
+    with pytest.raises(chipd.ArgumentError, match="masked"):
+        chipd.tensor(da.ma.masked_less(da.arange(3), 1))
+
+
 def test_without_a_cluster_threads_share_a_connection(daemons, monkeypatch):
     monkeypatch.setenv("CHIPD_WORKER", str(daemons[0].path))
     same(product().compute(scheduler="threads"), A @ B)

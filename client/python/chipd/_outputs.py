@@ -28,7 +28,7 @@ class Model(NamedTuple):
     parameter: Parameter | None
 
 
-def _choose_type(parameter: Parameter | None, model: Model | None, takes: Takes) -> DType | None:
+def choose_type(parameter: Parameter | None, model: Model | None, takes: Takes) -> DType | None:
     """Returns the model's type where that stands for the parameter's, as c64 does for float2."""
     own = parameter.dtype if parameter else None
     if parameter is None or own is None or model is None or own == model.dtype:
@@ -85,7 +85,7 @@ def make_output(
     """Returns a new array. The parameter and the model supply a type or a shape that is None."""
     if dtype is None and shape is not None and parameter:
         dtype = parameter.dtype  # A shape counts items of the parameter's own type.
-    dtype = dtype or _choose_type(parameter, model, takes)
+    dtype = dtype or choose_type(parameter, model, takes)
     if shape is None and dtype and model:
         shape = _choose_shape(parameter, dtype, model)
     if dtype is None or shape is None:

@@ -34,6 +34,8 @@ _DLPACK_CODES_BEYOND_NUMPY = {"bf16": 4, "f8e4m3": 10, "f8e5m2": 12}
 
 
 def shape_of(like: ShapeLike) -> Shape:
+    if isinstance(like, set | frozenset):
+        raise ArgumentError(f"the sizes {like} have no order; give a tuple")
     is_one_size = not isinstance(like, Iterable) or getattr(like, "ndim", None) == 0
     sizes: Any = [like] if is_one_size else like
     return tuple(map(operator.index, sizes))
@@ -301,6 +303,9 @@ def tensor(source: object) -> Tensor:
         return source
     if isinstance(source, np.ndarray):
         return _of_array(source)
+    # A Dask array drops its mask when it becomes NumPy's. This empty block shows that it has one.
+    if isinstance(block := getattr(source, "_meta", None), np.ndarray):
+        _check_subclass(type(block))
     # NumPy cannot read all its own scalars' buffers, and would take bytes for a string.
     is_own = isinstance(source, np.generic) and not isinstance(source, bytes)
     if not is_own and _literals.is_literal(source):

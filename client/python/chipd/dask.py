@@ -25,6 +25,7 @@ from ._config import Config, Settings
 from ._dask_plugin import RESOURCE, Plugin, call, worker
 from ._dtypes import DType, dtype
 from ._errors import ArgumentError
+from ._outputs import Model, choose_type
 from ._signatures import IN, INOUT, OUT
 from ._tensors import Shape, shape_of, tensor
 from ._text import check_options
@@ -51,6 +52,21 @@ class _Slot:
     shape: Shape | None = None
     axes: tuple[tuple[int, int], ...] | None = None
     """Of an output block: for each axis, the value and the axis of it that has the same size."""
+    model: str | None = None
+    """Of an output block with no dtype of its own: the argument whose type it has been given."""
+
+    def _check_model(self, function: _functions.Function) -> None:
+        """Dask needs the result's type before any worker has seen the kernel, so it was assumed."""
+        parameters = {each.name: each for each in function.signature or ()}
+        if self.model is None or self.dtype is None:
+            return
+        model = Model(self.dtype, (), parameters.get(self.model))
+        wanted = choose_type(parameters.get(self.name), model, function._takes)
+        if wanted != self.dtype:
+            raise ArgumentError(
+                f"argument {self.name!r}: the kernel writes {wanted}, and {self.model!r} is "
+                f"{self.dtype}; give chipd.out the result's dtype"
+            )
 
     def fill(self, value: Any, values: Sequence[Any], function: _functions.Function) -> object:
         kind = self.kind or function._written.get(self.name)
@@ -64,6 +80,7 @@ class _Slot:
         if kind not in (IN, OUT, INOUT):
             return Argument(kind, value)
         if self.axes is not None and self.dtype and kind == OUT:
+            self._check_model(function)
             value = np.empty([values[at].shape[axis] for at, axis in self.axes], self.dtype.numpy)
         elif self.dtype or kind == OUT:
             return Argument(kind, Wish(value, self.dtype, self.shape), self.flags, value)
@@ -225,7 +242,7 @@ class Function:
             for axis, name in enumerate(own or ()):
                 if name not in places or values[places[name][0]].shape[places[name][1]] == 1:
                     places[name] = at, axis
-        first = next((value for value in values if isinstance(value, da.Array)), None)
+        first = next((at for at, value in enumerate(values) if isinstance(value, da.Array)), None)
         if first is None or any(name not in places for name in wanted):
             raise ArgumentError("each axis of the result must be one of a Dask array's")
         written = [at for at, slot in enumerate(slots) if slot.kind in (OUT, INOUT)]
@@ -238,8 +255,10 @@ class Function:
             raise ArgumentError(f"argument '{slot.name}': it must have the axes of the result")
         if slot.kind == OUT:
             sources = tuple(places[name] for name in wanted)
-            slot = dataclasses.replace(slot, dtype=slot.dtype or dtype(first.dtype), axes=sources)
-            slots[written[0]] = slot
+            if slot.dtype is None:
+                seen = slots[first].dtype or dtype(values[first].dtype)
+                slot = dataclasses.replace(slot, dtype=seen, model=slots[first].name)
+            slot = slots[written[0]] = dataclasses.replace(slot, axes=sources)
         result = slot.dtype.numpy if slot.dtype and slot.kind == OUT else value.dtype
         pairs: list[tuple[object, object]] = [(each, None) for each in self._apart]
         pairs += _line_up(wanted, values, axes)
