@@ -45,6 +45,10 @@ struct piece {
     const char *start, *end;
 };
 
+static void extend_piece(struct piece *piece, const char *start, const char *end) {
+    *piece = (struct piece){piece->start ? piece->start : start, end};
+}
+
 static void add_piece(struct text *out, struct piece *piece) {
     if (piece->start)
         text_add(out, "\"" BEFORE_PIECE "\" chipd_expand((%.*s\n)) \"" AFTER_PIECE "\"\n",
@@ -75,7 +79,7 @@ bool source_quote(struct text *out, const char *source, size_t from, size_t to) 
         } else {
             at = group_end ? group_end : at;
             if (is_wanted)
-                piece = (struct piece){piece.start ? piece.start : token.start, at};
+                extend_piece(&piece, token.start, at);
             if (token_is(token, ";"))
                 statement = (size_t)(token.start - source);
         }
