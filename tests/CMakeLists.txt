@@ -109,7 +109,7 @@ add_tests(graphs LINKS libchipd SETTINGS channel tls-discrete shuffled shuffled-
 add_tests(queues LINKS libchipd SETTINGS ${everywhere} shuffled shuffled-discrete ${gpus})
 add_tests(replay LINKS libchipd SETTINGS shuffled shuffled-discrete cuda)
 add_tests(direct LINKS core SETTINGS alone)
-target_sources(test_direct PRIVATE ${PROJECT_SOURCE_DIR}/daemon/executor/direct.c)
+target_sources(test_direct PRIVATE ${PROJECT_SOURCE_DIR}/daemon/executor/device/zero_copy.c)
 add_tests(pressure LINKS libchipd SETTINGS channel)
 add_tests(profiles LINKS libchipd SETTINGS channel tls-discrete shuffled ${gpus})
 add_tests(jobs LINKS libchipd Threads::Threads SETTINGS ${locally} shuffled ${gpus})

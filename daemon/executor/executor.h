@@ -6,15 +6,15 @@
 #pragma once
 
 #include "core/map.h"
-#include "daemon/executor/album.h"
-#include "daemon/executor/builtins.h"
-#include "daemon/executor/claims.h"
-#include "daemon/executor/direct.h"
-#include "daemon/executor/gate.h"
-#include "daemon/executor/kernel_cache.h"
-#include "daemon/executor/observe.h"
-#include "daemon/executor/pool.h"
-#include "daemon/executor/threads.h"
+#include "daemon/executor/program/graph_cache.h"
+#include "daemon/executor/program/builtins.h"
+#include "daemon/executor/scheduler/ordering.h"
+#include "daemon/executor/device/zero_copy.h"
+#include "daemon/executor/scheduler/admission.h"
+#include "daemon/executor/program/kernel_cache.h"
+#include "daemon/executor/scheduler/printing.h"
+#include "daemon/executor/device/pool.h"
+#include "daemon/executor/base/thread_pool.h"
 #include "daemon/shared/names.h"
 
 struct executor {

@@ -1,5 +1,5 @@
 /* Taking over the resident tensors, names and marks that earlier executors have left. */
-#include "daemon/executor/requests.h"
+#include "daemon/executor/requests/requests.h"
 
 static chipd_status add_tensor(struct executor *executor, const Chipd__Change *change, int fd) {
     struct buffer *buffer;

@@ -1,10 +1,10 @@
 /* From a fresh process to an executor with an open device. */
 #include "core/clock.h"
 #include "core/selector.h"
-#include "daemon/executor/confine.h"
-#include "daemon/executor/crash.h"
-#include "daemon/executor/op.h"
-#include "daemon/executor/report.h"
+#include "daemon/executor/sandbox/confine.h"
+#include "daemon/executor/base/crash.h"
+#include "daemon/executor/scheduler/op.h"
+#include "daemon/executor/base/events.h"
 #include "proto/memfd.h"
 
 #include <fcntl.h>

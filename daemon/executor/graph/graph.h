@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/executor/graph/schedule.h"
-#include "daemon/executor/run.h"
+#include "daemon/executor/staging/run.h"
 
 /* What a tensor is a view of: an argument, an intermediate, or a reshaped view. */
 typedef struct chipd_orch_memory {

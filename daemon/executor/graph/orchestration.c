@@ -1,8 +1,8 @@
 /* The table of calls that an orchestration gets, and the thread that it runs on. */
 #include "core/callable.h"
-#include "daemon/executor/crash.h"
+#include "daemon/executor/base/crash.h"
 #include "daemon/executor/graph/graph.h"
-#include "daemon/executor/report.h"
+#include "daemon/executor/base/events.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/executor/graph/segment.h"
-#include "daemon/executor/op.h"
+#include "daemon/executor/scheduler/op.h"
 
 /* A queue holds at most this many of a run's tasks. */
 #define WINDOW_TASKS 512

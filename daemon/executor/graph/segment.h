@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/region_map.h"
-#include "daemon/executor/pool.h"
+#include "daemon/executor/device/pool.h"
 
 /* The first is short, so that the device starts soon, and each is twice the one before. */
 #define FIRST_SEGMENT_TASKS 32

@@ -2,7 +2,7 @@
  * orders_obey(), and how an errand is run. */
 #include "tests/fuzz/support/executor.h"
 
-#include "daemon/executor/dispatch.c" // NOLINT(bugprone-suspicious-include)
+#include "daemon/executor/event_loop.c" // NOLINT(bugprone-suspicious-include)
 #include "daemon/executor/startup.c"  // NOLINT(bugprone-suspicious-include)
 #include "tests/fuzz/support/fuzz.h"
 

@@ -1,0 +1,82 @@
+#include "daemon/executor/program/digest.h"
+
+#include "core/selector.h"
+#include "daemon/executor/executor.h"
+#include "embed.h"
+#include "proto/callable_file.h"
+
+#include <string.h>
+
+EMBED(digest_source, "kernels/digest.cl");
+
+#define BLOCK_ITEMS 256
+/* A GPU's compute unit needs this many blocks at once to hide the latency of its memory. */
+#define GPU_BLOCKS_PER_UNIT 8
+/* A CPU runs work-items one after the other, so each reads whole pages. On a GPU, neighbouring
+ * work-items read neighbouring words. */
+#define CPU_STRETCH_WORDS 4096
+
+chipd_status digest_compile(struct kernel_cache *cache, struct kernel **out) {
+    bool is_cuda = strcmp(selector_backend(cache->device->info->selector), "cuda") == 0;
+    Chipd__Callable message = CHIPD__CALLABLE__INIT;
+    message.format = is_cuda ? CHIPD__FORMAT__FORMAT_CUDA_C : CHIPD__FORMAT__FORMAT_OPENCL_C;
+    message.name = "digest.cl";
+    message.entry = "digest";
+    message.binary = (ProtobufCBinaryData){EMBEDDED_SIZE(digest_source), (uint8_t *)digest_source};
+    chipd_callable *source;
+    TRY(callable_from_message(&message, &source));
+    chipd_status status = kernel_acquire(cache, source, out);
+    chipd_callable_destroy(source);
+    return status;
+}
+
+static uint64_t stretch_for(const struct device *device) {
+    return device->uses_host_memory ? CPU_STRETCH_WORDS : 1;
+}
+
+static chipd_launch shape_for(const struct executor *executor, uint64_t bytes) {
+    const struct device *device = executor->device;
+    uint64_t block =
+        min_u64(BLOCK_ITEMS, executor->builtins.digest->compiled->limits.max_block_items);
+    uint64_t wanted = bytes / (sizeof(uint64_t) * stretch_for(device) * block) + 1;
+    uint64_t most =
+        device->info->compute_units * (device->uses_host_memory ? 1 : GPU_BLOCKS_PER_UNIT);
+    return (chipd_launch){
+        .rank = 1, .grid = {block * min_u64(wanted, most), 1, 1}, .block = {block, 1, 1}};
+}
+
+static struct argument number(chipd_dtype dtype, uint64_t word) {
+    return (struct argument){.tag = CHIPD_SCALAR, .value = {dtype, .word = word}};
+}
+
+static chipd_status launch(const struct digest *digest, struct queue *queue, int64_t slot,
+                           struct fence **done) {
+    const struct executor *executor = queue->executor;
+    chipd_launch shape = shape_for(executor, digest->tensor.size);
+    const struct argument given[] = {{.tag = CHIPD_IN},
+                                     number(CHIPD_U64, digest->tensor.size),
+                                     number(CHIPD_U64, stretch_for(executor->device)),
+                                     {.tag = CHIPD_INOUT},
+                                     {.tag = CHIPD_INOUT},
+                                     number(CHIPD_I64, (uint64_t)slot)};
+    struct device_argument arguments[COUNT_OF(given)] = {
+        [0] = digest->tensor,
+        [3] = {digest->sums->memory, 0, shape.grid[0] * sizeof(uint64_t)},
+        [4] = digest->flags};
+    for (size_t i = 0; i < COUNT_OF(given); i++)
+        arguments[i].given = &given[i];
+    return queue->ops->launch(queue->own, executor->builtins.digest->compiled,
+                              &(struct device_launch){&shape, arguments, done});
+}
+
+chipd_status digest_take(struct digest *digest, struct queue *queue) {
+    struct executor *executor = queue->executor;
+    uint64_t size = shape_for(executor, digest->tensor.size).grid[0] * sizeof(uint64_t);
+    TRY(pool_take(&executor->device_pool, size, queue, &digest->sums));
+    return launch(digest, queue, -1, NULL);
+}
+
+chipd_status digest_compare(const struct digest *digest, struct queue *queue, size_t slot,
+                            struct fence **done) {
+    return launch(digest, queue, (int64_t)slot, done);
+}

@@ -1,0 +1,26 @@
+/* The built-in kernel that tells whether memory on the device has changed. See kernels/digest.cl.
+ */
+#pragma once
+
+#include "daemon/executor/program/kernel_cache.h"
+#include "daemon/executor/device/pool.h"
+#include "daemon/executor/device/queue.h"
+
+/* digest_compile() builds the kernel for the executor's backend. It blocks, so a loader calls it.
+ */
+chipd_status digest_compile(struct kernel_cache *cache, struct kernel **out);
+
+/* One tensor's digest. The dispatch loop makes the calls below, once BUILTIN_DIGEST is loaded. */
+struct digest {
+    struct device_argument tensor; /* it starts at a multiple of 8 bytes */
+    struct device_argument flags;  /* bytes that start as zeros */
+    struct block *sums;            /* from the device's pool; NULL before digest_take() */
+};
+
+/* digest_take() queues the command that notes what the tensor holds. The caller gives `sums` back
+ * to the pool, after a failure too. */
+chipd_status digest_take(struct digest *digest, struct queue *queue);
+/* digest_compare() queues the command that sets the flag at `slot` if the tensor holds something
+ * else by then. `done` is as for any command. */
+chipd_status digest_compare(const struct digest *digest, struct queue *queue, size_t slot,
+                            struct fence **done);

@@ -1,0 +1,131 @@
+/* The system calls that an executor may make. One filter lists them, and any other fails as if the
+ * kernel lacked it, so that libraries fall back. A second refuses some uses of those on the list.
+ */
+#include "core/error.h"
+#include "daemon/executor/sandbox/confine.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+/* Drivers run a linker, and NVIDIA's wants a socket to listen on, though nobody ever connects. */
+static const char allowed[] =
+    "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek sendfile "
+    "copy_file_range open openat creat close close_range dup dup2 dup3 pipe pipe2 fcntl ioctl "
+    "flock fsync fdatasync ftruncate fallocate fadvise64 readahead stat lstat fstat newfstatat "
+    "statx statfs fstatfs access faccessat faccessat2 readlink readlinkat getdents getdents64 "
+    "getcwd chdir fchdir umask mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link "
+    "linkat symlink symlinkat utimensat memfd_create "
+    "brk mmap munmap mremap mprotect madvise msync mincore mlock mlock2 munlock mlockall "
+    "munlockall mbind get_mempolicy set_mempolicy membarrier "
+    "futex futex_waitv set_robust_list set_tid_address rseq arch_prctl prctl clone fork vfork "
+    "execve exit exit_group wait4 waitid restart_syscall "
+    "rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending rt_sigsuspend rt_sigtimedwait "
+    "sigaltstack pause alarm setitimer getitimer timer_create timer_settime timer_gettime "
+    "timer_delete kill tgkill "
+    "poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait "
+    "epoll_pwait2 eventfd eventfd2 timerfd_create timerfd_settime timerfd_gettime "
+    "clock_gettime clock_getres clock_nanosleep nanosleep gettimeofday time times "
+    "getpid getppid gettid getpgrp getuid geteuid getgid getegid getresuid getresgid getgroups "
+    "capget getrusage getrlimit setrlimit prlimit64 getrandom getcpu uname sysinfo getpriority "
+    "setpriority sched_yield sched_getaffinity sched_setaffinity sched_getparam "
+    "sched_getscheduler sched_get_priority_min sched_get_priority_max "
+    "socket socketpair bind listen getsockname getsockopt setsockopt shutdown sendmsg recvmsg "
+    "sendto recvfrom";
+
+#define NAMESPACES                                                                                \
+    (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | \
+     CLONE_NEWNET)
+
+/* The kernel ignores the upper half of an int. */
+#define HAS(argument, mask, value) \
+    { argument, SCMP_CMP_MASKED_EQ, mask, value }
+#define IS(argument, value) HAS(argument, UINT32_MAX, value)
+#define IS_NOT(argument, value) \
+    { argument, SCMP_CMP_NE, value, 0 }
+
+static int add(scmp_filter_ctx filter, uint32_t action, const char *name,
+               const struct scmp_arg_cmp *condition) {
+    int number = seccomp_syscall_resolve_name(name);
+    /* Each processor lacks some. */
+    return number < 0 ? 0 : seccomp_rule_add_array(filter, action, number, !!condition, condition);
+}
+
+static int list_calls(scmp_filter_ctx filter) {
+    int code = 0;
+    char name[32];
+    for (const char *at = allowed; *at && !code; at += strlen(name), at += *at == ' ') {
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(at, " "), at);
+        code = add(filter, SCMP_ACT_ALLOW, name, NULL);
+    }
+    return code;
+}
+
+static int refuse_uses(scmp_filter_ctx filter) {
+    scmp_datum_t self = (scmp_datum_t)getpid();
+    const struct {
+        const char *name;
+        struct scmp_arg_cmp when;
+    } refused[] = {
+        /* Other processes, directly or as the owner of a descriptor. */
+        {"kill", IS_NOT(0, self)},
+        {"tgkill", IS_NOT(0, self)},
+        {"prlimit64", IS_NOT(0, 0)},
+        {"sched_setaffinity", IS_NOT(0, 0)},
+        {"setpriority", IS_NOT(0, 0)},
+        {"setpriority", IS_NOT(1, 0)},
+        {"fcntl", IS(1, F_SETOWN)},
+        {"fcntl", IS(1, F_SETOWN_EX)},
+        {"fcntl", IS(1, F_SETLEASE)},
+        {"ioctl", IS(1, FIOSETOWN)},
+        {"ioctl", IS(1, SIOCSPGRP)},
+        /* Outliving the supervisor. */
+        {"prctl", IS(0, PR_SET_PDEATHSIG)},
+        {"clone", HAS(0, CLONE_PARENT, CLONE_PARENT)},
+        /* The network. A datagram socket, which SOCK_RAW gives too, needs no connect(). */
+        {"socket", IS_NOT(0, AF_UNIX)},
+        {"socket", HAS(1, 0xe, SOCK_DGRAM)},
+        {"socketpair", IS_NOT(0, AF_UNIX)},
+        {"socketpair", HAS(1, 0xe, SOCK_DGRAM)},
+        /* Changes to files that Landlock does not see, or only in later versions. */
+        {"utimensat", IS_NOT(1, 0)},
+        {"open", HAS(1, O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY)},
+        {"open", HAS(1, O_ACCMODE, O_ACCMODE)},
+        {"openat", HAS(2, O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY)},
+        {"openat", HAS(2, O_ACCMODE, O_ACCMODE)},
+    };
+    int code = 0;
+    for (size_t i = 0; i < COUNT_OF(refused) && !code; i++)
+        code = add(filter, SCMP_ACT_ERRNO(EPERM), refused[i].name, &refused[i].when);
+    for (scmp_datum_t left = NAMESPACES; left && !code; left &= left - 1)
+        code = add(filter, SCMP_ACT_ERRNO(EPERM), "clone",
+                   &(struct scmp_arg_cmp)HAS(0, left & -left, left & -left));
+    return code;
+}
+
+static chipd_status load(uint32_t otherwise, int (*fill)(scmp_filter_ctx)) {
+    scmp_filter_ctx filter = seccomp_init(otherwise);
+    int code = filter ? fill(filter) : -ENOSYS;
+    /* Or the kernel might turn speculation off, which slows kernels on a CPU. */
+    if (!code)
+        seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1);
+    if (!code)
+        seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2); /* a tree, and not a list */
+    if (!code)
+        code = seccomp_load(filter);
+    seccomp_release(filter);
+    errno = -code;
+    return code ? FAIL_ERRNO(CHIPD_ERR_UNSUPPORTED, "seccomp does not work") : CHIPD_OK;
+}
+
+chipd_status confine_calls(void) {
+    TRY(load(SCMP_ACT_ALLOW, refuse_uses));
+    return load(SCMP_ACT_ERRNO(ENOSYS), list_calls);
+}
