@@ -2,7 +2,7 @@
  * tasks. Its runs succeed without computing anything, so it refuses any other use. */
 #include "bench/null_backend.h"
 #include "core/error.h"
-#include "daemon/executor/executor.h"
+#include "daemon/executor/startup.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/supervisor.h"
 #include "workloads.h"

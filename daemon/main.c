@@ -1,5 +1,5 @@
 /* chipd is a supervisor, which starts itself again for each executor. */
-#include "daemon/executor/executor.h"
+#include "daemon/executor/startup.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/supervisor.h"
 

@@ -4,30 +4,30 @@
 
 #define KEY 7
 
-static struct direct_trials trials;
+static struct zero_copy_probes probes;
 static uint64_t now;
 
-/* Returns how many of the runs were direct. */
-static size_t run(size_t count, uint64_t staged_us, uint64_t direct_us, uint64_t late_us) {
-    size_t direct = 0;
+/* Returns how many of the runs were zero-copy. */
+static size_t run(size_t count, uint64_t staged_us, uint64_t zero_copy_us, uint64_t late_us) {
+    size_t zero_copy = 0;
     for (size_t i = 0; i < count; i++) {
-        bool is_direct = direct_choose(&trials, KEY);
-        uint64_t took = 1000 * (is_direct ? direct_us : staged_us);
-        struct direct_times times = {now, now + took, now + took + 1000 * late_us};
-        direct_learn(&trials, KEY, is_direct, times);
+        bool is_zero_copy = zero_copy_choose(&probes, KEY);
+        uint64_t took = 1000 * (is_zero_copy ? zero_copy_us : staged_us);
+        struct zero_copy_times times = {now, now + took, now + took + 1000 * late_us};
+        zero_copy_learn(&probes, KEY, is_zero_copy, times);
         now = times.seen_ended;
-        direct += is_direct;
+        zero_copy += is_zero_copy;
     }
-    return direct;
+    return zero_copy;
 }
 
 static int forget(void **state) {
     (void)state;
-    memset(&trials, 0, sizeof trials);
+    memset(&probes, 0, sizeof probes);
     return 0;
 }
 
-TEST(a_quick_kernel_goes_direct_and_stays_so_while_the_worker_is_busy) {
+TEST(a_quick_kernel_goes_zero_copy_and_stays_so_while_the_worker_is_busy) {
     assert_int_equal(run(100, 25, 12, 1), 96);
     assert_int_equal(run(100, 25, 12, 5000), 100);
 }
@@ -55,20 +55,20 @@ TEST(sizes_and_integers_tell_runs_apart_and_floats_do_not) {
                                {.tag = CHIPD_SCALAR, .value = {CHIPD_I32, .word = 1}},
                                {.tag = CHIPD_SCALAR, .value = {CHIPD_F32, .word = 1}}};
     chipd_launch launch = {CHIPD_GRID(4)};
-    uint64_t key = direct_key(1, &launch, given, 3);
+    uint64_t key = zero_copy_key(1, &launch, given, 3);
     given[2].value.word++;
-    assert_int_equal(direct_key(1, &launch, given, 3), key);
+    assert_int_equal(zero_copy_key(1, &launch, given, 3), key);
     uint64_t *changes[] = {&given[0].bytes, &given[1].value.word, &launch.grid[0]};
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         ++*changes[i];
-        assert_int_not_equal(direct_key(1, &launch, given, 3), key);
+        assert_int_not_equal(zero_copy_key(1, &launch, given, 3), key);
         --*changes[i];
     }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(a_quick_kernel_goes_direct_and_stays_so_while_the_worker_is_busy,
+        cmocka_unit_test_setup(a_quick_kernel_goes_zero_copy_and_stays_so_while_the_worker_is_busy,
                                forget),
         cmocka_unit_test_setup(a_long_kernel_never_tries, forget),
         cmocka_unit_test_setup(one_that_is_slower_so_tries_ever_more_seldom, forget),

@@ -1,205 +1,300 @@
-/* The dispatch loop. While there is work it polls rings and fences without a system call; then it
- * spins briefly; then it asks for doorbells and sleeps. */
-#include "core/clock.h"
+#include "daemon/executor/event_loop.h"
+
 #include "daemon/executor/base/events.h"
 #include "daemon/executor/requests/requests.h"
+#include "daemon/executor/scheduler/active_queue.h"
+#include "daemon/executor/scheduler/completion.h"
+#include "daemon/executor/scheduler/health.h"
+#include "daemon/executor/scheduler/ordering.h"
+#include "daemon/executor/scheduler/stopping.h"
 #include "proto/spin.h"
 
 #include <malloc.h>
 #include <poll.h>
 #include <sys/epoll.h>
 
-/* Requests of one session before the next has its turn. */
-#define TURN_REQUESTS 16
-/* How often a loop that is awake looks for doorbells and orders. */
+/* The loop takes up this many requests of one session before the next session has its turn. */
+#define REQUESTS_PER_TURN 16
+/* A loop that is awake looks for doorbells and commands this often. */
 #define LISTEN_EVERY_NS (100 * NS_PER_US)
-/* How often it stops polling the sessions that have fallen silent. */
-#define COOL_EVERY_NS (10 * NS_PER_MS)
+/* It stops polling the sessions that have fallen silent this often. */
+#define SWEEP_EVERY_NS (10 * NS_PER_MS)
 /* An executor that is idle for this long gives back the memory in its pools. */
 #define TRIM_AFTER_NS (10 * NS_PER_S)
 
-/* A full queue pushes back. Each connection may have one request all the same, so none starves. */
-static bool can_admit(const struct session *session) {
-    const struct executor *executor = session->executor;
-    return session->ops < CHANNEL_DEPTH && executor->ops_in_use < JOURNAL_ENTRIES &&
-           (!session->ops || quota_has_room(&executor->quota, REQUESTS, 1));
+/* What wakes the loop, besides a channel's doorbell. The ids of channels start above these. */
+enum {
+    WAKE_COMMANDS = 1,
+    WAKE_THREADS = 2
+};
+
+/* ---- Sessions ---- */
+
+static bool watch(struct event_loop *loop, int fd, uint32_t events, uint64_t meaning) {
+    struct epoll_event event = {.events = events, .data.u64 = meaning};
+    return epoll_ctl(loop->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
-static bool serve(struct session *session) {
+chipd_status event_loop_init(struct event_loop *loop, struct services *services,
+                             void (*on_commands)(struct event_loop *loop)) {
+    *loop = (struct event_loop){
+        .services = services, .on_commands = on_commands, .epoll = epoll_create1(EPOLL_CLOEXEC)};
+    list_init(&loop->polled_sessions);
+    if (!watch(loop, services->orchestrators->bell, EPOLLIN | EPOLLET, WAKE_THREADS) ||
+        !watch(loop, services->loaders->bell, EPOLLIN | EPOLLET, WAKE_THREADS) ||
+        !watch(loop, EXECUTOR_CONTROL_FD, EPOLLIN, WAKE_COMMANDS))
+        return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "the executor cannot watch its descriptors");
+    return CHIPD_OK;
+}
+
+static void start_polling(struct event_loop *loop, struct session *session) {
+    if (session->state != SESSION_OPEN || !list_empty(&session->polling.link))
+        return;
+    ring_cancel_sleep(&session->channel.requests);
+    session->polling.has_spoken = true;
+    list_append(&loop->polled_sessions, &session->polling.link);
+}
+
+chipd_status event_loop_add_session(struct event_loop *loop, struct session *session) {
+    /* The bell is watched by its edges, so that the loop never reads a descriptor that the client
+     * could make block. */
+    if (!watch(loop, session->channel.requests.bell, EPOLLIN | EPOLLET, session->id))
+        return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot watch a channel");
+    start_polling(loop, session);
+    return CHIPD_OK;
+}
+
+void event_loop_remove_session(struct event_loop *loop, struct session *session) {
+    list_remove(&session->polling.link);
+    if (session->state != SESSION_ANNOUNCED)
+        epoll_ctl(loop->epoll, EPOLL_CTL_DEL, session->channel.requests.bell, NULL);
+}
+
+/* A full queue pushes back. Each connection may have one request all the same, so none starves. */
+static bool has_room_for_request(const struct session *session) {
+    const struct scheduler *scheduler = session->scheduler;
+    return session->ops < CHANNEL_DEPTH && scheduler->ops.in_use < JOURNAL_ENTRIES &&
+           (!session->ops || quota_has_room(&scheduler->context->quota, REQUESTS, 1));
+}
+
+/* This says whether it has started a request of the session. */
+static bool serve(struct event_loop *loop, struct session *session) {
     uint64_t cancellations = session->channel.cancelled->changes;
-    if (cancellations != session->cancellations) {
-        session->cancellations = cancellations;
-        ops_look_for_stops(session->executor);
+    if (cancellations != session->polling.cancellations) {
+        session->polling.cancellations = cancellations;
+        scheduler_look_for_stops(session->scheduler);
     }
-    residents_conclude_frees(session);
-    bool worked = requests_resume(session);
-    for (int turn = 0; turn < TURN_REQUESTS && can_admit(session); turn++) {
+    complete_deferred_frees(session);
+    bool has_worked = requests_resume(loop->services, session);
+    for (int i = 0; i < REQUESTS_PER_TURN && has_room_for_request(session); i++) {
         struct record record;
         chipd_status status = ring_peek(&session->channel.requests, &record);
-        if (status) {
-            if (status != CHIPD_PENDING)
-                session_break(session, status);
+        if (status && status != CHIPD_PENDING)
+            session_break(session, status);
+        if (status)
             break;
+        has_worked = true;
+        session->polling.has_spoken = true;
+        request_begin(loop->services, op_take_up(session, &record), record.since);
+    }
+    return has_worked;
+}
+
+static bool serve_all(struct event_loop *loop) {
+    bool has_worked = false;
+    struct session *first_served = NULL;
+    LIST_EACH(session, &loop->polled_sessions, struct session, polling.link) {
+        if (serve(loop, session)) {
+            has_worked = true;
+            if (!first_served && session->state == SESSION_OPEN)
+                first_served = session;
         }
-        worked = session->heard = true;
-        request_begin(op_admit(session, &record), record.since);
+        scheduler_flush(loop->services->scheduler);
     }
-    return worked;
+    /* That one goes last next time. Otherwise it would get all the room that a full queue makes. */
+    if (first_served) {
+        list_remove(&first_served->polling.link);
+        list_append(&loop->polled_sessions, &first_served->polling.link);
+    }
+    return has_worked;
 }
 
-static bool work(struct executor *executor) {
-    if (executor->now >= executor->alarm)
-        ops_look_for_stops(executor);
-    bool worked = threads_collect(&executor->loaders);
-    executor->gate.has_moved |= worked;
-    worked |= threads_collect(&executor->orchestrators);
-    worked |= ops_poll(executor);
-    worked |= gate_release(executor);
-    worked |= ops_resume(executor);
-    ops_flush(executor);
-    struct session *first = NULL;
-    LIST_EACH(session, &executor->hot, struct session, hot) {
-        bool served = serve(session);
-        first = first || !served || session->broken ? first : session;
-        worked |= served;
-        ops_flush(executor);
-    }
-    /* Or it would get all the room that a full queue makes. */
-    if (first) {
-        list_remove(&first->hot);
-        list_append(&executor->hot, &first->hot);
-    }
-    return worked;
-}
-
-/* Leaves sessions to their doorbells: all, or the silent ones. One that cannot admit or has a
- * backlog stays, as something else will wake the loop for it. False if a request came meanwhile. */
-static bool cool_sessions(struct executor *executor, bool all) {
-    bool quiet = true;
-    LIST_EACH(session, &executor->hot, struct session, hot) {
-        bool heard = session->heard;
-        session->heard = false;
-        if ((heard && !all) || !can_admit(session))
+/* This leaves sessions to their doorbells: all, or only those that have been silent. A session
+ * stays polled if it has no room or has ops that wait in it, since something else will wake the
+ * loop for those. It returns false if a request or a cancellation has come meanwhile. */
+static bool stop_polling(struct event_loop *loop, bool all) {
+    bool is_quiet = true;
+    LIST_EACH(session, &loop->polled_sessions, struct session, polling.link) {
+        bool has_spoken = session->polling.has_spoken;
+        session->polling.has_spoken = false;
+        if ((has_spoken && !all) || !has_room_for_request(session))
             continue;
         struct ring *requests = &session->channel.requests;
         if (!ring_prepare_sleep(requests, requests->cursor) ||
-            session->channel.cancelled->changes != session->cancellations) {
+            session->channel.cancelled->changes != session->polling.cancellations) {
             ring_cancel_sleep(requests);
-            quiet = false;
-        } else if (list_empty(&session->backlog) && list_empty(&session->closing)) {
-            list_remove(&session->hot);
+            is_quiet = false;
+        } else if (list_empty(&session->backlog) && list_empty(&session->deferred)) {
+            list_remove(&session->polling.link);
         }
     }
-    return quiet;
+    return is_quiet;
 }
 
-static void listen_once(struct executor *executor) {
+/* ---- One turn ---- */
+
+/* This says whether any of the pool's work had finished. */
+static bool collect_work(struct scheduler *scheduler, struct thread_pool *pool) {
+    bool any = false;
+    struct work_item *item;
+    while ((item = thread_pool_take_finished(pool))) {
+        health_check(scheduler, item->outcome, 0);
+        item->done(item);
+        any = true;
+    }
+    return any;
+}
+
+bool event_loop_turn(struct event_loop *loop) {
+    struct services *services = loop->services;
+    struct scheduler *scheduler = services->scheduler;
+    if (scheduler->now >= scheduler->alarm)
+        scheduler_look_for_stops(scheduler);
+    bool has_worked = collect_work(scheduler, services->loaders);
+    /* An isolated run may have been waiting for the compiler. */
+    if (has_worked)
+        scheduler->admission.may_release = true;
+    has_worked |= collect_work(scheduler, services->orchestrators);
+    has_worked |= scheduler_poll(scheduler);
+    has_worked |= scheduler_release_held(scheduler);
+    has_worked |= scheduler_resume_woken(scheduler);
+    scheduler_flush(scheduler);
+    has_worked |= serve_all(loop);
+    return has_worked;
+}
+
+/* ---- Waiting ---- */
+
+/* This takes the doorbells and the commands that have come, without waiting. */
+static void listen_once(struct event_loop *loop) {
     struct epoll_event events[64];
-    int count = epoll_wait(executor->epoll, events, COUNT_OF(events), 0);
+    int count = epoll_wait(loop->epoll, events, COUNT_OF(events), 0);
     for (int i = 0; i < count; i++) {
-        struct session *session = map_get(&executor->sessions, events[i].data.u64);
+        struct session *session = map_get(&loop->services->scheduler->sessions, events[i].data.u64);
         if (session)
-            session_heat(session);
-        else if (events[i].data.u64 == WAKE_ORDERS)
-            orders_obey(executor);
+            start_polling(loop, session);
+        else if (events[i].data.u64 == WAKE_COMMANDS)
+            loop->on_commands(loop);
     }
 }
 
-/* False if nothing but the time has woken it. */
-static bool sleep_until(struct executor *executor, uint64_t when) {
-    bool has_alarm = executor->ops_in_use && executor->alarm < when;
-    when = has_alarm ? executor->alarm : when;
-    struct timespec timeout = clock_timespec(when - min_u64(when, executor->now));
-    return ppoll(&(struct pollfd){.fd = executor->epoll, .events = POLLIN}, 1,
-                 when == NEVER ? NULL : &timeout, NULL) != 0 ||
-           has_alarm;
+/* This says whether there is something to do: a descriptor is ready, or the alarm is due. */
+static bool sleep_until(struct event_loop *loop, uint64_t when) {
+    const struct scheduler *scheduler = loop->services->scheduler;
+    bool has_alarm = scheduler->ops.in_use && scheduler->alarm < when;
+    if (has_alarm)
+        when = scheduler->alarm;
+    struct timespec timeout = clock_timespec(when - min_u64(when, scheduler->now));
+    int ready = ppoll(&(struct pollfd){.fd = loop->epoll, .events = POLLIN}, 1,
+                      when == NEVER ? NULL : &timeout, NULL);
+    return ready != 0 || has_alarm;
 }
 
-static void trim(struct executor *executor) {
-    pool_trim(&executor->device_pool);
-    pool_trim(&executor->pinned_pool);
-    ops_trim(executor);
-    decoded_free_spares(&executor->spare_decoded);
-    buffers_free_spares(executor);
+static void trim(struct scheduler *scheduler) {
+    device_context_trim(scheduler->context);
+    scheduler_trim(scheduler);
+    buffer_table_trim(scheduler->buffers);
     malloc_trim(0);
 }
 
-/* What its pools keep idle counts against the user's other tenants. */
-static void heed_refusals(struct executor *executor) {
-    static uint32_t heeded;
-    uint32_t refusals = executor->quota.counters->refusals;
-    if (refusals == heeded)
-        return;
-    heeded = refusals;
-    pool_trim(&executor->device_pool);
-    pool_trim(&executor->pinned_pool);
+/* What the pools keep idle counts against the user's other tenants. So they are emptied when one of
+ * those has been refused memory. */
+static void trim_after_quota_refusal(struct event_loop *loop) {
+    struct device_context *context = loop->services->scheduler->context;
+    uint32_t refusals = context->quota.counters->refusals;
+    if (refusals != loop->quota_refusals)
+        device_context_trim(context);
+    loop->quota_refusals = refusals;
 }
 
-void retire_if_idle(struct executor *executor) {
-    if (executor->ops_in_use || executor->present_buffers || executor->loaders.uncollected ||
-        !list_empty(&executor->hot))
+void event_loop_retire_if_idle(struct event_loop *loop) {
+    struct scheduler *scheduler = loop->services->scheduler;
+    if (scheduler->ops.in_use || scheduler->buffers->on_device || scheduler->loaders->unfinished ||
+        !list_empty(&loop->polled_sessions))
         return;
     struct session *session;
-    MAP_EACH(session, &executor->sessions)
-        if (!list_empty(&session->profiles))
+    MAP_EACH(session, &scheduler->sessions)
+        if (!list_empty(&session->profiles.profiles))
             return;
-    report_news(CHIPD__EVENT__KIND__RETIRING);
+    event_announce(CHIPD__EVENT__KIND__RETIRING);
     _exit(EXIT_SUCCESS);
 }
 
-static void idle(struct executor *executor) {
-    uint64_t trim_at = executor->now + TRIM_AFTER_NS;
-    uint64_t retire_at = clock_after_ms(executor->now, executor->idle_ms);
-    for (uint64_t due; !sleep_until(executor, due = min_u64(trim_at, retire_at));) {
-        if (due == retire_at)
-            retire_if_idle(executor);
-        else
-            trim(executor);
-        *(due == retire_at ? &retire_at : &trim_at) = NEVER;
-        executor->now = clock_now();
+/* The device has no work, so this sleeps until there is something to do. It trims and tries to
+ * retire on the way, once each. */
+static void sleep_while_idle(struct event_loop *loop) {
+    struct scheduler *scheduler = loop->services->scheduler;
+    uint64_t trim_at = scheduler->now + TRIM_AFTER_NS;
+    uint64_t retire_at = clock_after_ms(scheduler->now, loop->idle_ms);
+    while (!sleep_until(loop, min_u64(trim_at, retire_at))) {
+        if (retire_at <= trim_at) {
+            event_loop_retire_if_idle(loop);
+            retire_at = NEVER;
+        } else {
+            trim(scheduler);
+            trim_at = NEVER;
+        }
+        scheduler->now = clock_now();
     }
 }
 
-static void rest(struct executor *executor, uint64_t waited) {
-    bool has_work = !list_empty(&executor->woken_ops) || executor->gate.has_moved;
-    if (has_work || !cool_sessions(executor, true))
+static void sleep_after_spinning(struct event_loop *loop, uint64_t waited_ns) {
+    struct scheduler *scheduler = loop->services->scheduler;
+    bool has_work = !list_empty(&scheduler->woken) || scheduler->admission.may_release;
+    if (has_work || !stop_polling(loop, true))
         return;
-    /* No driver has a good way to be woken, so look often enough to lose under 2%. */
-    if (!list_empty(&executor->busy_queues))
-        sleep_until(executor,
-                    executor->now + min_u64(max_u64(waited / 64, 20 * NS_PER_US), NS_PER_MS));
+    if (list_empty(&scheduler->busy_queues))
+        sleep_while_idle(loop);
     else
-        idle(executor);
+        sleep_until(loop, scheduler->now + poll_interval_ns(waited_ns));
 }
 
-void dispatch_forever(struct executor *executor) {
+void event_loop_run(struct event_loop *loop) {
+    struct scheduler *scheduler = loop->services->scheduler;
+    struct journal *journal = scheduler->context->journal;
     /* Spinning may pay for the device and not for the next request, or the other way round. */
-    struct spinner for_requests = {0}, for_work = {0}, *spinner = &for_requests;
-    bool waiting = false;
-    uint64_t listened = 0, cooled = 0, beats = 0, counted = executor->now;
-    for (;;) {
-        if (executor->gate.runs || !list_empty(&executor->busy_queues))
-            measure_add(&executor->journal->measures.busy_ns, executor->now - counted);
-        counted = executor->now;
-        bool worked = work(executor);
-        atomic_store_explicit(&executor->journal->beats, ++beats, memory_order_relaxed);
-        uint64_t now = executor->now = clock_now();
-        if (worked && waiting)
+    struct spinner for_requests = {0}, for_device = {0}, *spinner = &for_requests;
+    bool is_waiting = false;
+    uint64_t listened_at = 0, swept_at = 0, counted_until = scheduler->now;
+    for (uint64_t heartbeat = 1;; heartbeat++) {
+        if (scheduler->admission.runs || !list_empty(&scheduler->busy_queues))
+            measure_add(&journal->measures.busy_ns, scheduler->now - counted_until);
+        counted_until = scheduler->now;
+
+        bool has_worked = event_loop_turn(loop);
+        atomic_store_explicit(&journal->beats, heartbeat, memory_order_relaxed);
+        uint64_t now = clock_now();
+        scheduler->now = now;
+
+        if (has_worked && is_waiting) {
             spin_end(spinner, now);
-        else if (!worked && !waiting)
-            spin_start(spinner = executor->ops_in_use ? &for_work : &for_requests, now);
-        waiting = !worked;
-        bool tired = waiting && !spin_again(spinner, now);
-        if (tired)
-            rest(executor, now - spinner->started);
-        if (tired || now - listened > LISTEN_EVERY_NS) {
-            listen_once(executor);
-            listened = executor->now = clock_now();
+        } else if (!has_worked && !is_waiting) {
+            spinner = scheduler->ops.in_use ? &for_device : &for_requests;
+            spin_start(spinner, now);
         }
-        if (now - cooled > COOL_EVERY_NS) {
-            cool_sessions(executor, false);
-            heed_refusals(executor);
-            cooled = now;
+        is_waiting = !has_worked;
+        bool has_spun_enough = is_waiting && !spin_again(spinner, now);
+        if (has_spun_enough)
+            sleep_after_spinning(loop, now - spinner->started);
+        if (has_spun_enough || now - listened_at > LISTEN_EVERY_NS) {
+            listen_once(loop);
+            listened_at = clock_now();
+            scheduler->now = listened_at;
+        }
+        if (now - swept_at > SWEEP_EVERY_NS) {
+            stop_polling(loop, false);
+            trim_after_quota_refusal(loop);
+            swept_at = now;
         }
     }
 }

@@ -40,12 +40,12 @@ static size_t reply_room[CHANNEL_DEPTH];
 static uint64_t profile_id;
 static char first_name[CHIPD_MAX_NAME + 1]; /* in the latest reply */
 
-static void order_with_memory(Chipd__Command *order, const void *bytes, size_t size) {
+static void order_with_memory(Chipd__Command *command, const void *bytes, size_t size) {
     CLEANUP(packet_fds_close) struct packet_fds fds = {1};
     MUST(memfd_make("fuzz", size, &fds.fd[0]));
     MUST(memfd_write(fds.fd[0], 0, bytes, bytes ? size : 0));
-    order->command_id = 1;
-    executor_order(order, &fds);
+    command->command_id = 1;
+    executor_command(command, &fds);
 }
 
 static void register_kernels(void) {
@@ -55,28 +55,29 @@ static void register_kernels(void) {
                                                    .signature = kernels[i].signature),
                                  &kernel));
         const chipd_callable_info *info = chipd_callable_inspect(kernel);
-        Chipd__Command order = CHIPD__COMMAND__INIT;
-        order.kind = CHIPD__COMMAND__KIND__ADD_CALLABLE;
-        order.hash.data = memcpy(kernels[i].hash, info->hash, order.hash.len = sizeof info->hash);
-        order_with_memory(&order, info->bytes, info->size);
+        Chipd__Command command = CHIPD__COMMAND__INIT;
+        command.kind = CHIPD__COMMAND__KIND__ADD_CALLABLE;
+        command.hash.data =
+            memcpy(kernels[i].hash, info->hash, command.hash.len = sizeof info->hash);
+        order_with_memory(&command, info->bytes, info->size);
         chipd_callable_destroy(kernel);
     }
 }
 
 static Chipd__Command order_about_channel(Chipd__Command__Kind kind) {
-    Chipd__Command order = CHIPD__COMMAND__INIT;
-    order.kind = kind;
-    order.channel = CHANNEL_ID;
-    return order;
+    Chipd__Command command = CHIPD__COMMAND__INIT;
+    command.kind = kind;
+    command.channel = CHANNEL_ID;
+    return command;
 }
 
 static void open_connection(void) {
-    Chipd__Command order = order_about_channel(CHIPD__COMMAND__KIND__ADD_CHANNEL);
+    Chipd__Command command = order_about_channel(CHIPD__COMMAND__KIND__ADD_CHANNEL);
     struct packet_fds fds = channel_fds(&caller.channel);
-    executor_order(&order, &fds);
-    order = order_about_channel(CHIPD__COMMAND__KIND__ADD_SHARED);
-    order.buffer = 1;
-    order_with_memory(&order, NULL, order.size = SHARED_BYTES);
+    executor_command(&command, &fds);
+    command = order_about_channel(CHIPD__COMMAND__KIND__ADD_SHARED);
+    command.buffer = 1;
+    order_with_memory(&command, NULL, command.size = SHARED_BYTES);
 }
 
 static void take_replies(void) {
@@ -145,8 +146,8 @@ static void ask_with_name(Chipd__Request__BodyCase kind, char *name) {
 static void close_connection(void) {
     while (ask_with_name(CHIPD__REQUEST__BODY_LIST_NAMES, ""), *first_name)
         ask_with_name(CHIPD__REQUEST__BODY_REMOVE_NAME, first_name);
-    Chipd__Command order = order_about_channel(CHIPD__COMMAND__KIND__REMOVE_CHANNEL);
-    executor_order(&order, NULL);
+    Chipd__Command command = order_about_channel(CHIPD__COMMAND__KIND__REMOVE_CHANNEL);
+    executor_command(&command, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

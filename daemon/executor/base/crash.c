@@ -28,10 +28,10 @@ void crash_watch(struct journal *journal) {
             sigaction(numbers[i], &action, NULL);
 }
 
-void crash_watch_thread(char room[CRASH_STACK_BYTES]) {
+void crash_watch_thread(char signal_stack[CRASH_STACK_BYTES]) {
     stack_t before;
     if (sigaltstack(NULL, &before) == 0 && before.ss_flags & SS_DISABLE)
-        sigaltstack(&(stack_t){.ss_sp = room, .ss_size = CRASH_STACK_BYTES}, NULL);
+        sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = CRASH_STACK_BYTES}, NULL);
 }
 
 void crash_set_site(enum crash_site site, uint64_t key) {

@@ -8,75 +8,75 @@
 #include <errno.h>
 #include <sys/eventfd.h>
 
-static void *serve(void *data) {
-    struct threads *threads = data;
-    char room[CRASH_STACK_BYTES];
-    crash_watch_thread(room);
+static void *thread_main(void *data) {
+    struct thread_pool *pool = data;
+    char signal_stack[CRASH_STACK_BYTES];
+    crash_watch_thread(signal_stack);
     for (;;) {
-        pthread_mutex_lock(&threads->lock);
-        while (list_empty(&threads->queued))
-            pthread_cond_wait(&threads->wanted, &threads->lock);
-        struct errand *errand = LIST_POP(&threads->queued, struct errand, link);
-        pthread_mutex_unlock(&threads->lock);
+        pthread_mutex_lock(&pool->lock);
+        while (list_empty(&pool->queued))
+            pthread_cond_wait(&pool->wanted, &pool->lock);
+        struct work_item *item = LIST_POP(&pool->queued, struct work_item, link);
+        pthread_mutex_unlock(&pool->lock);
 
-        errand->work(errand);
+        item->outcome = item->work(item);
         crash_set_site(SITE_ELSEWHERE, 0);
 
-        pthread_mutex_lock(&threads->lock);
-        threads->errands--;
-        list_append(&threads->finished, &errand->link);
-        threads->any_finished = true;
-        pthread_mutex_unlock(&threads->lock);
-        bell_ring(threads->bell);
+        pthread_mutex_lock(&pool->lock);
+        pool->busy_items--;
+        list_append(&pool->finished, &item->link);
+        pool->any_finished = true;
+        pthread_mutex_unlock(&pool->lock);
+        bell_ring(pool->bell);
     }
     return NULL;
 }
 
-static bool add_thread(struct threads *threads) {
+static bool add_thread(struct thread_pool *pool) {
     pthread_t thread;
-    errno = pthread_create(&thread, NULL, serve, threads);
+    errno = pthread_create(&thread, NULL, thread_main, pool);
     if (errno)
         return false;
     pthread_detach(thread);
-    threads->count++;
+    pool->threads++;
     return true;
 }
 
-chipd_status threads_init(struct threads *threads) {
-    *threads = (struct threads){.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .wanted = PTHREAD_COND_INITIALIZER};
-    list_init(&threads->queued);
-    list_init(&threads->finished);
-    /* With one thread for certain, starting an errand cannot fail. */
-    if (threads->bell < 0 || !add_thread(threads))
+chipd_status thread_pool_init(struct thread_pool *pool) {
+    *pool = (struct thread_pool){.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .wanted = PTHREAD_COND_INITIALIZER};
+    list_init(&pool->queued);
+    list_init(&pool->finished);
+    /* With one thread for certain, starting an item cannot fail. */
+    if (pool->bell < 0 || !add_thread(pool))
         return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot start a thread");
     return CHIPD_OK;
 }
 
-void threads_start(struct threads *threads, struct errand *errand) {
-    if (!threads->uncollected++ && threads->progressed)
-        *threads->progressed = clock_now();
-    pthread_mutex_lock(&threads->lock);
-    list_append(&threads->queued, &errand->link);
-    if (++threads->errands > threads->count && threads->count < MAX_THREADS)
-        add_thread(threads);
-    pthread_mutex_unlock(&threads->lock);
-    pthread_cond_signal(&threads->wanted);
+void thread_pool_start(struct thread_pool *pool, struct work_item *item) {
+    if (!pool->unfinished && pool->progressed_at)
+        *pool->progressed_at = clock_now();
+    pool->unfinished++;
+    pthread_mutex_lock(&pool->lock);
+    list_append(&pool->queued, &item->link);
+    pool->busy_items++;
+    if (pool->busy_items > pool->threads && pool->threads < MAX_THREADS)
+        add_thread(pool);
+    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_signal(&pool->wanted);
 }
 
-bool threads_collect(struct threads *threads) {
-    bool any = false;
-    while (threads->any_finished) {
-        pthread_mutex_lock(&threads->lock);
-        struct errand *errand = LIST_POP(&threads->finished, struct errand, link);
-        threads->any_finished = !list_empty(&threads->finished);
-        pthread_mutex_unlock(&threads->lock);
-        threads->uncollected--;
-        if (threads->progressed)
-            *threads->progressed = threads->uncollected ? clock_now() : 0;
-        errand->done(errand);
-        any = true;
-    }
-    return any;
+struct work_item *thread_pool_take_finished(struct thread_pool *pool) {
+    if (!pool->any_finished)
+        return NULL;
+    pthread_mutex_lock(&pool->lock);
+    struct work_item *item = LIST_POP(&pool->finished, struct work_item, link);
+    pool->any_finished = !list_empty(&pool->finished);
+    pthread_mutex_unlock(&pool->lock);
+    assert(item && pool->unfinished);
+    pool->unfinished--;
+    if (pool->progressed_at)
+        *pool->progressed_at = pool->unfinished ? clock_now() : 0;
+    return item;
 }

@@ -2,20 +2,21 @@
 
 #include "core/error.h"
 #include "core/pages.h"
-#include "daemon/executor/executor.h"
 
 #include <inttypes.h>
 
 /* A pool holds at most twice its peak use, or this if that is more. */
 #define ALWAYS_KEPT_BYTES (128 * MIB)
 
-/* On NVIDIA, pinning waits for every running kernel, which a short run should not. */
+/* On NVIDIA, pinning waits for every running kernel, and a short run should not. So small pinned
+ * blocks come from a reserve that is pinned at the start. */
 #define RESERVE_BYTES (8 * MIB)
 
 /* From here on, rounding a block up to its class would waste too much. */
 #define MIN_FITTED_BYTES (256 * MIB)
 #define FITTED_STEP_BYTES (2 * MIB)
 
+/* This returns the size's class, and sets `*rounded` to the size of that class's blocks. */
 static unsigned classify(uint64_t size, uint64_t *rounded) {
     size = max_u64(size, 4 * KIB);
     unsigned bits = 64 - (unsigned)__builtin_clzll(size - 1);
@@ -28,20 +29,25 @@ static unsigned classify(uint64_t size, uint64_t *rounded) {
     return 8 * (bits - 21) + (unsigned)(*rounded / step);
 }
 
-void pool_init(struct pool *pool, struct executor *executor, bool pinned) {
-    struct device *device = executor->device;
-    *pool = (struct pool){device, executor->journal, &executor->quota, pinned,
-                          PTHREAD_MUTEX_INITIALIZER};
+void pool_init(struct pool *pool, enum pool_kind kind, struct device *device,
+               struct journal *journal, const struct quota *quota) {
+    *pool = (struct pool){.kind = kind,
+                          .device = device,
+                          .journal = journal,
+                          .quota = quota,
+                          .lock = PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < POOL_CLASSES; i++)
         list_init(&pool->idle[i]);
-    pool->reserve = pinned && !device->uses_host_memory ? pages_map(RESERVE_BYTES) : NULL;
+    if (kind != POOL_OF_PINNED_MEMORY || device->uses_host_memory)
+        return;
+    pool->reserve = pages_map(RESERVE_BYTES);
     if (pool->reserve &&
         !device->ops->memory_pin(device, pool->reserve, RESERVE_BYTES, &pool->reserve_memory))
         pool->reserve_left = RESERVE_BYTES;
 }
 
 static enum resource resource_of(const struct pool *pool) {
-    return pool->pinned ? HOST_MEMORY : DEVICE_MEMORY;
+    return pool->kind == POOL_OF_PINNED_MEMORY ? HOST_MEMORY : DEVICE_MEMORY;
 }
 
 uint64_t pool_capacity(const struct pool *pool) {
@@ -61,7 +67,7 @@ static void set_held(struct pool *pool, uint64_t held) {
 static void destroy_block(struct pool *pool, struct block *block) {
     quota_give(pool->quota, resource_of(pool), block->size);
     pool->device->ops->memory_destroy(pool->device, block->memory);
-    if (pool->pinned && block->host)
+    if (pool->kind == POOL_OF_PINNED_MEMORY && block->host)
         munmap(block->host, block->size);
     free(block);
 }
@@ -70,6 +76,7 @@ static bool is_unused(const struct block *block) {
     return !block->queue || block->queue->finished >= block->used_until;
 }
 
+/* The caller holds the lock. The parts of the reserve stay. */
 static void drop_idle(struct pool *pool) {
     for (size_t i = 0; i < POOL_CLASSES; i++) {
         LIST_EACH(block, &pool->idle[i], struct block, link) {
@@ -84,7 +91,7 @@ static void drop_idle(struct pool *pool) {
 
 static chipd_status fill_block(struct pool *pool, struct block *block) {
     struct device *device = pool->device;
-    if (!pool->pinned)
+    if (pool->kind == POOL_OF_DEVICE_MEMORY)
         return device->ops->memory_create(device, block->size, &block->memory, &block->host);
     if (block->size <= min_u64(pool->reserve_left, RESERVE_BYTES / 8)) {
         pool->reserve_left -= block->size;
@@ -141,6 +148,20 @@ static struct block *take_idle(struct list *idle, uint64_t size, const struct qu
     return NULL;
 }
 
+static chipd_status take_from_pool(struct pool *pool, uint64_t size, uint64_t rounded,
+                                   unsigned size_class, const struct queue *queue,
+                                   struct block **out) {
+    pthread_mutex_lock(&pool->lock);
+    *out = take_idle(&pool->idle[size_class], size, queue);
+    chipd_status status = *out ? CHIPD_OK : create_block(pool, rounded, size_class, out);
+    if (!status) {
+        pool->in_use += (*out)->size;
+        pool->peak = max_u64(pool->peak, pool->in_use);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return status;
+}
+
 chipd_status pool_take(struct pool *pool, uint64_t size, const struct queue *queue,
                        struct block **out) {
     uint64_t largest = min_u64(pool->device->info->max_buffer_bytes, INT64_MAX);
@@ -152,41 +173,40 @@ chipd_status pool_take(struct pool *pool, uint64_t size, const struct queue *que
     unsigned size_class = classify(size, &rounded);
     if (size > MIN_FITTED_BYTES)
         rounded = align_up(size, FITTED_STEP_BYTES);
-    struct stash *stash = queue ? queue->stash : NULL;
-    if (stash && (*out = take_idle(&stash->idle[size_class], size, NULL))) {
-        stash->idle_bytes -= (*out)->size;
+    struct block_cache *cache = queue ? queue->block_cache : NULL;
+    *out = cache ? take_idle(&cache->idle[size_class], size, NULL) : NULL;
+    if (*out) {
+        cache->idle_bytes -= (*out)->size;
         return CHIPD_OK;
     }
-    pthread_mutex_lock(&pool->lock);
-    *out = take_idle(&pool->idle[size_class], size, queue);
-    chipd_status status =
-        *out ? CHIPD_OK : create_block(pool, min_u64(rounded, largest), size_class, out);
-    pool->in_use += status ? 0 : (*out)->size;
-    pool->peak = max_u64(pool->peak, pool->in_use);
-    pthread_mutex_unlock(&pool->lock);
-    if (!status && ((*out)->stash = stash))
-        list_prepend(&stash->taken, &(*out)->taken);
-    return status;
+    TRY(take_from_pool(pool, size, min_u64(rounded, largest), size_class, queue, out));
+    (*out)->block_cache = cache;
+    if (cache)
+        list_prepend(&cache->taken, &(*out)->taken);
+    return CHIPD_OK;
 }
 
 void pool_give(struct pool *pool, struct block *block, const struct queue *queue) {
     if (!block)
         return;
-    if (block->stash) {
+    if (block->block_cache) {
         block->queue = NULL;
-        block->stash->resting_bytes += block->size;
-        list_append(&block->stash->resting, &block->link);
+        block->block_cache->resting_bytes += block->size;
+        list_append(&block->block_cache->resting, &block->link);
         return;
     }
     block->queue = queue;
+    /* The op or task that is queueing its commands now is the last that uses it. */
     block->used_until = queue ? queue->closed + 1 : 0;
     pthread_mutex_lock(&pool->lock);
+    assert(pool->in_use >= block->size);
     pool->in_use -= block->size;
     list_prepend(&pool->idle[block->size_class], &block->link);
     pthread_mutex_unlock(&pool->lock);
 }
 
 bool pool_make_room(struct pool *pool, uint64_t size) {
+    /* Rounding up to a class adds at most an eighth. */
     uint64_t rounded = min_u64(size, pool_capacity(pool)) / 8 * 9;
     pthread_mutex_lock(&pool->lock);
     if (!has_room(pool, rounded))
@@ -210,32 +230,37 @@ struct device_memory *pool_find_pinned(const struct pool *pool, const struct blo
     return memory->address ? memory : NULL;
 }
 
-/* ---- Stashes ---- */
+/* ---- Block caches ---- */
 
-void stash_init(struct stash *stash) {
-    stash->resting_bytes = stash->idle_bytes = 0;
-    list_init(&stash->taken);
-    list_init(&stash->resting);
+void block_cache_init(struct block_cache *cache) {
+    cache->resting_bytes = 0;
+    cache->idle_bytes = 0;
+    list_init(&cache->taken);
+    list_init(&cache->resting);
     for (size_t i = 0; i < POOL_CLASSES; i++)
-        list_init(&stash->idle[i]);
+        list_init(&cache->idle[i]);
 }
 
-void stash_reuse(struct stash *stash) {
-    for (struct block *block; (block = LIST_POP(&stash->resting, struct block, link));)
-        list_append(&stash->idle[block->size_class], &block->link);
-    stash->idle_bytes += stash->resting_bytes;
-    stash->resting_bytes = 0;
+void block_cache_reuse(struct block_cache *cache) {
+    LIST_EACH(block, &cache->resting, struct block, link) {
+        list_remove(&block->link);
+        list_append(&cache->idle[block->size_class], &block->link);
+    }
+    cache->idle_bytes += cache->resting_bytes;
+    cache->resting_bytes = 0;
 }
 
 /* The pool hands the last one out first, so the next run gets them in the same order. */
-void stash_empty(struct pool *pool, struct stash *stash) {
-    LIST_EACH(block, &stash->taken, struct block, taken) {
-        if (list_empty(&block->link))
+void block_cache_empty(struct pool *pool, struct block_cache *cache) {
+    LIST_EACH(block, &cache->taken, struct block, taken) {
+        bool is_in_use = list_empty(&block->link);
+        if (is_in_use)
             continue;
         list_remove(&block->link);
         list_remove(&block->taken);
-        block->stash = NULL;
+        block->block_cache = NULL;
         pool_give(pool, block, NULL);
     }
-    stash->resting_bytes = stash->idle_bytes = 0;
+    cache->resting_bytes = 0;
+    cache->idle_bytes = 0;
 }

@@ -3,22 +3,14 @@
 #include "core/clock.h"
 #include "core/signature.h"
 
-#define QUICK_NS (200 * NS_PER_US)
-#define FIRST_STAGED_RUNS 4
-#define MAX_SLOW_RUNS 4
-/* One such run is enough. */
-#define MUCH_SLOWER 16
-#define GOOD_RUNS 16
-#define MAX_SETBACKS 10
-
 static uint64_t mix(uint64_t key, uint64_t word) {
     key = (key ^ word) * UINT64_C(0x9e3779b97f4a7c15);
     return key ^ key >> 32;
 }
 
-/* A float seldom says how much there is to do. */
-uint64_t direct_key(uint64_t kernel, const chipd_launch *launch, const struct argument *arguments,
-                    size_t count) {
+/* Floats are left out of the key, since they seldom say how much there is to do. */
+uint64_t zero_copy_key(uint64_t kernel, const chipd_launch *launch,
+                       const struct argument *arguments, size_t count) {
     uint64_t key = kernel;
     for (size_t i = 0; i < 3; i++)
         key = mix(mix(key, launch->grid[i]), launch->block[i]);
@@ -32,41 +24,54 @@ uint64_t direct_key(uint64_t kernel, const chipd_launch *launch, const struct ar
     return key | 1;
 }
 
-static struct direct_trial *trial_of(struct direct_trials *trials, uint64_t key) {
-    return &trials->all[key / 2 % DIRECT_TRIALS];
+static struct zero_copy_probe *probe_for(struct zero_copy_probes *probes, uint64_t key) {
+    return &probes->all[key / 2 % ZERO_COPY_PROBES];
 }
 
-bool direct_choose(struct direct_trials *trials, uint64_t key) {
-    struct direct_trial *trial = trial_of(trials, key);
-    if (trial->key != key)
-        *trial = (struct direct_trial){key, NEVER, .staged_runs = FIRST_STAGED_RUNS};
-    return !trial->staged_runs && trial->staged_ns < QUICK_NS;
+bool zero_copy_choose(struct zero_copy_probes *probes, uint64_t key) {
+    struct zero_copy_probe *probe = probe_for(probes, key);
+    if (probe->key != key)
+        *probe = (struct zero_copy_probe){
+            .key = key, .staged_ns = NEVER, .staged_runs = ZERO_COPY_STAGED_RUNS_FIRST};
+    return !probe->staged_runs && probe->staged_ns < ZERO_COPY_QUICK_NS;
 }
 
-static void judge(struct direct_trial *trial, uint64_t at_least_ns) {
-    trial->slow_runs = at_least_ns > trial->staged_ns ? trial->slow_runs + 1 : 0;
-    /* Another tenant's turn on the device looks like a slow run, so good ones make up for that. */
-    trial->good_runs = trial->slow_runs ? 0 : trial->good_runs + 1;
-    trial->setbacks = trial->good_runs >= GOOD_RUNS ? 0 : trial->setbacks;
-    if (trial->slow_runs < MAX_SLOW_RUNS && at_least_ns / MUCH_SLOWER < trial->staged_ns)
+static void back_off(struct zero_copy_probe *probe) {
+    probe->slow_runs = 0;
+    if (probe->back_offs < ZERO_COPY_MAX_BACK_OFFS)
+        probe->back_offs++;
+    probe->staged_runs = ZERO_COPY_STAGED_RUNS_FIRST << 2 * probe->back_offs;
+}
+
+static void learn_from_zero_copy_run(struct zero_copy_probe *probe, uint64_t at_least_ns) {
+    if (at_least_ns > probe->staged_ns) {
+        probe->slow_runs++;
+        probe->good_runs = 0;
+    } else {
+        probe->slow_runs = 0;
+        probe->good_runs++;
+    }
+    if (probe->good_runs >= ZERO_COPY_GOOD_RUNS)
+        probe->back_offs = 0;
+    if (probe->slow_runs >= ZERO_COPY_MAX_SLOW_RUNS ||
+        at_least_ns / ZERO_COPY_MUCH_SLOWER >= probe->staged_ns)
+        back_off(probe);
+}
+
+/* A busy worker looks at its fences late. So this takes the longest time that a staged run may have
+ * taken, and the shortest that a zero-copy run may have. */
+void zero_copy_learn(struct zero_copy_probes *probes, uint64_t key, bool was_zero_copy,
+                     struct zero_copy_times times) {
+    struct zero_copy_probe *probe = probe_for(probes, key);
+    if (probe->key != key)
         return;
-    trial->slow_runs = 0;
-    trial->setbacks += trial->setbacks < MAX_SETBACKS;
-    trial->staged_runs = FIRST_STAGED_RUNS << 2 * trial->setbacks;
-}
-
-/* A busy worker looks late. That makes no staged run seem quicker, and no direct one slower. */
-void direct_learn(struct direct_trials *trials, uint64_t key, bool was_direct,
-                  struct direct_times times) {
-    struct direct_trial *trial = trial_of(trials, key);
-    if (trial->key != key)
-        return;
-    uint64_t began_by = max_u64(times.began, trial->ended_at);
-    trial->ended_at = times.seen_ended;
-    if (!was_direct) {
-        trial->staged_ns = min_u64(trial->staged_ns, times.seen_ended - times.began);
-        trial->staged_runs -= trial->staged_runs > 0;
-    } else if (!trial->staged_runs && times.seen_at_work > began_by) {
-        judge(trial, times.seen_at_work - began_by);
+    uint64_t began_by = max_u64(times.began, probe->ended_at);
+    probe->ended_at = times.seen_ended;
+    if (!was_zero_copy) {
+        probe->staged_ns = min_u64(probe->staged_ns, times.seen_ended - times.began);
+        if (probe->staged_runs)
+            probe->staged_runs--;
+    } else if (!probe->staged_runs && times.seen_at_work > began_by) {
+        learn_from_zero_copy_run(probe, times.seen_at_work - began_by);
     }
 }

@@ -52,7 +52,7 @@ struct graph {
     struct block *pinned;  /* for what the thread waits for */
 
     struct saved_error error;
-    struct errand errand;
+    struct work_item work_item;
     void (*done)(struct run *, chipd_status);
 };
 

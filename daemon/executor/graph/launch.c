@@ -174,7 +174,7 @@ static uint64_t alignment_wanted(const struct launching *self, size_t operand) {
 
 static chipd_status choose_routes(struct graph *graph, struct task *task) {
     struct launching *self = CONTAINER_OF(task, struct launching, task);
-    const struct device *device = graph->run->executor->device;
+    const struct device *device = graph->run->context->device;
     bool can_address = self->kernel->compiled->takes_addresses;
     uint64_t copied = 0;
     /* A GPU's addresses have to be found first, which pays only for parts of a tensor. */
@@ -218,7 +218,7 @@ static chipd_status gather(struct graph *graph, struct launching *self, struct q
         if (!first->needs_stand_in)
             continue;
         if (passing == first) {
-            TRY(pool_take(&queue->executor->device_pool, self->task.operands[i].bytes, queue,
+            TRY(pool_take(&queue->context->device_pool, self->task.operands[i].bytes, queue,
                           &passing->stand_in));
             TRY(move_stand_in(graph, self, i, queue, NAME_GATHER));
         }
@@ -229,7 +229,7 @@ static chipd_status gather(struct graph *graph, struct launching *self, struct q
 }
 
 static chipd_status find_address(struct graph *graph, struct device_memory *memory) {
-    struct device *device = graph->run->executor->device;
+    struct device *device = graph->run->context->device;
     uint64_t address;
     TRY(device->ops->load_builtins(device));
     TRY(storage_pin(graph, sizeof address));
@@ -252,7 +252,7 @@ static chipd_status enqueue(struct graph *graph, struct launching *self, struct 
         queue->own, self->kernel->compiled,
         &(struct device_launch){&self->shape, self->bound, done, self->by_address}));
     schedule_note(&graph->schedule, NAME_OF_FIRST_CHILD + (unsigned)self->child, 0);
-    journal_count(&queue->executor->journal->tasks, 1);
+    journal_count(&queue->context->journal->tasks, 1);
     for (size_t i = 0; self->has_stand_ins && i < self->task.count; i++)
         if (self->passings[i].stand_in && self->passings[i].is_written)
             TRY(move_stand_in(graph, self, i, queue, NAME_SCATTER));
@@ -263,7 +263,7 @@ static chipd_status dispatch(struct graph *graph, struct task *task, struct queu
     struct launching *self = CONTAINER_OF(task, struct launching, task);
     chipd_status status = launch_is_empty(&self->shape) ? CHIPD_OK : enqueue(graph, self, queue);
     for (size_t i = 0; self->has_stand_ins && i < task->count; i++)
-        pool_give(&queue->executor->device_pool, self->passings[i].stand_in, queue);
+        pool_give(&queue->context->device_pool, self->passings[i].stand_in, queue);
     return status;
 }
 

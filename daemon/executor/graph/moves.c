@@ -42,7 +42,7 @@ static chipd_status fill_dense(struct queue *queue, const struct side *to, const
 static chipd_status fill_strided(struct graph *graph, struct queue *queue, const struct side *to,
                                  const void *value) {
     static const int64_t nowhere[CHIPD_MAX_RANK];
-    struct pool *pool = &queue->executor->device_pool;
+    struct pool *pool = &queue->context->device_pool;
     struct block *block;
     TRY(pool_take(pool, type_size(to->view.type), queue, &block));
     struct side one = side_in_block(block, to->view.type, &(struct view){.rank = 0});
@@ -87,7 +87,7 @@ static chipd_status dispatch_crossing(struct graph *graph, struct task *task, st
     struct side there = operand_side(operand);
     struct side here = side_in_block(graph->pinned, operand->view.type, &operand->view);
     here.host = graph->pinned->host;
-    here.memory = queue->executor->device->uses_host_memory ? here.memory : NULL;
+    here.memory = queue->context->device->uses_host_memory ? here.memory : NULL;
     TRY(task_transfer(graph, queue, operand->writes ? &there : &here,
                       operand->writes ? &here : &there, &graph->schedule.fence));
     schedule_note(&graph->schedule, operand->writes ? NAME_WRITE : NAME_READ, operand->bytes);

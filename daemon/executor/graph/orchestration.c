@@ -1,8 +1,10 @@
 /* The table of calls that an orchestration gets, and the thread that it runs on. */
+#include "daemon/executor/graph/orchestration.h"
+
 #include "core/callable.h"
 #include "daemon/executor/base/crash.h"
-#include "daemon/executor/graph/graph.h"
 #include "daemon/executor/base/events.h"
+#include "daemon/executor/graph/graph.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -247,7 +249,8 @@ static chipd_status after(chipd_orch *orch, chipd_orch_task task) {
 
 __attribute__((format(printf, 2, 0))) static void log_line(chipd_orch *orch, const char *format,
                                                            va_list values) {
-    observing_log(graph_of(orch)->run->op, format, values);
+    printed_text_add_line(&graph_of(orch)->run->op->printed, &graph_of(orch)->run->op->arena,
+                          format, values);
 }
 
 __attribute__((format(printf, 2, 0))) static chipd_status fail(chipd_orch *orch, const char *format,
@@ -287,30 +290,32 @@ static chipd_status orchestrate(struct graph *graph) {
     TRY(op_check_stopped(op));
     TRY(arguments_adopt(graph));
     atomic_store_explicit(&op->entry->busy_since, 0, memory_order_relaxed);
-    crash_set_site(SITE_ORCHESTRATION, op->admission);
+    crash_set_site(SITE_ORCHESTRATION, op->number);
     int result = op->program->orchestration.entry(&graph->public);
     return result ? FAIL(CHIPD_ERR_RUN, "the orchestration returned %d", result) : CHIPD_OK;
 }
 
-static void orchestrate_on_thread(struct errand *errand) {
-    struct graph *graph = CONTAINER_OF(errand, struct graph, errand);
+/* The op's own end checks the device after a failure, so this reports none. */
+static chipd_status orchestrate_on_thread(struct work_item *work_item) {
+    struct graph *graph = CONTAINER_OF(work_item, struct graph, work_item);
     profile_enter(graph->run->op->profile, NAME_ORCHESTRATE);
     conclude(graph, orchestrate(graph));
     error_save(&graph->error, schedule_close(&graph->schedule));
     profile_enter(graph->run->op->profile, NAME_DOWNLOAD);
     if (!graph->schedule.fault.code)
         storage_release_all(graph);
+    return CHIPD_OK;
 }
 
-static void finish(struct errand *errand) {
-    struct graph *graph = CONTAINER_OF(errand, struct graph, errand);
+static void finish(struct work_item *work_item) {
+    struct graph *graph = CONTAINER_OF(work_item, struct graph, work_item);
     struct run *run = graph->run;
     if (graph->schedule.fault.code)
-        report_fault_and_exit(error_restore(&graph->schedule.fault));
+        event_fault_and_exit(error_restore(&graph->schedule.fault));
     chipd_status status = error_restore(&graph->error);
     error_clear(&graph->error);
     /* All that has been queued so far has run. */
-    run->op->queued = !graph->schedule.tracks[0] || (!status && run->downloads);
+    run->op->has_commands = !graph->schedule.tracks[0] || (!status && run->downloads);
     graph->done(run, status);
 }
 
@@ -318,7 +323,7 @@ chipd_status orchestration_start(struct run *run, void (*done)(struct run *, chi
     struct graph *graph = arena_alloc(&run->op->arena, sizeof *graph);
     if (!graph)
         return FAIL_NO_MEMORY();
-    const struct device *device = run->executor->device;
+    const struct device *device = run->context->device;
     const Chipd__Run *message = run->op->request->run;
     uint32_t block_dim = run->launch.block_dim;
     /* So that what its kernels print comes in order. */
@@ -329,12 +334,12 @@ chipd_status orchestration_start(struct run *run, void (*done)(struct run *, chi
                    .queues = queues ? queues : device->usual_queues,
                    .profile = message->profile},
         .run = run,
-        .errand = {.work = orchestrate_on_thread, .done = finish},
+        .work_item = {.work = orchestrate_on_thread, .done = finish},
         .done = done,
     };
     list_init(&graph->scoped);
     list_init(&graph->retired);
     list_init(&graph->spare);
-    threads_start(&run->executor->orchestrators, &graph->errand);
+    thread_pool_start(run->orchestrators, &graph->work_item);
     return CHIPD_OK;
 }

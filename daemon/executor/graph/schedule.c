@@ -110,10 +110,8 @@ chipd_status schedule_poll(struct schedule *schedule) {
 
 /* ---- Waiting ---- */
 
-/* No driver has a good way to be woken, so look often enough to lose under 2%. */
 static void pause_after(uint64_t waited) {
-    struct timespec pause =
-        clock_timespec(min_u64(max_u64(waited / 64, 20 * NS_PER_US), NS_PER_MS));
+    struct timespec pause = clock_timespec(poll_interval_ns(waited));
     nanosleep(&pause, NULL);
 }
 
@@ -156,7 +154,8 @@ chipd_status schedule_wait_for_all(struct schedule *schedule, enum span_name why
         if (schedule->tracks[i])
             TRY(schedule_wait(schedule, schedule->tracks[i]->last, why));
     if (schedule->segment && !schedule->fault.code)
-        stash_empty(&schedule->op->queue->executor->device_pool, &schedule->segment->stash);
+        block_cache_empty(&schedule->op->queue->context->device_pool,
+                          &schedule->segment->block_cache);
     return status;
 }
 
@@ -229,7 +228,7 @@ static chipd_status open_track(struct schedule *schedule, unsigned index) {
     memset(track, 0, offsetof(struct track, fences));
     track->queue = op->queue;
     if (index) {
-        TRY(queue_take(op->queue->executor, op->queue->own->kind, &track->queue));
+        TRY(queue_take(&op->queue->context->queues, op->queue->own->kind, &track->queue));
         profile_open_track(op->profile, index, track->queue);
     }
     choose_window(schedule, track);
@@ -425,8 +424,8 @@ static void add_edge(struct tracker *tracker, task_ref from) {
 
 /* A profile and printing need commands of their own, and so does finding the task that crashes. */
 static bool could_replay(const struct op *op) {
-    return op->queue->ops->graph_create && op->queue->own->kind == QUEUE_PLAIN &&
-           !op->is_replayed && !op->entry->suspicion.end_task;
+    return op->queue->ops->graph_create && op->queue->own->kind == QUEUE_PLAIN && !op->is_retry &&
+           !op->entry->suspicion.end_task;
 }
 
 chipd_status schedule_open(struct schedule *schedule, struct op *op, unsigned width) {
@@ -441,7 +440,7 @@ chipd_status schedule_open(struct schedule *schedule, struct op *op, unsigned wi
     schedule->tracks[0]->last = STAGING;
     schedule->album = could_replay(op) ? album_borrow(op->program) : NULL;
     schedule->segment = schedule->album ? segment_create(&op->arena, width, 2) : NULL;
-    op->queue->stash = schedule->segment ? &schedule->segment->stash : NULL;
+    op->queue->block_cache = schedule->segment ? &schedule->segment->block_cache : NULL;
     return add_fence(schedule, schedule->tracks[0], NULL);
 }
 
@@ -460,10 +459,10 @@ chipd_status schedule_close(struct schedule *schedule) {
 void schedule_release(struct schedule *schedule) {
     struct op *op = schedule->op;
     if (schedule->segment) {
-        stash_empty(&op->queue->executor->device_pool, &schedule->segment->stash);
+        block_cache_empty(&op->queue->context->device_pool, &schedule->segment->block_cache);
         tape_release(&schedule->segment->tape);
     }
-    op->queue->stash = NULL;
+    op->queue->block_cache = NULL;
     if (could_replay(op))
         album_return(op->program, schedule->album, schedule_next_index(schedule));
 }

@@ -11,7 +11,7 @@ struct segment *segment_create(struct arena *arena, unsigned width, uint64_t fir
     segment->first = first;
     segment->most = FIRST_SEGMENT_TASKS;
     segment->width = width;
-    stash_init(&segment->stash);
+    block_cache_init(&segment->block_cache);
     return segment;
 }
 
@@ -77,5 +77,5 @@ void segment_restart(struct segment *segment, struct tracker *tracker) {
         segment->lanes[i].tasks = 0;
     }
     tape_rewind(&segment->tape);
-    stash_reuse(&segment->stash);
+    block_cache_reuse(&segment->block_cache);
 }

@@ -18,7 +18,7 @@ struct lane {
 
 struct segment {
     struct tape tape;
-    struct stash stash;
+    struct block_cache block_cache;
     uint64_t first;               /* the number of its first task */
     uint32_t tasks, most;         /* with those that have gone another way */
     uint32_t ends[SEGMENT_TASKS]; /* the commands up to each task's last */

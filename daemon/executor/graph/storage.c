@@ -9,7 +9,7 @@
 #define MIN_RETIRED_BYTES (16 * MIB)
 
 static struct pool *pool_of(const struct graph *graph) {
-    return &graph->run->executor->device_pool;
+    return &graph->run->context->device_pool;
 }
 
 storage *storage_create(struct graph *graph) {
@@ -63,7 +63,7 @@ static chipd_status wait_for_some(struct graph *graph) {
 }
 
 static chipd_status bound_stash(struct graph *graph, uint64_t size) {
-    const struct stash *stash = &graph->schedule.segment->stash;
+    const struct block_cache *stash = &graph->schedule.segment->block_cache;
     if (stash->resting_bytes >= MIN_RETIRED_BYTES)
         TRY(schedule_cut(&graph->schedule, 0));
     /* They are of sizes that are no longer wanted. */
@@ -88,7 +88,7 @@ static chipd_status take_block(struct graph *graph, uint64_t size, struct block 
     if (through)
         TRY(bound_stash(graph, size));
     uint64_t width = graph->schedule.width;
-    uint64_t share = graph->run->executor->device->info->memory_bytes / 16;
+    uint64_t share = graph->run->context->device->info->memory_bytes / 16;
     uint64_t most_bytes = max_u64(MIN_RETIRED_BYTES, size > share / width ? share : size * width);
     if (size >= MIB && graph->retired_count)
         TRY(schedule_poll(&graph->schedule));
@@ -148,12 +148,12 @@ void storage_release_all(struct graph *graph) {
     LIST_EACH(ended, &graph->scoped, storage, link)
         storage_retire(graph, ended);
     release_finished(graph, true);
-    pool_give(&graph->run->executor->pinned_pool, graph->pinned, NULL);
+    pool_give(&graph->run->context->pinned_pool, graph->pinned, NULL);
     schedule_release(&graph->schedule);
 }
 
 chipd_status storage_pin(struct graph *graph, uint64_t size) {
-    struct pool *pool = &graph->run->executor->pinned_pool;
+    struct pool *pool = &graph->run->context->pinned_pool;
     if (graph->pinned && graph->pinned->size >= size)
         return CHIPD_OK;
     pool_give(pool, graph->pinned, NULL);

@@ -12,7 +12,7 @@ struct side operand_side(const struct operand *operand) {
 chipd_status task_transfer(struct graph *graph, struct queue *queue, const struct side *to,
                            const struct side *from, struct fence **done) {
     if (!copy_is_flat(&to->view, &from->view))
-        TRY(queue->ops->load_builtins(graph->run->executor->device));
+        TRY(queue->ops->load_builtins(graph->run->context->device));
     return transfer(queue, to, from, done);
 }
 

@@ -23,7 +23,7 @@ void tensor_make_dense(const struct graph *graph, storage *of, struct type type,
     out->rank = rank;
     out->offset = 0;
     out->memory = of;
-    out->run = graph->run->op->admission;
+    out->run = graph->run->op->number;
     out->serial = of->serial;
     for (uint32_t i = 0; i < rank; i++)
         out->shape[i] = shape[i];
@@ -33,7 +33,7 @@ void tensor_make_dense(const struct graph *graph, storage *of, struct type type,
 
 chipd_status operand_read(const struct graph *graph, const chipd_orch_tensor *tensor, bool writes,
                           struct operand *out) {
-    if (!tensor || tensor->run != graph->run->op->admission)
+    if (!tensor || tensor->run != graph->run->op->number)
         return FAIL(CHIPD_ERR_ARGUMENT, "it is not a tensor of this run");
     storage *in = tensor->memory;
     if (tensor->serial != in->serial)

@@ -1,107 +1,105 @@
 #include "daemon/executor/memory/buffer.h"
 
-#include "daemon/executor/base/events.h"
-#include "proto/memfd.h"
-
 #include <sys/mman.h>
 
-chipd_status buffer_create(struct executor *executor, uint64_t size, struct buffer **out) {
-    *out = LIST_POP(&executor->spare_buffers, struct buffer, spare);
-    if (!*out && !(*out = malloc(sizeof **out)))
+#define TO(state) (1U << (state))
+
+/* For each state, the states that may follow it. */
+static const unsigned next_states[] = {
+    [BUFFER_ABSENT] =
+        TO(BUFFER_PINNING) | TO(BUFFER_RESTORING) | TO(BUFFER_READY) | TO(BUFFER_SPARE),
+    [BUFFER_PINNING] = TO(BUFFER_READY),
+    [BUFFER_RESTORING] = TO(BUFFER_READY) | TO(BUFFER_ABSENT),
+    [BUFFER_READY] = TO(BUFFER_PINNING) | TO(BUFFER_RETIRED) | TO(BUFFER_SPARE),
+    [BUFFER_RETIRED] = TO(BUFFER_SPARE),
+    [BUFFER_SPARE] = TO(BUFFER_ABSENT),
+};
+
+void buffer_set_state(struct buffer *buffer, enum buffer_state state) {
+    assert(next_states[buffer->state] & TO(state));
+    buffer->state = state;
+}
+
+chipd_status buffer_create(struct buffer_table *table, enum buffer_kind kind, uint64_t size,
+                           struct buffer **out) {
+    struct buffer *buffer = LIST_POP(&table->spares, struct buffer, link);
+    if (!buffer)
+        buffer = malloc(sizeof *buffer);
+    if (!buffer)
         return FAIL_NO_MEMORY();
-    **out = (struct buffer){.size = size, .is_absent = true, .executor = executor, .references = 1};
-    claims_init(&(*out)->claims);
-    return CHIPD_OK;
-}
-
-chipd_status buffer_place(struct buffer *buffer) {
-    TRY(pool_take(&buffer->executor->device_pool, buffer->size, NULL, &buffer->block));
-    buffer->memory = buffer->block->memory;
-    buffer->is_absent = false;
-    buffer->executor->present_buffers++;
-    buffer->executor->journal->temporary_buffers += buffer->is_temporary;
-    return CHIPD_OK;
-}
-
-void buffer_prepare(struct buffer *buffer, void (*work)(struct errand *),
-                    void (*done)(struct errand *)) {
-    buffer->is_preparing = true;
-    buffer->references++;
-    buffer->errand = (struct errand){.work = work, .done = done};
-    threads_start(&buffer->executor->loaders, &buffer->errand);
-}
-
-chipd_status buffer_await(struct buffer *buffer) {
-    if (buffer->is_preparing || !buffer->is_absent)
-        return buffer->is_preparing ? CHIPD_PENDING : CHIPD_OK;
-    chipd_status status = error_restore(&buffer->error);
-    error_clear(&buffer->error);
-    if (!status && !buffer->memory)
-        status = buffer_place(buffer);
-    if (status)
-        error_prepend("cannot restore a resident tensor");
-    else if (buffer->backing)
-        durable_restore(buffer);
-    return status ? status : buffer->backing ? CHIPD_PENDING : CHIPD_OK;
-}
-
-static void pin_on_thread(struct errand *errand) {
-    struct buffer *buffer = CONTAINER_OF(errand, struct buffer, errand);
-    struct device *device = buffer->executor->device;
-    error_save(&buffer->error,
-               device->ops->memory_pin(device, buffer->host, buffer->size, &buffer->pinned));
-}
-
-static void finish_pinning(struct errand *errand) {
-    struct buffer *buffer = CONTAINER_OF(errand, struct buffer, errand);
-    if (buffer->executor->device->uses_host_memory)
-        buffer->memory = buffer->pinned;
-    exit_if_device_has_failed(buffer->executor, buffer->error.code, 0);
-    buffer->is_preparing = false;
-    report_outcome(buffer->ticket, error_restore(&buffer->error));
-    error_clear(&buffer->error);
-    buffer_release(buffer);
-}
-
-chipd_status buffer_create_shared(struct executor *executor, int fd, uint64_t size, uint64_t ticket,
-                                  struct buffer **out) {
-    struct buffer *buffer;
-    TRY(buffer_create(executor, size, &buffer));
-    chipd_status status = memfd_map(fd, size, true, &buffer->host);
-    if (status) {
-        free(buffer);
-        return status;
-    }
-    buffer->settled = size;
-    buffer->ticket = ticket;
-    buffer->is_absent = false;
-    buffer_prepare(buffer, pin_on_thread, finish_pinning);
+    *buffer = (struct buffer){.table = table,
+                              .kind = kind,
+                              .state = BUFFER_SPARE,
+                              .references = 1,
+                              .metadata.is_durable = kind == BUFFER_DURABLE,
+                              .size = size};
+    access_set_init(&buffer->accesses);
+    buffer_set_state(buffer, BUFFER_ABSENT);
     *out = buffer;
     return CHIPD_OK;
 }
 
-void buffer_release(struct buffer *buffer) {
-    if (buffer && !--buffer->references)
-        (buffer->is_located ? buffer_retire : buffer_destroy)(buffer);
+chipd_status buffer_allocate(struct buffer *buffer) {
+    assert(!buffer->block && !buffer->host);
+    struct device_context *context = buffer->table->context;
+    TRY(pool_take(&context->device_pool, buffer->size, NULL, &buffer->block));
+    buffer->memory = buffer->block->memory;
+    buffer->table->on_device++;
+    if (buffer->kind == BUFFER_TEMPORARY)
+        context->journal->temporary_buffers++;
+    return CHIPD_OK;
 }
 
-void buffer_destroy(struct buffer *buffer) {
-    struct executor *executor = buffer->executor;
-    pool_give(&executor->device_pool, buffer->block, NULL);
-    executor->present_buffers -= buffer->block != NULL;
-    executor->journal->temporary_buffers -= buffer->block && buffer->is_temporary;
-    executor->located_buffers -= buffer->is_located;
-    executor->device->ops->memory_destroy(executor->device, buffer->pinned);
+static void destroy(struct buffer *buffer) {
+    assert(!buffer->references && access_set_is_empty(&buffer->accesses));
+    struct buffer_table *table = buffer->table;
+    struct device_context *context = table->context;
+    if (buffer->block) {
+        pool_give(&context->device_pool, buffer->block, NULL);
+        table->on_device--;
+        if (buffer->kind == BUFFER_TEMPORARY)
+            context->journal->temporary_buffers--;
+    }
+    if (buffer->address != ADDRESS_PRIVATE)
+        table->with_address--;
+    context->device->ops->memory_destroy(context->device, buffer->pinned);
     if (buffer->host)
         munmap(buffer->host, buffer->size);
-    durable_release(buffer);
+    if (buffer->backing)
+        munmap(buffer->backing, backing_bytes(buffer->size));
     error_clear(&buffer->error);
-    list_prepend(&executor->spare_buffers, &buffer->spare);
+    buffer_set_state(buffer, BUFFER_SPARE);
+    list_prepend(&table->spares, &buffer->link);
 }
 
-void buffers_free_spares(struct executor *executor) {
-    for (struct buffer *spare; (spare = LIST_POP(&executor->spare_buffers, struct buffer, spare));)
-        free(spare);
+struct buffer *buffer_ref(struct buffer *buffer) {
+    assert(buffer->references);
+    buffer->references++;
+    return buffer;
+}
+
+void buffer_unref(struct buffer *buffer) {
+    if (!buffer)
+        return;
+    assert(buffer->references);
+    buffer->references--;
+    if (buffer->references)
+        return;
+    if (buffer->address == ADDRESS_PRIVATE) {
+        destroy(buffer);
+        return;
+    }
+    /* A kernel may reach it by its address, without naming it. So its memory is kept until every
+     * request so far has been answered. */
+    buffer_set_state(buffer, BUFFER_RETIRED);
+    list_append(&buffer->table->retired, &buffer->link);
+}
+
+void buffer_request_address(struct buffer *buffer) {
+    if (buffer->address != ADDRESS_PRIVATE)
+        return;
+    buffer->address = ADDRESS_REQUESTED;
+    buffer->table->with_address++;
 }
 
 chipd_status buffer_will_read(struct buffer *buffer, struct queue *queue, uint64_t offset,
@@ -118,4 +116,36 @@ chipd_status buffer_will_overwrite(struct buffer *buffer, struct queue *queue, u
     TRY(buffer_will_read(buffer, queue, 0, offset));
     buffer->settled = max_u64(buffer->settled, offset + size);
     return CHIPD_OK;
+}
+
+/* ---- The table ---- */
+
+void buffer_table_init(struct buffer_table *table, struct device_context *context,
+                       struct thread_pool *loaders) {
+    *table = (struct buffer_table){.context = context, .loaders = loaders};
+    access_set_init(&table->addressed);
+    list_init(&table->retired);
+    list_init(&table->spares);
+}
+
+void buffer_table_free_retired(struct buffer_table *table, uint64_t latest, uint64_t oldest) {
+    /* Those that were retired since the last call are at the end, and have no number yet. */
+    for (struct list *at = table->retired.prev; at != &table->retired; at = at->prev) {
+        struct buffer *buffer = CONTAINER_OF(at, struct buffer, link);
+        if (buffer->retired_at)
+            break;
+        buffer->retired_at = latest;
+    }
+    LIST_EACH(buffer, &table->retired, struct buffer, link) {
+        if (oldest <= buffer->retired_at)
+            return;
+        list_remove(&buffer->link);
+        destroy(buffer);
+    }
+}
+
+void buffer_table_trim(struct buffer_table *table) {
+    LIST_EACH(spare, &table->spares, struct buffer, link)
+        free(spare);
+    list_init(&table->spares);
 }

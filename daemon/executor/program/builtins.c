@@ -1,29 +1,32 @@
-#include "daemon/executor/program/digest.h"
-#include "daemon/executor/executor.h"
+#include "daemon/executor/program/builtins.h"
 
-static void load_on_thread(struct errand *errand) {
-    struct builtin_load *load = CONTAINER_OF(errand, struct builtin_load, errand);
-    struct executor *executor = load->executor;
-    error_save(&load->error, load->which == BUILTIN_DIGEST
-                                 ? digest_compile(&executor->kernels, &executor->builtins.digest)
-                                 : executor->device->ops->load_builtins(executor->device));
+#include "daemon/executor/program/digest.h"
+
+static chipd_status load_on_thread(struct work_item *item) {
+    struct builtin_load *load = CONTAINER_OF(item, struct builtin_load, work);
+    struct builtins *builtins = load->builtins;
+    struct device *device = builtins->kernels->device;
+    if (load->which == BUILTIN_DIGEST)
+        return error_save(&load->error, digest_compile(builtins->kernels, &builtins->digest));
+    return error_save(&load->error, device->ops->load_builtins(device));
 }
 
-static void finish_loading(struct errand *errand) {
-    struct builtin_load *load = CONTAINER_OF(errand, struct builtin_load, errand);
+static void finish_loading(struct work_item *item) {
+    struct builtin_load *load = CONTAINER_OF(item, struct builtin_load, work);
     load->state = load->error.code ? BUILTIN_ABSENT : BUILTIN_LOADED;
 }
 
-chipd_status builtins_require(struct executor *executor, enum builtin which) {
-    struct builtin_load *load = &executor->builtins.loads[which];
+chipd_status builtins_require(struct builtins *builtins, enum builtin which) {
+    struct builtin_load *load = &builtins->loads[which];
     if (load->state != BUILTIN_ABSENT)
         return load->state == BUILTIN_LOADED ? CHIPD_OK : CHIPD_PENDING;
-    chipd_status status = error_restore(&load->error);
+    chipd_status earlier_failure = error_restore(&load->error);
     error_clear(&load->error);
-    if (status)
-        return status;
-    *load = (struct builtin_load){BUILTIN_LOADING, which, executor,
-                                  .errand = {.work = load_on_thread, .done = finish_loading}};
-    threads_start(&executor->loaders, &load->errand);
+    TRY(earlier_failure);
+    *load = (struct builtin_load){.state = BUILTIN_LOADING,
+                                  .which = which,
+                                  .builtins = builtins,
+                                  .work = {.work = load_on_thread, .done = finish_loading}};
+    thread_pool_start(builtins->loaders, &load->work);
     return CHIPD_PENDING;
 }

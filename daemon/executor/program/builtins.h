@@ -1,10 +1,10 @@
-/* The worker's own kernels, compiled on a thread when they are first needed. Dispatch loop only. */
+/* The worker's own kernels. A loader thread compiles each when it is first needed. Only the event
+ * loop calls these functions. */
 #pragma once
 
 #include "core/error.h"
 #include "daemon/executor/base/thread_pool.h"
-
-struct executor;
+#include "daemon/executor/program/kernel_cache.h"
 
 enum builtin {
     BUILTIN_COPIES, /* all that the device's convert() and locate() need */
@@ -12,22 +12,25 @@ enum builtin {
     BUILTIN_COUNT
 };
 
-/* Zeroed, none is loaded. */
+struct builtin_load {
+    enum {
+        BUILTIN_ABSENT,
+        BUILTIN_LOADING,
+        BUILTIN_LOADED
+    } state;
+    enum builtin which;
+    struct builtins *builtins;
+    struct saved_error error;
+    struct work_item work;
+};
+
 struct builtins {
-    struct builtin_load {
-        enum {
-            BUILTIN_ABSENT,
-            BUILTIN_LOADING,
-            BUILTIN_LOADED
-        } state;
-        enum builtin which;
-        struct executor *executor;
-        struct saved_error error;
-        struct errand errand;
-    } loads[BUILTIN_COUNT];
-    struct kernel *digest; /* it stays as long as the executor */
+    struct kernel_cache *kernels;
+    struct thread_pool *loaders;
+    struct builtin_load loads[BUILTIN_COUNT];
+    struct kernel *digest; /* once it is loaded, it stays as long as the process */
 };
 
 /* builtins_require() returns CHIPD_PENDING until the built-in is loaded. After a failure, the next
  * call tries again. */
-chipd_status builtins_require(struct executor *executor, enum builtin which);
+chipd_status builtins_require(struct builtins *builtins, enum builtin which);

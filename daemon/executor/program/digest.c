@@ -1,7 +1,6 @@
 #include "daemon/executor/program/digest.h"
 
 #include "core/selector.h"
-#include "daemon/executor/executor.h"
 #include "embed.h"
 #include "proto/callable_file.h"
 
@@ -34,10 +33,9 @@ static uint64_t stretch_for(const struct device *device) {
     return device->uses_host_memory ? CPU_STRETCH_WORDS : 1;
 }
 
-static chipd_launch shape_for(const struct executor *executor, uint64_t bytes) {
-    const struct device *device = executor->device;
-    uint64_t block =
-        min_u64(BLOCK_ITEMS, executor->builtins.digest->compiled->limits.max_block_items);
+static chipd_launch shape_for(const struct digest *digest, const struct device *device) {
+    uint64_t bytes = digest->tensor.size;
+    uint64_t block = min_u64(BLOCK_ITEMS, digest->kernel->compiled->limits.max_block_items);
     uint64_t wanted = bytes / (sizeof(uint64_t) * stretch_for(device) * block) + 1;
     uint64_t most =
         device->info->compute_units * (device->uses_host_memory ? 1 : GPU_BLOCKS_PER_UNIT);
@@ -51,11 +49,11 @@ static struct argument number(chipd_dtype dtype, uint64_t word) {
 
 static chipd_status launch(const struct digest *digest, struct queue *queue, int64_t slot,
                            struct fence **done) {
-    const struct executor *executor = queue->executor;
-    chipd_launch shape = shape_for(executor, digest->tensor.size);
+    const struct device_context *context = queue->context;
+    chipd_launch shape = shape_for(digest, context->device);
     const struct argument given[] = {{.tag = CHIPD_IN},
                                      number(CHIPD_U64, digest->tensor.size),
-                                     number(CHIPD_U64, stretch_for(executor->device)),
+                                     number(CHIPD_U64, stretch_for(context->device)),
                                      {.tag = CHIPD_INOUT},
                                      {.tag = CHIPD_INOUT},
                                      number(CHIPD_I64, (uint64_t)slot)};
@@ -65,14 +63,14 @@ static chipd_status launch(const struct digest *digest, struct queue *queue, int
         [4] = digest->flags};
     for (size_t i = 0; i < COUNT_OF(given); i++)
         arguments[i].given = &given[i];
-    return queue->ops->launch(queue->own, executor->builtins.digest->compiled,
+    return queue->ops->launch(queue->own, digest->kernel->compiled,
                               &(struct device_launch){&shape, arguments, done});
 }
 
 chipd_status digest_take(struct digest *digest, struct queue *queue) {
-    struct executor *executor = queue->executor;
-    uint64_t size = shape_for(executor, digest->tensor.size).grid[0] * sizeof(uint64_t);
-    TRY(pool_take(&executor->device_pool, size, queue, &digest->sums));
+    struct device_context *context = queue->context;
+    uint64_t size = shape_for(digest, context->device).grid[0] * sizeof(uint64_t);
+    TRY(pool_take(&context->device_pool, size, queue, &digest->sums));
     return launch(digest, queue, -1, NULL);
 }
 

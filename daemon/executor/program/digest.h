@@ -2,16 +2,16 @@
  */
 #pragma once
 
+#include "daemon/executor/device/context.h"
 #include "daemon/executor/program/kernel_cache.h"
-#include "daemon/executor/device/pool.h"
-#include "daemon/executor/device/queue.h"
 
 /* digest_compile() builds the kernel for the executor's backend. It blocks, so a loader calls it.
  */
 chipd_status digest_compile(struct kernel_cache *cache, struct kernel **out);
 
-/* One tensor's digest. The dispatch loop makes the calls below, once BUILTIN_DIGEST is loaded. */
+/* One tensor's digest. The event loop makes the calls below, once BUILTIN_DIGEST is loaded. */
 struct digest {
+    const struct kernel *kernel;   /* from digest_compile() */
     struct device_argument tensor; /* it starts at a multiple of 8 bytes */
     struct device_argument flags;  /* bytes that start as zeros */
     struct block *sums;            /* from the device's pool; NULL before digest_take() */

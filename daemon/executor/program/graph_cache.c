@@ -27,8 +27,8 @@ struct album {
     struct list link;
 };
 
-void shelf_init(struct shelf *shelf) {
-    *shelf = (struct shelf){PTHREAD_MUTEX_INITIALIZER};
+void shelf_init(struct shelf *shelf, struct device_context *context) {
+    *shelf = (struct shelf){context, PTHREAD_MUTEX_INITIALIZER};
     list_init(&shelf->albums);
 }
 
@@ -38,9 +38,9 @@ static uint64_t weight_of(const struct tape *tape) {
     return tape->count + tape->value_count / WORDS_LIKE_A_COMMAND;
 }
 
-static void drop(struct executor *executor, struct recording *recording) {
-    executor->shelf.kept_commands -= weight_of(&recording->tape);
-    executor->device->ops->graph_destroy(executor->device, recording->graph);
+static void drop(struct shelf *shelf, struct recording *recording) {
+    shelf->kept_commands -= weight_of(&recording->tape);
+    shelf->context->device->ops->graph_destroy(shelf->context->device, recording->graph);
     tape_release(&recording->tape);
     list_remove(&recording->link);
     free(recording);
@@ -51,13 +51,13 @@ static bool drop_oldest(struct album *album, bool is_borrowed) {
     struct recording *oldest = LIST_HEAD_OF(&album->recordings, struct recording, link);
     if (!oldest || (is_borrowed && oldest->used_in == album->runs))
         return false;
-    drop(album->program->executor, LIST_POP(&album->recordings, struct recording, link));
+    drop(&album->program->cache->shelf, LIST_POP(&album->recordings, struct recording, link));
     return true;
 }
 
 static void destroy_album(struct album *album) {
     LIST_EACH(recording, &album->recordings, struct recording, link)
-        drop(album->program->executor, recording);
+        drop(&album->program->cache->shelf, recording);
     list_remove(&album->link);
     free(album);
 }
@@ -65,7 +65,7 @@ static void destroy_album(struct album *album) {
 /* What a run has passed over is of less use than what it has yet to come to, but nothing tells them
  * apart. So other programs' graphs go first. */
 static bool make_room(struct album *own, uint64_t weight) {
-    struct shelf *shelf = &own->program->executor->shelf;
+    struct shelf *shelf = &own->program->cache->shelf;
     LIST_EACH(album, &shelf->albums, struct album, link)
         while (shelf->kept_commands + weight > MAX_KEPT_COMMANDS && drop_oldest(album, false))
             continue;
@@ -79,8 +79,8 @@ static bool make_room(struct album *own, uint64_t weight) {
 
 /* NULL if there is no room, or the driver refuses. */
 static struct recording *record(struct album *album, const struct tape *tape) {
-    struct executor *executor = album->program->executor;
-    struct shelf *shelf = &executor->shelf;
+    struct shelf *shelf = &album->program->cache->shelf;
+    struct device_context *context = shelf->context;
     struct recording *made = calloc(1, sizeof *made);
     if (!made)
         return NULL;
@@ -90,27 +90,27 @@ static struct recording *record(struct album *album, const struct tape *tape) {
     is_kept = is_kept && make_room(album, weight_of(tape));
     shelf->kept_commands += weight_of(&made->tape);
     pthread_mutex_unlock(&shelf->lock);
-    if (is_kept && !executor->device->ops->graph_create(executor->device, tape, &made->graph)) {
-        journal_count(&executor->journal->graphs_built, 1);
+    if (is_kept && !context->device->ops->graph_create(context->device, tape, &made->graph)) {
+        journal_count(&context->journal->graphs_built, 1);
         return made;
     }
     pthread_mutex_lock(&shelf->lock);
-    drop(executor, made);
+    drop(shelf, made);
     pthread_mutex_unlock(&shelf->lock);
     return NULL;
 }
 
 /* If it fails halfway, the recording still says what the graph holds. */
-static chipd_status patch(struct executor *executor, struct recording *recording,
+static chipd_status patch(struct device_context *context, struct recording *recording,
                           const struct tape *tape) {
-    struct device *device = executor->device;
+    struct device *device = context->device;
     for (uint32_t i = 0; i < tape->count; i++) {
         if (tape_same_values_at(&recording->tape, tape, i))
             continue;
         TRY(device->ops->graph_patch(device, recording->graph, tape, i));
         size_t words = (size_t)(tape_values(tape, i + 1) - tape_values(tape, i));
         memcpy(tape_values(&recording->tape, i), tape_values(tape, i), words * sizeof(uint64_t));
-        journal_count(&executor->journal->graph_patches, 1);
+        journal_count(&context->journal->graph_patches, 1);
     }
     return CHIPD_OK;
 }
@@ -143,10 +143,10 @@ chipd_status album_play(struct album *album, struct queue *queue, const struct t
     /* A graph for each place in the run saves patching one back and forth in all later runs. */
     if (!found || (!is_same && found->used_in == album->runs))
         chosen = record(album, tape);
-    if (!chosen && found && (is_same || !patch(queue->executor, found, tape))) {
+    if (!chosen && found && (is_same || !patch(queue->context, found, tape))) {
         chosen = found;
         album->replayed_tasks += tasks;
-        journal_count(&queue->executor->journal->graph_tasks, tasks);
+        journal_count(&queue->context->journal->graph_tasks, tasks);
     }
     if (!chosen)
         return queue->ops->tape_play(queue->own, tape);
@@ -176,7 +176,7 @@ static struct album *take_album(struct shelf *shelf, struct program *program) {
 }
 
 struct album *album_borrow(struct program *program) {
-    struct shelf *shelf = &program->executor->shelf;
+    struct shelf *shelf = &program->cache->shelf;
     struct replay_history *history = &program->history;
     struct album *album = NULL;
     pthread_mutex_lock(&shelf->lock);
@@ -201,7 +201,7 @@ static void judge(struct replay_history *history, const struct album *album, uin
 }
 
 void album_return(struct program *program, struct album *album, uint64_t tasks) {
-    struct shelf *shelf = &program->executor->shelf;
+    struct shelf *shelf = &program->cache->shelf;
     pthread_mutex_lock(&shelf->lock);
     program->history.tasks = tasks;
     if (album) {
@@ -212,7 +212,7 @@ void album_return(struct program *program, struct album *album, uint64_t tasks) 
 }
 
 void albums_forget(struct program *program) {
-    struct shelf *shelf = &program->executor->shelf;
+    struct shelf *shelf = &program->cache->shelf;
     pthread_mutex_lock(&shelf->lock);
     LIST_EACH(album, &shelf->albums, struct album, link)
         if (album->program == program)

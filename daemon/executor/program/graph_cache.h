@@ -3,7 +3,7 @@
  * Any thread. */
 #pragma once
 
-#include "daemon/executor/device/queue.h"
+#include "daemon/executor/device/context.h"
 
 /* In all albums together. Each takes about 4 KiB of the host's memory, and 3 of the device's. */
 #define MAX_KEPT_COMMANDS 32768
@@ -14,6 +14,7 @@ struct program;
 struct album;
 
 struct shelf {
+    struct device_context *context;
     pthread_mutex_t lock;
     struct list albums; /* that no run has, the longest unused first */
     uint64_t kept_commands;
@@ -26,7 +27,7 @@ struct replay_history {
     uint32_t misses;  /* runs in a row in which it has not paid */
 };
 
-void shelf_init(struct shelf *shelf);
+void shelf_init(struct shelf *shelf, struct device_context *context);
 /* NULL if the run is better off without. */
 struct album *album_borrow(struct program *program);
 /* Queues the tape, which holds so many tasks, by the cheapest way that works. */

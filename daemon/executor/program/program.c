@@ -8,8 +8,14 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-static struct program *program_of(struct errand *errand) {
-    return CONTAINER_OF(errand, struct program, errand);
+static struct program *program_of(struct work_item *item) {
+    return CONTAINER_OF(item, struct program, work);
+}
+
+static struct program *program_ref(struct program *program) {
+    assert(program->references);
+    program->references++;
+    return program;
 }
 
 static chipd_status parse(struct program *program) {
@@ -28,7 +34,7 @@ static chipd_status parse(struct program *program) {
 static chipd_status compile(struct program *program) {
     const chipd_callable_info *info = &program->callable->info;
     bool composite = callable_is_composite(program->callable);
-    struct kernel_cache *cache = &program->executor->kernels;
+    struct kernel_cache *cache = &program->cache->kernels;
     program->kernels = calloc(info->child_count + 1, sizeof(void *));
     if (!program->kernels)
         return FAIL_NO_MEMORY();
@@ -75,81 +81,98 @@ static chipd_status load(struct program *program) {
 static void unload(struct program *program) {
     albums_forget(program);
     shared_object_unload(&program->orchestration);
-    for (; program->kernel_count; program->kernel_count--)
-        kernel_release(&program->executor->kernels, program->kernels[program->kernel_count - 1]);
+    for (size_t i = 0; i < program->kernel_count; i++)
+        kernel_release(&program->cache->kernels, program->kernels[i]);
+    program->kernel_count = 0;
     free(program->kernels);
     program->kernels = NULL;
     chipd_callable_destroy(program->callable);
     program->callable = NULL;
 }
 
-static void load_on_thread(struct errand *errand) {
-    struct program *program = program_of(errand);
+static chipd_status load_on_thread(struct work_item *item) {
+    struct program *program = program_of(item);
     crash_set_site(SITE_LOADING, hash_key(program->hash));
-    if (error_save(&program->error, load(program)))
+    chipd_status status = error_save(&program->error, load(program));
+    if (status)
         unload(program);
     else
         close_fd(&program->fd);
+    return status;
 }
 
-static void report_loaded(struct program *program) {
+static void answer_command(struct program *program) {
     CLEANUP(arena_release) struct arena scratch = {0};
     Chipd__Registered registered = CHIPD__REGISTERED__INIT;
-    Chipd__Event report = CHIPD__EVENT__INIT;
-    report.command_id = program->ticket;
-    report.registered = &registered;
+    Chipd__Event event = CHIPD__EVENT__INIT;
+    event.command_id = program->command_id;
+    event.registered = &registered;
     chipd_status status = error_restore(&program->error);
     if (!status) {
         registered.label = program->label;
         registered.prints = program->prints || callable_is_composite(program->callable);
         status = signature_to_message(&scratch, program->signature, &registered.signature);
     }
-    report_send(&report, status);
+    event_send(&event, status);
 }
 
-static void finish_loading(struct errand *errand) {
-    struct program *program = program_of(errand);
-    exit_if_device_has_failed(program->executor, program->error.code, 0);
+static void finish_loading(struct work_item *item) {
+    struct program *program = program_of(item);
+    assert(program->state == PROGRAM_LOADING);
     program->state = program->error.code ? PROGRAM_FAILED : PROGRAM_READY;
-    if (program->ticket)
-        report_loaded(program);
-    program->ticket = 0;
-    program_release(program);
+    if (program->command_id)
+        answer_command(program);
+    program->command_id = 0;
+    program_unref(program);
 }
 
 static void start_loading(struct program *program) {
+    assert(program->state == PROGRAM_UNLOADED);
     program->state = PROGRAM_LOADING;
-    program->references++;
-    program->errand = (struct errand){.work = load_on_thread, .done = finish_loading};
-    threads_start(&program->executor->loaders, &program->errand);
+    program_ref(program);
+    program->work = (struct work_item){.work = load_on_thread, .done = finish_loading};
+    thread_pool_start(program->cache->loaders, &program->work);
 }
 
-chipd_status program_add(struct executor *executor, const uint8_t *hash, int fd, uint64_t ticket) {
-    program_remove(executor, hash);
+void program_cache_init(struct program_cache *cache, struct device_context *context,
+                        struct thread_pool *loaders) {
+    *cache = (struct program_cache){.loaders = loaders,
+                                    .kernels = {.device = context->device,
+                                                .journal = context->journal,
+                                                .lock = PTHREAD_MUTEX_INITIALIZER},
+                                    .builtins = {.kernels = &cache->kernels, .loaders = loaders}};
+    shelf_init(&cache->shelf, context);
+}
+
+chipd_status program_add(struct program_cache *cache, const uint8_t *hash, int fd,
+                         uint64_t command_id) {
+    program_remove(cache, hash);
     struct program *program = calloc(1, sizeof *program);
-    if (!program || map_put(&executor->programs, hash_key(hash), program)) {
+    if (!program || map_put(&cache->programs, hash_key(hash), program)) {
         free(program);
         close(fd);
         return FAIL_NO_MEMORY();
     }
-    *program = (struct program){.executor = executor, .references = 1, .fd = fd, .ticket = ticket};
+    *program =
+        (struct program){.cache = cache, .references = 1, .fd = fd, .command_id = command_id};
     memcpy(program->hash, hash, sizeof program->hash);
-    if (ticket)
+    if (command_id)
         start_loading(program);
     return CHIPD_OK;
 }
 
-void program_remove(struct executor *executor, const uint8_t *hash) {
-    program_release(map_remove(&executor->programs, hash_key(hash)));
+void program_remove(struct program_cache *cache, const uint8_t *hash) {
+    program_unref(map_remove(&cache->programs, hash_key(hash)));
 }
 
-struct program *program_find(struct executor *executor, const uint8_t *hash) {
-    struct program *program = map_get(&executor->programs, hash_key(hash));
+struct program *program_find(struct program_cache *cache, const uint8_t *hash) {
+    struct program *program = map_get(&cache->programs, hash_key(hash));
     return program && hash_equal(program->hash, hash) ? program : NULL;
 }
 
-chipd_status program_acquire(struct executor *executor, const uint8_t *hash, struct program **out) {
-    struct program *program = program_find(executor, hash);
+chipd_status program_acquire(struct program_cache *cache, const uint8_t *hash,
+                             struct program **out) {
+    struct program *program = program_find(cache, hash);
     if (!program)
         return FAIL(CHIPD_ERR_NOT_FOUND, "the callable %016" PRIx64 " is not registered",
                     hash_prefix(hash));
@@ -164,39 +187,53 @@ chipd_status program_acquire(struct executor *executor, const uint8_t *hash, str
         program->state = PROGRAM_UNLOADED;
         return status;
     }
-    program->references++;
-    *out = program;
+    *out = program_ref(program);
     return CHIPD_OK;
 }
 
-chipd_status program_find_child(const struct program *program, const char *name, int32_t *id) {
+/* This counts the children that have the name, and sets `*id` to the id of one of them. */
+static size_t count_children(const struct program *program, const char *name, bool by_kernel,
+                             int32_t *id) {
     const chipd_child *children = program->callable->info.children;
     size_t count = 0;
-    for (int by_entry = 0; by_entry <= 1 && !count; by_entry++)
-        for (size_t i = 0; i < program->kernel_count; i++)
-            if (strcmp(by_entry ? program->kernels[i]->compiled->entry : children[i].name, name) ==
-                    0 &&
-                !count++)
-                *id = children[i].id;
+    for (size_t i = 0; i < program->kernel_count; i++) {
+        const char *own = by_kernel ? program->kernels[i]->compiled->entry : children[i].name;
+        if (strcmp(own, name) == 0) {
+            *id = children[i].id;
+            count++;
+        }
+    }
+    return count;
+}
+
+chipd_status program_find_child(const struct program *program, const char *name, int32_t *id) {
+    size_t count = count_children(program, name, false, id);
+    if (!count)
+        count = count_children(program, name, true, id);
     return count == 1 ? CHIPD_OK : callable_report_name(program->callable, name, count);
 }
 
-/* On a thread, since unloading an orchestration runs its destructors. */
-static void unload_on_thread(struct errand *errand) {
-    struct program *program = program_of(errand);
+/* Unloading an orchestration runs its destructors, so a loader thread does it. */
+static chipd_status unload_on_thread(struct work_item *item) {
+    struct program *program = program_of(item);
     crash_set_site(SITE_LOADING, hash_key(program->hash));
     unload(program);
     error_clear(&program->error);
     close_fd(&program->fd);
+    return CHIPD_OK;
 }
 
-static void finish_unloading(struct errand *errand) {
-    free(program_of(errand));
+static void finish_unloading(struct work_item *item) {
+    free(program_of(item));
 }
 
-void program_release(struct program *program) {
-    if (!program || --program->references)
+void program_unref(struct program *program) {
+    if (!program)
         return;
-    program->errand = (struct errand){.work = unload_on_thread, .done = finish_unloading};
-    threads_start(&program->executor->loaders, &program->errand);
+    assert(program->references);
+    program->references--;
+    if (program->references)
+        return;
+    program->work = (struct work_item){.work = unload_on_thread, .done = finish_unloading};
+    thread_pool_start(program->cache->loaders, &program->work);
 }

@@ -1,12 +1,14 @@
 /* The Copy request: between a device buffer and the payload, a shared buffer or another. */
-#include "daemon/executor/requests/requests.h"
+#include "daemon/executor/requests/handlers.h"
+#include "daemon/executor/scheduler/completion.h"
+#include "daemon/executor/scheduler/ordering.h"
 #include "daemon/executor/staging/transfer.h"
 #include "proto/layout.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* The loop does nothing else meanwhile. */
+/* The loop itself copies up to this much, and does nothing else meanwhile. */
 #define MAX_BYPASS_BYTES (4 * MIB)
 
 static bool on_device(const struct side *side) {
@@ -16,8 +18,9 @@ static bool on_device(const struct side *side) {
 /* Where the device's memory is the host's and nothing else is going on, one memcpy does it all. */
 static bool can_bypass_device(const struct op *op, const struct side *to, const struct side *from,
                               uint64_t size) {
-    const struct executor *executor = op->session->executor;
-    if (!executor->device->uses_host_memory || executor->ops_in_use > 1 || size > MAX_BYPASS_BYTES)
+    const struct device_context *context = op->scheduler->context;
+    if (!context->device->uses_host_memory || op->scheduler->ops.in_use > 1 ||
+        size > MAX_BYPASS_BYTES)
         return false;
     if (on_device(to))
         return !on_device(from) && side_offset(to) <= to->buffer->settled;
@@ -26,7 +29,7 @@ static bool can_bypass_device(const struct op *op, const struct side *to, const 
 
 static chipd_status bypass_device(struct op *op, const struct side *to, const struct side *from,
                                   uint64_t size) {
-    struct journal *journal = op->session->executor->journal;
+    struct journal *journal = op->scheduler->context->journal;
     TRY(side_begin_writing(op, to, true));
     if (on_device(to)) {
         journal_count(&journal->bytes_uploaded, size);
@@ -43,20 +46,20 @@ static chipd_status bypass_device(struct op *op, const struct side *to, const st
 
 /* From memory that is not pinned, a GPU's driver would make the loop wait. */
 static chipd_status pin_payload(struct op *op, struct side *side, bool is_source) {
-    struct executor *executor = op->session->executor;
+    struct device_context *context = op->scheduler->context;
     uint64_t size = op->request->copy->size;
-    TRY(pool_take(&executor->pinned_pool, size, NULL, &op->slab));
+    TRY(pool_take(&context->pinned_pool, size, NULL, &op->slab));
     side->host = op->slab->host;
-    side->memory = executor->device->uses_host_memory ? op->slab->memory : NULL;
+    side->memory = context->device->uses_host_memory ? op->slab->memory : NULL;
     if (!is_source)
         return op_reply_with(op, side->host, size);
     memcpy(side->host, op->frame.payload, size);
     return CHIPD_OK;
 }
 
-static chipd_status carry_out(struct op *op, struct side *to, struct side *from) {
+static chipd_status queue_copy(struct op *op, struct side *to, struct side *from) {
     bool flat = copy_is_flat(&to->view, &from->view);
-    struct executor *executor = op->session->executor;
+    struct device_context *context = op->scheduler->context;
     uint64_t size = view_count(&to->view) * type_size(to->view.type);
     TRY_IN(side_check_readable(from), "the source");
     to->writer = op;
@@ -64,9 +67,9 @@ static chipd_status carry_out(struct op *op, struct side *to, struct side *from)
         return bypass_device(op, to, from, size);
     if (!to->buffer)
         TRY(pin_payload(op, to, false));
-    if (!from->buffer && !(flat && executor->device->uses_host_memory))
+    if (!from->buffer && !(flat && context->device->uses_host_memory))
         TRY(pin_payload(op, from, true));
-    op->queued = true;
+    op->has_commands = true;
     return transfer(op->queue, to, from, &op->fence);
 }
 
@@ -103,39 +106,46 @@ static chipd_status read_copy(struct op *op, struct side *to, struct side *from)
     return transfer_check(to, from);
 }
 
-static void proceed(struct op *op, chipd_status status) {
-    struct side *sides = op->turn.placement.plan;
-    op_end(op, status || !view_count(&sides->view) ? status : carry_out(op, &sides[0], &sides[1]));
+struct copy {
+    struct side to, from;
+};
+
+static void enqueue(struct op *op, void *plan) {
+    struct copy *copy = plan;
+    bool is_empty = !view_count(&copy->to.view);
+    op_submit(op, is_empty ? CHIPD_OK : queue_copy(op, &copy->to, &copy->from));
 }
 
-static chipd_status begin(struct op *op) {
+/* The chunks of a tensor should arrive one after the other, and not all at the end. So a session's
+ * uploads share a queue, and so do its downloads. */
+static const void *similarity_key_of(const struct copy *copy) {
     static const char upload, download;
+    if (!on_device(&copy->from))
+        return &upload;
+    return on_device(&copy->to) ? NULL : &download;
+}
+
+chipd_status handle_copy(struct services *services, struct op *op) {
     TRY(op_await_place(op, op->request->copy->source));
     TRY(op_await_place(op, op->request->copy->destination));
+    /* The handler may have come this far before, and then waited for the built-in kernels. */
     arena_reset(&op->arena);
-    struct side *to = arena_alloc(&op->arena, 2 * sizeof *to), *from = to ? to + 1 : NULL;
-    if (!to)
+    struct copy *copy = arena_alloc(&op->arena, sizeof *copy);
+    if (!copy)
         return FAIL_NO_MEMORY();
+    struct side *to = &copy->to, *from = &copy->from;
     TRY(read_copy(op, to, from));
     if (view_count(&to->view) && !copy_is_flat(&to->view, &from->view))
-        TRY(builtins_require(op->session->executor, BUILTIN_COPIES));
-    op->entry->is_unrepeatable =
-        to->buffer == from->buffer && views_overlap(&to->view, &from->view);
-    TRY(side_claim(op, from, false));
-    TRY(side_claim(op, to, true));
-    /* The chunks of a tensor should arrive one after the other, and not all at the end. */
-    const char *way = !on_device(from) ? &upload : !on_device(to) ? &download : NULL;
-    op_take_turn(op, &(struct placement){.likeness = way,
-                                         .staged_bytes = to->buffer == from->buffer
-                                                             ? view_count(&from->view) *
-                                                                   type_size(from->view.type)
-                                                             : 0,
-                                         .proceed = proceed,
-                                         .plan = to});
+        TRY(builtins_require(&services->programs->builtins, BUILTIN_COPIES));
+    /* A copy within one buffer may go through a temporary one. */
+    bool is_within_one_buffer = to->buffer == from->buffer;
+    uint64_t bytes = view_count(&from->view) * type_size(from->view.type);
+    op->entry->is_unrepeatable = is_within_one_buffer && views_overlap(&to->view, &from->view);
+    TRY(side_declare_access(op, from, false));
+    TRY(side_declare_access(op, to, true));
+    op_schedule(op, &(struct placement){.similarity_key = similarity_key_of(copy),
+                                        .staged_bytes = is_within_one_buffer ? bytes : 0,
+                                        .enqueue = enqueue,
+                                        .plan = copy});
     return CHIPD_OK;
-}
-
-bool copy_start(struct op *op) {
-    chipd_status status = begin(op);
-    return !status || op_end_unless_pending(op, status);
 }

@@ -1,36 +1,15 @@
-/* Starting the requests that come over a channel. Dispatch loop only.
- *
- * A starter returns false, having done nothing that it cannot do again, if the op must wait for
- * code to load, for its turn to print, or for a buffer to be prepared. Otherwise it has ended the
- * op, or will. */
+/* Starting the requests that come over a channel. A session's requests start in the order in which
+ * they came. Only the event loop calls these functions. */
 #pragma once
 
-#include "daemon/executor/scheduler/op.h"
+#include "daemon/executor/requests/handlers.h"
 
-/* requests.c. The first decodes an op that has just been admitted, and starts it unless it has to
- * go in the backlog. The second says whether it has started any of those. */
-void request_begin(struct op *op, uint64_t since);
-bool requests_resume(struct session *session);
-/* Takes up what the supervisor has left in the journal. */
-void requests_replay(struct executor *executor);
-/* run.c */
-bool run_start(struct op *op);
-/* copy.c */
-bool copy_start(struct op *op);
-/* export.c */
-bool export_kernel_start(struct op *op);
-/* profile_store.c */
-bool fetch_profile_start(struct op *op);
-/* residents.c */
-bool create_buffer_start(struct op *op);
-bool free_buffer_start(struct op *op);
-bool name_buffer_start(struct op *op);
-bool open_buffer_start(struct op *op);
-bool remove_name_start(struct op *op);
-bool list_names_start(struct op *op);
-bool locate_buffer_start(struct op *op);
-bool clear_mark_start(struct op *op);
-void residents_conclude_frees(struct session *session);
-/* inherit.c: takes over what an earlier executor has left. `fd` may be -1. */
-chipd_status inherit_change(struct executor *executor, const Chipd__Change *change, int fd);
-void inherit_finish(struct executor *executor);
+/* request_begin() decodes an op that has just been taken up, and calls its handler. The op goes
+ * into its session's backlog instead if it cannot start yet. `since` is as for op_watch_for_stop().
+ */
+void request_begin(struct services *services, struct op *op, uint64_t since);
+/* requests_resume() starts what it can of the session's backlog, and says whether it started any.
+ */
+bool requests_resume(struct services *services, struct session *session);
+/* requests_take_up_retries() begins the requests that the supervisor has left in the journal. */
+void requests_take_up_retries(struct services *services);

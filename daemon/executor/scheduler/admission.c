@@ -1,146 +1,127 @@
-#include "core/clock.h"
-#include "daemon/executor/scheduler/op.h"
+#include "daemon/executor/scheduler/admission.h"
 
-/* A queue's window grows while its runs come back sooner than the first, and halves when one takes
- * longer than the second. After a pause it starts at one again. */
-#define QUICK_NS (5 * NS_PER_MS)
-#define SLOW_NS (10 * NS_PER_MS)
-#define PAUSE_NS (5 * NS_PER_MS)
-#define MAX_WINDOW 1024
-
-/* Of one connection in a row. They share a fence, and its client is woken once for them. */
-#define TURN_RUNS 8
-
-/* For a run that is replayed, and for a new one of a callable that has crashed. */
-#define TRIAL_NS (5 * NS_PER_S)
-#define DISTRUST_NS (100 * NS_PER_MS)
-
-static bool goes_before(const struct op *a, const struct op *b) {
-    int32_t first = a->request->run->priority, second = b->request->run->priority;
-    if (first != second)
-        return first > second;
-    uint64_t turn = a->pass.round / TURN_RUNS, other = b->pass.round / TURN_RUNS;
-    return turn != other ? turn < other : a->session->id < b->session->id;
+void admission_init(struct admission *admission, size_t max_composites) {
+    *admission = (struct admission){.max_composites = max_composites};
+    list_init(&admission->held);
 }
 
-static bool hold(struct op *op) {
-    struct session *session = op->session;
-    struct gate *gate = &session->executor->gate;
-    if (!list_empty(&op->pass.held))
-        return false;
-    op->pass.round = session->round = max_u64(session->round, gate->round) + 1;
-    struct list *at = gate->held.prev;
-    while (at != &gate->held && goes_before(op, CONTAINER_OF(at, struct op, pass.held)))
-        at = at->prev;
-    list_prepend(at, &op->pass.held);
-    return false;
+void admission_note_arrival(struct admission_client *client, bool is_idle, uint64_t now) {
+    bool has_paused = is_idle && now - client->window_at > WINDOW_RESETS_AFTER_NS;
+    if (!client->window || has_paused)
+        client->window = 1;
 }
 
-static bool trials_allow(struct op *op) {
-    struct executor *executor = op->session->executor;
-    struct gate *gate = &executor->gate;
-    bool is_replayed = op->entry->suspicion.strikes >= STRIKES_FOR_TRIAL;
-    if (!is_replayed && !op->program->is_distrusted && gate->trial != op)
-        return !gate->trial || executor->now >= gate->trial_until;
-    if (gate->trial && gate->trial != op)
+static bool goes_before(const struct admission_run *a, const struct admission_run *b) {
+    if (a->priority != b->priority)
+        return a->priority > b->priority;
+    uint64_t turn = a->round / RUNS_PER_TURN, other_turn = b->round / RUNS_PER_TURN;
+    if (turn != other_turn)
+        return turn < other_turn;
+    return a->client->id < b->client->id;
+}
+
+/* A run that is held already keeps its place. */
+static void hold(struct admission *admission, struct admission_run *run) {
+    if (!list_empty(&run->held))
+        return;
+    run->client->round = max_u64(run->client->round, admission->round) + 1;
+    run->round = run->client->round;
+    struct list *before = admission->held.prev;
+    while (before != &admission->held &&
+           goes_before(run, CONTAINER_OF(before, struct admission_run, held)))
+        before = before->prev;
+    list_prepend(before, &run->held);
+}
+
+static bool isolation_allows(struct admission *admission, const struct admission_run *run,
+                             const struct admission_request *request, uint64_t *alarm) {
+    bool is_isolated = admission->isolated == run;
+    bool time_is_up = request->now >= admission->isolated_until;
+    if (request->isolation == ISOLATION_NONE && !is_isolated)
+        return !admission->isolated || time_is_up;
+    if (admission->isolated && !is_isolated)
         return false;
-    bool must_wait = (gate->runs || executor->loaders.uncollected) &&
-                     (!gate->trial || executor->now < gate->trial_until);
-    if (!gate->trial || !must_wait)
-        gate->trial_until = executor->now + (is_replayed ? TRIAL_NS : DISTRUST_NS);
-    gate->trial = op;
-    executor_set_alarm(executor, gate->trial_until);
+    bool has_company = admission->runs || request->is_compiling;
+    bool must_wait = has_company && !(is_isolated && time_is_up);
+    /* The time starts once for its wait for the others, and again for their wait for it. */
+    if (!is_isolated || !must_wait)
+        admission->isolated_until =
+            request->now +
+            (request->isolation == ISOLATION_RETRY ? RETRY_ISOLATION_NS : QUARANTINE_ISOLATION_NS);
+    admission->isolated = run;
+    *alarm = min_u64(*alarm, admission->isolated_until);
     return !must_wait;
 }
 
-bool gate_admits(struct op *op, struct queue *queue, bool is_chosen_freely) {
-    struct executor *executor = op->session->executor;
-    op->pass.waits_for = NULL;
-    op->pass.wants_any_queue = false;
-    if (executor->now < op->program->not_before) {
-        executor_set_alarm(executor, op->program->not_before);
-        return hold(op);
-    }
-    if (!trials_allow(op) || (op->entry->is_composite && executor->gate.composites == MAX_THREADS))
-        return hold(op);
-    /* Once full, it stays so until it is half empty, and then the held ones come first. */
-    if (!queue || !(queue->is_full |= queue->runs >= queue->window))
-        return true;
-    op->pass.waits_for = is_chosen_freely ? NULL : queue;
-    op->pass.wants_any_queue = is_chosen_freely;
-    return hold(op);
-}
-
-void gate_note_arrival(struct session *session) {
-    if (!session->window ||
-        (!session->ops && session->executor->now - session->window_at > PAUSE_NS))
-        session->window = 1;
-}
-
-void gate_enter(struct op *op, bool queue_is_fresh) {
-    struct session *session = op->session;
-    struct gate *gate = &session->executor->gate;
-    if (queue_is_fresh)
-        op->queue->window = session->window;
-    if (!op->entry->is_run)
-        return;
-    list_remove(&op->pass.held);
-    op->pass.is_through = true;
-    op->pass.through_at = session->executor->now;
-    histogram_add(&session->executor->journal->measures.queued,
-                  op->pass.through_at - min_u64(op->pass.through_at, op->entry->admitted_at));
-    op->queue->runs++;
-    gate->round = max_u64(gate->round, op->pass.round);
-    gate->runs++;
-    gate->composites += op->entry->is_composite;
-}
-
-static void adapt_window(const struct op *op) {
-    struct queue *queue = op->queue;
-    /* At least. The time until the loop came to look is not the device's. */
-    uint64_t took = queue->pending_at - min_u64(queue->pending_at, op->entry->busy_since);
-    if (took > SLOW_NS)
-        queue->window = (queue->window + 1) / 2;
-    else if (took < QUICK_NS && queue->is_full && queue->window < MAX_WINDOW)
-        queue->window++;
-    op->session->window = queue->window;
-    op->session->window_at = queue->executor->now;
-}
-
-void gate_leave(struct op *op) {
-    struct gate *gate = &op->session->executor->gate;
-    struct queue *queue = op->queue;
-    list_remove(&op->pass.held);
-    gate->has_moved |= gate->trial || (queue && list_empty(&queue->queued_ops));
-    gate->trial = gate->trial == op ? NULL : gate->trial;
-    if (!op->pass.is_through || !queue)
-        return;
-    op->program->is_distrusted &= op->error.code != CHIPD_OK;
-    gate->runs--;
-    gate->composites -= op->entry->is_composite;
-    if (!op->entry->is_composite)
-        adapt_window(op);
-    if (--queue->runs <= queue->window / 2 && queue->is_full) {
-        queue->is_full = false;
-        gate->has_moved = true;
-    }
-}
-
-bool gate_release(struct executor *executor) {
-    struct gate *gate = &executor->gate;
-    bool has_moved = gate->has_moved;
-    gate->has_moved = false;
-    if (!has_moved || list_empty(&gate->held))
+static bool may_go(struct admission *admission, struct admission_run *run,
+                   const struct admission_request *request, uint64_t *alarm) {
+    if (request->now < request->not_before) {
+        *alarm = min_u64(*alarm, request->not_before);
         return false;
-    bool all_are_full = false;
-    LIST_EACH(op, &gate->held, struct op, pass.held) {
-        if ((op->pass.waits_for && op->pass.waits_for->is_full) ||
-            (op->pass.wants_any_queue && all_are_full))
-            continue;
-        op->pass.successor = op_next;
-        op_try_turn(op);
-        op->pass.successor = NULL;
-        all_are_full |= op->pass.wants_any_queue;
     }
-    return true;
+    if (!isolation_allows(admission, run, request, alarm))
+        return false;
+    if (run->is_composite && admission->composites == admission->max_composites)
+        return false;
+    struct admission_queue *queue = request->queue;
+    if (queue && queue->runs >= queue->window)
+        queue->is_full = true;
+    if (!queue || !queue->is_full)
+        return true;
+    run->waits_for = request->any_queue_would_do ? NULL : queue;
+    run->waits_for_any_queue = request->any_queue_would_do;
+    return false;
+}
+
+bool admission_ask(struct admission *admission, struct admission_run *run,
+                   const struct admission_request *request, uint64_t *alarm) {
+    assert(!run->is_admitted);
+    run->waits_for = NULL;
+    run->waits_for_any_queue = false;
+    if (may_go(admission, run, request, alarm))
+        return true;
+    hold(admission, run);
+    return false;
+}
+
+void admission_enter(struct admission *admission, struct admission_run *run,
+                     struct admission_queue *queue) {
+    assert(!run->is_admitted);
+    list_remove(&run->held);
+    run->is_admitted = true;
+    queue->runs++;
+    admission->round = max_u64(admission->round, run->round);
+    admission->runs++;
+    if (run->is_composite)
+        admission->composites++;
+}
+
+void admission_adapt(struct admission_queue *queue, struct admission_client *client,
+                     uint64_t took_ns, uint64_t now) {
+    if (took_ns > WINDOW_HALVES_ABOVE_NS)
+        queue->window = (queue->window + 1) / 2;
+    else if (took_ns < WINDOW_GROWS_BELOW_NS && queue->is_full && queue->window < MAX_WINDOW_RUNS)
+        queue->window++;
+    client->window = queue->window;
+    client->window_at = now;
+}
+
+void admission_leave(struct admission *admission, struct admission_run *run,
+                     struct admission_queue *queue) {
+    list_remove(&run->held);
+    if (admission->isolated)
+        admission->may_release = true;
+    if (admission->isolated == run)
+        admission->isolated = NULL;
+    if (!run->is_admitted)
+        return;
+    assert(admission->runs && queue->runs);
+    admission->runs--;
+    if (run->is_composite)
+        admission->composites--;
+    queue->runs--;
+    if (queue->is_full && queue->runs <= queue->window / 2) {
+        queue->is_full = false;
+        admission->may_release = true;
+    }
 }

@@ -1,6 +1,6 @@
 #include "daemon/executor/scheduler/input_check.h"
 
-#include "daemon/executor/scheduler/op.h"
+#include "daemon/executor/scheduler/writes.h"
 
 #include <string.h>
 
@@ -15,7 +15,7 @@ chipd_status op_add_input_check(struct op *op, struct input_check check) {
 
 void op_check_inputs(struct op *op) {
     /* The client of an abandoned op may have put another request where the originals were. */
-    if (!op->input_checks || op->error.code || op->entry->is_abandoned)
+    if (!op->input_checks || op->reply.error.code || op->entry->is_abandoned)
         return;
     struct text names = TEXT_ON_STACK(512);
     for (const struct input_check *check = op->input_checks; check; check = check->next)
@@ -28,5 +28,5 @@ void op_check_inputs(struct op *op) {
              "the kernel wrote to its copy of the input %s, and the write would be lost; tag the "
              "argument as inout or out to keep what is written, or as in to drop it",
              names.buffer);
-    error_save(&op->error, op_conclude_writes(op, status));
+    error_save(&op->reply.error, op_conclude_writes(op, status));
 }

@@ -1,5 +1,5 @@
 /* Failing a run whose kernel has written an input that refuses writes. The kernel had a copy of the
- * input, so the write would otherwise be lost in silence. Dispatch loop only. */
+ * input, so the write would otherwise be lost in silence. Only the event loop calls these. */
 #pragma once
 
 #include "core/error.h"

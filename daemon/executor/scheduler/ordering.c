@@ -1,215 +1,214 @@
-#include "core/clock.h"
-#include "daemon/executor/scheduler/op.h"
+#include "daemon/executor/scheduler/ordering.h"
+
+#include "daemon/executor/scheduler/accesses.h"
+#include "daemon/executor/scheduler/active_queue.h"
+#include "daemon/executor/scheduler/completion.h"
 
 /* Ops that can share a queue are spread over this many. */
 #define SHARED_QUEUES 8
-
-struct claim {
-    struct op *op;
-    struct claims *on;
-    struct buffer *buffer;
-    uint64_t start, end;
-    bool writes;
-    struct list link;
-    struct claim *next; /* of the same op */
-};
-
-void claims_init(struct claims *claims) {
-    list_init(&claims->readers);
-    list_init(&claims->writers);
-}
-
-static chipd_status add_claim(struct op *op, struct claim wanted) {
-    wanted.op = op;
-    wanted.next = op->turn.claims;
-    struct claim *claim = arena_copy(&op->arena, &wanted, sizeof wanted);
-    if (!claim)
-        return FAIL_NO_MEMORY();
-    op->turn.claims = claim;
-    list_append(claim->writes ? &claim->on->writers : &claim->on->readers, &claim->link);
-    if (claim->buffer)
-        claim->buffer->references++;
-    return CHIPD_OK;
-}
-
-chipd_status op_claim_token(struct op *op, struct claims *token, bool writes) {
-    return add_claim(op, (struct claim){.on = token, .end = 1, .writes = writes});
-}
-
-chipd_status op_claim(struct op *op, struct buffer *buffer, uint64_t offset, uint64_t size,
-                      bool writes) {
-    /* What has not been cleared yet will be on the way. */
-    bool clears = size && offset + size > buffer->settled;
-    if (buffer->is_located)
-        TRY(op_claim_token(op, &buffer->executor->addressed, false));
-    return add_claim(op, (struct claim){.on = &buffer->claims,
-                                        .buffer = buffer,
-                                        .start = clears ? min_u64(offset, buffer->settled) : offset,
-                                        .end = offset + size,
-                                        .writes = writes || clears});
-}
-
-bool op_claims_to_write_shared(const struct op *op, bool only_in_place) {
-    for (const struct claim *claim = op->turn.claims; claim; claim = claim->next)
-        if (claim->writes && claim->buffer && claim->buffer->host &&
-            (claim->buffer->memory || !only_in_place))
-            return true;
-    return false;
-}
-
-void op_wake_waiters(struct op *op) {
-    for (struct list *waiter; (waiter = list_pop(&op->turn.waiters));)
-        list_append(&op->session->executor->woken_ops, waiter);
-}
-
-void op_drop_claims(struct op *op) {
-    for (struct claim *claim = op->turn.claims; claim; claim = claim->next) {
-        list_remove(&claim->link);
-        buffer_release(claim->buffer);
-    }
-    op->session->staged_bytes -= op->queue ? op->turn.placement.staged_bytes : 0;
-    op_wake_waiters(op);
-}
-
-/* ---- Finding a queue ---- */
-
-struct search {
-    const struct op *op;
-    struct queue *queue; /* that all conflicts so far are on */
-    struct op *blocker;
-};
+/* From this many staged bytes on, an op's transfers and its memory matter to other ops. */
+#define LARGE_STAGING_BYTES MIB
 
 static bool needs_own_queue(const struct op *op) {
-    return op->turn.placement.alone || op->turn.placement.kind != QUEUE_PLAIN;
+    return op->order.placement.needs_own_queue || op->order.placement.kind != QUEUE_PLAIN;
 }
 
-static void note_conflict(struct search *search, struct op *other) {
+/* ---- Conflicts ---- */
+
+struct conflict_search {
+    const struct op *op;
+    struct active_queue *queue; /* the one that all conflicting ops so far are on, or NULL */
+};
+
+static bool can_follow_on_its_queue(struct accessor *accessor, void *data) {
+    struct conflict_search *search = data;
+    const struct op *earlier = CONTAINER_OF(accessor, struct op, order.accessor);
+    if (earlier->state != OP_SUBMITTED || earlier->queue->own->kind != QUEUE_PLAIN ||
+        needs_own_queue(search->op))
+        return false;
     /* Nothing may read what an op has written while that op may yet fail, and mark it. */
-    bool may_yet_mark = other->is_closed && other->input_checks && other->writes;
-    if (other->is_closed && !may_yet_mark && other->queue->own->kind == QUEUE_PLAIN &&
-        !needs_own_queue(search->op) && (!search->queue || search->queue == other->queue))
-        search->queue = other->queue;
-    else
-        search->blocker = other;
+    if (earlier->input_checks && earlier->writes)
+        return false;
+    if (search->queue && search->queue != earlier->active)
+        return false;
+    search->queue = earlier->active;
+    return true;
 }
 
-/* Looks back to the turn `since`, or to a writer of all the claim's bytes, which is itself behind
- * everything before it. Returns the turn at which it stopped. */
-static uint64_t look_back(struct search *search, const struct claim *own, const struct list *list,
-                          uint64_t since) {
-    for (struct list *at = list->prev; at != list && !search->blocker; at = at->prev) {
-        const struct claim *other = CONTAINER_OF(at, struct claim, link);
-        uint64_t turn = other->op->turn.number;
-        if (turn < since)
-            break;
-        if (turn >= own->op->turn.number || other->start >= own->end || own->start >= other->end)
-            continue;
-        note_conflict(search, other->op);
-        if (other->writes && other->start <= own->start && own->end <= other->end)
-            return turn;
+/* This returns an op that must be waited for, or NULL. In that case, `*queue` is the queue that
+ * the op must join, or NULL if it conflicts with no op. */
+static struct op *find_conflicts(const struct op *op, struct active_queue **queue) {
+    struct conflict_search search = {.op = op};
+    for (const struct op_access *access = op->order.accesses; access; access = access->next) {
+        struct accessor *blocker =
+            access_find_blocker(&access->range, can_follow_on_its_queue, &search);
+        if (blocker)
+            return CONTAINER_OF(blocker, struct op, order.accessor);
     }
-    return since;
-}
-
-/* NULL for a queue of its own. */
-static struct queue *choose_freely(const struct op *op) {
-    struct queue *moving = NULL;
-    size_t count = 0;
-    /* Apart, one run's upload crosses the bus while another's results come down. */
-    bool stays_with_its_like = op->turn.placement.staged_bytes < MIB;
-    LIST_EACH(queue, &op->session->executor->busy_queues, struct queue, link) {
-        if (queue->own->kind != QUEUE_PLAIN)
-            continue;
-        if (stays_with_its_like && queue->likeness &&
-            queue->likeness == op->turn.placement.likeness && queue->session == op->session)
-            return queue;
-        moving = moving && moving->moved_at >= queue->moved_at ? moving : queue;
-        count++;
-    }
-    return count >= SHARED_QUEUES ? moving : NULL;
-}
-
-/* An op whose end frees memory that this one should wait for: if there is no room, or its session's
- * would come to over a quarter of what the tenant may have. */
-static struct op *find_memory_holder(const struct op *op) {
-    struct executor *executor = op->session->executor;
-    uint64_t bytes = op->turn.placement.staged_bytes;
-    if (bytes < MIB)
-        return NULL;
-    bool is_over_share =
-        !range_inside(op->session->staged_bytes, bytes, pool_capacity(&executor->device_pool) / 4);
-    bool has_room = pool_make_room(&executor->device_pool, bytes);
-    if (has_room && !is_over_share)
-        return NULL;
-    LIST_EACH(other, &executor->admitted_ops, struct op, age)
-        if (other->queue && other->turn.placement.staged_bytes &&
-            (!has_room || other->session == op->session))
-            return other;
+    *queue = search.queue;
     return NULL;
 }
 
-static chipd_status take_queue(struct op *op, struct queue *busy) {
-    struct executor *executor = op->session->executor;
-    const void *likeness = op->turn.placement.likeness;
-    op->queue = busy;
-    if (!busy) {
-        TRY(queue_take(executor, op->turn.placement.kind, &op->queue));
-        op->queue->session = op->session;
-        op->queue->likeness = likeness;
-    } else if (busy->likeness != likeness) {
-        busy->likeness = NULL;
+/* This returns an op whose end frees memory that this one should wait for, or NULL. An op waits if
+ * there is no room, or if its session would stage over a quarter of what the tenant may have. */
+static struct op *find_memory_holder(const struct op *op) {
+    uint64_t bytes = op->order.placement.staged_bytes;
+    if (bytes < LARGE_STAGING_BYTES)
+        return NULL;
+    struct pool *pool = &op->scheduler->context->device_pool;
+    bool is_within_share = range_inside(op->session->staged_bytes, bytes, pool_capacity(pool) / 4);
+    bool has_room = pool_make_room(pool, bytes);
+    if (has_room && is_within_share)
+        return NULL;
+    LIST_EACH(other, &op->scheduler->ops.by_age, struct op, age) {
+        bool holds_memory = other->queue && other->order.placement.staged_bytes;
+        if (holds_memory && (!has_room || other->session == op->session))
+            return other;
     }
-    op->session->staged_bytes += op->turn.placement.staged_bytes;
-    op_part_from_unlike(op);
-    gate_enter(op, !busy);
-    op->entry->is_first = !busy && !op->entry->is_composite;
+    return NULL;
+}
+
+/* ---- Queues ---- */
+
+static bool has_similar_ops(const struct active_queue *active, const struct op *op) {
+    return active->similarity_key == op->order.placement.similarity_key &&
+           active->session == op->session;
+}
+
+/* This is for an op that conflicts with none. It returns NULL for a fresh queue. */
+static struct active_queue *choose_shared_queue(const struct op *op) {
+    /* On separate queues, one large run's upload crosses the bus while another's results come down.
+     */
+    bool joins_similar_ops = op->order.placement.similarity_key &&
+                             op->order.placement.staged_bytes < LARGE_STAGING_BYTES;
+    struct active_queue *latest_to_move = NULL;
+    size_t count = 0;
+    LIST_EACH(active, &op->scheduler->busy_queues, struct active_queue, link) {
+        if (active->queue->own->kind != QUEUE_PLAIN)
+            continue;
+        if (joins_similar_ops && has_similar_ops(active, op))
+            return active;
+        if (!latest_to_move || active->moved_at > latest_to_move->moved_at)
+            latest_to_move = active;
+        count++;
+    }
+    return count >= SHARED_QUEUES ? latest_to_move : NULL;
+}
+
+static enum isolation isolation_of(const struct op *op) {
+    if (op->entry->suspicion.strikes >= STRIKES_FOR_TRIAL)
+        return ISOLATION_RETRY;
+    return op->program->is_quarantined ? ISOLATION_QUARANTINE : ISOLATION_NONE;
+}
+
+static bool is_admitted(struct op *op, struct active_queue *busy, bool any_queue_would_do) {
+    struct scheduler *scheduler = op->scheduler;
+    struct admission_request request = {.now = scheduler->now,
+                                        .not_before = op->program->not_before,
+                                        .isolation = isolation_of(op),
+                                        .is_compiling = scheduler->loaders->unfinished > 0,
+                                        .queue = busy ? &busy->admission : NULL,
+                                        .any_queue_would_do = any_queue_would_do};
+    return admission_ask(&scheduler->admission, &op->order.admission, &request, &scheduler->alarm);
+}
+
+/* `busy` is the queue to join, or NULL for a fresh one. */
+static chipd_status give_queue(struct op *op, struct active_queue *busy) {
+    struct scheduler *scheduler = op->scheduler;
+    struct journal_entry *entry = op->entry;
+    op->active = busy;
+    if (busy)
+        active_queue_join(busy, op);
+    else
+        TRY(active_queue_take(op, &op->active));
+    op->queue = op->active->queue;
+    op_set_state(op, OP_ENQUEUING);
+    op->session->staged_bytes += op->order.placement.staged_bytes;
     uint64_t now = clock_now();
-    /* Until now a copy has waited only for runs, which have deadlines of their own. */
-    if (!op->entry->is_run)
-        op->entry->deadline = clock_after_ms(now, op->entry->timeout_ms);
-    atomic_store_explicit(&op->entry->busy_since, now, memory_order_relaxed);
-    op_set_state(op, JOURNAL_EXECUTING);
+    if (entry->is_run) {
+        admission_enter(&scheduler->admission, &op->order.admission, &op->active->admission);
+        op->order.admitted_at = scheduler->now;
+        histogram_add(&scheduler->context->journal->measures.queued,
+                      scheduler->now - min_u64(scheduler->now, entry->admitted_at));
+    } else {
+        /* Until now it has waited only for runs, which have deadlines of their own. */
+        entry->deadline = clock_after_ms(now, entry->timeout_ms);
+    }
+    entry->is_first = !busy && !entry->is_composite;
+    atomic_store_explicit(&entry->busy_since, now, memory_order_relaxed);
+    op_journal_state(op, JOURNAL_EXECUTING);
     return CHIPD_OK;
 }
 
-static chipd_status find_queue(struct op *op) {
+/* This leaves the op blocked, held or enqueuing, unless it fails. */
+static chipd_status place(struct op *op) {
     TRY(op_check_stopped(op));
-    struct search search = {op};
-    for (const struct claim *claim = op->turn.claims; claim; claim = claim->next) {
-        uint64_t since = look_back(&search, claim, &claim->on->writers, 0);
-        if (claim->writes)
-            look_back(&search, claim, &claim->on->readers, since);
+    struct active_queue *busy = NULL;
+    struct op *blocker = find_conflicts(op, &busy);
+    if (!blocker)
+        blocker = find_memory_holder(op);
+    if (blocker) {
+        op_set_state(op, OP_BLOCKED);
+        list_append(&blocker->order.waiters, &op->link);
+        return CHIPD_OK;
     }
-    if (search.blocker || (search.blocker = find_memory_holder(op))) {
-        list_remove(&op->pass.held);
-        list_append(&search.blocker->turn.waiters, &op->link);
-        return CHIPD_PENDING;
+    bool any_queue_would_do = false;
+    if (!busy && !needs_own_queue(op)) {
+        busy = choose_shared_queue(op);
+        any_queue_would_do = busy && !has_similar_ops(busy, op);
     }
-    bool is_free = !search.queue && !needs_own_queue(op);
-    struct queue *busy = is_free ? choose_freely(op) : search.queue;
-    is_free &=
-        busy && (busy->likeness != op->turn.placement.likeness || busy->session != op->session);
-    if (op->entry->is_run && !gate_admits(op, busy, is_free))
-        return CHIPD_PENDING;
-    return take_queue(op, busy);
+    if (op->entry->is_run && !is_admitted(op, busy, any_queue_would_do)) {
+        op_set_state(op, OP_HELD);
+        return CHIPD_OK;
+    }
+    return give_queue(op, busy);
 }
 
-void op_try_turn(struct op *op) {
-    op->pass.wants_any_queue = false;
-    chipd_status status = find_queue(op);
-    if (status != CHIPD_PENDING)
-        op->turn.placement.proceed(op, status);
+static void try_to_enqueue(struct op *op) {
+    chipd_status status = place(op);
+    if (status)
+        op_complete(op, status);
+    else if (op->state == OP_ENQUEUING)
+        op->order.placement.enqueue(op, op->order.placement.plan);
 }
 
-void op_take_turn(struct op *op, const struct placement *placement) {
-    op->turn.placement = *placement;
-    op->turn.number = ++op->session->executor->turns;
-    op_try_turn(op);
+void op_schedule(struct op *op, const struct placement *placement) {
+    assert(op->state == OP_STARTING);
+    op->order.placement = *placement;
+    op->order.accessor.sequence = ++op->scheduler->latest_sequence;
+    if (op->entry->is_run) {
+        op->order.admission.client = &op->session->admission;
+        op->order.admission.priority = op->request->run->priority;
+        op->order.admission.is_composite = op->entry->is_composite;
+    }
+    try_to_enqueue(op);
 }
 
-bool ops_resume(struct executor *executor) {
-    bool any = !list_empty(&executor->woken_ops);
-    for (struct op *op; (op = LIST_POP(&executor->woken_ops, struct op, link));)
-        op_try_turn(op);
+bool scheduler_release_held(struct scheduler *scheduler) {
+    struct admission *admission = &scheduler->admission;
+    bool may_release = admission->may_release;
+    admission->may_release = false;
+    if (!may_release || list_empty(&admission->held))
+        return false;
+    bool all_queues_are_full = false;
+    LIST_EACH(op, &admission->held, struct op, order.admission.held) {
+        const struct admission_run *run = &op->order.admission;
+        if ((run->waits_for && run->waits_for->is_full) ||
+            (run->waits_for_any_queue && all_queues_are_full))
+            continue;
+        op->order.successor = op_next;
+        try_to_enqueue(op);
+        op->order.successor = NULL;
+        if (op->state == OP_HELD && run->waits_for_any_queue)
+            all_queues_are_full = true;
+    }
+    return true;
+}
+
+bool scheduler_resume_woken(struct scheduler *scheduler) {
+    bool any = !list_empty(&scheduler->woken);
+    /* Each attempt takes its op out of the list, and may add others. */
+    while (!list_empty(&scheduler->woken))
+        try_to_enqueue(LIST_HEAD_OF(&scheduler->woken, struct op, link));
     return any;
 }

@@ -1,28 +1,35 @@
-#include "daemon/executor/scheduler/op.h"
+#include "daemon/executor/scheduler/printing.h"
+
+#include "core/error.h"
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 
-/* One more shows that there was more, and a text ends with a zero. */
-#define PRINTED_BUFFER_BYTES (CHIPD_MAX_PRINTED_BYTES + 2)
+/* One more byte shows that there was more, and vsnprintf() ends a text with a zero. */
+#define TEXT_BUFFER_BYTES (CHIPD_MAX_PRINTED_BYTES + 2)
 
-static bool has_room_to_print(struct op *op) {
-    if (!op->printed)
-        op->printed = arena_alloc(&op->arena, PRINTED_BUFFER_BYTES);
-    return op->printed && op->printed_size <= CHIPD_MAX_PRINTED_BYTES;
+static bool has_room(struct printed_text *text, struct arena *arena) {
+    if (!text->bytes)
+        text->bytes = arena_alloc(arena, TEXT_BUFFER_BYTES);
+    return text->bytes && text->size <= CHIPD_MAX_PRINTED_BYTES;
 }
 
-void observing_log(struct op *op, const char *format, va_list values) {
-    if (!has_room_to_print(op))
+void printed_text_add_line(struct printed_text *text, struct arena *arena, const char *format,
+                           va_list values) {
+    if (!has_room(text, arena))
         return;
-    char *line = op->printed + op->printed_size;
-    size_t room = PRINTED_BUFFER_BYTES - op->printed_size;
+    char *line = text->bytes + text->size;
+    size_t room = TEXT_BUFFER_BYTES - text->size;
     int length = vsnprintf(line, room, format, values);
-    size_t size = min_u64(length > 0 ? (uint64_t)length : 0, room - 1);
+    size_t size = length > 0 ? min_u64((uint64_t)length, room - 1) : 0;
     if (!size || line[size - 1] != '\n')
         line[size++] = '\n';
-    op->printed_size += size;
+    text->size += size;
+}
+
+void printed_text_to_log(const struct printed_text *text) {
+    if (text->size)
+        fwrite(text->bytes, 1, text->size, stderr);
 }
 
 /* The pipe never blocks, so what does not fit in it is dropped. */
@@ -40,56 +47,36 @@ static chipd_status catch_stdout(struct printing *printing) {
     return CHIPD_OK;
 }
 
-static void release_stdout(struct printing *printing) {
-    struct op *op = printing->op;
+static void release_stdout(struct printing *printing, struct printed_text *text,
+                           struct arena *arena) {
     fflush(stdout);
     clearerr(stdout);
     dup2(printing->usual_stdout, STDOUT_FILENO);
     close(printing->usual_stdout);
-    ssize_t got = has_room_to_print(op) ? read(printing->pipe, op->printed + op->printed_size,
-                                               PRINTED_BUFFER_BYTES - op->printed_size)
-                                        : 0;
+    if (has_room(text, arena)) {
+        ssize_t got =
+            read(printing->pipe, text->bytes + text->size, TEXT_BUFFER_BYTES - text->size);
+        if (got > 0)
+            text->size += (size_t)got;
+    }
     close(printing->pipe);
-    op->printed_size += got > 0 ? (size_t)got : 0;
 }
 
-chipd_status observing_begin(struct op *op) {
-    const Chipd__Run *run = op->request->run;
-    struct printing *printing = &op->session->executor->printing;
-    if (run->profile > 3)
-        return FAIL(CHIPD_ERR_ARGUMENT, "a profile's level is 0 to 3, not %u", run->profile);
-    if (op->program->prints) {
-        if (printing->op)
-            return CHIPD_PENDING;
-        if (run->wants_printed)
-            TRY(catch_stdout(printing));
-        printing->op = op;
-    }
-    return run->profile ? profile_create(run->profile, &op->profile) : CHIPD_OK;
+chipd_status printing_begin(struct printing *printing, const struct printed_text *text,
+                            bool catches) {
+    assert(printing->owner != text);
+    if (printing->owner)
+        return CHIPD_PENDING;
+    if (catches)
+        TRY(catch_stdout(printing));
+    printing->owner = text;
+    return CHIPD_OK;
 }
 
-Chipd__RunReport *observing_end(struct op *op) {
-    struct printing *printing = &op->session->executor->printing;
-    if (printing->op == op) {
-        if (printing->is_caught)
-            release_stdout(printing);
-        *printing = (struct printing){NULL};
-    }
-    if (!op->printed_size && !op->profile)
-        return NULL;
-    Chipd__RunReport report = CHIPD__RUN_REPORT__INIT;
-    if (op->request->run->wants_printed) {
-        report.printed = (ProtobufCBinaryData){min_u64(op->printed_size, CHIPD_MAX_PRINTED_BYTES),
-                                               (uint8_t *)op->printed};
-        report.printed_more = op->printed_size > CHIPD_MAX_PRINTED_BYTES;
-    } else if (op->printed_size) {
-        fwrite(op->printed, 1, op->printed_size, stderr);
-    }
-    if (op->profile) {
-        profile_collect(op->profile, 0, NO_TASK);
-        report.device_ns =
-            op->profile->last_end - min_u64(op->profile->first_start, op->profile->last_end);
-        report.profile_id = session_keep_profile(op->session, op->profile, op->program);
-    }
-    return arena_copy(&op->arena, &report, sizeof report);
+void printing_end(struct printing *printing, struct printed_text *text, struct arena *arena) {
+    if (printing->owner != text)
+        return;
+    if (printing->is_caught)
+        release_stdout(printing, text, arena);
+    *printing = (struct printing){.owner = NULL};
 }

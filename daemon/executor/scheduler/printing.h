@@ -1,28 +1,38 @@
-/* What a run's report is made of: what it prints, and its profile.
- *
- * Drivers print to descriptor 1 and do not say for whom. So runs that may print go one at a time,
- * and the descriptor is a pipe meanwhile. */
+/* Catching what a run prints. Drivers print to descriptor 1, and do not say for whom. So runs that
+ * may print go one at a time, and the descriptor is a pipe meanwhile. */
 #pragma once
 
-#include "daemon/backend/backend.h"
+#include "core/arena.h"
+
+#include <chipd/types.h>
 
 #include <stdarg.h>
 
-struct executor;
-struct op;
+/* What one run has printed and logged. It has one byte over the limit if some was dropped. */
+struct printed_text {
+    char *bytes; /* in the run's arena; NULL until there are any */
+    size_t size;
+};
 
-/* Zeroed, no run is printing. */
+/* A zeroed one says that no run is printing. */
 struct printing {
-    struct op *op;
-    bool is_caught;
+    const struct printed_text *owner; /* the text of the run whose turn it is */
+    bool is_caught;                   /* otherwise what it prints goes to the worker's log */
     int pipe, usual_stdout;
 };
 
-/* Dispatch loop. The op has its program, and may begin if this is not CHIPD_PENDING. */
-chipd_status observing_begin(struct op *op);
-/* Dispatch loop, once its commands have run. NULL if there is nothing to report. */
-Chipd__RunReport *observing_end(struct op *op);
+/* printing_begin() returns CHIPD_PENDING while it is another run's turn. The event loop calls it.
+ */
+chipd_status printing_begin(struct printing *printing, const struct printed_text *text,
+                            bool catches);
+/* printing_end() ends the run's turn, if it has the turn, and adds what was caught to its text. The
+ * event loop calls it once the run's commands have run. */
+void printing_end(struct printing *printing, struct printed_text *text, struct arena *arena);
 
-/* For the thread that has the op: adds a line to what it has printed. */
-__attribute__((format(printf, 2, 0))) void observing_log(struct op *op, const char *format,
-                                                         va_list values);
+/* printed_text_add_line() adds a line that an orchestration logs. The run's thread calls it. */
+__attribute__((format(printf, 3, 0))) void printed_text_add_line(struct printed_text *text,
+                                                                 struct arena *arena,
+                                                                 const char *format,
+                                                                 va_list values);
+/* printed_text_to_log() writes the text to the worker's log, for a client that does not want it. */
+void printed_text_to_log(const struct printed_text *text);

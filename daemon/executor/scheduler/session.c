@@ -3,84 +3,72 @@
 #include "daemon/executor/base/events.h"
 
 #include <inttypes.h>
-#include <sys/epoll.h>
 
-chipd_status session_get(struct executor *executor, uint64_t id, struct session **out) {
-    *out = map_get(&executor->sessions, id);
+chipd_status session_get(struct scheduler *scheduler, uint64_t id, struct session **out) {
+    *out = map_get(&scheduler->sessions, id);
     if (*out)
         return CHIPD_OK;
-    struct session *session = calloc(1, sizeof *session);
-    if (!session || map_put(&executor->sessions, id, session)) {
+    struct session *session = malloc(sizeof *session);
+    if (!session || map_put(&scheduler->sessions, id, session)) {
         free(session);
         return FAIL_NO_MEMORY();
     }
-    *session = (struct session){.executor = executor, .id = id};
-    list_init(&session->hot);
+    *session = (struct session){
+        .scheduler = scheduler, .id = id, .state = SESSION_ANNOUNCED, .admission.id = id};
+    list_init(&session->polling.link);
     list_init(&session->backlog);
-    list_init(&session->closing);
-    list_init(&session->profiles);
+    list_init(&session->deferred);
+    list_init(&session->profiles.profiles);
     *out = session;
     return CHIPD_OK;
 }
 
-chipd_status session_open(struct session *session, struct packet_fds *fds, bool resumed) {
+chipd_status session_open(struct session *session, struct packet_fds *fds, bool is_resumed) {
+    assert(session->state == SESSION_ANNOUNCED);
     TRY(channel_open(&session->channel, fds));
     channel_resume_serving(&session->channel);
-    session->resumed = resumed;
-    /* By its edges, so that the loop never reads a descriptor that the client could make block. */
-    struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u64 = session->id};
-    if (epoll_ctl(session->executor->epoll, EPOLL_CTL_ADD, session->channel.requests.bell, &event))
-        return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot watch a channel");
-    session_heat(session);
+    session->state = SESSION_OPEN;
+    session->is_resumed = is_resumed;
     return CHIPD_OK;
 }
 
-void session_heat(struct session *session) {
-    if (session->broken || !list_empty(&session->hot))
-        return;
-    ring_cancel_sleep(&session->channel.requests);
-    session->heard = true;
-    list_append(&session->executor->hot, &session->hot);
-}
-
 void session_break(struct session *session, chipd_status status) {
-    session->broken = true;
-    list_remove(&session->hot);
-    Chipd__Event report = CHIPD__EVENT__INIT;
-    report.broken_channel = session->id;
-    report_send(&report, status);
+    assert(session->state == SESSION_OPEN);
+    session->state = SESSION_BROKEN;
+    list_remove(&session->polling.link);
+    event_send_broken_channel(session->id, status);
 }
 
 static void release_buffers(struct map *buffers) {
     struct buffer *buffer;
     MAP_EACH(buffer, buffers)
-        buffer_release(buffer);
+        buffer_unref(buffer);
     map_release(buffers);
 }
 
 static void free_if_unused(struct session *session) {
-    if (!session->removed || session->ops)
+    if (session->state != SESSION_REMOVED || session->ops)
         return;
     channel_close(&session->channel);
-    session_drop_profiles(session);
-    error_clear(&session->refusal);
+    profile_store_clear(&session->profiles);
+    error_clear(&session->durable.refusal);
     free(session);
 }
 
 void session_remove(struct session *session) {
-    struct executor *executor = session->executor;
-    map_remove(&executor->sessions, session->id);
-    list_remove(&session->hot);
-    if (session->channel.mapping)
-        epoll_ctl(executor->epoll, EPOLL_CTL_DEL, session->channel.requests.bell, NULL);
-    decoded_release(&executor->spare_decoded, session->latest);
+    assert(list_empty(&session->backlog) && list_empty(&session->deferred) &&
+           list_empty(&session->polling.link));
+    struct scheduler *scheduler = session->scheduler;
+    map_remove(&scheduler->sessions, session->id);
+    decoded_unref(&scheduler->spare_requests, session->latest_request);
     release_buffers(&session->shared);
     release_buffers(&session->on_device);
-    session->removed = true;
+    session->state = SESSION_REMOVED;
     free_if_unused(session);
 }
 
 void session_op_ended(struct session *session) {
+    assert(session->ops);
     session->ops--;
     free_if_unused(session);
 }
@@ -91,7 +79,7 @@ static struct map *buffers_in(struct session *session, Chipd__Space space) {
 
 static chipd_status no_such_buffer(const struct session *session, Chipd__Space space, uint64_t id) {
     bool shared = space == CHIPD__SPACE__SPACE_SHARED;
-    if (!shared && session->resumed)
+    if (!shared && session->is_resumed)
         return FAIL(CHIPD_ERR_DATA_LOST,
                     "there is no device buffer %" PRIu64 ": it has gone with an executor", id);
     return FAIL(CHIPD_ERR_NOT_FOUND, "there is no %s buffer %" PRIu64, shared ? "shared" : "device",
@@ -104,7 +92,7 @@ chipd_status session_add_buffer(struct session *session, uint64_t id, struct buf
                               ? FAIL(CHIPD_ERR_ARGUMENT, "buffer %" PRIu64 " exists already", id)
                               : map_put(buffers, id, buffer);
     if (status)
-        buffer_release(buffer);
+        buffer_unref(buffer);
     return status;
 }
 
@@ -112,7 +100,7 @@ chipd_status session_drop_buffer(struct session *session, Chipd__Space space, ui
     struct buffer *buffer = map_remove(buffers_in(session, space), id);
     if (!buffer)
         return no_such_buffer(session, space, id);
-    buffer_release(buffer);
+    buffer_unref(buffer);
     return CHIPD_OK;
 }
 

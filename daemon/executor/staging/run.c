@@ -1,7 +1,8 @@
 /* From a Run message to arguments that have been checked. */
+#include "daemon/executor/staging/run.h"
 #include "core/callable.h"
 #include "core/record.h"
-#include "daemon/executor/staging/run.h"
+#include "daemon/executor/scheduler/accesses.h"
 #include "proto/layout.h"
 
 #include <inttypes.h>
@@ -12,9 +13,9 @@ chipd_status run_wait_for_arguments(struct op *op) {
     for (size_t i = 0; i < message->n_arguments; i++) {
         TRY(op_await_place(op, message->arguments[i]->place));
         if (message->arguments[i]->layout)
-            TRY(builtins_require(op->session->executor, BUILTIN_COPIES));
+            TRY(builtins_require(&op->program->cache->builtins, BUILTIN_COPIES));
         if (message->arguments[i]->refuses_writes && message->arguments[i]->place)
-            TRY(builtins_require(op->session->executor, BUILTIN_DIGEST));
+            TRY(builtins_require(&op->program->cache->builtins, BUILTIN_DIGEST));
     }
     return CHIPD_OK;
 }
@@ -127,19 +128,18 @@ static void plan_input_checks(struct run *run) {
 }
 
 static chipd_status claim_memory(const struct run *run) {
-    struct executor *executor = run->executor;
     bool follows_addresses = false;
     for (size_t i = 0; i < run->count; i++) {
         const struct placed *placed = &run->placed[i];
         struct side side = placed->buffer ? side_of(placed) : (struct side){NULL};
         if (placed->buffer)
-            TRY(side_claim(run->op, &side, is_written(run->arguments[i].tag)));
-        follows_addresses |=
-            executor->located_buffers && argument_may_hold_addresses(&run->arguments[i]);
+            TRY(side_declare_access(run->op, &side, is_written(run->arguments[i].tag)));
+        follows_addresses |= run->op->scheduler->buffers->with_address &&
+                             argument_may_hold_addresses(&run->arguments[i]);
     }
     /* The next executor's memory has other addresses. */
     run->op->entry->is_unrepeatable = follows_addresses;
-    return follows_addresses ? op_claim_token(run->op, &executor->addressed, true) : CHIPD_OK;
+    return follows_addresses ? op_declare_following_addresses(run->op) : CHIPD_OK;
 }
 
 chipd_status run_read(struct op *op, struct run *run) {
@@ -150,7 +150,7 @@ chipd_status run_read(struct op *op, struct run *run) {
     TRY(bind_check_counts(tensors, count - tensors));
     *run = (struct run){
         .op = op,
-        .executor = op->session->executor,
+        .context = op->scheduler->context,
         .count = count,
         .arguments = arena_array(&op->arena, count, sizeof *run->arguments),
         .placed = arena_array(&op->arena, count, sizeof *run->placed),

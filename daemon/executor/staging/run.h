@@ -39,7 +39,8 @@ enum slab_part {
 
 struct run {
     struct op *op;
-    struct executor *executor;
+    struct device_context *context;
+    struct thread_pool *orchestrators; /* for a composite */
     size_t count;
     struct argument *arguments; /* these two in the order given */
     struct placed *placed;
@@ -68,7 +69,3 @@ chipd_status staging_begin(struct run *run);
 /* Before a command writes the argument where kernels find it. */
 chipd_status staging_will_write(struct run *run, struct placed *placed);
 chipd_status staging_finish(struct run *run, chipd_status status);
-
-/* graph/orchestration.c: runs a staged composite's function and its tasks on a thread. Then it
- * calls `done` on the dispatch loop, with the thread's error set, unless the device has failed. */
-chipd_status orchestration_start(struct run *run, void (*done)(struct run *, chipd_status));

@@ -1,5 +1,6 @@
 /* Putting a run's tensors where kernels can use them, and bringing the results back. */
 #include "core/callable.h"
+#include "daemon/executor/scheduler/input_check.h"
 #include "daemon/executor/staging/run.h"
 
 #include <string.h>
@@ -31,11 +32,11 @@ static uint64_t lay_out_slab(struct run *run) {
             if (part_of(run, i) != part)
                 continue;
             run->placed[i].on_device.offset = end;
-            end += align_up(run->arguments[i].bytes, run->executor->device->alignment);
+            end += align_up(run->arguments[i].bytes, run->context->device->alignment);
         }
         if (part == SLAB_ZEROED && run->digests) {
             run->flags = (struct device_argument){.offset = end, .size = run->count};
-            end += align_up(run->count, run->executor->device->alignment);
+            end += align_up(run->count, run->context->device->alignment);
         }
         run->slab_ends[part] = end;
     }
@@ -63,7 +64,7 @@ static chipd_status fill_slab(struct run *run, struct device_memory *memory, uin
             payload += argument->bytes;
         }
         if (is_written(argument->tag))
-            op->reply[op->reply_spans++] = (struct span){host, argument->bytes};
+            op->reply.spans[op->reply.span_count++] = (struct span){host, argument->bytes};
     }
     run->host_flags = op->slab->host + run->flags.offset;
     run->flags.memory = memory;
@@ -72,34 +73,34 @@ static chipd_status fill_slab(struct run *run, struct device_memory *memory, uin
 }
 
 /* The pinned slab, or NULL if the kernel is to get a copy. */
-static struct device_memory *try_direct(struct run *run, uint64_t size, uint64_t *start) {
+static struct device_memory *try_zero_copy(struct run *run, uint64_t size, uint64_t *start) {
     struct op *op = run->op;
-    if (!run->executor->device->reaches_pinned || op->entry->is_composite ||
-        size > MAX_DIRECT_BYTES || op->queue->own->kind != QUEUE_PLAIN)
+    if (!run->context->device->reaches_pinned || op->entry->is_composite ||
+        size > MAX_ZERO_COPY_BYTES || op->queue->own->kind != QUEUE_PLAIN)
         return NULL;
-    op->trial_key =
-        direct_key(hash_key(op->program->hash), &run->launch, run->arguments, run->count);
-    op->is_direct = direct_choose(&run->executor->trials, op->trial_key);
-    return op->is_direct ? pool_find_pinned(&run->executor->pinned_pool, op->slab, start) : NULL;
+    op->zero_copy_key =
+        zero_copy_key(hash_key(op->program->hash), &run->launch, run->arguments, run->count);
+    op->is_zero_copy = zero_copy_choose(&op->scheduler->probes, op->zero_copy_key);
+    return op->is_zero_copy ? pool_find_pinned(&run->context->pinned_pool, op->slab, start) : NULL;
 }
 
 static chipd_status upload_slab(struct run *run) {
-    struct executor *executor = run->executor;
-    struct device *device = executor->device;
+    struct device_context *context = run->context;
+    struct device *device = context->device;
     struct op *op = run->op;
     struct queue *queue = op->queue;
     uint64_t size = lay_out_slab(run);
     if (!size)
         return CHIPD_OK;
-    op->reply = arena_alloc(&op->arena, run->count * sizeof *op->reply);
-    if (!op->reply)
+    op->reply.spans = arena_alloc(&op->arena, run->count * sizeof *op->reply.spans);
+    if (!op->reply.spans)
         return FAIL_NO_MEMORY();
-    TRY(pool_take(&executor->pinned_pool, size, NULL, &op->slab));
+    TRY(pool_take(&context->pinned_pool, size, NULL, &op->slab));
     uint64_t start = 0;
     struct device_memory *memory =
-        device->uses_host_memory ? op->slab->memory : try_direct(run, size, &start);
+        device->uses_host_memory ? op->slab->memory : try_zero_copy(run, size, &start);
     if (!memory) {
-        TRY(pool_take(&executor->device_pool, size, queue, &run->device_slab));
+        TRY(pool_take(&context->device_pool, size, queue, &run->device_slab));
         memory = run->device_slab->memory;
         start = 0;
     }
@@ -115,7 +116,7 @@ static chipd_status upload_slab(struct run *run) {
     if (!run->device_slab)
         return CHIPD_OK;
     run->downloads += size > run->slab_ends[SLAB_IN];
-    journal_count(&executor->journal->bytes_uploaded, filled);
+    journal_count(&context->journal->bytes_uploaded, filled);
     run->bytes_moved += filled;
     return filled ? queue->ops->write(queue->own, memory, 0, op->slab->host, filled, NULL)
                   : CHIPD_OK;
@@ -130,9 +131,9 @@ static uint64_t offset_of(const struct placed *placed) {
 static bool usable_in_place(const struct run *run, size_t i) {
     const struct placed *placed = &run->placed[i];
     if (!placed->plain || !placed->buffer->memory ||
-        offset_of(placed) % run->executor->device->alignment)
+        offset_of(placed) % run->context->device->alignment)
         return false;
-    if (run->arguments[i].writable_through && !placed->buffer->is_temporary)
+    if (run->arguments[i].writable_through && !buffer_stands_in(placed->buffer))
         return false;
     for (size_t j = 0; j < run->count && !is_written(run->arguments[i].tag); j++)
         if (is_written(run->arguments[j].tag) && placed_overlap(placed, &run->placed[j]))
@@ -141,7 +142,7 @@ static bool usable_in_place(const struct run *run, size_t i) {
 }
 
 uint64_t staging_plan(struct run *run) {
-    uint64_t bytes = 0, largest = run->executor->device->info->max_buffer_bytes;
+    uint64_t bytes = 0, largest = run->context->device->info->max_buffer_bytes;
     for (size_t i = 0; i < run->count; i++) {
         if (!run->placed[i].buffer || !run->arguments[i].bytes)
             continue;
@@ -170,7 +171,7 @@ static chipd_status stage_from_buffer(struct run *run, size_t i) {
                    ? buffer_will_read(placed->buffer, queue, offset_of(placed), size)
                    : CHIPD_OK;
     }
-    chipd_status status = pool_take(&run->executor->device_pool, size, queue, &placed->stand_in);
+    chipd_status status = pool_take(&run->context->device_pool, size, queue, &placed->stand_in);
     if (status && argument->writable_through)
         error_set("%s; the kernel gets a copy of this input unless '%s' is const or declared in",
                   chipd_error(), argument->writable_through->name);
@@ -196,7 +197,7 @@ static chipd_status prepare_output(struct run *run, size_t i) {
     struct placed *placed = &run->placed[i];
     const struct device_argument *on_device = &placed->on_device;
     /* What the kernel leaves of a new resident tensor stays zeros, as its durable copy has it. */
-    bool may_show_through = placed->no_zero && !placed->buffer->is_temporary;
+    bool may_show_through = placed->no_zero && !buffer_stands_in(placed->buffer);
     if (!placed->stand_in)
         TRY((may_show_through ? buffer_will_read : buffer_will_overwrite)(
             placed->buffer, queue, on_device->offset, on_device->size));
@@ -213,7 +214,8 @@ static bool has_digest(const struct placed *placed) {
 static chipd_status take_digest(struct run *run, size_t i) {
     static const uint8_t unchanged = 0;
     struct placed *placed = &run->placed[i];
-    placed->digest = (struct digest){placed->on_device, run->flags};
+    placed->digest =
+        (struct digest){run->op->program->cache->builtins.digest, placed->on_device, run->flags};
     run->downloads++;
     TRY(op_add_input_check(run->op, (struct input_check){run->arguments[i].writable_through->name,
                                                          run->host_flags + i, &unchanged,
@@ -246,7 +248,7 @@ static void note_transfers(struct run *run, enum span_name name) {
 }
 
 chipd_status staging_begin(struct run *run) {
-    run->op->queued = true;
+    run->op->has_commands = true;
     profile_open_track(run->op->profile, 0, run->op->queue);
     chipd_status status = upload(run);
     note_transfers(run, NAME_UPLOAD);
@@ -276,7 +278,7 @@ static chipd_status download(struct run *run) {
         return CHIPD_OK;
     struct queue *queue = run->op->queue;
     run->bytes_moved += size;
-    journal_count(&run->executor->journal->bytes_downloaded, size);
+    journal_count(&run->context->journal->bytes_downloaded, size);
     return queue->ops->read(queue->own, run->op->slab->host + start, run->device_slab->memory,
                             start, size, next_download(run));
 }
@@ -285,7 +287,7 @@ chipd_status staging_finish(struct run *run, chipd_status status) {
     if (!status)
         status = download(run);
     note_transfers(run, NAME_DOWNLOAD);
-    struct pool *pool = &run->executor->device_pool;
+    struct pool *pool = &run->context->device_pool;
     pool_give(pool, run->device_slab, run->op->queue);
     for (size_t i = 0; i < run->count; i++) {
         pool_give(pool, run->placed[i].stand_in, run->op->queue);

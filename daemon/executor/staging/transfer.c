@@ -1,5 +1,8 @@
 #include "daemon/executor/staging/transfer.h"
 
+#include "daemon/executor/memory/marks.h"
+#include "daemon/executor/scheduler/accesses.h"
+
 /* Host memory that has to be converted on the device passes through this much of it at a time. */
 #define PIECE_BYTES (32 * MIB)
 
@@ -17,10 +20,11 @@ static uint64_t bytes_of(const struct view *view) {
     return view_count(view) * type_size(view->type);
 }
 
-chipd_status side_claim(struct op *op, const struct side *side, bool writes) {
+chipd_status side_declare_access(struct op *op, const struct side *side, bool writes) {
     struct span_of_bytes reach =
         view_count(&side->view) ? reach_of(&side->view) : (struct span_of_bytes){0};
-    return side->buffer ? op_claim(op, side->buffer, reach.offset, reach.size, writes) : CHIPD_OK;
+    return side->buffer ? op_declare_access(op, side->buffer, reach.offset, reach.size, writes)
+                        : CHIPD_OK;
 }
 
 chipd_status side_check_readable(const struct side *side) {
@@ -50,12 +54,12 @@ static chipd_status move_bytes(struct queue *queue, const struct side *to, uint6
                                const struct side *from, uint64_t from_offset, uint64_t size,
                                struct fence **done) {
     if (from->host) {
-        journal_count(&queue->executor->journal->bytes_uploaded, size);
+        journal_count(&queue->context->journal->bytes_uploaded, size);
         return queue->ops->write(queue->own, to->memory, to_offset, from->host + from_offset, size,
                                  done);
     }
     if (to->host) {
-        journal_count(&queue->executor->journal->bytes_downloaded, size);
+        journal_count(&queue->context->journal->bytes_downloaded, size);
         return queue->ops->read(queue->own, to->host + to_offset, from->memory, from_offset, size,
                                 done);
     }
@@ -187,7 +191,7 @@ chipd_status transfer(struct queue *queue, const struct side *to, const struct s
     bool across = !(to->memory && from->memory) && !copy_is_flat(&to->view, &from->view);
     struct block *scratch = NULL;
     if (overlapping || across)
-        TRY(pool_take(&queue->executor->device_pool,
+        TRY(pool_take(&queue->context->device_pool,
                       across ? piece_size_for(to->host ? &to->view : &from->view)
                              : bytes_of(&from->view),
                       queue, &scratch));
@@ -196,6 +200,6 @@ chipd_status transfer(struct queue *queue, const struct side *to, const struct s
         status = across        ? convert_across(queue, *to, *from, scratch)
                  : overlapping ? move_overlapping(queue, to, from, scratch)
                                : move_apart(queue, to, from, done);
-    pool_give(&queue->executor->device_pool, scratch, queue);
+    pool_give(&queue->context->device_pool, scratch, queue);
     return status;
 }

@@ -31,7 +31,7 @@ static inline uint64_t side_offset(const struct side *side) {
 }
 
 /* Claims all from its first byte to its last, if it is in a buffer. */
-chipd_status side_claim(struct op *op, const struct side *side, bool writes);
+chipd_status side_declare_access(struct op *op, const struct side *side, bool writes);
 /* These two are as those of writes.h, for a side that may have no buffer. */
 chipd_status side_check_readable(const struct side *side);
 chipd_status side_begin_writing(struct op *op, const struct side *side, bool is_whole);

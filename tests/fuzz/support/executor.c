@@ -1,33 +1,36 @@
-/* All that the fuzz targets know of the executor's insides: start() and work(), which are static,
- * orders_obey(), and how an errand is run. */
+/* An executor inside the fuzz target's own process, with this file as its supervisor. */
 #include "tests/fuzz/support/executor.h"
 
-#include "daemon/executor/event_loop.c" // NOLINT(bugprone-suspicious-include)
-#include "daemon/executor/startup.c"  // NOLINT(bugprone-suspicious-include)
+#include "daemon/executor/base/crash.h"
+#include "daemon/executor/base/events.h"
+#include "daemon/executor/commands.h"
+#include "daemon/executor/startup.h"
+#include "proto/memfd.h"
 #include "tests/fuzz/support/fuzz.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 static struct executor the_executor;
 static int control = -1;
-static struct list finished_errands;
+static struct list finished_work;
 
-/* An errand is done at once, so that no race decides what an input covers. */
-__typeof__(threads_start) __wrap_threads_start;
-void __wrap_threads_start(struct threads *threads, struct errand *errand) {
-    (void)threads;
-    errand->work(errand);
-    list_append(&finished_errands, &errand->link);
+/* A work item is done at once, so that no race decides what an input covers. */
+__typeof__(thread_pool_start) __wrap_thread_pool_start;
+void __wrap_thread_pool_start(struct thread_pool *pool, struct work_item *item) {
+    (void)pool;
+    item->outcome = item->work(item);
+    list_append(&finished_work, &item->link);
 }
 
-/* The handlers of signals are the sanitizer's, and nobody reads a report that has no ticket. */
+/* The sanitizer handles the signals. Nobody reads an event that answers no command. */
 __typeof__(crash_watch) __wrap_crash_watch;
 void __wrap_crash_watch(struct journal *journal) {
     journal->is_watched = true;
 }
 
-__typeof__(report_change) __wrap_report_change;
-void __wrap_report_change(Chipd__Change change, int fd) {
+__typeof__(event_send_change) __wrap_event_send_change;
+void __wrap_event_send_change(Chipd__Change change, int fd) {
     (void)change, (void)fd;
 }
 
@@ -43,52 +46,56 @@ __attribute__((constructor)) static void open_descriptors(void) {
 }
 
 static void start_once(void) {
-    if (the_executor.device)
+    if (the_executor.context.device)
         return;
-    list_init(&finished_errands);
+    list_init(&finished_work);
     CLEANUP(close_fd) int folder = open(".", O_PATH | O_CLOEXEC);
-    MUST(start(&the_executor, "cpu", ""));
+    MUST(executor_init(&the_executor, "cpu", ""));
     static struct usage_counters counters = {.slots_used = 1};
-    the_executor.quota =
+    the_executor.context.quota =
         (struct quota){&counters, counters.slots, {1024 * MIB, 256 * MIB, JOURNAL_ENTRIES}};
-    the_executor.kernels.disk.folder = -1;
-    the_executor.timeout_ms = UINT64_MAX;
+    the_executor.programs.kernels.disk.folder = -1;
+    the_executor.scheduler.default_timeout_ms = UINT64_MAX;
     /* It has left the folder, in which libFuzzer may have files. */
     REQUIRE(fchdir(folder) == 0);
 }
 
-/* As the supervisor would. Says whether there were any. */
+/* This accepts every new durable tensor, and says whether there were any. */
 static bool keep_durables(void) {
     bool any = false;
     struct session *session;
-    MAP_EACH(session, &the_executor.sessions) {
-        any |= session->keeping == KEEPING_ASKED;
-        session->keeping = session->keeping ? KEEPING_DECIDED : KEEPING_UNASKED;
+    MAP_EACH(session, &the_executor.scheduler.sessions) {
+        if (session->durable.state == HANDSHAKE_ASKED) {
+            session->durable.state = HANDSHAKE_ANSWERED;
+            any = true;
+        }
     }
     return any;
 }
 
 void executor_settle(void) {
-    the_executor.now = clock_now();
-    for (struct errand *errand;
-         work(&the_executor) || keep_durables() || !list_empty(&finished_errands);)
-        while ((errand = LIST_POP(&finished_errands, struct errand, link)))
-            errand->done(errand);
+    the_executor.scheduler.now = clock_now();
+    while (event_loop_turn(&the_executor.loop) || keep_durables() || !list_empty(&finished_work)) {
+        while (!list_empty(&finished_work)) {
+            struct work_item *item = LIST_POP(&finished_work, struct work_item, link);
+            item->done(item);
+        }
+    }
 }
 
-void executor_order(const Chipd__Command *order, const struct packet_fds *fds) {
+void executor_command(const Chipd__Command *command, const struct packet_fds *fds) {
     start_once();
-    MUST(packet_send(control, &order->base, fds));
-    orders_obey(&the_executor);
+    MUST(packet_send(control, &command->base, fds));
+    commands_handle_pending(&the_executor);
     executor_settle();
-    if (!order->command_id)
+    if (!command->command_id)
         return;
     CLEANUP(arena_release) struct arena arena = {0};
-    Chipd__Event *report;
-    do { /* The start has made one without a ticket. */
-        MUST(packet_receive(control, &arena, &chipd__event__descriptor, &report,
+    Chipd__Event *event;
+    do { /* The start has made one that answers no command. */
+        MUST(packet_receive(control, &arena, &chipd__event__descriptor, &event,
                             &(struct packet_fds){0}));
-        MUST(report->error ? codec_raise(report->error) : CHIPD_OK);
-    } while (!report->command_id);
-    REQUIRE(report->command_id == order->command_id);
+        MUST(event->error ? codec_raise(event->error) : CHIPD_OK);
+    } while (!event->command_id);
+    REQUIRE(event->command_id == command->command_id);
 }

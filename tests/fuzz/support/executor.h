@@ -4,7 +4,7 @@
 #include "control.pb-c.h"
 #include "proto/packet.h"
 
-/* As its supervisor. An order with a ticket must succeed. `fds` may be NULL. */
-void executor_order(const Chipd__Command *order, const struct packet_fds *fds);
+/* As its supervisor. An command with a ticket must succeed. `fds` may be NULL. */
+void executor_command(const Chipd__Command *command, const struct packet_fds *fds);
 /* Lets it work until it has nothing to do. */
 void executor_settle(void);
