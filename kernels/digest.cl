@@ -6,11 +6,12 @@
 
 #ifdef __CUDACC__
 typedef unsigned long ulong;
-#define global
+#define GLOBAL /* An empty macro named global would also empty __global__. */
 #define INLINE __device__ inline
 #define get_global_id(axis) ((ulong)blockIdx.x * blockDim.x + threadIdx.x)
 #define get_global_size(axis) ((ulong)gridDim.x * blockDim.x)
 #else
+#define GLOBAL global
 #define INLINE static inline
 #endif
 
@@ -29,8 +30,8 @@ extern "C" __global__
 #else
 kernel
 #endif
-void digest(global const ulong *words, ulong bytes, ulong stretch, global ulong *sums,
-            global unsigned char *changed, long slot) {
+void digest(GLOBAL const ulong *words, ulong bytes, ulong stretch, GLOBAL ulong *sums,
+            GLOBAL unsigned char *changed, long slot) {
     ulong item = get_global_id(0), count = bytes / 8, sum = 0;
     for (ulong start = item * stretch; start < count; start += get_global_size(0) * stretch) {
         ulong end = start + stretch < count ? start + stretch : count;
@@ -38,7 +39,7 @@ void digest(global const ulong *words, ulong bytes, ulong stretch, global ulong 
             sum += hash_word(words[i], i);
     }
     for (ulong i = 8 * count; item == 0 && i < bytes; i++)
-        sum += hash_word(((global const unsigned char *)words)[i], i);
+        sum += hash_word(((GLOBAL const unsigned char *)words)[i], i);
     if (slot < 0)
         sums[item] = sum;
     else if (sums[item] != sum)

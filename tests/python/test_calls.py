@@ -241,7 +241,7 @@ def test_a_profile_has_the_graph(worker):
 
 
 def test_failures_carry_the_workers_message_and_the_worker_goes_on(worker, moody):
-    with pytest.raises(chipd.BuildError, match=r"bad.cl:2:.*nonsense"):
+    with pytest.raises(chipd.BuildError, match=r"bad.cl[:(]2[:)].*nonsense"):
         worker.kernel("\nkernel void k() { nonsense; }", name="bad.cl")
     x = floats(0)
     with pytest.raises(chipd.RunError, match="moody.cl") as raised:
