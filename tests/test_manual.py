@@ -83,6 +83,11 @@ class Manual(unittest.TestCase):
             with self.subTest(page.name):
                 self.follow(page)
 
+    def test_no_example_expects_the_zeros_that_an_empty_kernel_would_leave(self):
+        for page in PAGES:
+            for text in blocks(page, "sh") + blocks(page, "shell"):
+                self.assertNotRegex(text, r"--expect[ =]'?\w+=\w+:\d", page.name)
+
     def test_each_link_leads_somewhere_and_the_readme_lists_each_page(self):
         for page in PAGES:
             for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
