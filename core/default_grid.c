@@ -74,6 +74,29 @@ static size_t find_model(const chipd_signature *signature, const struct argument
     return first_tensor;
 }
 
+/* A kernel may count the bytes behind a `char *`, or the wider elements that they hold. */
+static bool leaves_unit_open(const chipd_parameter *parameter, const struct argument *argument) {
+    return parameter_points_to_bytes(parameter) && type_size(argument->type) > 1;
+}
+
+/* The unit of the grid is known if the type of any tensor's parameter shows it. */
+static chipd_status check_unit_is_known(const chipd_signature *signature,
+                                        const struct argument *arguments, const uint16_t *order,
+                                        size_t model) {
+    for (size_t at = 0; at < signature->count; at++) {
+        const struct argument *argument = &arguments[order[at]];
+        if (has_elements(argument) && !leaves_unit_open(&signature->parameters[at], argument))
+            return CHIPD_OK;
+    }
+    const struct argument *given = &arguments[order[model]];
+    return FAIL(
+        CHIPD_ERR_ARGUMENT,
+        "there is no grid, and '%s' points to bytes, so the kernel may count its %" PRIu64
+        " bytes or its %" PRIu64 " elements; give the work-items with --grid, or with `grid` in "
+        "C and Python, or declare the type in a signature",
+        signature->parameters[model].name, given->bytes, given->bytes / type_size(given->type));
+}
+
 chipd_status default_grid_choose(const chipd_signature *signature, const struct argument *arguments,
                                  const uint16_t *order, chipd_launch *launch) {
     if (launch_names_grid(launch) || launch->block_dim)
@@ -85,6 +108,7 @@ chipd_status default_grid_choose(const chipd_signature *signature, const struct 
         return FAIL(CHIPD_ERR_ARGUMENT,
                     "an offset would move the default grid past the tensors' end; give the "
                     "work-items with --grid, or with `grid` in C and Python");
+    TRY(check_unit_is_known(signature, arguments, order, model));
     struct extent_in_items grid = measure(&signature->parameters[model], &arguments[order[model]]);
     for (size_t at = 0; at < signature->count; at++) {
         const chipd_parameter *parameter = &signature->parameters[at];

@@ -137,6 +137,11 @@ static chipd_status convert_value(struct scalar *to, const struct dtype *type,
         if (!encode(to_part, value, to->bytes + part * to_part->size))
             return FAIL(CHIPD_ERR_ARGUMENT, "%.*Lg does not fit in %s",
                         from_part->kind == DTYPE_FLOAT ? 15 : 20, value, type->name);
+        /* A float is an approximation, and may be rounded. An integer is meant exactly. */
+        if (from_part->kind != DTYPE_FLOAT && decode(to_part, to->bytes) != value)
+            return FAIL(CHIPD_ERR_ARGUMENT,
+                        "%.20Lg does not fit in %s exactly; give a float to have it rounded", value,
+                        type->name);
     }
     return CHIPD_OK;
 }

@@ -255,8 +255,11 @@ chipd_status signature_report_unknown(const chipd_signature *signature, const ch
     struct nearest nearest = {name};
     for (size_t i = 0; i < chipd_signature_count(signature); i++)
         nearest_consider(&nearest, signature->parameters[i].name);
+    /* A long signature would bury the suggestion, so it is cut. */
+    struct text parameters = TEXT_ON_STACK(256);
+    text_add(&parameters, "%s", chipd_signature_text(signature));
     return FAIL(CHIPD_ERR_ARGUMENT, "there is no parameter '%s' in (%s)%s%s%s", name,
-                chipd_signature_text(signature), NEAREST_HINT(nearest));
+                parameters.buffer, NEAREST_HINT(nearest));
 }
 
 chipd_status chipd_signature_find(const chipd_signature *signature, const char *name,

@@ -41,6 +41,14 @@ TEST(parameters_get_their_names_and_real_types) {
     assert_int_equal(compiled.parameters[5].element_bytes, 16);
 }
 
+TEST(the_kernel_that_checks_inputs_compiles_as_cuda) {
+    char *source = read_file(SOURCE_ROOT "/kernels/digest.cl", NULL);
+    assert_string_equal(
+        signature_of(source, "digest"),
+        "in words: u64, bytes: u64, stretch: u64, tensor sums: u64, tensor changed: u8, slot: i64");
+    free(source);
+}
+
 TEST(vectors_and_structs_have_cudas_sizes) {
     ok(compile("struct s { char c; double d; }; struct open;"
                "__global__ void k(float3 *a, float4 *b, int2 c, s d, const s *e, open *f) {}",
@@ -292,6 +300,7 @@ int main(void) {
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parameters_get_their_names_and_real_types),
+        cmocka_unit_test(the_kernel_that_checks_inputs_compiles_as_cuda),
         cmocka_unit_test(vectors_and_structs_have_cudas_sizes),
         cmocka_unit_test(a_struct_has_its_members_however_it_is_declared),
         cmocka_unit_test(a_struct_that_no_record_can_describe_has_an_unknown_type),

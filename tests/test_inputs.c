@@ -73,6 +73,27 @@ TEST(a_kernel_that_writes_an_input_changes_only_its_own_copy) {
     }
 }
 
+TEST(a_task_that_writes_an_input_changes_only_its_own_copy) {
+    chipd_child child = {0, NULL, KERNEL(SCRIBBLER)};
+    chipd_callable *composite = composite_of("offenders.so", "passes_inputs_on", &child, 1);
+    for (enum place place = ORDINARY; place < PLACES; place++) {
+        for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+            struct input x;
+            float y = 0;
+            make_input(&x, place, layouts[i][0], layouts[i][1], layouts[i][2]);
+            chipd_args_tensor(args, "x", CHIPD_IN, &x.part.tensor);
+            chipd_args_int(args, "at", 2);
+            add_floats("y", CHIPD_INOUT, &y, 1);
+            ok(chipd_run(worker, composite, args, NULL));
+            assert_true(y == 2);
+            check_unchanged(&x);
+        }
+    }
+    /* The child has no name, so its task is called by its kernel's. */
+    chipd_args_int(args, "at", FAR);
+    crashed("(scribble) unfinished", chipd_run(worker, composite, args, NULL));
+}
+
 TEST(an_input_is_not_changed_through_a_second_parameter_with_its_memory) {
     chipd_callable *kernel =
         KERNEL("kernel void k(global const float *x, global float *again, global float *y) {"
@@ -159,6 +180,7 @@ TEST(what_such_a_run_wrote_in_place_is_marked_before_any_later_run_reads_it) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_WORKER(a_kernel_that_writes_an_input_changes_only_its_own_copy),
+        ON_WORKER(a_task_that_writes_an_input_changes_only_its_own_copy),
         ON_WORKER(an_input_is_not_changed_through_a_second_parameter_with_its_memory),
         ON_WORKER(a_parameter_that_is_const_or_declared_in_gets_the_inputs_own_memory),
         ON_WORKER(an_input_that_refuses_writes_fails_the_run_only_if_the_kernel_changes_it),

@@ -151,7 +151,9 @@ TEST(a_copy_that_is_replayed_does_not_clear_the_mark_of_a_later_writer) {
     shim->events_are_silent = false;
     crashed("is marked", finish_job(writer));
     fails(CHIPD_ERR_DATA_LOST, "is marked", finish_job(read));
-    finish_job(copy);
+    /* The copy has ended before the crash, or else it cannot be done again under the later mark. */
+    chipd_status status = finish_job(copy);
+    assert_true(status == CHIPD_OK || status == CHIPD_ERR_EXECUTOR_DIED);
 }
 
 int main(void) {

@@ -196,6 +196,28 @@ TEST(the_default_grid_must_fit_every_tensor_that_has_no_declared_shape) {
     assert_memory_equal(y, ((float[]){1, 1, 2, 2, 3, 3, 4, 4}), sizeof y);
 }
 
+TEST(the_default_grid_does_not_guess_what_a_pointer_to_bytes_counts) {
+    static const char source[] = "kernel void k(global char *x) { x[get_global_id(0)] = 1; }";
+    float x[4] = {0};
+    add_floats("x", CHIPD_OUT, x, 4);
+    fails(CHIPD_ERR_ARGUMENT, "its 16 bytes or its 4 elements",
+          chipd_run(worker, KERNEL(source), args, NULL));
+    ok(chipd_run(worker, KERNEL(source), args, CHIPD_RUN_CONFIG(.launch = {CHIPD_GRID(16)})));
+    assert_int_equal(((const char *)x)[15], 1);
+}
+
+TEST(an_integer_for_a_float_parameter_is_exact_or_refused) {
+    float x[1] = {0};
+    add_floats("x", CHIPD_IN, x, 1);
+    add_floats("out", CHIPD_OUT, x, 1);
+    chipd_args_int(args, "amount", 16777217);
+    fails(CHIPD_ERR_ARGUMENT, "16777217 does not fit in f32 exactly",
+          chipd_run(worker, add_kernel(), args, NULL));
+    chipd_args_int(args, "amount", 16777218);
+    ok(chipd_run(worker, add_kernel(), args, NULL));
+    assert_true(x[0] == 16777218);
+}
+
 TEST(a_run_that_writes_nothing_gets_a_work_item_for_each_element_of_its_inputs) {
     /* It crashes if the grid has another size. */
     chipd_callable *kernel = KERNEL("kernel void k(global float *x) {"
@@ -319,6 +341,8 @@ int main(void) {
         ON_WORKER(scalars_fill_their_parameters_by_value_or_as_raw_words),
         ON_WORKER(grids_blocks_and_local_memory_reach_the_kernel),
         ON_WORKER(the_default_grid_must_fit_every_tensor_that_has_no_declared_shape),
+        ON_WORKER(the_default_grid_does_not_guess_what_a_pointer_to_bytes_counts),
+        ON_WORKER(an_integer_for_a_float_parameter_is_exact_or_refused),
         ON_WORKER(a_run_that_writes_nothing_gets_a_work_item_for_each_element_of_its_inputs),
         ON_WORKER(the_default_grid_counts_the_kernels_own_elements),
         ON_WORKER(a_wrong_argument_is_named_and_changes_nothing),

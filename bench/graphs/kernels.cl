@@ -1,5 +1,8 @@
 // The children of the orchestrations, each for one work-item. The floor runs the first too.
 
+// These cast no pointer, so the views of their small rows need no copy.
+#define CHIPD_ALIGNMENT 1
+
 kernel void count_up(global uint *words) {
     words[0] += 1;
 }

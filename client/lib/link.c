@@ -26,7 +26,8 @@ chipd_status link_check_process(void) {
     if (forked)
         return FAIL(CHIPD_ERR_UNSUPPORTED,
                     "a process that forks after it has connected cannot reach "
-                    "workers from the child; connect after the fork");
+                    "workers from the child; have the child exec a new program, or have the parent "
+                    "connect only after the fork");
     return CHIPD_OK;
 }
 

@@ -89,5 +89,5 @@ void measure_tls(struct bench *bench) {
     if (failure.status == CHIPD_ERR_UNSUPPORTED)
         bench->skipped = failure.message;
     else if (failure.status)
-        fail(failure.status, "%s", failure.message);
+        fail_with(failure.status, failure.message);
 }

@@ -9,8 +9,11 @@
 
 void trial_prepare(struct submission *submission, struct trial *trial) {
     double started = seconds_now();
-    check(chipd_register_within(submission->worker, trial->callable, watchdog_ms_left(),
-                                &trial->signature));
+    chipd_status status = chipd_register_within(submission->worker, trial->callable,
+                                                watchdog_ms_left(), &trial->signature);
+    if (status == CHIPD_ERR_DEADLINE)
+        fail_with(status, watchdog_explain(format("%s", chipd_error())));
+    check(status);
     trial->register_ms = 1e3 * (seconds_now() - started);
     trial->args = bindings_resolve(&submission->bindings, trial->signature);
 }
@@ -85,9 +88,10 @@ static const char *advice_on_crash(const struct submission *submission, const st
     if (trial_is_composite(trial))
         return "; it may have gone out of bounds";
     const char *grid = launch_default_grid(submission, trial);
-    return format(
-        "; it may have gone out of bounds, so %shold the grid%s against the tensors' sizes",
-        submission->check ? "" : "try --check, and ", grid ? format(" (by default %s)", grid) : "");
+    return format("; it may have gone out of bounds, so %shold the grid%s against the tensors' "
+                  "sizes; if it has large private arrays, try a smaller --block",
+                  submission->check ? "" : "try --check, and ",
+                  grid ? format(" (by default %s)", grid) : "");
 }
 
 struct failed_run {
@@ -110,7 +114,7 @@ static void check_run(const struct submission *submission, const struct trial *t
     if (status == CHIPD_ERR_ARGUMENT)
         advice = advice_on_types(submission, trial, message);
     else if (status == CHIPD_ERR_DEADLINE)
-        advice = watchdog_explain();
+        message = watchdog_explain(message);
     else if (status == CHIPD_ERR_EXECUTOR_DIED)
         advice = advice_on_crash(submission, trial, message);
     if (trial->report.profile_id && !trial->is_quiet)

@@ -9,6 +9,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 
 /* The worker stops a run at the deadline by itself, and can say more about it. */
 #define LATE_SECONDS 0.5
@@ -65,9 +66,16 @@ uint64_t watchdog_ms_left(void) {
     return watch.deadline ? (uint64_t)(left * 1e3) + 1 : 0;
 }
 
-const char *watchdog_explain(void) {
-    return watch.deadline ? format("; the command had a --timeout of %s", watch.timeout)
-                          : "; --timeout sets another deadline than the worker's";
+const char *watchdog_explain(const char *message) {
+    if (!watch.deadline)
+        return format("%s; --timeout sets another deadline than the worker's", message);
+    static const char lead[] = "within its deadline of ";
+    const char *found = strstr(message, lead);
+    if (!found)
+        return message;
+    const char *number = found + strlen(lead), *unit = number + strspn(number, "0123456789. ");
+    return format("%.*swithin its --timeout of %s%s", (int)(found - message), message,
+                  watch.timeout, unit + strspn(unit, "mins"));
 }
 
 void watchdog_stop(void) {

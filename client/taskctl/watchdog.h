@@ -10,5 +10,6 @@ void watchdog_start(chipd_worker *worker, double deadline, const char *timeout);
 void watchdog_stop(void);
 /* For a run's config; 0 without a deadline. Fails the command once that has passed. */
 uint64_t watchdog_ms_left(void);
-/* To add to the worker's message about a deadline. */
-const char *watchdog_explain(void);
+/* watchdog_explain() rewords the error of a deadline. The worker has only the time that was left of
+ * --timeout, so this puts in what the user wrote. */
+const char *watchdog_explain(const char *message);

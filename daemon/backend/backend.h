@@ -163,7 +163,7 @@ struct backend {
     chipd_status (*open)(const chipd_device_info *info, struct device **out);
 };
 
-extern const struct backend opencl_backend, cuda_backend, hollow_backend;
+extern const struct backend opencl_backend, cuda_backend;
 
 /* choice.c. A backend that the selector names must work. Unless `only_its_own`, the others'
  * devices are listed too, which loads their drivers. */

@@ -46,9 +46,10 @@ CHIPD_API void chipd_watch_interrupts(bool (*is_interrupted)(void *data), void *
 /* NULL, 0 and CHIPD_NO_DTYPE for what is not a plain element type. */
 CHIPD_API const char *chipd_dtype_name(chipd_dtype dtype);
 CHIPD_API size_t chipd_dtype_size(chipd_dtype dtype);
+/* It takes chipd's names, and those of NumPy and PyTorch such as "float32" and "bfloat16". */
 CHIPD_API chipd_dtype chipd_dtype_parse(const char *name);
 /* Converts one element by the rule for scalars: floats round to nearest even, and a value that
- * does not fit is refused. */
+ * does not fit is refused. So is an integer that a float type would change. */
 CHIPD_API chipd_status chipd_scalar_convert(chipd_dtype to_type, void *to, chipd_dtype from_type,
                                             const void *from);
 

@@ -109,6 +109,25 @@ ENTRY(waits_with_anything) {
     return 0;
 }
 
+/* Gives child 0 the input x, and then an intermediate that holds x. It fails if their third
+ * elements differ afterwards. */
+CHIPD_SIGNATURE(passes_inputs_on, "in x: f32[N], at: i64, inout y: f32[1]");
+ENTRY(passes_inputs_on) {
+    chipd_orch_tensor x = chipd_orch_tensor_at(orch, 0), y = chipd_orch_tensor_at(orch, 1);
+    chipd_orch_tensor copy = chipd_orch_alloc_like(orch, &x, CHIPD_NO_ZERO);
+    chipd_orch_tensor third = chipd_orch_element(orch, &copy, 2),
+                      original = chipd_orch_element(orch, &x, 2);
+    chipd_launch once = {CHIPD_GRID(1)};
+    int64_t at = number_named(orch, "at");
+    chipd_orch_copy(orch, &copy, &x);
+    CHIPD_SUBMIT(orch, 0, &once, chipd_in(&x), chipd_int(at), chipd_inout(&y));
+    CHIPD_SUBMIT(orch, 0, &once, chipd_in(&copy), chipd_int(at), chipd_inout(&y));
+    float values[2];
+    chipd_orch_read(orch, &third, CHIPD_F32, &values[0], 1);
+    chipd_orch_read(orch, &original, CHIPD_F32, &values[1], 1);
+    return values[0] == values[1] ? 0 : chipd_orch_fail(orch, "an input of a task has changed");
+}
+
 /* ---- The walls. Each attempt returns a negative number if it is stopped. ---- */
 
 static long to_path(const char *path, int type, bool connects) {

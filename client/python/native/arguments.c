@@ -43,7 +43,7 @@ static enum reading add_size(chipd_args *args, const char *name, long kind, PyOb
     return outcome((kind == KIND_WORD ? chipd_args_word : chipd_args_local)(args, name, number));
 }
 
-/* The library would round an integer for a float parameter, so the package refuses that itself. */
+/* The package words the refusal of an integer that a float parameter would change. */
 static enum reading add_number(chipd_args *args, const char *name, chipd_dtype wanted,
                                PyObject *value) {
     struct number number;
@@ -103,6 +103,10 @@ static enum reading add_tensor(struct draft *draft, const char *name, size_t pla
         draft->open_name = name;
     chipd_direction tag =
         kind == CHIPD_OUT || kind == CHIPD_INOUT ? (chipd_direction)kind : CHIPD_IN;
+    /* The caller has not said that it is an input, so a kernel's write to it must not be dropped.
+     */
+    if (kind == CHIPD_ANY_TAG)
+        tensor.own.flags |= CHIPD_REFUSE_WRITES;
     if (tagged)
         tensor.own.flags |= (uint32_t)PyLong_AsLong(PyTuple_GetItem(tagged, FIELD_FLAGS));
     if (!succeeds(chipd_args_tensor(binding->args, name, tag, &tensor.own)))

@@ -190,8 +190,13 @@ static chipd_status choose_routes(struct graph *graph, struct task *task) {
             (struct device_argument){operand->storage->memory, operand->storage->offset + within,
                                      operand->bytes, bound->given};
         uint64_t alignment = can_address ? alignment_wanted(self, i) : device->alignment;
-        self->passings[passing->twin].needs_stand_in |=
-            passing->needs_stand_in || !operand->is_dense || bound->offset & (alignment - 1);
+        /* An input that the kernel could write is copied, unless the task writes that view anyway.
+         */
+        bool needs_protection =
+            bound->given->writable_through && !self->passings[passing->twin].is_written;
+        self->passings[passing->twin].needs_stand_in |= passing->needs_stand_in ||
+                                                        needs_protection || !operand->is_dense ||
+                                                        bound->offset & (alignment - 1);
         self->has_stand_ins |= self->passings[passing->twin].needs_stand_in;
         self->by_address |= can_address && within && !self->passings[passing->twin].needs_stand_in;
         copied += self->passings[passing->twin].needs_stand_in ? operand->bytes : 0;
@@ -270,10 +275,10 @@ static chipd_status dispatch(struct graph *graph, struct task *task, struct queu
 chipd_status task_launch(struct graph *graph, size_t child, const chipd_launch *launch,
                          const chipd_orch_arg *given, size_t count) {
     const struct program *program = graph->run->op->program;
-    struct launching self = {{program->callable->info.children[child].name,
-                              .prepare = choose_routes, .dispatch = dispatch},
-                             .child = child,
-                             .kernel = program->kernels[child]};
+    struct launching self = {
+        {program_kernel_name(program, child), .prepare = choose_routes, .dispatch = dispatch},
+        .child = child,
+        .kernel = program->kernels[child]};
     TRY(bind(graph, &self, given, count));
     TRY(launch_resolve(launch ? launch : &(chipd_launch){0}, &self.kernel->compiled->limits,
                        graph->public.block_dim, &self.shape));

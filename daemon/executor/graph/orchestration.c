@@ -170,7 +170,7 @@ static chipd_status submit(chipd_orch *orch, int32_t child, const chipd_launch *
     chipd_status status = callable_find_child(callable_of(orch), child, &index);
     if (status)
         return end_task(graph, NULL, status);
-    return end_task(graph, callable_of(orch)->info.children[index].name,
+    return end_task(graph, program_kernel_name(graph->run->op->program, index),
                     task_launch(graph, index, launch, arguments, count));
 }
 

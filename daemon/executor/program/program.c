@@ -191,6 +191,14 @@ chipd_status program_acquire(struct program_cache *cache, const uint8_t *hash,
     return CHIPD_OK;
 }
 
+const char *program_kernel_name(const struct program *program, size_t index) {
+    assert(index < program->kernel_count);
+    const chipd_callable_info *info = &program->callable->info;
+    if (info->child_count && *info->children[index].name)
+        return info->children[index].name;
+    return program->kernels[index]->compiled->entry;
+}
+
 /* This counts the children that have the name, and sets `*id` to the id of one of them. */
 static size_t count_children(const struct program *program, const char *name, bool by_kernel,
                              int32_t *id) {

@@ -73,6 +73,9 @@ chipd_status program_acquire(struct program_cache *cache, const uint8_t *hash,
 /* program_unref() drops a reference, and accepts NULL. */
 void program_unref(struct program *program);
 
+/* program_kernel_name() returns what messages and profiles call one of the program's kernels: the
+ * child's name if it has one, and otherwise the kernel's own. Any thread may call it. */
+const char *program_kernel_name(const struct program *program, size_t index);
 /* program_find_child() finds a child's id by the child's own name, or else by its kernel's. Any
  * thread may call it. */
 chipd_status program_find_child(const struct program *program, const char *name, int32_t *id);

@@ -1,7 +1,8 @@
 #include "daemon/executor/scheduler/profile_store.h"
 
-#include "core/callable.h"
 #include "core/clock.h"
+
+#include <string.h>
 
 /* The store keeps this much besides its newest profile. */
 #define MAX_KEPT_PROFILES 256
@@ -27,12 +28,6 @@ static const char *const span_names[NAME_OF_FIRST_CHILD] = {
     [NAME_WAIT_FOR_END] = "wait for end",
 };
 
-static const char *kernel_name(const struct program *program, size_t index) {
-    if (callable_is_composite(program->callable))
-        return program->callable->info.children[index].name;
-    return program->kernels[0]->compiled->entry;
-}
-
 /* The profile may outlive the program. */
 static bool copy_names(struct profile *profile, const struct program *program) {
     profile->name_count = NAME_OF_FIRST_CHILD + program->kernel_count;
@@ -41,7 +36,7 @@ static bool copy_names(struct profile *profile, const struct program *program) {
         return false;
     memcpy(profile->names, span_names, sizeof span_names);
     for (size_t i = 0; i < program->kernel_count; i++) {
-        const char *name = arena_string(&profile->arena, kernel_name(program, i));
+        const char *name = arena_string(&profile->arena, program_kernel_name(program, i));
         if (!name)
             return false;
         profile->names[NAME_OF_FIRST_CHILD + i] = name;
