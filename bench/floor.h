@@ -2,7 +2,7 @@
  * Each function does the work once, checks its result, and returns the seconds that it took. */
 #pragma once
 
-#include "workloads.h"
+#include "bench/workloads.h"
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "embed.h"
+#include "core/base/embed.h"
 #include "floor_driver.h"
 
 #include <cuda.h>

@@ -1,6 +1,6 @@
 #define CL_TARGET_OPENCL_VERSION 120
 
-#include "embed.h"
+#include "core/base/embed.h"
 #include "floor_driver.h"
 
 #include <CL/cl.h>

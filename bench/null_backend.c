@@ -1,7 +1,7 @@
 #include "bench/null_backend.h"
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 /* chipd-null is a worker on the null backend, which taskctl bench starts to time the scheduling of
  * tasks. Its runs succeed without computing anything, so it refuses any other use. */
 #include "bench/null_backend.h"
-#include "core/error.h"
+#include "bench/workloads.h"
+#include "core/base/error.h"
 #include "daemon/executor/startup.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/supervisor.h"
-#include "workloads.h"
 
 #include <string.h>
 

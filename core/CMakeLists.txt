@@ -6,4 +6,4 @@ add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(core PUBLIC chipd_headers m Threads::Threads ${PTHREADPOOL})
 # Their loops are written for the vectorizer.
-set_source_files_properties(cast.c copy_host.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+set_source_files_properties(tensor/cast.c tensor/copy_host.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

@@ -3,8 +3,8 @@
  * successor can find it. Later ones step over it. One thread at a time. */
 #pragma once
 
-#include "core/list.h"
-#include "proto/channel.h"
+#include "core/base/list.h"
+#include "proto/channel/channel.h"
 
 struct caller_slot {
     uint64_t id;         /* of its latest request: its index, plus a multiple of their number */

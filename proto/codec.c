@@ -1,7 +1,7 @@
 #include "proto/codec.h"
 
-#include "core/error.h"
-#include "core/signature.h"
+#include "core/base/error.h"
+#include "core/callable/signature.h"
 #include "proto/layout.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Decoding with bounded memory, and the limits of the wire. Any thread. */
 #pragma once
 
-#include "core/arena.h"
-#include "core/base.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
 #include "worker.pb-c.h"
 
 #include <chipd/chipd.h>

@@ -1,9 +1,9 @@
 #include "proto/convert.h"
 
-#include "core/error.h"
-#include "core/launch.h"
-#include "core/record.h"
-#include "core/signature.h"
+#include "core/base/error.h"
+#include "core/callable/launch.h"
+#include "core/callable/signature.h"
+#include "core/tensor/record.h"
 #include "proto/layout.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
  * borrows the strings of its source. Any thread. */
 #pragma once
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 #include "worker.pb-c.h"
 
 #include <chipd/chipd.h>

@@ -1,7 +1,7 @@
 #include "proto/layout.h"
 
-#include "core/error.h"
-#include "core/record.h"
+#include "core/base/error.h"
+#include "core/tensor/record.h"
 
 char *type_record_text(struct type type) {
     return (char *)(type.record ? type.record->info.text : "");

@@ -2,8 +2,8 @@
  * borrows from the message and lives in the arena. Any thread. */
 #pragma once
 
-#include "core/arena.h"
-#include "core/view.h"
+#include "core/base/arena.h"
+#include "core/tensor/view.h"
 #include "worker.pb-c.h"
 
 /* For a field `record`. */

@@ -123,7 +123,7 @@ add_tests(tenants OWN_CACHES LINKS libchipd Threads::Threads SETTINGS channel-di
 add_tests(confinement LINKS libchipd ${CMAKE_DL_LIBS} SETTINGS channel ${gpus})
 if(CHIPD_CUDA)
   add_tests(cuda_compiler LINKS backend SETTINGS alone)
-  embeds(test_cuda_compiler.c kernels/digest.cl)
+  embeds(test_cuda_compiler.c kernels/builtin/digest.cl)
 endif()
 add_tests(blame LINKS core SETTINGS alone)
 target_sources(test_blame PRIVATE ${PROJECT_SOURCE_DIR}/daemon/supervisor/blame.c)

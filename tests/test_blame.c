@@ -1,5 +1,5 @@
 /* Who is blamed for a death, and the ranges that it marks. */
-#include "core/ranges.h"
+#include "core/base/ranges.h"
 #include "daemon/supervisor/blame.h"
 #include "tests/support/check.h"
 

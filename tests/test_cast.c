@@ -1,6 +1,6 @@
 /* The cast rule, against a reference that shares no code with it. */
-#include "core/cast.h"
-#include "core/dtype.h"
+#include "core/tensor/cast.h"
+#include "core/tensor/dtype.h"
 #include "tests/support/check.h"
 #include "tests/support/values.h"
 

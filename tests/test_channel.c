@@ -1,5 +1,5 @@
 /* Channels and the codec, with both ends in one thread. */
-#include "core/signature.h"
+#include "core/callable/signature.h"
 #include "proto/caller.h"
 #include "tests/support/check.h"
 

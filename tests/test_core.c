@@ -1,9 +1,9 @@
 /* The pure parts: scalars, signatures, binding, launches, selectors and the map. */
-#include "core/bind.h"
-#include "core/launch.h"
-#include "core/map.h"
-#include "core/selector.h"
-#include "core/sized.h"
+#include "core/base/map.h"
+#include "core/base/sized.h"
+#include "core/callable/bind.h"
+#include "core/callable/launch.h"
+#include "core/callable/selector.h"
 #include "tests/support/check.h"
 
 #include <math.h>

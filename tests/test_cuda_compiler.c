@@ -1,5 +1,5 @@
 /* What the CUDA backend makes of sources and binaries. It takes NVRTC, and no device. */
-#include "core/signature.h"
+#include "core/callable/signature.h"
 #include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/symbols.h"
 #include "daemon/backend/file_stamp.h"
@@ -42,7 +42,7 @@ TEST(parameters_get_their_names_and_real_types) {
 }
 
 TEST(the_kernel_that_checks_inputs_compiles_as_cuda) {
-    char *source = read_file(SOURCE_ROOT "/kernels/digest.cl", NULL);
+    char *source = read_file(SOURCE_ROOT "/kernels/builtin/digest.cl", NULL);
     assert_string_equal(
         signature_of(source, "digest"),
         "in words: u64, bytes: u64, stretch: u64, tensor sums: u64, tensor changed: u8, slot: i64");

@@ -1,5 +1,5 @@
 /* Whether views share bytes, against marking every byte. */
-#include "core/view.h"
+#include "core/tensor/view.h"
 #include "tests/support/check.h"
 
 /* Returns whether it marked a byte twice. */

@@ -1,9 +1,9 @@
 /* The wire, as a client with only nng and protobuf speaks it, well and badly. */
-#include "core/error.h"
+#include "core/base/error.h"
 #include "proto/caller.h"
-#include "proto/endpoint.h"
+#include "proto/channel/memfd.h"
 #include "proto/layout.h"
-#include "proto/memfd.h"
+#include "proto/net/endpoint.h"
 #include "tests/support/faults.h"
 
 #include <nng/nng.h>

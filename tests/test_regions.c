@@ -1,5 +1,5 @@
 /* The edges that views make, against a record of who has touched each byte. */
-#include "core/region_map.h"
+#include "core/tensor/region_map.h"
 #include "tests/support/check.h"
 
 #define TASKS 64

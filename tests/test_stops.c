@@ -1,5 +1,5 @@
 /* Deadlines, cancellations, and the order in which runs that wait go to the device. */
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tests/support/faults.h"
 
 #include <stdio.h>

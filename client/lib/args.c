@@ -1,7 +1,7 @@
 #include "client/lib/args.h"
 
-#include "core/copy.h"
-#include "core/record.h"
+#include "core/tensor/copy.h"
+#include "core/tensor/record.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/lib/operand.h"
-#include "core/bind.h"
-#include "core/error.h"
+#include "core/base/error.h"
+#include "core/callable/bind.h"
 
 struct listed_argument {
     struct argument argument; /* its name and shape are below */

@@ -1,7 +1,7 @@
 #include "client/lib/source.h"
-#include "core/error.h"
-#include "core/parser.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/tensor/parser.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 /* Making callables from their parts. */
 #include "client/lib/source.h"
-#include "core/c_tokens.h"
-#include "core/callable.h"
-#include "core/cuda_formats.h"
-#include "core/signature.h"
-#include "core/sized.h"
-#include "core/spirv.h"
+#include "core/base/sized.h"
+#include "core/callable/callable.h"
+#include "core/callable/signature.h"
+#include "core/source/c_tokens.h"
+#include "core/source/cuda_formats.h"
+#include "core/source/spirv.h"
 #include "proto/callable_file.h"
 #include "proto/convert.h"
 

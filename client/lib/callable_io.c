@@ -1,7 +1,7 @@
 /* Callables in files. */
 #include "client/lib/source.h"
-#include "core/callable.h"
-#include "core/error.h"
+#include "core/base/error.h"
+#include "core/callable/callable.h"
 #include "proto/callable_file.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* The public calls that stop runs. */
 #include "client/lib/job.h"
-#include "core/clock.h"
+#include "core/base/clock.h"
 
 #define POLL_NS (2 * NS_PER_MS)
 /* Well over the grace that the supervisor gives a cancelled run. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/lib/link.h"
-#include "proto/channel.h"
+#include "proto/channel/channel.h"
 
 struct carrier {
     const struct carrier_ops *ops;

@@ -1,6 +1,6 @@
 #include "client/lib/carrier.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "proto/caller.h"
 
 #include <errno.h>

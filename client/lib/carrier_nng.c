@@ -1,7 +1,7 @@
 #include "client/lib/carrier.h"
 
-#include "core/clock.h"
-#include "core/error.h"
+#include "core/base/clock.h"
+#include "core/base/error.h"
 
 #include <string.h>
 #include <sys/eventfd.h>

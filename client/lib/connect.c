@@ -1,7 +1,7 @@
 /* Finding a worker, connecting to it and leaving it. */
 #include "client/lib/job.h"
-#include "core/selector.h"
-#include "core/sized.h"
+#include "core/base/sized.h"
+#include "core/callable/selector.h"
 #include "proto/convert.h"
 
 chipd_status worker_check(const chipd_worker *worker) {

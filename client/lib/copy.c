@@ -1,5 +1,5 @@
 /* The public calls that copy, wherever the two tensors are. */
-#include "core/copy.h"
+#include "core/tensor/copy.h"
 
 #include "client/lib/job.h"
 

@@ -1,6 +1,6 @@
 /* Planning a copy to, from or between the resident tensors of one worker. */
 #include "client/lib/job.h"
-#include "core/copy.h"
+#include "core/tensor/copy.h"
 #include "proto/layout.h"
 
 static Chipd__Place place_of(const struct operand *resident) {

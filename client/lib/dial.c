@@ -1,7 +1,7 @@
 /* Making the connection, and saying why that has failed. */
 #include "client/lib/link.h"
 #include "client/lib/tls_probe.h"
-#include "core/text.h"
+#include "core/base/text.h"
 
 #include <limits.h>
 #include <nng/supplemental/tls/tls.h>

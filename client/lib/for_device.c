@@ -1,6 +1,6 @@
 /* Callables as a worker's device has compiled them. */
 #include "client/lib/job.h"
-#include "core/callable.h"
+#include "core/callable/callable.h"
 #include "proto/callable_file.h"
 #include "proto/convert.h"
 

@@ -2,7 +2,7 @@
 #include "client/lib/group.h"
 
 #include "client/lib/interrupt.h"
-#include "core/clock.h"
+#include "core/base/clock.h"
 
 #include <sys/eventfd.h>
 

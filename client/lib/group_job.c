@@ -1,8 +1,8 @@
 /* A group's job: its life, and the public calls on it. */
 #include "client/lib/group.h"
 #include "client/lib/interrupt.h"
-#include "core/clock.h"
-#include "core/sized.h"
+#include "core/base/clock.h"
+#include "core/base/sized.h"
 
 struct chipd_group_job {
     chipd_group *group;

@@ -1,6 +1,6 @@
 #include "client/lib/interrupt.h"
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 
 #include <chipd/chipd.h>
 

@@ -1,7 +1,7 @@
 /* A job's life, and the public calls on it. */
 #include "client/lib/job.h"
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 
 #include <sys/eventfd.h>
 

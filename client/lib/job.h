@@ -8,7 +8,7 @@
 
 #include "client/lib/operand.h"
 #include "client/lib/worker.h"
-#include "core/signature.h"
+#include "core/callable/signature.h"
 
 /* In each direction, for a run's tensors together. */
 #define MAX_INLINE_BYTES (256 * KIB)

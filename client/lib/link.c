@@ -1,9 +1,9 @@
 #include "client/lib/link.h"
 
 #include "client/lib/interrupt.h"
-#include "core/clock.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/clock.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 
 #include <errno.h>
 #include <nng/protocol/reqrep0/req.h>

@@ -2,10 +2,10 @@
  * request twice: once it is lost, it stays lost. Any thread. */
 #pragma once
 
-#include "core/error.h"
-#include "core/list.h"
+#include "core/base/error.h"
+#include "core/base/list.h"
 #include "proto/codec.h"
-#include "proto/endpoint.h"
+#include "proto/net/endpoint.h"
 
 #include <nng/nng.h>
 #include <pthread.h>

@@ -1,8 +1,8 @@
 #include "client/lib/macros.h"
 
-#include "core/error.h"
-#include "core/parser.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/tensor/parser.h"
 
 #include <limits.h>
 #include <string.h>

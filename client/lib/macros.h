@@ -3,8 +3,8 @@
  * Pure. */
 #pragma once
 
-#include "core/arena.h"
-#include "core/c_tokens.h"
+#include "core/base/arena.h"
+#include "core/source/c_tokens.h"
 
 #include <chipd/types.h>
 

@@ -1,7 +1,7 @@
 #include "client/lib/operand.h"
 
-#include "core/record.h"
-#include "core/sized.h"
+#include "core/base/sized.h"
+#include "core/tensor/record.h"
 
 /* From here on, several threads beat memcpy. */
 #define MAX_MEMCPY_BYTES (2 * MIB)

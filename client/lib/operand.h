@@ -1,9 +1,9 @@
 /* A caller's tensor that has been checked. Any thread. */
 #pragma once
 
-#include "core/arena.h"
-#include "core/copy.h"
-#include "core/list.h"
+#include "core/base/arena.h"
+#include "core/base/list.h"
+#include "core/tensor/copy.h"
 
 struct chipd_resident {
     chipd_resident_info info;

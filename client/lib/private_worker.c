@@ -1,7 +1,7 @@
 #include "client/lib/private_worker.h"
 
-#include "core/error.h"
-#include "proto/packet.h"
+#include "core/base/error.h"
+#include "proto/channel/packet.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* A worker of our own, for a host where none runs. It exits when we stop it or die. */
 #pragma once
 
-#include "proto/endpoint.h"
+#include "proto/net/endpoint.h"
 
 #include <sys/types.h>
 

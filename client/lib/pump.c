@@ -3,7 +3,7 @@
  */
 #include "client/lib/job.h"
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "proto/layout.h"
 
 #include <string.h>

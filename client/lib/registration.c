@@ -1,8 +1,8 @@
 /* Getting callables to the worker, and remembering which it has. */
 #include "client/lib/interrupt.h"
 #include "client/lib/worker.h"
-#include "core/callable.h"
-#include "core/clock.h"
+#include "core/base/clock.h"
+#include "core/callable/callable.h"
 #include "proto/convert.h"
 
 /* A callable larger than this is offered by its hash before it is sent. */

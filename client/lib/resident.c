@@ -1,7 +1,7 @@
 /* The public calls on resident tensors. Each is a job, so it keeps its place among runs and copies.
  */
 #include "client/lib/job.h"
-#include "core/record.h"
+#include "core/tensor/record.h"
 #include "proto/layout.h"
 
 #include <string.h>

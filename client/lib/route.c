@@ -1,6 +1,6 @@
 /* What plans have in common: adding the caller's tensors to a job, and packing its request. */
 #include "client/lib/job.h"
-#include "core/copy.h"
+#include "core/tensor/copy.h"
 #include "proto/layout.h"
 
 /* Below this, converting here is faster than a second command on the device. */

@@ -1,11 +1,11 @@
 /* The public calls on runs: checking the arguments, choosing their routes, packing the request. */
 #include "client/lib/args.h"
 #include "client/lib/job.h"
-#include "core/callable.h"
-#include "core/clock.h"
-#include "core/default_grid.h"
-#include "core/record.h"
-#include "core/sized.h"
+#include "core/base/clock.h"
+#include "core/base/sized.h"
+#include "core/callable/callable.h"
+#include "core/callable/default_grid.h"
+#include "core/tensor/record.h"
 #include "proto/convert.h"
 #include "proto/layout.h"
 

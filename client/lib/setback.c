@@ -1,7 +1,7 @@
 /* What keeps a job from going straight through: a failure, its deadline, a mark, or the death of an
  * executor that held its large tensors. */
 #include "client/lib/job.h"
-#include "core/clock.h"
+#include "core/base/clock.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Shared buffers: memfds that the executor maps too. */
 #include "client/lib/worker.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Making a kernel's source whole, so that a worker needs none of the caller's files. Any thread. */
 #pragma once
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 
 #include <chipd/chipd.h>
 

@@ -1,6 +1,6 @@
 /* The public calls that ask for a worker's counters. */
 #include "client/lib/worker.h"
-#include "core/text.h"
+#include "core/base/text.h"
 #include "proto/convert.h"
 
 #include <string.h>

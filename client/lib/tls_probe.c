@@ -1,7 +1,7 @@
 #include "client/lib/tls_probe.h"
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 
 #if CHIPD_TLS
 #include <arpa/inet.h>

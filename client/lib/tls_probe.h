@@ -2,8 +2,8 @@
  * nothing else. Any thread. */
 #pragma once
 
-#include "proto/credentials.h"
-#include "proto/endpoint.h"
+#include "proto/net/credentials.h"
+#include "proto/net/endpoint.h"
 
 /* CHIPD_OK if it finds no fault with TLS. `folder` is for messages. */
 chipd_status tls_probe(const struct endpoint *endpoint, const char *folder,

@@ -1,7 +1,7 @@
 /* The public calls that make one tensor out of another. */
 #include "client/lib/operand.h"
-#include "core/record.h"
-#include "core/sized.h"
+#include "core/base/sized.h"
+#include "core/tensor/record.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 #include "client/lib/job.h"
 
 #include "client/lib/interrupt.h"
-#include "core/clock.h"
+#include "core/base/clock.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -6,10 +6,10 @@
 
 #include "client/lib/carrier.h"
 #include "client/lib/private_worker.h"
-#include "core/error.h"
-#include "core/map.h"
-#include "core/ranges.h"
-#include "proto/spin.h"
+#include "core/base/error.h"
+#include "core/base/map.h"
+#include "core/base/ranges.h"
+#include "proto/channel/spin.h"
 
 /* Large tensors in ordinary memory pass through this many chunks of pinned, shared memory. */
 #define WINDOW_CHUNKS 4

@@ -1,8 +1,8 @@
 /* taskctl bench: the worker and a floor take turns at the same work, in one run on one device. */
 #pragma once
 
+#include "bench/workloads.h"
 #include "command.h"
-#include "workloads.h"
 
 #include <chipd/chipd.h>
 

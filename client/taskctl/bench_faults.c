@@ -1,7 +1,7 @@
 /* The measures of how soon a tenant is served again. */
 #include "bench.h"
 #include "connection.h"
-#include "embed.h"
+#include "core/base/embed.h"
 #include "outcome.h"
 #include "source.h"
 

@@ -1,7 +1,7 @@
 /* The measures of task graphs. Their orchestrations are in bench/graphs/. */
 #include "bench.h"
 #include "connection.h"
-#include "embed.h"
+#include "core/base/embed.h"
 #include "outcome.h"
 #include "source.h"
 

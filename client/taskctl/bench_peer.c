@@ -1,7 +1,7 @@
 /* Talking to the programs that do the other side's work: chipd-floor, which needs the driver, and
  * Python. */
 #include "bench.h"
-#include "embed.h"
+#include "core/base/embed.h"
 #include "files.h"
 #include "outcome.h"
 

@@ -1,7 +1,7 @@
 /* The measures of whole processes. */
 #include "bench.h"
 #include "connection.h"
-#include "embed.h"
+#include "core/base/embed.h"
 #include "formats/tensor_file.h"
 #include "outcome.h"
 

@@ -1,7 +1,7 @@
 /* The measures that go through libchipd. bench/floor_works.c does the same work. */
 #include "bench.h"
 #include "connection.h"
-#include "embed.h"
+#include "core/base/embed.h"
 #include "outcome.h"
 #include "source.h"
 

@@ -1,7 +1,7 @@
 #include "bindings.h"
 
 #include "connection.h"
-#include "nearest.h"
+#include "core/base/nearest.h"
 #include "outcome.h"
 
 #include <string.h>

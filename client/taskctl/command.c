@@ -1,7 +1,7 @@
 #include "command.h"
 
 #include "array.h"
-#include "nearest.h"
+#include "core/base/nearest.h"
 #include "outcome.h"
 #include "usage.h"
 

@@ -1,5 +1,5 @@
 /* --help, taskctl manual and taskctl completion. */
-#include "nearest.h"
+#include "core/base/nearest.h"
 #include "outcome.h"
 #include "usage.h"
 

@@ -2,8 +2,8 @@
  * it goes; --json decides which of the two reaches stdout. */
 #pragma once
 
+#include "core/base/printable.h"
 #include "memory.h"
-#include "printable.h"
 
 #include <chipd/chipd.h>
 #include <json-c/json_object.h>

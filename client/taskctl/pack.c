@@ -2,7 +2,7 @@
 #include "array.h"
 #include "claims.h"
 #include "connection.h"
-#include "embed.h"
+#include "core/base/embed.h"
 #include "outcome.h"
 #include "source.h"
 

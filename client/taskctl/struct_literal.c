@@ -1,7 +1,7 @@
 /* A struct as it is typed on a command line: C's initializer, whose outer braces may be left out.
  */
 #include "array.h"
-#include "nearest.h"
+#include "core/base/nearest.h"
 #include "outcome.h"
 
 #include <string.h>

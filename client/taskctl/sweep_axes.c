@@ -1,6 +1,6 @@
 #include "sweep_axes.h"
 
-#include "nearest.h"
+#include "core/base/nearest.h"
 #include "outcome.h"
 
 #include <string.h>

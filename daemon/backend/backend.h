@@ -5,10 +5,10 @@
  * fences belong to one thread at a time. Any thread may make the other calls. */
 #pragma once
 
-#include "core/bind.h"
-#include "core/copy_plan.h"
-#include "core/kernel_traits.h"
-#include "core/launch.h"
+#include "core/callable/bind.h"
+#include "core/callable/kernel_traits.h"
+#include "core/callable/launch.h"
+#include "core/tensor/copy_plan.h"
 #include "daemon/backend/tape.h"
 #include "proto/convert.h"
 

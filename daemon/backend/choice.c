@@ -1,6 +1,6 @@
 /* The backends as one. chipd-null and the tests' daemon each link a choice of their own. */
-#include "core/error.h"
-#include "core/selector.h"
+#include "core/base/error.h"
+#include "core/callable/selector.h"
 #include "daemon/backend/backend.h"
 
 #include <string.h>

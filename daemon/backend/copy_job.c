@@ -1,6 +1,6 @@
 #include "daemon/backend/copy_job.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 /* `addresses` has the bits of the first address and of every stride. */
 static struct copy_side describe_side(chipd_dtype dtype, bool swapped, int64_t addresses) {

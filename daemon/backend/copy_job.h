@@ -1,8 +1,8 @@
 /* From a copy's plan to what the kernels of copy.cl are told. Pure. */
 #pragma once
 
-#include "core/copy_plan.h"
-#include "kernels/copy_job.h"
+#include "core/tensor/copy_plan.h"
+#include "kernels/builtin/copy_job.h"
 
 #define COPY_BLOCK 256
 

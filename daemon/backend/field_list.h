@@ -1,7 +1,7 @@
 /* Collecting the members of a kernel's struct as the fields of a record. Pure. */
 #pragma once
 
-#include "core/record.h"
+#include "core/tensor/record.h"
 
 struct field_list {
     struct arena *arena;

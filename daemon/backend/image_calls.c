@@ -1,7 +1,7 @@
 #include "daemon/backend/image_calls.h"
 
-#include "core/base.h"
-#include "core/c_tokens.h"
+#include "core/base/base.h"
+#include "core/source/c_tokens.h"
 #include "daemon/backend/type_name.h"
 
 #define MAX_HOLDERS 256

@@ -3,7 +3,7 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "daemon/backend/backend.h"
 #include "daemon/backend/type_name.h"
 

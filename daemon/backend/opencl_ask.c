@@ -1,5 +1,5 @@
 /* Asking a driver's compiler a question: a program is built whose kernel writes the answer down. */
-#include "core/text.h"
+#include "core/base/text.h"
 #include "daemon/backend/opencl.h"
 #include "daemon/backend/source_quote.h"
 

@@ -1,17 +1,17 @@
 /* The commands that need code of ours on the device. Where the device's memory is the host's, the
  * host's own code runs in the queue instead, which is faster and needs no compiling. */
-#include "core/copy.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/embed.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/tensor/copy.h"
 #include "daemon/backend/copy_job.h"
 #include "daemon/backend/opencl.h"
-#include "embed.h"
 
 #include <string.h>
 
-EMBED(copy_job_source, "kernels/copy_job.h");
-EMBED(copy_source, "kernels/copy.cl");
-EMBED(locate_source, "kernels/locate.cl");
+EMBED(copy_job_source, "kernels/builtin/copy_job.h");
+EMBED(copy_source, "kernels/builtin/copy.cl");
+EMBED(locate_source, "kernels/builtin/locate.cl");
 
 #define GROUPS_PER_UNIT 64
 

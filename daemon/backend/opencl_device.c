@@ -1,7 +1,7 @@
 /* Opening an OpenCL device, and its commands that move bytes. */
-#include "core/error.h"
-#include "core/pages.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/pages.h"
+#include "core/base/text.h"
 #include "daemon/backend/opencl.h"
 
 #include <dlfcn.h>

@@ -1,8 +1,8 @@
 /* Images and samplers. A tensor is copied into an image before the launch, and back if it is
  * written.
  */
-#include "core/error.h"
-#include "core/parameter.h"
+#include "core/base/error.h"
+#include "core/callable/parameter.h"
 #include "daemon/backend/opencl.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 /* From a callable to a kernel. */
-#include "core/c_tokens.h"
-#include "core/callable.h"
-#include "core/error.h"
-#include "core/spirv.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/callable/callable.h"
+#include "core/source/c_tokens.h"
+#include "core/source/spirv.h"
 #include "daemon/backend/opencl.h"
 
 #include <string.h>

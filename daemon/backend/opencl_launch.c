@@ -1,6 +1,6 @@
 /* Launching a kernel. */
-#include "core/error.h"
-#include "core/signature.h"
+#include "core/base/error.h"
+#include "core/callable/signature.h"
 #include "daemon/backend/opencl.h"
 
 #include <inttypes.h>

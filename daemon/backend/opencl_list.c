@@ -1,6 +1,6 @@
 /* Finding the OpenCL devices of all platforms. */
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 #include "daemon/backend/opencl.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* OpenCL buffers, and the sub-buffers through which kernels see their parts. */
-#include "core/error.h"
-#include "core/map.h"
-#include "core/pages.h"
+#include "core/base/error.h"
+#include "core/base/map.h"
+#include "core/base/pages.h"
 #include "daemon/backend/opencl.h"
 
 #define MAX_VIEWS 1024

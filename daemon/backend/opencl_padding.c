@@ -1,7 +1,7 @@
 /* NVIDIA's compiler cannot describe the parameters of a kernel that has none, and fails the whole
  * file. So there such kernels get one that nobody sees. */
-#include "core/c_tokens.h"
-#include "core/text.h"
+#include "core/base/text.h"
+#include "core/source/c_tokens.h"
 #include "daemon/backend/opencl.h"
 
 #include <string.h>

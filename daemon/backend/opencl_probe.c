@@ -1,19 +1,19 @@
 /* What a typedef or a struct really is. A driver gives only its name, so the source is compiled
  * again, with a kernel after it that writes down sizes, offsets and codes of types. The names of a
  * struct's members are found in the preprocessor's output. */
-#include "core/c_tokens.h"
-#include "core/error.h"
-#include "core/signature.h"
+#include "core/base/embed.h"
+#include "core/base/error.h"
+#include "core/callable/signature.h"
+#include "core/source/c_tokens.h"
 #include "daemon/backend/field_list.h"
 #include "daemon/backend/opencl.h"
 #include "daemon/backend/struct_scan.h"
 #include "daemon/backend/type_name.h"
 #include "daemon/backend/type_reach.h"
-#include "embed.h"
 
 #include <string.h>
 
-EMBED(probe_source, "kernels/probe.cl");
+EMBED(probe_source, "kernels/builtin/probe.cl");
 
 #define SAMPLER_CODE 1
 #define FIRST_STRUCT_CODE 1024

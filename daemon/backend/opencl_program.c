@@ -1,7 +1,7 @@
 /* Making programs from source and from binaries, and reporting the compiler's log. */
-#include "core/error.h"
-#include "core/parser.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/tensor/parser.h"
 #include "daemon/backend/opencl.h"
 
 #include <dlfcn.h>

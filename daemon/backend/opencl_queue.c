@@ -4,8 +4,8 @@
  * only that of a transfer for its own queue alone. So that a slow kernel holds up nobody else, a
  * fence that is made beside a slow one is a small read, and one that was made before gets an echo.
  */
-#include "core/clock.h"
-#include "core/error.h"
+#include "core/base/clock.h"
+#include "core/base/error.h"
 #include "daemon/backend/opencl.h"
 
 #define SLOW_AFTER_NS (100 * NS_PER_US)

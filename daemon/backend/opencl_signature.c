@@ -1,6 +1,6 @@
 /* A kernel's signature, from what the driver says about its parameters. */
-#include "core/error.h"
-#include "core/signature.h"
+#include "core/base/error.h"
+#include "core/callable/signature.h"
 #include "daemon/backend/image_calls.h"
 #include "daemon/backend/opencl.h"
 #include "daemon/backend/type_name.h"

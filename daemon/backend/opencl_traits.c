@@ -3,8 +3,8 @@
  * NVIDIA's binaries are PTX, which shows both. Other drivers' binaries cannot be read, so there the
  * preprocessor answers while it compiles the kernel: text after the source defines an empty kernel
  * for each answer, and the driver lists the names of those. */
-#include "core/cuda_formats.h"
-#include "core/error.h"
+#include "core/base/error.h"
+#include "core/source/cuda_formats.h"
 #include "daemon/backend/opencl.h"
 #include "daemon/backend/ptx_code.h"
 

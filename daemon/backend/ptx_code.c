@@ -1,6 +1,6 @@
 #include "daemon/backend/ptx_code.h"
 
-#include "core/c_tokens.h"
+#include "core/source/c_tokens.h"
 
 #include <ctype.h>
 #include <string.h>

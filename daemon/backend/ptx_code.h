@@ -1,7 +1,7 @@
 /* Reading the code in PTX, which both NVRTC and NVIDIA's OpenCL compiler put out. Pure. */
 #pragma once
 
-#include "core/kernel_traits.h"
+#include "core/callable/kernel_traits.h"
 
 #include <stddef.h>
 

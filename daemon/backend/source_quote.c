@@ -1,6 +1,6 @@
 #include "daemon/backend/source_quote.h"
 
-#include "core/c_tokens.h"
+#include "core/source/c_tokens.h"
 
 #include <string.h>
 

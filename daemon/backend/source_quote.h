@@ -2,7 +2,7 @@
  * call that only preprocesses, so a compiler is given this instead. Pure. */
 #pragma once
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 /* source_quote() adds the source's directives as they are, and between them string literals that a
  * macro makes of the code. Together these form one string. Only the code of the statements that

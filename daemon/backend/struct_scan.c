@@ -1,7 +1,7 @@
 #include "daemon/backend/struct_scan.h"
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 #include "daemon/backend/type_reach.h"
 
 #include <string.h>

@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "core/arena.h"
-#include "core/map.h"
+#include "core/base/arena.h"
+#include "core/base/map.h"
 
 #include <chipd/types.h>
 

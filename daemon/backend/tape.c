@@ -1,6 +1,6 @@
 #include "daemon/backend/tape.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <string.h>
 

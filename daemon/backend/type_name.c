@@ -1,7 +1,7 @@
 #include "daemon/backend/type_name.h"
 
-#include "core/base.h"
-#include "core/c_tokens.h"
+#include "core/base/base.h"
+#include "core/source/c_tokens.h"
 
 #include <string.h>
 

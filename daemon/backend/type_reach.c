@@ -1,6 +1,6 @@
 #include "daemon/backend/type_reach.h"
 
-#include "core/parser.h"
+#include "core/tensor/parser.h"
 
 #include <string.h>
 

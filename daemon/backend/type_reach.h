@@ -2,8 +2,8 @@
  * errs on the side of more. Pure. */
 #pragma once
 
-#include "core/c_tokens.h"
-#include "core/map.h"
+#include "core/base/map.h"
+#include "core/source/c_tokens.h"
 
 /* A set of words. Zeroed, it is empty; map_release() frees it. */
 void words_add_all(struct map *words, const char *text);

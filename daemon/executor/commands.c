@@ -4,7 +4,7 @@
 #include "daemon/executor/memory/prepare.h"
 #include "daemon/executor/requests/requests.h"
 #include "daemon/executor/scheduler/stopping.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 
 #include <poll.h>
 

@@ -7,7 +7,7 @@
 #include "daemon/executor/scheduler/health.h"
 #include "daemon/executor/scheduler/ordering.h"
 #include "daemon/executor/scheduler/stopping.h"
-#include "proto/spin.h"
+#include "proto/channel/spin.h"
 
 #include <malloc.h>
 #include <poll.h>

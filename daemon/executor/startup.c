@@ -1,11 +1,11 @@
 #include "daemon/executor/startup.h"
 
-#include "core/selector.h"
+#include "core/callable/selector.h"
 #include "daemon/executor/base/crash.h"
 #include "daemon/executor/base/events.h"
 #include "daemon/executor/commands.h"
 #include "daemon/executor/sandbox/confine.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* The config file: "key = value" lines, first for all instances and then under each one's [NAME].
  */
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 #include "daemon/settings/table.h"
 
 #include <ini.h>

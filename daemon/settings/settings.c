@@ -1,6 +1,6 @@
 /* Putting the sources of settings on top of each other, and checking the result. */
-#include "core/error.h"
-#include "core/selector.h"
+#include "core/base/error.h"
+#include "core/callable/selector.h"
 #include "daemon/settings/table.h"
 #include "daemon/shared/log.h"
 

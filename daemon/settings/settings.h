@@ -1,9 +1,9 @@
 /* A worker's settings: from the defaults, then a file, the environment and the command line. */
 #pragma once
 
-#include "core/arena.h"
-#include "proto/credentials.h"
-#include "proto/endpoint.h"
+#include "core/base/arena.h"
+#include "proto/net/credentials.h"
+#include "proto/net/endpoint.h"
 
 #define MAX_ENDPOINTS 8
 #define DEFAULT_CONFIG_FILE "/etc/chipd/chipd.conf"

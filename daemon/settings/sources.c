@@ -1,5 +1,5 @@
 /* Settings on the command line and in the environment. */
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/settings/table.h"
 
 #include <ctype.h>

@@ -1,9 +1,9 @@
 #include "daemon/settings/table.h"
 
-#include "core/selector.h"
-#include "core/text.h"
+#include "core/base/nearest.h"
+#include "core/base/text.h"
+#include "core/callable/selector.h"
 #include "daemon/shared/usage_counters.h"
-#include "nearest.h"
 
 #include <fnmatch.h>
 #include <grp.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "control.pb-c.h"
-#include "core/base.h"
-#include "core/ranges.h"
+#include "core/base/base.h"
+#include "core/base/ranges.h"
 
 /* A zeroed one describes a shared buffer with no marks. */
 struct buffer_metadata {

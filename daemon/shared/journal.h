@@ -3,8 +3,8 @@
  * may have done. The supervisor trusts none of it. */
 #pragma once
 
-#include "core/clock.h"
-#include "core/text.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
 #include "daemon/shared/measures.h"
 
 #include <inttypes.h>

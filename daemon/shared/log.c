@@ -1,7 +1,7 @@
 #include "daemon/shared/log.h"
 
-#include "core/clock.h"
-#include "core/text.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
 
 #include <inttypes.h>
 #include <pthread.h>

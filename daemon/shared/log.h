@@ -2,7 +2,7 @@
  * entry with fields. Any thread. */
 #pragma once
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 #include <chipd/types.h>
 

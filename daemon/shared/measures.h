@@ -1,8 +1,8 @@
 /* How runs have fared. One process writes each set, and any may read it. */
 #pragma once
 
-#include "core/base.h"
-#include "core/clock.h"
+#include "core/base/base.h"
+#include "core/base/clock.h"
 
 #include <chipd/types.h>
 

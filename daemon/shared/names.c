@@ -1,6 +1,6 @@
 #include "daemon/shared/names.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "proto/codec.h"
 
 #include <string.h>

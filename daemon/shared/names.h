@@ -2,7 +2,7 @@
  * supervisor each keep such a table. Not thread-safe. */
 #pragma once
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 #include "daemon/shared/buffer_metadata.h"
 
 #include <chipd/types.h>

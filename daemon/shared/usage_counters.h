@@ -2,8 +2,8 @@
  * multiply a quota. Each writes its own slot, which the supervisor clears when it has gone. */
 #pragma once
 
-#include "core/error.h"
-#include "proto/channel.h"
+#include "core/base/error.h"
+#include "proto/channel/channel.h"
 
 #include <inttypes.h>
 

@@ -2,8 +2,8 @@
  * here, with the token of its connection, for a channel of its own and to share buffers. */
 #pragma once
 
-#include "core/list.h"
-#include "proto/endpoint.h"
+#include "core/base/list.h"
+#include "proto/net/endpoint.h"
 
 #include <uv.h>
 

@@ -1,7 +1,7 @@
 #include "daemon/supervisor/bell_guard.h"
 
-#include "core/clock.h"
-#include "core/error.h"
+#include "core/base/clock.h"
+#include "core/base/error.h"
 
 #include <errno.h>
 #include <signal.h>

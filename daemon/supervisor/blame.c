@@ -1,6 +1,6 @@
 #include "daemon/supervisor/blame.h"
 
-#include "core/callable.h"
+#include "core/callable/callable.h"
 
 /* A crash counts as STRIKES_FOR_TRIAL, and a kill as one. */
 #define MAX_STRIKES (3 * STRIKES_FOR_TRIAL)

@@ -1,7 +1,7 @@
 #include "daemon/supervisor/compiles.h"
 
-#include "core/callable.h"
-#include "core/clock.h"
+#include "core/base/clock.h"
+#include "core/callable/callable.h"
 #include "daemon/supervisor/supervisor.h"
 
 #include <stdio.h>

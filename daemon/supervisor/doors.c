@@ -1,5 +1,5 @@
 /* The addresses that the listener listens on, and their certificates. */
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/socket_path.h"

@@ -1,6 +1,6 @@
 #include "daemon/supervisor/environment.h"
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The variables that an executor starts with. The worker's others may hold secrets. */
 #pragma once
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 #include "daemon/settings/settings.h"
 
 /* NULL if memory runs out. */

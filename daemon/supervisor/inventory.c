@@ -1,5 +1,5 @@
 #include "daemon/supervisor/tenant.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 
 struct kept {
     struct buffer_metadata metadata;

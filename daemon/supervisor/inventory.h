@@ -3,7 +3,7 @@
  * this. */
 #pragma once
 
-#include "core/map.h"
+#include "core/base/map.h"
 #include "daemon/shared/names.h"
 
 struct lane;

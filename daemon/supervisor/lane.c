@@ -1,7 +1,7 @@
 #include "daemon/supervisor/lane.h"
 
 #include "daemon/supervisor/supervisor.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 
 #include <inttypes.h>
 

@@ -2,9 +2,9 @@
  * hand them to the next executor. */
 #pragma once
 
-#include "core/error.h"
-#include "core/map.h"
-#include "proto/channel.h"
+#include "core/base/error.h"
+#include "core/base/map.h"
+#include "proto/channel/channel.h"
 
 #include <uv.h>
 

@@ -1,6 +1,6 @@
 #include "daemon/supervisor/listener.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/shared/log.h"
 
 #include <nng/protocol/reqrep0/rep.h>

@@ -4,7 +4,7 @@
  * keeps each connection's requests in order. */
 #pragma once
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "daemon/settings/settings.h"
 #include "daemon/supervisor/peer.h"
 #include "proto/codec.h"

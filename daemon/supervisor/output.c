@@ -1,6 +1,6 @@
 #include "daemon/supervisor/output.h"
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "daemon/shared/log.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "daemon/supervisor/peer.h"
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "daemon/supervisor/tls_hooks.h"
 
 #include <arpa/inet.h>

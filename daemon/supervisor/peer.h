@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/supervisor/subject.h"
-#include "proto/endpoint.h"
+#include "proto/net/endpoint.h"
 
 #include <nng/nng.h>
 #include <sys/types.h>

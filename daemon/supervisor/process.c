@@ -1,12 +1,12 @@
 #include "daemon/supervisor/process.h"
 
-#include "core/clock.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/clock.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/environment.h"
+#include "proto/channel/memfd.h"
 #include "proto/codec.h"
-#include "proto/memfd.h"
 
 #include <fcntl.h>
 #include <string.h>

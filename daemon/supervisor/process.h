@@ -2,12 +2,12 @@
 #pragma once
 
 #include "control.pb-c.h"
-#include "core/list.h"
+#include "core/base/list.h"
 #include "daemon/settings/settings.h"
 #include "daemon/shared/journal.h"
 #include "daemon/supervisor/output.h"
 #include "daemon/supervisor/scratch.h"
-#include "proto/packet.h"
+#include "proto/channel/packet.h"
 
 struct process;
 

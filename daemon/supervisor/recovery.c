@@ -1,5 +1,5 @@
-#include "core/callable.h"
-#include "core/clock.h"
+#include "core/base/clock.h"
+#include "core/callable/callable.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/tenant.h"
 

@@ -2,7 +2,7 @@
  * fail, and keeping the others for the next executor. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/supervisor/blame.h"
 
 struct tenant;

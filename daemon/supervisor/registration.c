@@ -1,10 +1,10 @@
 /* The Register and Unregister requests. */
 #include "daemon/supervisor/connection.h"
 
-#include "core/callable.h"
+#include "core/callable/callable.h"
 #include "daemon/supervisor/compiles.h"
 #include "proto/callable_file.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "daemon/supervisor/registry.h"
 
-#include "core/callable.h"
+#include "core/callable/callable.h"
 #include "daemon/supervisor/tenant.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 
 #include <stdio.h>
 

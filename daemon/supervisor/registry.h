@@ -2,7 +2,7 @@
  * that no connection holds stays for a while, so that the next process finds it compiled. */
 #pragma once
 
-#include "core/map.h"
+#include "core/base/map.h"
 #include "daemon/shared/journal.h"
 #include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/ticket.h"

@@ -1,6 +1,6 @@
 #include "daemon/supervisor/relay.h"
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "daemon/supervisor/bell_guard.h"
 #include "daemon/supervisor/supervisor.h"
 #include "proto/caller.h"

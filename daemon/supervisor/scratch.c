@@ -1,6 +1,6 @@
 #include "daemon/supervisor/scratch.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <dirent.h>
 #include <errno.h>

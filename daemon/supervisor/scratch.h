@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 #include <uv.h>
 

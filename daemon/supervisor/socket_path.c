@@ -1,7 +1,7 @@
 #include "daemon/supervisor/socket_path.h"
 
-#include "core/error.h"
-#include "proto/packet.h"
+#include "core/base/error.h"
+#include "proto/channel/packet.h"
 
 #include <errno.h>
 #include <grp.h>

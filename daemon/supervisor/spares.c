@@ -1,5 +1,5 @@
-#include "core/clock.h"
-#include "core/selector.h"
+#include "core/base/clock.h"
+#include "core/callable/selector.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/supervisor.h"
 

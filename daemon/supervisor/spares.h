@@ -2,8 +2,8 @@
  * code, so what it says of the device and of its confinement can be believed. */
 #pragma once
 
-#include "core/error.h"
-#include "core/list.h"
+#include "core/base/error.h"
+#include "core/base/list.h"
 #include "proto/convert.h"
 
 struct supervisor;

@@ -1,7 +1,7 @@
 #include "daemon/supervisor/subject.h"
 
 #if CHIPD_TLS
-#include "core/text.h"
+#include "core/base/text.h"
 
 #include <mbedtls/oid.h>
 #include <mbedtls/x509.h>

@@ -1,6 +1,6 @@
 #include "daemon/supervisor/supervisor.h"
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/bell_guard.h"
 #include "daemon/supervisor/connection.h"

@@ -1,5 +1,5 @@
 /* A tenant's life, and what clients can do to all of it. */
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/compiles.h"
 #include "daemon/supervisor/supervisor.h"

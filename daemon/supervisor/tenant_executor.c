@@ -1,5 +1,5 @@
 /* A tenant's executor, from when it is handed over to when it has ended. */
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/compiles.h"
 #include "daemon/supervisor/supervisor.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "control.pb-c.h"
-#include "core/list.h"
+#include "core/base/list.h"
 
 #include <chipd/types.h>
 

@@ -1,5 +1,5 @@
 #include "daemon/supervisor/supervisor.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 
 #include <grp.h>
 #include <pwd.h>

@@ -2,7 +2,7 @@
  * tenant. */
 #pragma once
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "daemon/shared/usage_counters.h"
 #include "daemon/supervisor/peer.h"
 

@@ -1,4 +1,4 @@
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "daemon/supervisor/supervisor.h"
 
 #include <string.h>

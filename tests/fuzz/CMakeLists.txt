@@ -8,7 +8,7 @@ if(NOT CHIPD_FUZZ)
 endif()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
-set_source_files_properties(${root}/core/cast.c ${root}/core/copy_host.c TARGET_DIRECTORY core
+set_source_files_properties(${root}/core/tensor/cast.c ${root}/core/tensor/copy_host.c TARGET_DIRECTORY core
                             PROPERTIES COMPILE_OPTIONS "")
 
 # As archives, so that a target takes only what it needs and may bring its own copy of a file.

@@ -1,5 +1,5 @@
 /* A callable file: the input as it is, and as the body of a file whose checksums are right. */
-#include "core/callable.h"
+#include "core/callable/callable.h"
 #include "proto/callable_file.h"
 #include "proto/codec.h"
 #include "tests/fuzz/support/fuzz.h"

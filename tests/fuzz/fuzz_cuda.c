@@ -1,6 +1,6 @@
 /* What is read from CUDA's binaries and sources before a driver or a compiler sees them. */
-#include "core/base.h"
-#include "core/cuda_formats.h"
+#include "core/base/base.h"
+#include "core/source/cuda_formats.h"
 #include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/layout.h"
 #include "daemon/backend/cuda/symbols.h"

@@ -2,7 +2,7 @@
  * the connection has shared buffer 1. Each request must get one reply, within the room kept for it.
  */
 #include "proto/caller.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 #include "tests/fuzz/support/executor.h"
 #include "tests/fuzz/support/fuzz.h"
 

@@ -1,9 +1,9 @@
 /* A packet with descriptors. The first byte says how many, and whether the last is sealed; that one
  * holds the message too. No descriptor may be left open. */
 #include "control.pb-c.h"
+#include "proto/channel/memfd.h"
+#include "proto/channel/packet.h"
 #include "proto/codec.h"
-#include "proto/memfd.h"
-#include "proto/packet.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #include <fcntl.h>

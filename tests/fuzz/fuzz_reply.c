@@ -1,6 +1,6 @@
 /* Replies to libchipd's public calls, one in each field of the input. The first answers the
  * greeting. After that, the number of the next field picks the next call. */
-#include "core/base.h"
+#include "core/base/base.h"
 #include "tests/fuzz/support/scripted_worker.h"
 
 /* Too large to ride in the reply to a run. */

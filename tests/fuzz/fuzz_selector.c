@@ -1,7 +1,7 @@
 /* A device's selector, and a worker's address. Nothing is opened. */
-#include "core/base.h"
-#include "core/selector.h"
-#include "proto/endpoint.h"
+#include "core/base/base.h"
+#include "core/callable/selector.h"
+#include "proto/net/endpoint.h"
 #include "tests/fuzz/support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,7 +1,7 @@
 /* The text of a record, or of a signature and of another that it is declared for. What is read must
  * print as text that reads as the same. */
-#include "core/record.h"
-#include "core/signature.h"
+#include "core/callable/signature.h"
+#include "core/tensor/record.h"
 #include "tests/fuzz/support/fuzz.h"
 
 static void read_record(struct arena *arena, const char *text) {

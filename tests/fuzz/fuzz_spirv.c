@@ -1,5 +1,5 @@
 /* A SPIR-V module, read for its only kernel and for one by name. */
-#include "core/spirv.h"
+#include "core/source/spirv.h"
 #include "tests/fuzz/support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

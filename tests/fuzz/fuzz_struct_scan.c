@@ -1,7 +1,7 @@
 /* What is read from OpenCL C: the structs that a parameter depends on, the calls on an image, and
  * the pieces for the preprocessor. The input is its type, as a driver spells it, and after a zero
  * byte the source. */
-#include "core/base.h"
+#include "core/base/base.h"
 #include "daemon/backend/image_calls.h"
 #include "daemon/backend/source_quote.h"
 #include "daemon/backend/struct_scan.h"

@@ -319,7 +319,7 @@ def make_seeds():
         "struct_scan": STRUCTS,
         "cuda": [
             (ROOT / "kernels/saxpy.cu").read_bytes(),
-            (ROOT / "kernels/move.ptx").read_bytes(),
+            (ROOT / "kernels/builtin/move.ptx").read_bytes(),
             b"namespace ns { template <int N> __global__ void k(A<N> a, ns::B *b, int c = 1) {} }",
             b".version 8.0\n.target sm_90\n.extern .shared .b8 _ZN2ns4tileE[];\n"
             b".func f() { mov.u32 %r, _ZN2ns4tileE; }\n.entry _Z1kPf(.param .u64 p, .param .f32 q)"

@@ -1,7 +1,7 @@
 /* Assertions that show chipd's error, and a seeded source of randomness. */
 #pragma once
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 #include <chipd/chipd.h>
 

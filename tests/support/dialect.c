@@ -1,6 +1,6 @@
 #include "tests/support/dialect.h"
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What the two files of chipd-shuffled's device share. */
 #pragma once
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "daemon/backend/backend.h"
 
 struct command {

@@ -3,8 +3,8 @@
  * runs nothing that has not been flushed, and aborts if memory goes that a command still names.
  * Like CUDA's, it has graphs and reaches pinned memory. $CHIPD_TEST_SHUFFLE is the seed; with an
  * odd one, kernels take no addresses. */
-#include "core/clock.h"
-#include "core/error.h"
+#include "core/base/clock.h"
+#include "core/base/error.h"
 #include "tests/support/shuffled.h"
 
 #include <pthread.h>

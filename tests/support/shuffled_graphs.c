@@ -1,8 +1,8 @@
 /* The graphs of chipd-shuffled's device. A command stands on a tape as a digest of all that it
  * says, and is kept under that for good. */
-#include "core/error.h"
-#include "core/map.h"
-#include "core/signature.h"
+#include "core/base/error.h"
+#include "core/base/map.h"
+#include "core/callable/signature.h"
 #include "tests/support/shuffled.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
-#include "core/cuda_formats.h"
-#include "core/error.h"
-#include "core/record.h"
-#include "core/signature.h"
+#include "core/base/error.h"
+#include "core/callable/signature.h"
+#include "core/source/cuda_formats.h"
+#include "core/tensor/record.h"
 #include "daemon/backend/cuda/symbols.h"
 #include "daemon/backend/ptx_code.h"
 

@@ -1,13 +1,13 @@
 /* The worker's own kernels: OpenCL's for copy-and-cast, and one for the copies and fills of tapes.
  */
+#include "core/base/embed.h"
 #include "daemon/backend/copy_job.h"
 #include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/cuda_backend.h"
-#include "embed.h"
 
 #include <string.h>
 
-EMBED(move_source, "kernels/move.ptx");
+EMBED(move_source, "kernels/builtin/move.ptx");
 
 #define GROUPS_PER_UNIT 64
 #define MOVE_BLOCK 256

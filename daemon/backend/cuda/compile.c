@@ -2,20 +2,20 @@
  * of an empty kernel from probe.cuh, so nothing has to run. */
 #include "daemon/backend/cuda/compile.h"
 
-#include "core/c_tokens.h"
-#include "core/error.h"
-#include "core/record.h"
-#include "core/signature.h"
+#include "core/base/embed.h"
+#include "core/base/error.h"
+#include "core/callable/signature.h"
+#include "core/source/c_tokens.h"
+#include "core/tensor/record.h"
 #include "daemon/backend/cuda/layout.h"
 #include "daemon/backend/cuda/symbols.h"
-#include "embed.h"
 
 #include <string.h>
 
-EMBED(cuda_probe_source, "kernels/probe.cuh");
-EMBED(dialect_source, "kernels/opencl_dialect.cuh");
-EMBED(cuda_copy_job_source, "kernels/copy_job.h");
-EMBED(cuda_copy_source, "kernels/copy.cl");
+EMBED(cuda_probe_source, "kernels/builtin/probe.cuh");
+EMBED(dialect_source, "kernels/builtin/opencl_dialect.cuh");
+EMBED(cuda_copy_job_source, "kernels/builtin/copy_job.h");
+EMBED(cuda_copy_source, "kernels/builtin/copy.cl");
 
 /* The parts of a type's code, as probe.cuh puts them together. */
 #define CODE_DTYPE(code) ((chipd_dtype)((code)&31))

@@ -2,8 +2,8 @@
  * device. All that is made lives in the arena. Any thread. */
 #pragma once
 
-#include "core/arena.h"
-#include "core/text.h"
+#include "core/base/arena.h"
+#include "core/base/text.h"
 
 #include <chipd/chipd.h>
 

@@ -1,8 +1,8 @@
 /* What the files of the CUDA backend share. */
 #pragma once
 
-#include "core/error.h"
-#include "core/list.h"
+#include "core/base/error.h"
+#include "core/base/list.h"
 #include "daemon/backend/backend.h"
 
 #include <cuda.h>

@@ -1,6 +1,6 @@
 /* The compiler knows the parameters' types, and only the text has their names. */
-#include "core/c_tokens.h"
-#include "core/signature.h"
+#include "core/callable/signature.h"
+#include "core/source/c_tokens.h"
 #include "daemon/backend/cuda/compile.h"
 
 #include <string.h>

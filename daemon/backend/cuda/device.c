@@ -1,6 +1,6 @@
 /* Opening a CUDA device, its memory, and its commands that move bytes. */
-#include "core/callable.h"
-#include "core/text.h"
+#include "core/base/text.h"
+#include "core/callable/callable.h"
 #include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/cuda_backend.h"
 

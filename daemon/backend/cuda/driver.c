@@ -1,5 +1,5 @@
 /* Loading NVIDIA's driver, and finding its devices. */
-#include "core/text.h"
+#include "core/base/text.h"
 #include "daemon/backend/cuda/cuda_backend.h"
 
 #include <dlfcn.h>

@@ -1,7 +1,7 @@
 #include "daemon/backend/cuda/dwarf.h"
 
-#include "core/base.h"
-#include "core/map.h"
+#include "core/base/base.h"
+#include "core/base/map.h"
 #include "daemon/backend/ptx_code.h"
 
 #include <ctype.h>

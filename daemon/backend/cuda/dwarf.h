@@ -2,7 +2,7 @@
  * assembler directives there, which the usual libraries for object files do not take. Pure. */
 #pragma once
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* From a callable to a kernel. */
-#include "core/callable.h"
-#include "core/signature.h"
+#include "core/callable/callable.h"
+#include "core/callable/signature.h"
 #include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/cuda_backend.h"
 #include "daemon/backend/cuda/symbols.h"

@@ -1,5 +1,5 @@
 /* Launching a kernel. Its grid counts threads, as OpenCL's does, and the driver wants blocks. */
-#include "core/signature.h"
+#include "core/callable/signature.h"
 #include "daemon/backend/cuda/cuda_backend.h"
 
 #include <inttypes.h>

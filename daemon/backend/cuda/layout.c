@@ -36,7 +36,8 @@ static bool is_struct(const struct dwarf_entry *type) {
     return type->tag == DWARF_STRUCT || type->tag == DWARF_CLASS;
 }
 
-/* Returns the element type that this is, or CHIPD_NO_DTYPE. It agrees with kernels/probe.cuh. */
+/* Returns the element type that this is, or CHIPD_NO_DTYPE. It agrees with
+ * kernels/builtin/probe.cuh. */
 static chipd_dtype dtype_of_type(const struct dwarf_entry *type) {
     static const struct {
         const char *name;

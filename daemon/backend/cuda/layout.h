@@ -1,7 +1,7 @@
 /* The members of the structs that a CUDA kernel takes, from its debug information. Pure. */
 #pragma once
 
-#include "core/record.h"
+#include "core/tensor/record.h"
 #include "daemon/backend/cuda/dwarf.h"
 
 /* layout_of_parameter() returns the struct that the parameter is or points to, as a record in the

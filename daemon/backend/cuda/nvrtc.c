@@ -1,8 +1,8 @@
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/embed.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 #include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/file_stamp.h"
-#include "embed.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -11,7 +11,7 @@
 #include <pthread.h>
 #include <string.h>
 
-EMBED(standard_header, "kernels/cuda_standard.cuh");
+EMBED(standard_header, "kernels/builtin/cuda_standard.cuh");
 
 // clang-format off
 #define EACH_CALL(X) \

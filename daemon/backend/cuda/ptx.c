@@ -1,4 +1,4 @@
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/backend/cuda/symbols.h"
 #include "daemon/backend/ptx_code.h"
 

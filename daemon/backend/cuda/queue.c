@@ -1,6 +1,6 @@
 /* Streams, their fences, and the times of their commands. A plain queue's fence is a number that
  * its stream writes to pinned memory, which is seen 3 us sooner than an event. */
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "daemon/backend/cuda/cuda_backend.h"
 
 /* The driver gives times as floats, which lose precision as they grow. */

@@ -1,8 +1,8 @@
 #include "daemon/backend/cuda/symbols.h"
 
-#include "core/callable.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/callable/callable.h"
 
 #include <ctype.h>
 

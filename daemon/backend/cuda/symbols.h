@@ -1,8 +1,8 @@
 /* What PTX, a cubin or a fatbin says of its kernels, without a driver. Pure. */
 #pragma once
 
-#include "core/arena.h"
-#include "core/kernel_traits.h"
+#include "core/base/arena.h"
+#include "core/callable/kernel_traits.h"
 
 #include <chipd/chipd.h>
 

@@ -1,8 +1,8 @@
 #include "daemon/executor/base/events.h"
 
 #include "daemon/shared/journal.h"
+#include "proto/channel/packet.h"
 #include "proto/codec.h"
-#include "proto/packet.h"
 
 static void deliver(const Chipd__Event *event, int fd) {
     struct packet_fds fds = {.count = fd >= 0 ? 1 : 0, .fd = {fd}};

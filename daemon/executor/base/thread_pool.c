@@ -1,9 +1,9 @@
 #include "daemon/executor/base/thread_pool.h"
 
-#include "core/clock.h"
-#include "core/error.h"
+#include "core/base/clock.h"
+#include "core/base/error.h"
 #include "daemon/executor/base/crash.h"
-#include "proto/channel.h"
+#include "proto/channel/channel.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>

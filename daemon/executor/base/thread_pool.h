@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "core/list.h"
+#include "core/base/list.h"
 
 #include <chipd/types.h>
 

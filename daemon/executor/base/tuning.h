@@ -3,8 +3,8 @@
  * the same way. */
 #pragma once
 
-#include "core/base.h"
-#include "core/clock.h"
+#include "core/base/base.h"
+#include "core/base/clock.h"
 
 /* ---- Admission: how many runs a queue holds. See scheduler/admission.h. ---- */
 

@@ -1,7 +1,7 @@
 #include "daemon/executor/device/pool.h"
 
-#include "core/error.h"
-#include "core/pages.h"
+#include "core/base/error.h"
+#include "core/base/pages.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "daemon/executor/device/profile.h"
 
-#include "core/clock.h"
-#include "core/error.h"
+#include "core/base/clock.h"
+#include "core/base/error.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* From a profile's records to its message: one clock, one order, and the critical path. */
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/executor/device/profile.h"
 #include "proto/codec.h"
 

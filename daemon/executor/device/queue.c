@@ -1,6 +1,6 @@
 #include "daemon/executor/device/queue.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 void queue_pool_init(struct queue_pool *pool, struct device_context *context,
                      struct device *device) {

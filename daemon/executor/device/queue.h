@@ -2,7 +2,7 @@
  * give it back. In between, it belongs to whoever has taken it. */
 #pragma once
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "daemon/backend/backend.h"
 
 #include <pthread.h>

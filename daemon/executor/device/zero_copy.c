@@ -1,7 +1,7 @@
 #include "daemon/executor/device/zero_copy.h"
 
-#include "core/clock.h"
-#include "core/signature.h"
+#include "core/base/clock.h"
+#include "core/callable/signature.h"
 
 static uint64_t mix(uint64_t key, uint64_t word) {
     key = (key ^ word) * UINT64_C(0x9e3779b97f4a7c15);

@@ -4,7 +4,7 @@
  * it, and keeps to it only while it is no slower. This module is pure. */
 #pragma once
 
-#include "core/bind.h"
+#include "core/callable/bind.h"
 #include "daemon/executor/base/tuning.h"
 
 #define ZERO_COPY_PROBES 64

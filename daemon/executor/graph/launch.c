@@ -1,6 +1,6 @@
 /* The task that launches a child. A kernel works on a view where it lies if it can, and else on a
  * stand-in, which the same queue fills before and empties after. */
-#include "core/callable.h"
+#include "core/callable/callable.h"
 #include "daemon/executor/graph/graph.h"
 
 #include <string.h>

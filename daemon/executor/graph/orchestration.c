@@ -1,7 +1,7 @@
 /* The table of calls that an orchestration gets, and the thread that it runs on. */
 #include "daemon/executor/graph/orchestration.h"
 
-#include "core/callable.h"
+#include "core/callable/callable.h"
 #include "daemon/executor/base/crash.h"
 #include "daemon/executor/base/events.h"
 #include "daemon/executor/graph/graph.h"

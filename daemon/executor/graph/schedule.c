@@ -1,8 +1,8 @@
 #include "daemon/executor/graph/schedule.h"
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "daemon/executor/graph/window.h"
-#include "proto/spin.h"
+#include "proto/channel/spin.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "daemon/executor/graph/segment.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #define FULL_VALUE_WORDS (32 * KIB)
 

@@ -3,7 +3,7 @@
  * here depends on how far the device is, so a run that repeats another makes the same tapes. */
 #pragma once
 
-#include "core/region_map.h"
+#include "core/tensor/region_map.h"
 #include "daemon/executor/device/pool.h"
 
 /* The first is short, so that the device starts soon, and each is twice the one before. */

@@ -1,6 +1,6 @@
 #include "daemon/executor/memory/access.h"
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 void access_set_init(struct access_set *set) {
     list_init(&set->readers);

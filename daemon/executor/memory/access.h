@@ -2,7 +2,7 @@
  * conflict if they share a byte that one of them writes. This module is pure. */
 #pragma once
 
-#include "core/list.h"
+#include "core/base/list.h"
 
 #include <stdint.h>
 

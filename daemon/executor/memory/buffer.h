@@ -2,7 +2,7 @@
  * the event loop calls these functions, except where one says otherwise. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/executor/base/thread_pool.h"
 #include "daemon/executor/device/context.h"
 #include "daemon/executor/memory/access.h"

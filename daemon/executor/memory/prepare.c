@@ -1,8 +1,8 @@
 #include "daemon/executor/memory/prepare.h"
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "daemon/executor/base/events.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 
 #define UPLOAD_POLL_NS (100 * NS_PER_US)
 

@@ -2,7 +2,7 @@
  * loop calls these functions. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/executor/base/thread_pool.h"
 #include "daemon/executor/program/kernel_cache.h"
 

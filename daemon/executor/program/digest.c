@@ -1,12 +1,12 @@
 #include "daemon/executor/program/digest.h"
 
-#include "core/selector.h"
-#include "embed.h"
+#include "core/base/embed.h"
+#include "core/callable/selector.h"
 #include "proto/callable_file.h"
 
 #include <string.h>
 
-EMBED(digest_source, "kernels/digest.cl");
+EMBED(digest_source, "kernels/builtin/digest.cl");
 
 #define BLOCK_ITEMS 256
 /* A GPU's compute unit needs this many blocks at once to hide the latency of its memory. */

@@ -1,4 +1,5 @@
-/* The built-in kernel that tells whether memory on the device has changed. See kernels/digest.cl.
+/* The built-in kernel that tells whether memory on the device has changed. See
+ * kernels/builtin/digest.cl.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 #include "daemon/executor/program/disk_cache.h"
 
-#include "core/callable.h"
-#include "core/text.h"
+#include "core/base/text.h"
+#include "core/callable/callable.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 #include "daemon/executor/program/kernel_cache.h"
 
-#include "core/callable.h"
-#include "core/error.h"
-#include "core/selector.h"
-#include "core/signature.h"
+#include "core/base/error.h"
+#include "core/callable/callable.h"
+#include "core/callable/selector.h"
+#include "core/callable/signature.h"
 #include "proto/callable_file.h"
 
 static struct kernel *find_or_add(struct kernel_cache *cache, const uint8_t *hash) {

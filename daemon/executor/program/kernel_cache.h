@@ -2,8 +2,8 @@
  * composites have it as a child. Any thread. */
 #pragma once
 
-#include "core/list.h"
-#include "core/map.h"
+#include "core/base/list.h"
+#include "core/base/map.h"
 #include "daemon/backend/backend.h"
 #include "daemon/executor/program/disk_cache.h"
 #include "daemon/shared/journal.h"

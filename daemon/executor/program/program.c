@@ -1,9 +1,9 @@
 #include "daemon/executor/program/program.h"
 
-#include "core/callable.h"
+#include "core/callable/callable.h"
 #include "daemon/executor/base/crash.h"
 #include "daemon/executor/base/events.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>

@@ -3,7 +3,7 @@
  * program that it has a reference to. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/executor/program/builtins.h"
 #include "daemon/executor/program/graph_cache.h"
 #include "daemon/executor/program/kernel_cache.h"

@@ -1,7 +1,7 @@
 #include "daemon/executor/program/shared_object.h"
 
-#include "core/error.h"
-#include "proto/memfd.h"
+#include "core/base/error.h"
+#include "proto/channel/memfd.h"
 
 #include <dlfcn.h>
 #include <link.h>

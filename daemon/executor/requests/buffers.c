@@ -1,6 +1,6 @@
 /* The requests that create, open and free device buffers, and that name them. A retry may find that
  * the first attempt has had its effect already. */
-#include "core/record.h"
+#include "core/tensor/record.h"
 #include "daemon/executor/base/events.h"
 #include "daemon/executor/memory/prepare.h"
 #include "daemon/executor/requests/handlers.h"

@@ -1,7 +1,7 @@
 /* The request for a kernel as a device binary. Getting that may compile, so a loader thread does
  * it.
  */
-#include "core/callable.h"
+#include "core/callable/callable.h"
 #include "daemon/executor/base/crash.h"
 #include "daemon/executor/requests/handlers.h"
 #include "daemon/executor/scheduler/completion.h"

@@ -1,7 +1,7 @@
 /* The Run request: checking a run, scheduling it, and starting its kernel or its composite. */
 #include "daemon/executor/staging/run.h"
-#include "core/callable.h"
-#include "core/default_grid.h"
+#include "core/callable/callable.h"
+#include "core/callable/default_grid.h"
 #include "daemon/executor/graph/orchestration.h"
 #include "daemon/executor/requests/handlers.h"
 #include "daemon/executor/scheduler/active_queue.h"

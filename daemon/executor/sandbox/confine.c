@@ -1,6 +1,6 @@
 #include "daemon/executor/sandbox/confine.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/settings/settings.h"
 #include "daemon/shared/journal.h"
 

@@ -1,6 +1,6 @@
 /* The files that an executor may reach: the system's programs and libraries, the driver's, its own
  * scratch folder, and what the operator has added. */
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/executor/sandbox/confine.h"
 #include "daemon/settings/settings.h"
 

@@ -1,7 +1,7 @@
 /* The system calls that an executor may make. One filter lists them, and any other fails as if the
  * kernel lacked it, so that libraries fall back. A second refuses some uses of those on the list.
  */
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/executor/sandbox/confine.h"
 
 #include <errno.h>

@@ -10,7 +10,7 @@
  * This module is pure. It reads no clock, and knows no op and no device. */
 #pragma once
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "daemon/executor/base/tuning.h"
 
 /* What admission remembers of one connection. A zeroed one, with its id, is new. */

@@ -1,6 +1,6 @@
 #include "daemon/executor/scheduler/decoded.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  * keeps its latest decoded request, and its ops share that. Only the event loop calls these. */
 #pragma once
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "proto/codec.h"
 
 struct decoded {

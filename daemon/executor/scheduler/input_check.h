@@ -2,7 +2,7 @@
  * input, so the write would otherwise be lost in silence. Only the event loop calls these. */
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 struct op;
 

@@ -1,6 +1,6 @@
 #include "daemon/executor/scheduler/printing.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 #include <fcntl.h>
 #include <stdio.h>

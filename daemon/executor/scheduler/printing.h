@@ -2,7 +2,7 @@
  * may print go one at a time, and the descriptor is a pipe meanwhile. */
 #pragma once
 
-#include "core/arena.h"
+#include "core/base/arena.h"
 
 #include <chipd/types.h>
 

@@ -1,6 +1,6 @@
 #include "daemon/executor/scheduler/profile_store.h"
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The state that the scheduler's modules share. Only the event loop touches it. */
 #pragma once
 
-#include "core/map.h"
+#include "core/base/map.h"
 #include "daemon/executor/device/zero_copy.h"
 #include "daemon/executor/memory/buffer.h"
 #include "daemon/executor/scheduler/admission.h"

@@ -5,7 +5,7 @@
 #include "daemon/executor/scheduler/decoded.h"
 #include "daemon/executor/scheduler/profile_store.h"
 #include "daemon/executor/scheduler/scheduler.h"
-#include "proto/channel.h"
+#include "proto/channel/channel.h"
 
 enum session_state {
     SESSION_ANNOUNCED, /* the supervisor has sent buffers for it, but not yet its channel */

@@ -1,7 +1,7 @@
 /* From a Run message to arguments that have been checked. */
 #include "daemon/executor/staging/run.h"
-#include "core/callable.h"
-#include "core/record.h"
+#include "core/callable/callable.h"
+#include "core/tensor/record.h"
 #include "daemon/executor/scheduler/accesses.h"
 #include "proto/layout.h"
 

@@ -1,7 +1,7 @@
 /* A run whose arguments have been checked. It lives in its op's arena. */
 #pragma once
 
-#include "core/bind.h"
+#include "core/callable/bind.h"
 #include "daemon/executor/program/digest.h"
 #include "daemon/executor/scheduler/op.h"
 #include "daemon/executor/staging/transfer.h"

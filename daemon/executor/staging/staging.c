@@ -1,5 +1,5 @@
 /* Putting a run's tensors where kernels can use them, and bringing the results back. */
-#include "core/callable.h"
+#include "core/callable/callable.h"
 #include "daemon/executor/scheduler/input_check.h"
 #include "daemon/executor/staging/run.h"
 

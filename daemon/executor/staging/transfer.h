@@ -2,7 +2,7 @@
  * layout and type. Any thread, for sides without a buffer. */
 #pragma once
 
-#include "core/copy.h"
+#include "core/tensor/copy.h"
 #include "daemon/executor/scheduler/writes.h"
 
 /* One end of a transfer. Its view counts from VIEW_ORIGIN. */

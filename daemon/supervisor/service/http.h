@@ -1,8 +1,8 @@
 /* /metrics and /healthz, on nng's HTTP server. The loop answers, so a stuck worker does not. */
 #pragma once
 
-#include "core/list.h"
-#include "proto/endpoint.h"
+#include "core/base/list.h"
+#include "proto/net/endpoint.h"
 
 #include <pthread.h>
 #include <uv.h>

@@ -1,4 +1,4 @@
-#include "core/selector.h"
+#include "core/callable/selector.h"
 #include "daemon/supervisor/connection.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "daemon/supervisor/service/locks.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "daemon/supervisor/scratch.h"
 #include "daemon/supervisor/socket_path.h"
 

@@ -1,7 +1,7 @@
 /* The null device, made small, with each command held to the bounds of the memory that it names.
  * With CHIPD_TEST_DISCRETE set, it poses as one with memory of its own. */
 #include "bench/null_backend.h"
-#include "core/signature.h"
+#include "core/callable/signature.h"
 #include "daemon/backend/backend.h"
 #include "tests/fuzz/support/fuzz.h"
 

@@ -5,7 +5,7 @@
 #include "daemon/executor/base/events.h"
 #include "daemon/executor/commands.h"
 #include "daemon/executor/startup.h"
-#include "proto/memfd.h"
+#include "proto/channel/memfd.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #include <fcntl.h>

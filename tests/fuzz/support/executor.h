@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control.pb-c.h"
-#include "proto/packet.h"
+#include "proto/channel/packet.h"
 
 /* As its supervisor. An command with a ticket must succeed. `fds` may be NULL. */
 void executor_command(const Chipd__Command *command, const struct packet_fds *fds);

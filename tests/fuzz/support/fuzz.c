@@ -1,7 +1,7 @@
 #include "tests/fuzz/support/fuzz.h"
 
-#include "core/error.h"
-#include "core/signature.h"
+#include "core/base/error.h"
+#include "core/callable/signature.h"
 #include "proto/convert.h"
 
 #include <ftw.h>

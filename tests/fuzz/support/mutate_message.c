@@ -1,6 +1,6 @@
 /* Mutates protobuf messages field by field, without their schema. Changing bytes alone seldom
  * leaves the lengths of nested messages right. */
-#include "core/base.h"
+#include "core/base/base.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #include <protobuf-c/protobuf-c.h>

@@ -1,0 +1,107 @@
+#include "core/callable/selector.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+#include <string.h>
+#include <strings.h>
+
+#define UUID_LENGTH 36
+
+static const char *const backends[] = {"opencl", "cuda", NULL};
+static const char *const types[] = {"gpu", "cpu", "accelerator", "other", NULL};
+
+struct selector {
+    const char *backend, *type, *uuid;
+    long index; /* -1 if left out */
+};
+
+static const char *one_of(const char *const *words, const char *part, size_t length) {
+    while (*words && (strlen(*words) != length || strncasecmp(*words, part, length) != 0))
+        words++;
+    return *words;
+}
+
+static bool parse_part(struct selector *selector, const char *part, size_t length) {
+    if (selector->index >= 0)
+        return false;
+    if (!selector->backend && !selector->type &&
+        (selector->backend = one_of(backends, part, length)))
+        return true;
+    if (!selector->type && (selector->type = one_of(types, part, length)))
+        return true;
+    selector->index = strtol(part, NULL, 10);
+    return length <= 6 && strspn(part, "0123456789") == length;
+}
+
+static chipd_status parse(const char *text, struct selector *selector) {
+    *selector = (struct selector){.index = -1};
+    if (!text)
+        return CHIPD_OK;
+    const char *backend = one_of(backends, text, strcspn(text, ":"));
+    const char *uuid = backend && strchr(text, ':') ? strchr(text, ':') + 1 : text;
+    /* NVIDIA's tools print a UUID with this prefix. */
+    uuid += strncasecmp(uuid, "GPU-", 4) == 0 ? 4 : 0;
+    if (strlen(uuid) == UUID_LENGTH && strspn(uuid, "0123456789abcdefABCDEF-") == UUID_LENGTH) {
+        selector->backend = backend;
+        selector->uuid = uuid;
+        return CHIPD_OK;
+    }
+    for (const char *part = text; *part;) {
+        size_t length = strcspn(part, ":");
+        if (length && !parse_part(selector, part, length))
+            return FAIL(CHIPD_ERR_ARGUMENT,
+                        "'%s' is not a device selector such as gpu, cuda:1, opencl:cpu:0 or a UUID",
+                        text);
+        part += length + (part[length] == ':');
+    }
+    return CHIPD_OK;
+}
+
+static bool same_kind(const struct selector *wanted, const chipd_device_info *device) {
+    struct selector own;
+    return parse(device->selector, &own) == CHIPD_OK &&
+           (!wanted->backend || wanted->backend == own.backend) &&
+           (!wanted->type || wanted->type == own.type);
+}
+
+chipd_status selector_check(const char *selector) {
+    struct selector parsed;
+    return parse(selector, &parsed);
+}
+
+const char *selector_backend(const char *selector) {
+    struct selector parsed;
+    return parse(selector, &parsed) ? NULL : parsed.backend;
+}
+
+chipd_status selector_allows(const char *selector, const chipd_device_info *const *devices,
+                             size_t candidate, bool *allowed) {
+    struct selector wanted;
+    TRY(parse(selector, &wanted));
+    /* One GPU is the first of both backends. */
+    struct selector counted = wanted;
+    counted.backend = selector_backend(devices[candidate]->selector);
+    long before = 0;
+    for (size_t i = 0; i < candidate; i++)
+        before += same_kind(&counted, devices[i]);
+    *allowed = same_kind(&wanted, devices[candidate]) &&
+               (wanted.uuid ? strcasecmp(wanted.uuid, devices[candidate]->uuid) == 0
+                            : wanted.index < 0 || wanted.index == before);
+    return CHIPD_OK;
+}
+
+chipd_status selector_choose(const char *selector, const chipd_device_info *const *devices,
+                             size_t count, size_t *chosen) {
+    struct text known = TEXT_ON_STACK(2048);
+    for (*chosen = 0; *chosen < count; ++*chosen) {
+        bool allowed = false;
+        TRY(selector_allows(selector, devices, *chosen, &allowed));
+        if (allowed)
+            return CHIPD_OK;
+        text_add(&known, "%s%s (%s)", *chosen ? ", " : "", devices[*chosen]->selector,
+                 devices[*chosen]->name);
+    }
+    return FAIL(CHIPD_ERR_NO_DEVICE, "no device matches '%s'; this host has %s",
+                selector ? selector : "", count ? known.buffer : "none");
+}
