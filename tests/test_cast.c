@@ -21,13 +21,27 @@ static long double value_of(chipd_dtype dtype, const uint8_t *bytes) {
     return type->kind == DTYPE_BOOL ? word != 0 : word;
 }
 
+/* If the value is no double, this takes the neighbour whose last bit is set. Rounding that to a
+ * narrower type gives what rounding the value itself would. */
+static double rounded_to_odd(long double value) {
+    double nearest = (double)value;
+    uint64_t bits;
+    memcpy(&bits, &nearest, sizeof bits);
+    if (isnan(value) || nearest == value || bits % 2)
+        return nearest;
+    return nextafter(nearest, value > nearest ? INFINITY : -INFINITY);
+}
+
 /* Floats go by the rule for scalars, which shares no code with casts and refuses what overflows. */
 static long double expected_of(chipd_dtype to, chipd_dtype from, const uint8_t *bytes) {
     const struct dtype *type = dtype_of(to);
     long double value = value_of(from, bytes);
     uint8_t result[8];
+    if (to == CHIPD_F64)
+        return (double)value;
     if (type->kind == DTYPE_FLOAT) {
-        if (chipd_scalar_convert(to, result, from, bytes) == CHIPD_OK)
+        double wide = rounded_to_odd(value);
+        if (chipd_scalar_convert(to, result, CHIPD_F64, &wide) == CHIPD_OK)
             return value_of(to, result);
         return to == CHIPD_F8E4M3 ? NAN : copysignl(INFINITY, value);
     }

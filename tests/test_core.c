@@ -22,8 +22,10 @@ TEST(floats_narrow_as_the_processor_narrows_them) {
         if (!status)
             assert_memory_equal(&got, &expected, sizeof got);
         int64_t whole = (int64_t)random_next() >> random_below(64);
-        ok(chipd_scalar_convert(CHIPD_F32, &got, CHIPD_I64, &whole));
-        assert_true(got == (float)whole);
+        bool is_exact = (long double)(float)whole == (long double)whole;
+        status = chipd_scalar_convert(CHIPD_F32, &got, CHIPD_I64, &whole);
+        assert_int_equal(status, is_exact ? CHIPD_OK : CHIPD_ERR_ARGUMENT);
+        assert_true(status || got == (float)whole);
     }
 }
 

@@ -9,7 +9,9 @@ chipd_status profile_create(uint32_t level, struct profile **out) {
     *out = malloc(sizeof **out);
     if (!*out)
         return FAIL_NO_MEMORY();
-    **out = (struct profile){level, clock_now(), .device_to_host = INT64_MIN,
+    **out = (struct profile){.level = level,
+                             .began = clock_now(),
+                             .device_to_host = INT64_MIN,
                              .first_start = UINT64_MAX};
     return CHIPD_OK;
 }
@@ -38,7 +40,8 @@ static bool add(bool *is_cut, struct records *records, const void *record, size_
         }
         *records = (struct records){larger, records->count, capacity};
     }
-    memcpy((char *)records->all + size * records->count++, record, size);
+    memcpy((char *)records->all + size * records->count, record, size);
+    records->count++;
     return true;
 }
 
@@ -94,6 +97,7 @@ void profile_collect(struct profile *profile, unsigned track, uint64_t task) {
         if (!profile->spans_are_cut && (span->task != NO_TASK || profile->level >= 2))
             add(&profile->spans_are_cut, &profile->spans, span, sizeof *span, MAX_SPANS);
     }
+    /* The collected spans are dropped once they are most of the list. */
     if (2 * log->collected > log->waiting.count) {
         log->waiting.count -= log->collected;
         memmove(waiting, waiting + log->collected, log->waiting.count * sizeof *waiting);
@@ -101,13 +105,15 @@ void profile_collect(struct profile *profile, unsigned track, uint64_t task) {
     }
     if (task != NO_TASK)
         return;
+    /* The queue goes to another run next, so it must keep no times of this one. */
     for (; log->noted < log->queue->own->timed_commands; log->noted++)
         log->queue->ops->times_take(log->queue->own);
 }
 
 void profile_add_edge(struct profile *profile, uint64_t from, uint64_t to) {
     /* Tasks that launch nothing have no span, so the spans alone would not bound the numbers. */
-    profile->edges_are_cut |= to >= MAX_EDGES;
+    if (to >= MAX_EDGES)
+        profile->edges_are_cut = true;
     if (!profile->edges_are_cut)
         add(&profile->edges_are_cut, &profile->edges,
             &(struct edge_record){(uint32_t)from, (uint32_t)to}, sizeof(struct edge_record),
@@ -119,7 +125,10 @@ enum span_name profile_switch_phase(struct profile *profile, enum span_name phas
     if (phase == ending)
         return ending;
     uint64_t now = clock_now();
-    struct span_record span = {NO_TASK, profile->phase_since, profile->phase_since, now,
+    struct span_record span = {.task = NO_TASK,
+                               .dispatched = profile->phase_since,
+                               .start = profile->phase_since,
+                               .end = now,
                                .name = (uint16_t)ending};
     if (span_kind_of(ending) == CHIPD_SPAN_PHASE && !profile->spans_are_cut)
         add(&profile->spans_are_cut, &profile->spans, &span, sizeof span, MAX_SPANS);

@@ -1,6 +1,6 @@
-/* From a profile's records to its message: one clock, one order, and the critical path. */
+#include "daemon/executor/device/profile_pack.h"
+
 #include "core/base/error.h"
-#include "daemon/executor/device/profile.h"
 #include "proto/codec.h"
 
 static int by_start(const void *first, const void *second) {
@@ -21,7 +21,9 @@ static uint64_t since_beginning(const struct profile *profile, uint64_t host_tim
     return host_time > profile->began ? host_time - profile->began : 0;
 }
 
-static void tidy(struct profile *profile) {
+/* This moves all times to the host's clock, counts them from the run's start, and sorts the spans.
+ */
+static void tidy_spans(struct profile *profile) {
     struct span_record *spans = profile->spans.all;
     for (size_t i = 0; i < profile->spans.count; i++) {
         struct span_record *span = &spans[i];
@@ -34,6 +36,10 @@ static void tidy(struct profile *profile) {
     }
     if (spans)
         qsort(spans, profile->spans.count, sizeof *spans, by_start);
+}
+
+/* This sorts the edges, and drops those that occur twice. */
+static void tidy_edges(struct profile *profile) {
     struct edge_record *edges = profile->edges.all;
     if (!edges)
         return;
@@ -45,41 +51,65 @@ static void tidy(struct profile *profile) {
     profile->edges.count = kept;
 }
 
-/* The longest way to a task's end. */
-struct way {
+/* The longest path along the edges to one task's end. */
+struct path {
     uint64_t ns;
-    uint32_t before; /* the task before it, plus 1; or 0 */
+    uint64_t previous; /* the task before it on that path, or NO_TASK */
 };
+
+static size_t count_tasks(const struct profile *profile) {
+    const struct span_record *spans = profile->spans.all;
+    size_t tasks = 0;
+    for (size_t i = 0; i < profile->spans.count; i++)
+        if (spans[i].task < MAX_EDGES)
+            tasks = max_u64(tasks, spans[i].task + 1);
+    return tasks;
+}
+
+/* This fills in the path of each task, and returns the task whose path is the longest. An edge
+ * always comes from an earlier task, and the edges are sorted by the task that they go to. */
+static size_t measure_paths(const struct profile *profile, struct path *paths, size_t tasks) {
+    const struct span_record *spans = profile->spans.all;
+    const struct edge_record *edges = profile->edges.all;
+    for (size_t i = 0; i < profile->spans.count; i++)
+        if (spans[i].task < tasks)
+            paths[spans[i].task].ns += spans[i].end - spans[i].start;
+    size_t next_edge = 0, longest = 0;
+    for (size_t task = 0; task < tasks; task++) {
+        struct path *path = &paths[task];
+        path->previous = NO_TASK;
+        for (; next_edge < profile->edges.count && edges[next_edge].to == task; next_edge++) {
+            uint32_t from = edges[next_edge].from;
+            if (path->previous == NO_TASK || paths[from].ns > paths[path->previous].ns)
+                path->previous = from;
+        }
+        if (path->previous != NO_TASK)
+            path->ns += paths[path->previous].ns;
+        if (path->ns >= paths[longest].ns)
+            longest = task;
+    }
+    return longest;
+}
 
 static chipd_status find_critical_path(const struct profile *profile, struct arena *arena,
                                        Chipd__Profile *message) {
-    const struct span_record *spans = profile->spans.all;
-    const struct edge_record *edge = profile->edges.all;
-    size_t tasks = 0, edges_left = profile->edges.count, last = 0;
-    for (size_t i = 0; i < profile->spans.count; i++)
-        tasks = spans[i].task < MAX_EDGES ? max_u64(tasks, spans[i].task + 1) : tasks;
-    struct way *ways = arena_array(arena, tasks, sizeof *ways);
-    uint64_t *path = arena_array(arena, tasks, sizeof *path);
-    if (!ways || !path)
+    size_t tasks = count_tasks(profile);
+    if (!tasks)
+        return CHIPD_OK;
+    struct path *paths = arena_array(arena, tasks, sizeof *paths);
+    uint64_t *steps = arena_array(arena, tasks, sizeof *steps);
+    if (!paths || !steps)
         return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < profile->spans.count; i++)
-        if (spans[i].task < tasks)
-            ways[spans[i].task].ns += spans[i].end - spans[i].start;
-    for (size_t task = 0; task < tasks; task++) {
-        struct way *way = &ways[task];
-        for (; edges_left && edge->to == task; edge++, edges_left--)
-            if (!way->before || ways[edge->from].ns > ways[way->before - 1].ns)
-                way->before = edge->from + 1;
-        way->ns += way->before ? ways[way->before - 1].ns : 0;
-        last = way->ns >= ways[last].ns ? task : last;
-    }
-    message->critical_ns = tasks ? ways[last].ns : 0;
-    message->critical_path = path + tasks;
-    for (size_t at = tasks ? last + 1 : 0; at; at = ways[at - 1].before, message->n_critical_path++)
-        *--message->critical_path = at - 1;
+    size_t last = measure_paths(profile, paths, tasks), first_step = tasks;
+    for (uint64_t task = last; task != NO_TASK; task = paths[task].previous)
+        steps[--first_step] = task;
+    message->critical_ns = paths[last].ns;
+    message->critical_path = steps + first_step;
+    message->n_critical_path = tasks - first_step;
     return CHIPD_OK;
 }
 
+/* This gives a repeated field `count` zeros, and is false if memory has run out. */
 #define ADD_COLUMN(message, field, count) \
     ((message)->n_##field = (count),      \
      (message)->field = arena_array(arena, count, sizeof *(message)->field))
@@ -116,7 +146,8 @@ static chipd_status add_columns(const struct profile *profile, struct arena *are
 chipd_status profile_pack(struct profile *profile) {
     CLEANUP(arena_release) struct arena scratch = {0};
     Chipd__Profile message = CHIPD__PROFILE__INIT;
-    tidy(profile);
+    tidy_spans(profile);
+    tidy_edges(profile);
     TRY(find_critical_path(profile, &scratch, &message));
     TRY(add_columns(profile, &scratch, &message));
     message.level = profile->level;
@@ -131,6 +162,7 @@ chipd_status profile_pack(struct profile *profile) {
     chipd__profile__pack(&message, profile->packed);
     free(profile->spans.all);
     free(profile->edges.all);
-    profile->spans = profile->edges = (struct records){NULL};
+    profile->spans = (struct records){NULL};
+    profile->edges = (struct records){NULL};
     return CHIPD_OK;
 }

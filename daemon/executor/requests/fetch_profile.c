@@ -1,5 +1,6 @@
 /* The request for a part of a run's profile. Packing a large profile takes a while, so a loader
  * thread does it. The profile is out of its store meanwhile. */
+#include "daemon/executor/device/profile_pack.h"
 #include "daemon/executor/requests/handlers.h"
 #include "daemon/executor/scheduler/completion.h"
 
