@@ -34,6 +34,14 @@ target_link_libraries(sample_cases PRIVATE support libchipd)
 
 include(left_out.cmake)
 
+# Sets `variable` to the NAME of each file test_NAME.EXTENSION in the folder.
+function(find_test_names variable folder extension)
+  file(GLOB names CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/${folder}
+       ${folder}/test_*.${extension})
+  list(TRANSFORM names REPLACE "^test_(.+)[.]${extension}$" "\\1")
+  set(${variable} ${names} PARENT_SCOPE)
+endfunction()
+
 # Adds the test NAME.SETTING. It counts as skipped if any case that it should run is skipped.
 function(add_test_in name setting)
   cmake_parse_arguments(PARSE_ARGV 2 test "" "" "COMMAND;ENVIRONMENT")
@@ -49,12 +57,16 @@ function(add_test_in name setting)
                                                      SKIP_RETURN_CODE 77)
 endfunction()
 
-# Builds test_NAME.c, and runs it once in each of the given settings. These take turns, and share
-# what PoCL has compiled. PoCL crashes if two processes compile one source into one cache at once,
-# so a program that has several executors work at once needs OWN_CACHES.
+# Builds FOLDER/test_NAME.c, and runs it once in each of the given settings. FOLDER is integration
+# unless it is given. The settings take turns, and share what PoCL has compiled. PoCL crashes if two
+# processes compile one source into one cache at once, so a program that has several executors work
+# at once needs OWN_CACHES.
 function(add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 test OWN_CACHES "" "LINKS;SETTINGS")
-  add_executable(test_${name} test_${name}.c)
+  cmake_parse_arguments(PARSE_ARGV 1 test OWN_CACHES FOLDER "LINKS;SETTINGS")
+  if(NOT test_FOLDER)
+    set(test_FOLDER integration)
+  endif()
+  add_executable(test_${name} ${test_FOLDER}/test_${name}.c)
   target_link_libraries(test_${name} PRIVATE support ${test_LINKS})
   if(NOT mbedtls_libraries)
     list(FILTER test_SETTINGS EXCLUDE REGEX tls)
@@ -88,14 +100,6 @@ set(gpus cuda opencl-gpu)
 set(everywhere channel nng channel-discrete tls-discrete)
 # For those that move so much data that encrypting it would take most of their time.
 set(locally channel channel-discrete nng-discrete)
-add_tests(core LINKS core SETTINGS alone)
-add_tests(channel LINKS proto SETTINGS alone)
-add_tests(callables LINKS libchipd SETTINGS alone)
-add_tests(cast LINKS core SETTINGS alone)
-add_tests(overlap LINKS core SETTINGS alone)
-add_tests(regions LINKS core SETTINGS alone)
-add_tests(copy LINKS libchipd m SETTINGS alone)
-add_tests(records LINKS libchipd SETTINGS alone)
 add_tests(routes LINKS libchipd SETTINGS ${locally} shuffled-discrete ${gpus})
 add_tests(residents LINKS libchipd SETTINGS ${everywhere} shuffled-discrete ${gpus})
 add_tests(inputs LINKS libchipd SETTINGS ${everywhere} shuffled-discrete ${gpus})
@@ -108,9 +112,6 @@ add_tests(composites LINKS libchipd SETTINGS ${everywhere} ${gpus})
 add_tests(graphs LINKS libchipd SETTINGS channel tls-discrete shuffled shuffled-discrete ${gpus})
 add_tests(queues LINKS libchipd SETTINGS ${everywhere} shuffled shuffled-discrete ${gpus})
 add_tests(replay LINKS libchipd SETTINGS shuffled shuffled-discrete cuda)
-add_tests(zero_copy LINKS executor SETTINGS alone)
-add_tests(admission LINKS executor SETTINGS alone)
-add_tests(conflicts LINKS executor SETTINGS alone)
 add_tests(pressure LINKS libchipd SETTINGS channel)
 add_tests(profiles LINKS libchipd SETTINGS channel tls-discrete shuffled ${gpus})
 add_tests(jobs LINKS libchipd Threads::Threads SETTINGS ${locally} shuffled ${gpus})
@@ -121,21 +122,16 @@ add_tests(marks LINKS libchipd SETTINGS channel channel-discrete nng tls ${gpus}
 add_tests(stops LINKS libchipd SETTINGS channel tls ${gpus})
 add_tests(tenants OWN_CACHES LINKS libchipd Threads::Threads SETTINGS channel-discrete tls ${gpus})
 add_tests(confinement LINKS libchipd ${CMAKE_DL_LIBS} SETTINGS channel ${gpus})
-if(CHIPD_CUDA)
-  add_tests(cuda_compiler LINKS backend SETTINGS alone)
-  embeds(test_cuda_compiler.c kernels/builtin/digest.cl)
-endif()
-add_tests(blame LINKS core SETTINGS alone)
-target_sources(test_blame PRIVATE ${PROJECT_SOURCE_DIR}/daemon/supervisor/blame.c)
 add_tests(chaos OWN_CACHES LINKS libchipd SETTINGS channel)
 target_sources(test_chaos PRIVATE support/chaos_client.c)
 add_tests(protocol LINKS proto libchipd nng SETTINGS channel channel-discrete)
 add_tests(daemon LINKS libchipd SETTINGS channel)
-add_tests(taskctl LINKS libchipd PkgConfig::json SETTINGS channel nng tls)
+add_tests(taskctl FOLDER cli LINKS libchipd PkgConfig::json SETTINGS channel nng tls)
 # The sanitizer has a malloc of its own.
 if(NOT CHIPD_SANITIZE AND NOT CHIPD_TSAN)
   add_library(allocation_shim SHARED support/allocation_shim.c)
   add_tests(allocations LINKS allocation_shim libchipd SETTINGS channel nng)
 endif()
+include(unit_tests.cmake)
 include(python_tests.cmake)
 add_subdirectory(fuzz)

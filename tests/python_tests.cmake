@@ -12,17 +12,9 @@ set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(run_cases -B ${here}/support/run_cases.py)
 set(build CHIPD_BUILD=${PROJECT_BINARY_DIR})
 
-# Sets `variable` to the NAME of each file test_NAME.py in the folder.
-function(python_test_names variable folder)
-  file(GLOB names CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/test_*.py)
-  list(TRANSFORM names REPLACE "^test_(.+)[.]py$" "\\1")
-  set(${variable} ${names} PARENT_SCOPE)
-endfunction()
-
 set(on_both_backends examples programs released)
 set(on_opencl binaries compiler files kernels lifecycle samples submit users)
-python_test_names(names ${here})
-list(REMOVE_ITEM names manual)
+find_test_names(names cli py)
 foreach(name ${names})
   if(name MATCHES ^cuda)
     set(settings cuda)
@@ -35,7 +27,7 @@ foreach(name ${names})
   endif()
   foreach(setting ${settings})
     add_test_in(${name} ${setting} ENVIRONMENT ${build}
-                COMMAND ${TEST_PYTHON} ${run_cases} unittest ${here}/test_${name}.py)
+                COMMAND ${TEST_PYTHON} ${run_cases} unittest ${here}/cli/test_${name}.py)
   endforeach()
 endforeach()
 
@@ -50,7 +42,7 @@ add_test_in(package python COMMAND ${pytest} ${here}/python ENVIRONMENT ${packag
 add_test_in(manual python ENVIRONMENT ${package}
             COMMAND ${PACKAGE_TEST_PYTHON} ${run_cases} unittest ${here}/test_manual.py)
 # On a GPU, the package's files run side by side.
-python_test_names(names ${here}/python)
+find_test_names(names python py)
 foreach(name ${names})
   set(command ${pytest} ${here}/python/test_${name}.py)
   add_test_in(package_${name} opencl-gpu COMMAND ${command} ENVIRONMENT ${package})

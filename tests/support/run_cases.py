@@ -34,7 +34,8 @@ def cases_of(suite):
 
 def run_unittest(path):
     """Returns whether all that ran passed, and the cases that were skipped."""
-    sys.path[0] = str(path.parent)
+    # The folder of the test, and the one that holds the package `support`.
+    sys.path[:1] = [str(path.parent), str(Path(__file__).resolve().parents[1])]
     found = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(path.stem))
     chosen = [case for case in cases_of(found) if not is_left_out(*case.id().split(".")[-2:])]
     result = unittest.TextTestRunner(verbosity=2).run(unittest.TestSuite(chosen))
