@@ -51,8 +51,8 @@ add_fuzzer(source LINKS client WRAPS realpath file_read_whole)
 add_fuzzer(struct_scan LINKS backend)
 set(readers binary declarations dwarf layout ptx symbols)
 list(TRANSFORM readers REPLACE ".+" "${root}/daemon/backend/cuda/\\0.c")
-add_fuzzer(cuda SOURCES ${readers} ${root}/daemon/backend/field_list.c
-           ${root}/daemon/backend/ptx_code.c)
+add_fuzzer(cuda SOURCES ${readers} ${root}/daemon/backend/analysis/field_list.c
+           ${root}/daemon/backend/analysis/ptx_code.c)
 add_fuzzer(selector)
 add_fuzzer(config LINKS settings)
 add_fuzzer(tensor_file LINKS as_command)

@@ -2,11 +2,11 @@
  * the pieces for the preprocessor. The input is its type, as a driver spells it, and after a zero
  * byte the source. */
 #include "core/base/base.h"
-#include "daemon/backend/image_calls.h"
-#include "daemon/backend/source_quote.h"
-#include "daemon/backend/struct_scan.h"
-#include "daemon/backend/type_name.h"
-#include "daemon/backend/type_reach.h"
+#include "daemon/backend/analysis/image_calls.h"
+#include "daemon/backend/analysis/source_quote.h"
+#include "daemon/backend/analysis/struct_scan.h"
+#include "daemon/backend/analysis/type_name.h"
+#include "daemon/backend/analysis/type_reach.h"
 #include "tests/fuzz/support/fuzz.h"
 
 static void check_scan(const struct struct_scan *scan) {

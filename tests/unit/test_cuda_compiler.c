@@ -1,9 +1,9 @@
 /* What the CUDA backend makes of sources and binaries. It takes NVRTC, and no device. */
 #include "core/callable/signature.h"
+#include "daemon/backend/analysis/ptx_code.h"
 #include "daemon/backend/cuda/compile.h"
+#include "daemon/backend/cuda/file_stamp.h"
 #include "daemon/backend/cuda/symbols.h"
-#include "daemon/backend/file_stamp.h"
-#include "daemon/backend/ptx_code.h"
 #include "tests/support/check.h"
 
 #include <stdio.h>

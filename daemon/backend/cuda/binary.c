@@ -2,8 +2,8 @@
 #include "core/callable/signature.h"
 #include "core/source/cuda_formats.h"
 #include "core/tensor/record.h"
+#include "daemon/backend/analysis/ptx_code.h"
 #include "daemon/backend/cuda/symbols.h"
-#include "daemon/backend/ptx_code.h"
 
 #include <elf.h>
 #include <string.h>

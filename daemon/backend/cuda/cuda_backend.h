@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 #include "core/base/list.h"
 #include "daemon/backend/backend.h"
+#include "daemon/backend/cuda/kernel.h"
 
 #include <cuda.h>
 #include <pthread.h>
@@ -84,17 +85,6 @@ struct cuda_queue {
     struct cuda_timer *timer; /* of the command that is being queued */
 };
 
-struct cuda_kernel {
-    struct device_kernel base;
-    CUmodule module;
-    CUfunction function;
-    const size_t *parameter_bytes, *parameter_offsets;
-    size_t parameter_count; /* without the one for dynamic shared memory, which comes last */
-    int own_shared_bytes;
-    const void *image; /* to export: the kernel's symbol, a zero byte, and the module */
-    size_t image_size;
-};
-
 /* driver.c. The first sets the message. Running out of memory overrides `status`. */
 chipd_status cuda_failure(chipd_status status, CUresult code, const char *doing);
 #define CUDA_TRY(status, doing, call)                      \
@@ -136,14 +126,6 @@ chipd_status cuda_command_end(struct cuda_queue *queue, CUresult code, struct fe
                          ? CUDA_ERROR_OUT_OF_MEMORY                                 \
                          : (call),                                                  \
                      done, doing)
-
-/* kernel.c */
-chipd_status cuda_module_load(const void *image, CUmodule *out);
-chipd_status cuda_kernel_build(struct device *base, const chipd_callable *callable,
-                               struct arena *arena, struct device_kernel **out);
-chipd_status cuda_kernel_export(struct device *base, struct device_kernel *compiled,
-                                struct arena *arena, const void **bytes, size_t *size);
-void cuda_kernel_destroy(struct device *base, struct device_kernel *compiled);
 
 /* launch.c */
 #define MAX_PARAMETER_BYTES 32764

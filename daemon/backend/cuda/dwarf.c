@@ -2,7 +2,7 @@
 
 #include "core/base/base.h"
 #include "core/base/map.h"
-#include "daemon/backend/ptx_code.h"
+#include "daemon/backend/analysis/ptx_code.h"
 
 #include <ctype.h>
 #include <string.h>

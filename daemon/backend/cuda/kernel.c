@@ -1,10 +1,10 @@
 /* From a callable to a kernel. */
 #include "core/callable/callable.h"
 #include "core/callable/signature.h"
+#include "daemon/backend/analysis/ptx_code.h"
 #include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/cuda_backend.h"
 #include "daemon/backend/cuda/symbols.h"
-#include "daemon/backend/ptx_code.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "daemon/backend/cuda/layout.h"
 
-#include "daemon/backend/field_list.h"
+#include "daemon/backend/analysis/field_list.h"
 
 #include <string.h>
 

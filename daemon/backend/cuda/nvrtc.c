@@ -2,7 +2,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "daemon/backend/cuda/compile.h"
-#include "daemon/backend/file_stamp.h"
+#include "daemon/backend/cuda/file_stamp.h"
 
 #include <dlfcn.h>
 #include <libgen.h>

@@ -1,6 +1,6 @@
 #include "core/base/error.h"
+#include "daemon/backend/analysis/ptx_code.h"
 #include "daemon/backend/cuda/symbols.h"
-#include "daemon/backend/ptx_code.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Launching a kernel. */
 #include "core/base/error.h"
 #include "core/callable/signature.h"
-#include "daemon/backend/opencl.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #include <inttypes.h>
 

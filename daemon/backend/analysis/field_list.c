@@ -1,4 +1,4 @@
-#include "daemon/backend/field_list.h"
+#include "daemon/backend/analysis/field_list.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
-#include "daemon/backend/image_calls.h"
+#include "daemon/backend/analysis/image_calls.h"
 
 #include "core/base/base.h"
 #include "core/source/c_tokens.h"
-#include "daemon/backend/type_name.h"
+#include "daemon/backend/analysis/type_name.h"
 
 #define MAX_HOLDERS 256
 #define MAX_NESTING 256

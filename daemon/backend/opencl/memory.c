@@ -2,7 +2,7 @@
 #include "core/base/error.h"
 #include "core/base/map.h"
 #include "core/base/pages.h"
-#include "daemon/backend/opencl.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #define MAX_VIEWS 1024
 

@@ -1,4 +1,4 @@
-#include "daemon/backend/type_name.h"
+#include "daemon/backend/analysis/type_name.h"
 
 #include "core/base/base.h"
 #include "core/source/c_tokens.h"

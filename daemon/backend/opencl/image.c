@@ -3,7 +3,7 @@
  */
 #include "core/base/error.h"
 #include "core/callable/parameter.h"
-#include "daemon/backend/opencl.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Finding the OpenCL devices of all platforms. */
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "daemon/backend/opencl.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #include <string.h>
 #include <sys/mman.h>

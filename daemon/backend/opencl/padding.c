@@ -2,7 +2,7 @@
  * file. So there such kernels get one that nobody sees. */
 #include "core/base/text.h"
 #include "core/source/c_tokens.h"
-#include "daemon/backend/opencl.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #include <string.h>
 

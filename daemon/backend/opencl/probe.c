@@ -5,11 +5,11 @@
 #include "core/base/error.h"
 #include "core/callable/signature.h"
 #include "core/source/c_tokens.h"
-#include "daemon/backend/field_list.h"
-#include "daemon/backend/opencl.h"
-#include "daemon/backend/struct_scan.h"
-#include "daemon/backend/type_name.h"
-#include "daemon/backend/type_reach.h"
+#include "daemon/backend/analysis/field_list.h"
+#include "daemon/backend/analysis/struct_scan.h"
+#include "daemon/backend/analysis/type_name.h"
+#include "daemon/backend/analysis/type_reach.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #include <string.h>
 

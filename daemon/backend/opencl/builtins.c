@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "core/tensor/copy.h"
 #include "daemon/backend/copy_job.h"
-#include "daemon/backend/opencl.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #include <string.h>
 

@@ -4,8 +4,8 @@
 #define CL_TARGET_OPENCL_VERSION 120
 
 #include "core/base/list.h"
+#include "daemon/backend/analysis/type_name.h"
 #include "daemon/backend/backend.h"
-#include "daemon/backend/type_name.h"
 
 #include <CL/cl.h>
 #include <pthread.h>

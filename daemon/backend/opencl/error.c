@@ -1,5 +1,5 @@
 #include "core/base/error.h"
-#include "daemon/backend/opencl.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #define NAMED(code) \
     { code, #code }

@@ -1,4 +1,4 @@
-#include "daemon/backend/type_reach.h"
+#include "daemon/backend/analysis/type_reach.h"
 
 #include "core/tensor/parser.h"
 

@@ -1,8 +1,8 @@
-#include "daemon/backend/struct_scan.h"
+#include "daemon/backend/analysis/struct_scan.h"
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "daemon/backend/type_reach.h"
+#include "daemon/backend/analysis/type_reach.h"
 
 #include <string.h>
 

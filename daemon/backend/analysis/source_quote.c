@@ -1,4 +1,4 @@
-#include "daemon/backend/source_quote.h"
+#include "daemon/backend/analysis/source_quote.h"
 
 #include "core/source/c_tokens.h"
 

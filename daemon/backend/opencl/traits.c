@@ -5,8 +5,8 @@
  * for each answer, and the driver lists the names of those. */
 #include "core/base/error.h"
 #include "core/source/cuda_formats.h"
-#include "daemon/backend/opencl.h"
-#include "daemon/backend/ptx_code.h"
+#include "daemon/backend/analysis/ptx_code.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #define MARK_PREFIX "chipd_mark_"
 #define PRINTS_MARK MARK_PREFIX "prints"

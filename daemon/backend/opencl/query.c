@@ -1,7 +1,7 @@
 /* Asking a driver's compiler a question: a program is built whose kernel writes the answer down. */
 #include "core/base/text.h"
-#include "daemon/backend/opencl.h"
-#include "daemon/backend/source_quote.h"
+#include "daemon/backend/analysis/source_quote.h"
+#include "daemon/backend/opencl/opencl.h"
 
 /* A part of a source that fails at this size does not fail because of its size. */
 #define MIN_PART_BYTES (2 * KIB)

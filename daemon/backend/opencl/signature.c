@@ -1,9 +1,9 @@
 /* A kernel's signature, from what the driver says about its parameters. */
-#include "core/base/error.h"
 #include "core/callable/signature.h"
-#include "daemon/backend/image_calls.h"
-#include "daemon/backend/opencl.h"
-#include "daemon/backend/type_name.h"
+#include "core/base/error.h"
+#include "daemon/backend/analysis/image_calls.h"
+#include "daemon/backend/analysis/type_name.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
  */
 #include "core/base/clock.h"
 #include "core/base/error.h"
-#include "daemon/backend/opencl.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #define SLOW_AFTER_NS (100 * NS_PER_US)
 

@@ -2,7 +2,7 @@
 #include "core/base/error.h"
 #include "core/base/pages.h"
 #include "core/base/text.h"
-#include "daemon/backend/opencl.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "daemon/backend/ptx_code.h"
+#include "daemon/backend/analysis/ptx_code.h"
 
 #include "core/source/c_tokens.h"
 

@@ -4,7 +4,7 @@
 #include "core/callable/callable.h"
 #include "core/source/c_tokens.h"
 #include "core/source/spirv.h"
-#include "daemon/backend/opencl.h"
+#include "daemon/backend/opencl/opencl.h"
 
 #include <string.h>
 

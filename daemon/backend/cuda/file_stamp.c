@@ -1,4 +1,4 @@
-#include "daemon/backend/file_stamp.h"
+#include "daemon/backend/cuda/file_stamp.h"
 
 #include <fts.h>
 #include <inttypes.h>
