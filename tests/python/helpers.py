@@ -20,6 +20,9 @@ ADD = """kernel void add(global const float *a, global const float *b, global fl
 MOODY = """kernel void moody(volatile global float *x, long how) {
     for (long i = 0; i < how && get_global_id(0) == 0; i++) x[0] = x[0];
     x[how < 0 ? 1L << 44 : get_global_id(0)] += 1; }"""
+# Copies floats, although the type of its input does not say so. Y is the type of its output.
+THROUGH_BYTES = """kernel void k(global const char *x, global Y *y) {
+    ((global float *)y)[get_global_id(0)] = ((global const float *)x)[get_global_id(0)]; }"""
 
 
 def eventually(condition):

@@ -7,7 +7,7 @@ import dask.array as da
 import distributed
 import numpy as np
 import pytest
-from helpers import ADD, BUILD, CRASH, MOODY, eventually, floats, same
+from helpers import ADD, BUILD, CRASH, MOODY, THROUGH_BYTES, eventually, floats, same
 
 PRODUCT = chipd.Kernel(
     """kernel void product(global const float *a, global const float *b, global float *c,
@@ -148,6 +148,17 @@ def test_a_bare_output_block_has_the_type_that_the_kernel_writes(client):
         wrong.result()
     right = to_bytes.map_blocks(x=x, y=chipd.out(dtype="int8"))
     same(client.compute(right).result(), A.astype("i1"))
+
+
+def test_blocks_for_pointers_to_bytes_need_a_signature(client):
+    def copied(signature):
+        kernel = chipd.Kernel(THROUGH_BYTES, defines={"Y": "char"}, signature=signature)
+        blocks = chipd.dask.Function(kernel).map_blocks(x=da.from_array(A, 60), y=chipd.out())
+        return client.compute(blocks).result()
+
+    with pytest.raises(chipd.ArgumentError, match="points to bytes.*in a signature"):
+        copied(None)
+    same(copied("in x: f32, out y: f32"), A)
 
 
 def test_a_masked_dask_array_is_no_tensor():

@@ -4,7 +4,7 @@ import chipd
 import ml_dtypes
 import numpy as np
 import pytest
-from helpers import same
+from helpers import THROUGH_BYTES, same
 
 SOURCE = """typedef struct { float a, b; } pair;
 kernel void k(global const X *xs, global Y *ys) {
@@ -44,10 +44,19 @@ def test_it_has_as_many_of_the_kernels_elements_as_the_input(worker, x, y, value
 
 
 def test_a_pointer_to_bytes_has_the_elements_of_its_tensor(worker):
-    source = """kernel void k(global const char *x, global Y *y) {
-        ((global float *)y)[get_global_id(0)] = ((global const float *)x)[get_global_id(0)]; }"""
-    for y in "char", "void", "float":
-        same(worker.kernel(source, defines={"Y": y})(FLOATS, chipd.out()), FLOATS)
+    for y in "void", "float":
+        same(worker.kernel(THROUGH_BYTES, defines={"Y": y})(FLOATS, chipd.out()), FLOATS)
+
+
+def test_a_kernel_with_only_pointers_to_bytes_needs_a_grid_or_a_signature(worker):
+    function = worker.kernel(THROUGH_BYTES, defines={"Y": "char"})
+    with pytest.raises(chipd.ArgumentError, match="32 bytes or its 8 elements.*grid.*signature"):
+        function(FLOATS, chipd.out())
+    same(function.configure(grid=8)(FLOATS, chipd.out()), FLOATS)
+    declared = worker.kernel(
+        THROUGH_BYTES, defines={"Y": "char"}, signature="in x: f32, out y: f32"
+    )
+    same(declared(FLOATS, chipd.out()), FLOATS)
 
 
 def test_an_image_has_one_element_for_each_pixel(worker):
