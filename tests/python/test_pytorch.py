@@ -102,6 +102,43 @@ def test_a_resident_tensor_becomes_pytorchs(worker, dtype):
     assert (resident == wanted).all()
 
 
+MOVES = {
+    "resize_": lambda t: t.resize_(1 << 20),
+    "an emptied storage": lambda t: t.untyped_storage().resize_(0),
+    "share_memory_": lambda t: t.share_memory_(),
+}
+
+
+@pytest.mark.parametrize("move", MOVES.values(), ids=MOVES)
+def test_a_view_is_refused_once_pytorch_has_moved_the_memory(worker, add, move):
+    source = torch.tensor([1.0, 2.0, 3.0])
+    view = chipd.tensor(source)[1:]
+    assert view.tolist() == [2, 3]
+    move(source)
+    for use in [
+        view.numpy,
+        view[::-1].numpy,
+        lambda: chipd.fill(view, 0),
+        lambda: add(view, view, chipd.out(floats(0, 0))),
+        lambda: add.submit([1, 1], [1, 1], chipd.out(view)),
+        lambda: worker.submit_copy(worker.zeros(2), view),
+    ]:
+        with pytest.raises(chipd.ArgumentError, match="PyTorch has moved"):
+            use()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda t: t.resize_(1), lambda t: t.set_(torch.zeros(9))],
+    ids=["shrinking", "another storage"],
+)
+def test_a_view_keeps_the_memory_that_its_tensor_no_longer_uses(change):
+    source = torch.ones(1 << 24)  # It is so large that freeing it would unmap it.
+    view = chipd.tensor(source)
+    change(source)
+    assert view[-2:].tolist() == [1, 1]
+
+
 def test_a_forked_data_loader_is_told_to_spawn(daemons):
     printed = run_script(
         """

@@ -65,6 +65,8 @@ class Tensor(ArrayProtocols):
     """The type that a kernel sees, if that is another."""
     _on_write: Callable[[], object] | None = None
     """Tells the memory's owner that chipd has written to it."""
+    _check_memory: Callable[[], None] | None = None
+    """Raises if the memory's owner has freed it. The compiled part calls this before each use."""
 
     @property
     def ndim(self) -> int:
@@ -102,6 +104,7 @@ class Tensor(ArrayProtocols):
             *(self.shape, self.strides, self._flags, own._code, own._record),
             *((cast._code, cast._record) if cast else (0, None)),
             self._on_write,
+            self._check_memory,
         )
 
     def _view(self, **changes: Any) -> Tensor:
@@ -285,7 +288,10 @@ def _of_dlpack(source: object) -> Tensor:
     if lanes > 1:
         shape, strides = (*shape, lanes), (*strides, own.itemsize)
     flags = READ_ONLY * (is_fixed or (is_torch and on_write is None))
-    return Tensor(own, shape, strides, address, flags, capsule, _on_write=on_write)
+    check = _torch.watch_memory(source) if is_torch else None
+    return Tensor(
+        own, shape, strides, address, flags, capsule, _on_write=on_write, _check_memory=check
+    )
 
 
 def of_literal(value: object, dtype: DType | None) -> Tensor:

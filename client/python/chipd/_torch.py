@@ -47,3 +47,22 @@ def resolve(source: Any) -> tuple[object, Callable[[], object] | None]:
     if source.is_inference():
         return source, lambda: None  # Autograd cannot have saved it.
     return source, functools.partial(sys.modules["torch"].autograd.graph.increment_version, source)
+
+
+def watch_memory(source: Any) -> Callable[[], None]:
+    """Returns a function that raises `ArgumentError` once the tensor's memory has been freed.
+
+    A DLPack capsule keeps the tensor alive, but not its memory: `resize_` and `share_memory_` move
+    that, and `set_` drops it. The function keeps the storage, so only a move is left to detect.
+    """
+    storage = source.untyped_storage()
+    address, size = storage.data_ptr(), storage.nbytes()
+
+    def check_memory() -> None:
+        if storage.data_ptr() != address or storage.nbytes() < size:
+            raise ArgumentError(
+                "PyTorch has moved the tensor's memory since this view was made, as resize_() "
+                "does; make a new view with chipd.tensor()"
+            )
+
+    return check_memory

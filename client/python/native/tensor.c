@@ -59,17 +59,22 @@ static enum reading read_buffer(PyObject *object, struct tensor *out) {
 static bool read_described(PyObject *object, struct tensor *out) {
     chipd_tensor *own = &out->own;
     *own = (chipd_tensor){sizeof *own, .shape = out->shape, .strides = out->strides};
-    PyObject *resident, *shape, *strides, *on_write;
+    PyObject *resident, *shape, *strides, *on_write, *check_memory;
     uint64_t place;
     OWNED *spec = PyObject_GetAttrString(object, "_spec");
     if (!spec ||
-        !PyArg_ParseTuple(spec, "OKO!O!IiO&iO&O", &resident, &place, &PyTuple_Type, &shape,
+        !PyArg_ParseTuple(spec, "OKO!O!IiO&iO&OO", &resident, &place, &PyTuple_Type, &shape,
                           &PyTuple_Type, &strides, &own->flags, &own->dtype, to_record_or_null,
                           &own->record, &own->cast_to, to_record_or_null, &own->cast_to_record,
-                          &on_write) ||
+                          &on_write, &check_memory) ||
         !numbers_from_tuple(strides, out->strides, &own->rank) ||
         !numbers_from_tuple(shape, out->shape, &own->rank))
         return false;
+    if (check_memory != Py_None) {
+        OWNED *checked = PyObject_CallNoArgs(check_memory);
+        if (!checked)
+            return false;
+    }
     out->on_write = on_write == Py_None ? NULL : on_write;
     if (resident == Py_None) {
         own->data = (void *)(uintptr_t)place; // NOLINT(performance-no-int-to-ptr)
