@@ -80,6 +80,21 @@ def read_safetensors(path):
     }
 
 
+def only_array_of(path):
+    with np.load(path) as archive:
+        (array,) = archive.values()
+    return array
+
+
+def only_safetensor_of(path):
+    """NumPy has no reader for this format, so it gets the bytes that the header points to."""
+    content = Path(path).read_bytes()
+    start = 8 + struct.unpack_from("<Q", content)[0]
+    (entry,) = json.loads(content[8:start]).values()
+    data = content[start:][slice(*entry["data_offsets"])]
+    return np.frombuffer(data, {"I16": "<i2"}[entry["dtype"]]).reshape(entry["shape"])
+
+
 class Formats(Case):
     def test_every_type_order_and_version_reads_as_numpy_reads_it(self):
         for turn, dtype in enumerate(PLAIN + RECORDS):
@@ -349,18 +364,41 @@ class Formats(Case):
             self.refused(cause, "copy", "bad.npy", "kept.npy")
         self.assertEqual(Path("kept.npy").read_bytes(), b"as it was")
 
-    def test_damage_anywhere_is_an_error_and_never_a_crash(self):
+    def same_values(self, got, wanted):
+        """Compares each field by its bits, since damage may make a NaN. Titles do not count."""
+        native = wanted.dtype.newbyteorder("=")
+        self.assertEqual((got.dtype.names, got.shape), (native.names, wanted.shape))
+        for name in native.names or ():
+            self.same_values(got[name], wanted[name])
+        if native.names is None:
+            self.assertEqual((got.dtype, got.tobytes()), (native, wanted.astype(native).tobytes()))
+
+    def test_a_damaged_file_is_refused_or_gives_the_values_that_numpy_reads(self):
         np.save("a.npy", random_array(RECORDS[3], 2))
         np.savez_compressed("a.npz", w=random_array(RECORDS[2], 2))
-        write_safetensors("a.safetensors", {"w": ("I16", [2, 2], bytes(8))})
-        for path in "a.npy", "a.npz", "a.safetensors":
+        write_safetensors("a.safetensors", {"w": ("I16", [2, 2], b"12345678")})
+        readers = {"a.npy": np.load, "a.npz": only_array_of, "a.safetensors": only_safetensor_of}
+        for path, read in readers.items():
             whole = Path(path).read_bytes()
+            compared = 0
             for _ in range(100):
                 damaged = bytearray(whole)
                 damaged[RANDOM.integers(len(whole))] = RANDOM.choice(list(b"\0\xff9-'\"([,"))
                 Path("bad").write_bytes(damaged)
                 done = taskctl("copy", "bad", "got.npz", status=None)
                 self.assertIn(done.returncode, (0, 2), (damaged, done.stderr))
+                if done.returncode:
+                    continue
+                try:
+                    wanted = read("bad")
+                    compared += 1
+                except Exception:
+                    # NumPy also checks bytes that taskctl has no use for, such as a header's
+                    # padding. Damage to those must leave the values as they were.
+                    wanted = read(path)
+                with self.subTest(damaged=bytes(damaged)):
+                    self.same_values(only_array_of("got.npz"), wanted)
+            self.assertGreater(compared, 0, path)
 
     def test_a_pipe_is_read(self):
         np.savez(buffer := io.BytesIO(), array := random_array("i4", 4))
