@@ -31,12 +31,13 @@ ODD = 'Zoë, "O=x" +\\'
 MIB = 1 << 20
 
 
+@NEEDS_TLS
 def setUpModule():
     enter_scratch_folder(with_worker=False)
     write_kernels()
     clients = [f"--client={name}" for name in ("alice", "bob", "root", "0", ODD)]
-    taskctl("certs", "pki", f"--host={LOOPBACK}", "--host=gpu1.test", *clients, status=None)
-    taskctl("certs", "foreign", f"--host={LOOPBACK}", "--client=eve", status=None)
+    taskctl("certs", "pki", f"--host={LOOPBACK}", "--host=gpu1.test", *clients)
+    taskctl("certs", "foreign", f"--host={LOOPBACK}", "--client=eve")
     os.environ["CHIPD_TLS_DIR"] = "pki/clients/alice"
     np.save("large.npy", np.arange(4 * MIB, dtype=np.int32))
 
