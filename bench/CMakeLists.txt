@@ -17,7 +17,22 @@ add_executable(chipd-null null_backend.c null_worker.c)
 target_link_libraries(chipd-null PRIVATE daemon)
 set_target_properties(chipd-null PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-# taskctl holds this one.
+# chipd-bench embeds this one.
 add_library(graphs MODULE graphs/graphs.c)
 target_link_libraries(graphs PRIVATE chipd_headers)
 set_target_properties(graphs PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# `taskctl bench` starts this program, and looks for it in its own folder.
+c_files_of(sources runner)
+add_executable(chipd-bench ${sources})
+target_link_libraries(chipd-bench PRIVATE taskctl_parts)
+embeds(runner/peer.c bench/peers.py)
+embeds(runner/runs.c bench/kernels.cl bench/kernels.cu)
+embeds(runner/faults.c bench/faults.cl)
+embeds(runner/process.c bench/kernels.cl bench/submit_with_pyopencl.py)
+embeds(runner/graph.c bench/graphs/kernels.cl)
+set(graphs ${CMAKE_CURRENT_BINARY_DIR}/graphs.so)
+set_property(SOURCE runner/graph.c APPEND PROPERTY OBJECT_DEPENDS ${graphs})
+set_property(SOURCE runner/graph.c APPEND PROPERTY COMPILE_DEFINITIONS GRAPHS_OBJECT="${graphs}")
+add_dependencies(chipd-bench graphs)
+install(TARGETS chipd-bench)

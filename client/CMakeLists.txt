@@ -34,20 +34,16 @@ if(NOT CHIPD_SANITIZE AND NOT CHIPD_TSAN)
   install(FILES ${archive} TYPE LIB)
 endif()
 
-c_files_of(sources taskctl taskctl/formats taskctl/profile)
-add_executable(taskctl ${sources})
-target_link_libraries(taskctl PRIVATE libchipd mbedtls PkgConfig::json PkgConfig::minizip PkgConfig::zlib
-                                      Threads::Threads m)
-embeds(taskctl/pack.c include/chipd/types.h include/chipd/orchestration.h)
-embeds(taskctl/bench_peer.c bench/peers.py)
-embeds(taskctl/bench_runs.c bench/kernels.cl bench/kernels.cu)
-embeds(taskctl/bench_faults.c bench/faults.cl)
-embeds(taskctl/bench_process.c bench/kernels.cl bench/submit_with_pyopencl.py)
-embeds(taskctl/bench_graph.c bench/graphs/kernels.cl)
-set(graphs ${PROJECT_BINARY_DIR}/bench/graphs.so)
-set_property(SOURCE taskctl/bench_graph.c APPEND PROPERTY OBJECT_DEPENDS ${graphs})
-set_property(SOURCE taskctl/bench_graph.c APPEND PROPERTY COMPILE_DEFINITIONS GRAPHS_OBJECT="${graphs}")
-add_dependencies(taskctl graphs chipd)
+# All of taskctl but main(). The benchmark links it too.
+c_files_under(sources taskctl)
+list(FILTER sources EXCLUDE REGEX "/main[.]c$")
+add_library(taskctl_parts STATIC ${sources})
+target_link_libraries(taskctl_parts PUBLIC libchipd mbedtls PkgConfig::json PkgConfig::minizip
+                                           PkgConfig::zlib Threads::Threads m)
+embeds(taskctl/verbs/pack.c include/chipd/types.h include/chipd/orchestration.h)
+add_executable(taskctl taskctl/main.c)
+target_link_libraries(taskctl PRIVATE taskctl_parts)
+add_dependencies(taskctl chipd)
 install(TARGETS taskctl)
 
 # Manual pages and completion, as the programs themselves print them.

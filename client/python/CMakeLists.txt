@@ -27,7 +27,7 @@ endforeach()
 # The wheel's package is the prefix, so the library finds the worker as it does anywhere.
 if(SKBUILD)
   install(TARGETS python_native DESTINATION . COMPONENT wheel)
-  install(TARGETS chipd taskctl chipd-floor DESTINATION bin COMPONENT wheel)
+  install(TARGETS chipd taskctl chipd-bench chipd-floor DESTINATION bin COMPONENT wheel)
   set_property(TARGET libchipd PROPERTY VERSION) # A wheel holds no links.
   install(TARGETS libchipd LIBRARY DESTINATION lib COMPONENT wheel NAMELINK_SKIP)
   install(FILES _chipd_programs.py DESTINATION ${SKBUILD_PLATLIB_DIR} COMPONENT wheel)

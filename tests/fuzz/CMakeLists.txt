@@ -15,8 +15,8 @@ set_source_files_properties(${root}/core/tensor/cast.c ${root}/core/tensor/copy_
 c_files_under(sources ${root}/client/lib)
 add_library(client STATIC ${sources})
 target_link_libraries(client PUBLIC proto nng ${CMAKE_DL_LIBS})
-c_files_of(sources ${root}/client/taskctl ${root}/client/taskctl/formats ${root}/client/taskctl/profile)
-list(FILTER sources EXCLUDE REGEX "/(bench[a-z_]*|main|memory|pack)[.]c$")
+c_files_under(sources ${root}/client/taskctl)
+list(FILTER sources EXCLUDE REGEX "/(main|memory|pack)[.]c$")
 add_library(taskctl STATIC ${sources})
 target_link_libraries(taskctl PUBLIC client PkgConfig::json PkgConfig::minizip PkgConfig::zlib)
 
@@ -58,8 +58,8 @@ add_fuzzer(config LINKS settings)
 add_fuzzer(tensor_file LINKS as_command)
 add_fuzzer(npy_header LINKS as_command)
 add_fuzzer(recording LINKS as_command
-           WRAPS array_named_lazily submission_connect chipd_register submission_run
-                 finish_with_difference)
+           WRAPS tensor_operand_open submission_connect chipd_register submission_run
+                 outcome_fail_difference)
 add_fuzzer(view LINKS as_command)
 add_fuzzer(literal LINKS as_command)
 add_fuzzer(sizes LINKS as_command)

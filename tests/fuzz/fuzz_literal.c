@@ -1,5 +1,10 @@
 /* A type and, after a zero byte, a value of it: a number, a list or a struct. A real number must
  * print as text that reads as the same. */
+#include "client/taskctl/values/cells.h"
+#include "client/taskctl/values/literal.h"
+#include "client/taskctl/values/number.h"
+#include "client/taskctl/values/struct_literal.h"
+#include "client/taskctl/values/type.h"
 #include "tests/fuzz/support/taskctl.h"
 
 static void check_prints_exactly(const struct array *array) {

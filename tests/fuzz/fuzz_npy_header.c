@@ -1,5 +1,8 @@
 /* The header of a .npy file, in a file whose lengths are right, and which has elements enough. */
-#include "client/taskctl/formats/formats.h"
+#include "client/taskctl/base/files.h"
+#include "client/taskctl/base/memory.h"
+#include "client/taskctl/formats/npy.h"
+#include "client/taskctl/formats/tensor_file.h"
 #include "tests/fuzz/support/taskctl.h"
 
 #define ELEMENT_BYTES 256

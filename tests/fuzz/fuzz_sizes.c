@@ -1,12 +1,15 @@
 /* The sizes of a --grid and, after a zero byte each, two definitions by -D. */
-#include "client/taskctl/sizes.h"
+#include "client/taskctl/base/memory.h"
+#include "client/taskctl/command/command.h"
+#include "client/taskctl/command/options.h"
+#include "client/taskctl/submit/sizes.h"
 #include "tests/fuzz/support/taskctl.h"
 
 static void read_sizes(struct input *input) {
     const char *text = take_word(input);
-    struct given defines[2];
+    struct given_option defines[2];
     for (size_t i = 0; i < COUNT_OF(defines); i++)
-        defines[i] = (struct given){OPTION_DEFINE, take_word(input)};
+        defines[i] = (struct given_option){OPTION_DEFINE, take_word(input)};
     struct command command = {.given = defines, .given_count = COUNT_OF(defines)};
     uint64_t sizes[3];
     uint32_t rank = sizes_parse(&command, NULL, OPTION_GRID, text, 1, sizes, COUNT_OF(sizes));

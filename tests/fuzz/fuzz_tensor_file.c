@@ -1,5 +1,10 @@
 /* A .npy, .npz or .safetensors file. Each tensor in it is shown, saved in the same format, and must
  * then read as the same. */
+#include "client/taskctl/base/files.h"
+#include "client/taskctl/base/memory.h"
+#include "client/taskctl/formats/tensor_file.h"
+#include "client/taskctl/values/chunks.h"
+#include "client/taskctl/values/type.h"
 #include "tests/fuzz/support/taskctl.h"
 
 #define MAX_TENSORS 4

@@ -1,5 +1,9 @@
 /* Zeros with slices, fields and transposes after them, such as f32:4x8[::-1].T. The view must lie
  * inside the tensor. */
+#include "client/taskctl/base/text.h"
+#include "client/taskctl/values/literal.h"
+#include "client/taskctl/values/type.h"
+#include "client/taskctl/values/view.h"
 #include "tests/fuzz/support/taskctl.h"
 
 static void check_inside(const struct array *view, const struct array *whole) {
@@ -14,7 +18,7 @@ static void check_inside(const struct array *view, const struct array *whole) {
 static void read_view(struct input *input) {
     const char *text = take_word(input);
     char *base = format("%s", text);
-    while (strip_suffix(base))
+    while (view_strip_last(base))
         continue;
     struct array whole;
     if (!layout_parse(base, &whole, "zeros") || !whole.type.dtype)

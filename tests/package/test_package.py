@@ -81,7 +81,7 @@ class Installed(unittest.TestCase):
         got = json.loads(run(prefix / "bin/taskctl", *SUBMIT, env=self.environment))
         self.assertEqual(got["results"]["x"]["values"], [2, 4])
         self.assertEqual(list(prefix.glob("bin/chipd-null")), [])
-        for program in "chipd", "taskctl", "chipd-floor":
+        for program in "chipd", "taskctl", "chipd-bench", "chipd-floor":
             libraries = run("ldd", prefix / "bin" / program)
             self.assertNotRegex(libraries, f"not found|{re.escape(str(ROOT))}")
         for page in "man1/taskctl.1", "man1/taskctl-certs.1", "man8/chipd.8":

@@ -1,5 +1,17 @@
 /* NumPy's .npy files: a Python dictionary that gives the layout, and then the elements. */
-#include "formats.h"
+#include "client/taskctl/formats/npy.h"
+
+#include "client/taskctl/base/file_type.h"
+#include "client/taskctl/base/files.h"
+#include "client/taskctl/base/memory.h"
+#include "client/taskctl/base/outcome.h"
+#include "client/taskctl/base/output_file.h"
+#include "client/taskctl/base/text.h"
+#include "client/taskctl/formats/format.h"
+#include "client/taskctl/formats/npy_type.h"
+#include "client/taskctl/formats/python_literal.h"
+#include "client/taskctl/values/array.h"
+#include "client/taskctl/values/chunks.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -75,7 +87,11 @@ struct array npy_parse_header(const char *start, size_t size, const char *path) 
     return array;
 }
 
-struct tensor_file *npy_open(const char *path, struct bytes content) {
+static bool npy_recognize(struct bytes content) {
+    return bytes_start_with(content, NPY_MAGIC);
+}
+
+static struct tensor_file *npy_open(const char *path, struct bytes content) {
     static const char *no_key[] = {""};
     (void)path, (void)content;
     struct tensor_file *file = allocate(sizeof *file);
@@ -83,7 +99,7 @@ struct tensor_file *npy_open(const char *path, struct bytes content) {
     return file;
 }
 
-struct array npy_read(struct tensor_file *file, size_t index, enum reading_depth depth) {
+static struct array npy_read(struct tensor_file *file, size_t index, enum read_depth depth) {
     (void)index, (void)depth;
     struct bytes content = file->content;
     struct array array = npy_parse_header(content.data, content.size, file->path);
@@ -112,9 +128,20 @@ struct bytes npy_header_for(const struct keyed_array *keyed, const char *path) {
     return (struct bytes){header, size};
 }
 
-void npy_write(const struct writing *writing) {
-    const struct keyed_array *keyed = writing->arrays;
-    struct bytes header = npy_header_for(keyed, writing->draft->path);
-    draft_write(writing->draft, header.data, header.size);
-    array_emit(&keyed->array, keyed->type, writing->draft->path, write_to_draft, writing->draft);
+static void npy_write(const struct write_request *request) {
+    const struct keyed_array *keyed = request->arrays;
+    struct bytes header = npy_header_for(keyed, request->output->path);
+    output_file_write(request->output, header.data, header.size);
+    array_emit(&keyed->array, keyed->type, request->output->path, output_file_sink,
+               request->output);
 }
+
+const struct format_ops npy_format = {
+    .extension = ".npy",
+    .content = CONTENT_NPY,
+    .recognize = npy_recognize,
+    .check_type = npy_type_check,
+    .open = npy_open,
+    .read = npy_read,
+    .write = npy_write,
+};

@@ -1,6 +1,12 @@
 /* NumPy's descriptions of element types: '<f4', or a list of fields in which padding has no name.
  */
-#include "formats.h"
+#include "client/taskctl/formats/npy_type.h"
+
+#include "client/taskctl/base/memory.h"
+#include "client/taskctl/base/outcome.h"
+#include "client/taskctl/base/text.h"
+#include "client/taskctl/values/array.h"
+#include "client/taskctl/values/type.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -136,7 +142,8 @@ struct element_type npy_type_from(json_object *descr, bool *big_endian, const ch
         offset += read_field(item_of(descr, i), &fields[count], path);
         count += *fields[count].name != '\0';
     }
-    return (struct element_type){CHIPD_RECORD, record_from(fields, count, offset, path)};
+    return (struct element_type){CHIPD_RECORD,
+                                 record_create_for_command(fields, count, offset, path)};
 }
 
 /* ---- Writing ---- */
@@ -209,4 +216,8 @@ static const char *describe(struct element_type type, bool is_field, const char 
 
 const char *npy_type_text(struct element_type type, const char *path) {
     return describe(type, false, path);
+}
+
+void npy_type_check(struct element_type type, const char *path) {
+    npy_type_text(type, path);
 }

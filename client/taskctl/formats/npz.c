@@ -1,6 +1,19 @@
 /* NumPy's .npz files: a zip archive with a KEY.npy for each tensor. */
-#include "archive.h"
-#include "formats.h"
+#include "client/taskctl/formats/npz.h"
+
+#include "client/taskctl/base/file_type.h"
+#include "client/taskctl/base/files.h"
+#include "client/taskctl/base/json.h"
+#include "client/taskctl/base/memory.h"
+#include "client/taskctl/base/outcome.h"
+#include "client/taskctl/base/text.h"
+#include "client/taskctl/formats/format.h"
+#include "client/taskctl/formats/npy.h"
+#include "client/taskctl/formats/npy_type.h"
+#include "client/taskctl/formats/zip.h"
+#include "client/taskctl/values/array.h"
+#include "client/taskctl/values/chunks.h"
+#include "client/taskctl/values/type.h"
 
 #include <string.h>
 
@@ -21,7 +34,7 @@ static const char *key_of(const struct zip_member *member) {
     return format("%.*s", (int)(strlen(member->name) - strlen(ENDING)), member->name);
 }
 
-struct tensor_file *npz_open(const char *path, struct bytes content) {
+static struct tensor_file *npz_open(const char *path, struct bytes content) {
     struct npz *npz = allocate(sizeof *npz);
     npz->reader = zip_reader_open(path, content, &npz->members, &npz->member_count);
     npz->tensors = allocate(npz->member_count * sizeof(void *));
@@ -79,7 +92,7 @@ static void read_stream(struct stream *base, void *bytes, size_t size) {
     zip_member_read(stream->reader, bytes, size);
 }
 
-struct array npz_read(struct tensor_file *file, size_t index, enum reading_depth depth) {
+static struct array npz_read(struct tensor_file *file, size_t index, enum read_depth depth) {
     struct npz *npz = (struct npz *)file;
     const struct zip_member *member = npz->tensors[index];
     struct bytes header = read_header(npz->reader, member);
@@ -98,17 +111,17 @@ struct array npz_read(struct tensor_file *file, size_t index, enum reading_depth
     return in_c_order ? array : array_load(array, member->label);
 }
 
-void npz_write(const struct writing *writing) {
-    struct zip_writer *writer = zip_writer_open(writing->draft);
-    const struct npz *kept = (const struct npz *)writing->kept;
+static void npz_write(const struct write_request *request) {
+    struct zip_writer *writer = zip_writer_open(request->output);
+    const struct npz *kept = (const struct npz *)request->kept;
     for (size_t i = 0; kept && i < kept->member_count; i++) {
         const char *key = key_of(&kept->members[i]);
-        if (!key || !writing_has_key(writing, key))
+        if (!key || !write_request_has_key(request, key))
             zip_writer_copy(writer, kept->reader, &kept->members[i]);
     }
-    for (const struct keyed_array *at = writing->arrays; at < writing->arrays + writing->count;
+    for (const struct keyed_array *at = request->arrays; at < request->arrays + request->count;
          at++) {
-        struct bytes header = npy_header_for(at, writing->draft->path);
+        struct bytes header = npy_header_for(at, request->output->path);
         zip_writer_begin(writer, format("%s" ENDING, at->key),
                          header.size + at->array.count * type_bytes(at->type));
         zip_writer_add(writer, header.data, header.size);
@@ -117,3 +130,13 @@ void npz_write(const struct writing *writing) {
     }
     zip_writer_close(writer);
 }
+
+const struct format_ops npz_format = {
+    .extension = ".npz",
+    .content = CONTENT_NPZ,
+    .recognize = zip_recognize,
+    .check_type = npy_type_check,
+    .open = npz_open,
+    .read = npz_read,
+    .write = npz_write,
+};

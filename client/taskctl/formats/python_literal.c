@@ -1,5 +1,8 @@
 /* The Python literals that the header of a .npy file is made of. */
-#include "formats.h"
+#include "client/taskctl/formats/python_literal.h"
+
+#include "client/taskctl/base/json.h"
+#include "client/taskctl/base/memory.h"
 
 #include <ctype.h>
 #include <errno.h>

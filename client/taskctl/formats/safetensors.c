@@ -1,5 +1,17 @@
 /* .safetensors files: the length of a JSON header, the header, and the tensors back to back. */
-#include "formats.h"
+#include "client/taskctl/formats/safetensors.h"
+
+#include "client/taskctl/base/file_type.h"
+#include "client/taskctl/base/files.h"
+#include "client/taskctl/base/json.h"
+#include "client/taskctl/base/memory.h"
+#include "client/taskctl/base/outcome.h"
+#include "client/taskctl/base/output_file.h"
+#include "client/taskctl/base/text.h"
+#include "client/taskctl/formats/format.h"
+#include "client/taskctl/values/array.h"
+#include "client/taskctl/values/chunks.h"
+#include "client/taskctl/values/type.h"
 
 #include <inttypes.h>
 #include <json-c/json.h>
@@ -53,11 +65,11 @@ static uint64_t header_size(struct bytes content) {
     return size;
 }
 
-bool safetensors_recognize(struct bytes content) {
+static bool safetensors_recognize(struct bytes content) {
     return content.size > 8 && header_size(content) <= UINT32_MAX && content.data[8] == '{';
 }
 
-void safetensors_check_type(struct element_type type, const char *path) {
+static void safetensors_check_type(struct element_type type, const char *path) {
     if (!names[type.dtype])
         fail(CHIPD_ERR_UNSUPPORTED,
              "cannot save %s: a .safetensors file cannot hold %s; use .npy or .npz", path,
@@ -113,7 +125,7 @@ static struct bytes locate(const char *path, const char *key, json_object *tenso
     return (struct bytes){data.data + offsets[0], (size_t)(offsets[1] - offsets[0])};
 }
 
-struct tensor_file *safetensors_open(const char *path, struct bytes content) {
+static struct tensor_file *safetensors_open(const char *path, struct bytes content) {
     json_object *header = parse_header(path, content);
     size_t start = 8 + header_size(content), room = (size_t)json_object_object_length(header);
     struct safetensors *file = allocate(sizeof *file);
@@ -152,7 +164,8 @@ static void take_as_bits(struct array *array, const char *name, const char *labe
     *last = *last / 8 * bits + (*last % 8 * bits + 7) / 8;
 }
 
-struct array safetensors_read(struct tensor_file *file, size_t index, enum reading_depth depth) {
+static struct array safetensors_read(struct tensor_file *file, size_t index,
+                                     enum read_depth depth) {
     (void)depth;
     const struct entry *entry = &((struct safetensors *)file)->entries[index];
     const char *label = format("%s:%s", file->path, entry->key);
@@ -193,15 +206,15 @@ static struct entry entry_for(const struct keyed_array *keyed, const char *path)
 }
 
 /* Those whose sizes are multiples of the most come first, which leaves every one aligned. */
-static struct entry *arrange(const struct writing *writing, size_t *count) {
-    const struct safetensors *kept = (const struct safetensors *)writing->kept;
-    size_t room = writing->count + (kept ? kept->base.count : 0), total = 0;
+static struct entry *arrange(const struct write_request *request, size_t *count) {
+    const struct safetensors *kept = (const struct safetensors *)request->kept;
+    size_t room = request->count + (kept ? kept->base.count : 0), total = 0;
     struct entry *all = allocate(room * sizeof *all), *arranged = allocate(room * sizeof *all);
     for (size_t i = 0; kept && i < kept->base.count; i++)
-        if (!writing_has_key(writing, kept->entries[i].key))
+        if (!write_request_has_key(request, kept->entries[i].key))
             all[total++] = kept->entries[i];
-    for (size_t i = 0; i < writing->count; i++)
-        all[total++] = entry_for(&writing->arrays[i], writing->draft->path);
+    for (size_t i = 0; i < request->count; i++)
+        all[total++] = entry_for(&request->arrays[i], request->output->path);
     *count = 0;
     for (int power = 3; power >= 0; power--)
         for (size_t i = 0; i < total; i++)
@@ -223,19 +236,19 @@ static void check_all_is_named(const struct safetensors *file) {
                             content.size - named));
 }
 
-void safetensors_write(const struct writing *writing) {
-    const struct safetensors *kept = (const struct safetensors *)writing->kept;
+static void safetensors_write(const struct write_request *request) {
+    const struct safetensors *kept = (const struct safetensors *)request->kept;
     if (kept)
         check_all_is_named(kept);
     size_t count;
-    const struct entry *entries = arrange(writing, &count);
+    const struct entry *entries = arrange(request, &count);
     json_object *header = json_for_command(json_object_new_object());
     if (kept && kept->metadata)
         put(header, METADATA, json_object_get(kept->metadata));
     for (size_t i = 0, offset = 0; i < count; offset += entries[i++].bytes.size) {
         if (json_object_object_get(header, entries[i].key))
-            fail(CHIPD_ERR_FILE, "cannot save %s: two tensors are named '%s'", writing->draft->path,
-                 entries[i].key);
+            fail(CHIPD_ERR_FILE, "cannot save %s: two tensors are named '%s'",
+                 request->output->path, entries[i].key);
         json_object *json = put(header, entries[i].key, json_object_get(entries[i].json));
         json_object *offsets = put(json, "data_offsets", json_object_new_array());
         append(offsets, json_object_new_uint64(offset));
@@ -243,12 +256,23 @@ void safetensors_write(const struct writing *writing) {
     }
     const char *text = json_object_to_json_string_ext(header, JSON_C_TO_STRING_NOSLASHESCAPE);
     uint64_t size = (strlen(text) + 7) / 8 * 8;
-    draft_write(writing->draft, &size, sizeof size);
-    draft_write(writing->draft, format("%-*s", (int)size, text), size);
+    output_file_write(request->output, &size, sizeof size);
+    output_file_write(request->output, format("%-*s", (int)size, text), size);
     for (const struct entry *at = entries; at < entries + count; at++) {
         if (at->array)
-            array_emit(&at->array->array, at->array->type, at->key, write_to_draft, writing->draft);
+            array_emit(&at->array->array, at->array->type, at->key, output_file_sink,
+                       request->output);
         else
-            draft_write(writing->draft, at->bytes.data, at->bytes.size);
+            output_file_write(request->output, at->bytes.data, at->bytes.size);
     }
 }
+
+const struct format_ops safetensors_format = {
+    .extension = ".safetensors",
+    .content = CONTENT_SAFETENSORS,
+    .recognize = safetensors_recognize,
+    .check_type = safetensors_check_type,
+    .open = safetensors_open,
+    .read = safetensors_read,
+    .write = safetensors_write,
+};

@@ -1,31 +1,49 @@
-#include "../claims.h"
-#include "formats.h"
+#include "client/taskctl/formats/tensor_file.h"
+
+#include "client/taskctl/base/file_type.h"
+#include "client/taskctl/base/files.h"
+#include "client/taskctl/base/json.h"
+#include "client/taskctl/base/memory.h"
+#include "client/taskctl/base/outcome.h"
+#include "client/taskctl/base/output_file.h"
+#include "client/taskctl/base/overwrite.h"
+#include "client/taskctl/base/text.h"
+#include "client/taskctl/formats/format.h"
+#include "client/taskctl/formats/npy.h"
+#include "client/taskctl/formats/npz.h"
+#include "client/taskctl/formats/safetensors.h"
+#include "client/taskctl/values/array.h"
+#include "client/taskctl/values/type.h"
+#include "core/base/printable.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
-static const struct {
-    const char *name;
-    struct tensor_file *(*open)(const char *path, struct bytes content);
-    struct array (*read)(struct tensor_file *, size_t index, enum reading_depth);
-    void (*write)(const struct writing *);
-} formats[] = {
-    [FORMAT_NPY] = {".npy", npy_open, npy_read, npy_write},
-    [FORMAT_NPZ] = {".npz", npz_open, npz_read, npz_write},
-    [FORMAT_SAFETENSORS] = {".safetensors", safetensors_open, safetensors_read, safetensors_write},
+static const struct format_ops *const formats[FORMAT_COUNT] = {
+    [FORMAT_NPY] = &npy_format,
+    [FORMAT_NPZ] = &npz_format,
+    [FORMAT_SAFETENSORS] = &safetensors_format,
 };
 
-static bool starts_with(struct bytes content, const char *start) {
-    return content.size >= strlen(start) && memcmp(content.data, start, strlen(start)) == 0;
+enum file_format format_from_content(struct bytes content) {
+    /* Later rows are asked first. A .safetensors file begins with a length, whose bytes may happen
+     * to be those that begin a zip archive. */
+    for (enum file_format format = FORMAT_COUNT - 1; format > FORMAT_UNKNOWN; format--)
+        if (formats[format]->recognize(content))
+            return format;
+    return FORMAT_UNKNOWN;
 }
 
-enum file_format format_of(struct bytes content) {
-    if (safetensors_recognize(content))
-        return FORMAT_SAFETENSORS;
-    if (starts_with(content, "PK\3\4") || starts_with(content, "PK\5\6"))
-        return FORMAT_NPZ;
-    return starts_with(content, NPY_MAGIC) ? FORMAT_NPY : FORMAT_UNKNOWN;
+enum file_format format_from_extension(const char *path) {
+    for (enum file_format format = FORMAT_UNKNOWN + 1; format < FORMAT_COUNT; format++)
+        if (ends_with(path, formats[format]->extension))
+            return format;
+    return FORMAT_UNKNOWN;
+}
+
+enum content format_content(enum file_format format) {
+    return formats[format]->content;
 }
 
 static const char *name_foreign_format(struct bytes content) {
@@ -40,9 +58,9 @@ static const char *name_foreign_format(struct bytes content) {
         {"GGUF", "is a GGUF file, which taskctl does not read"},
     };
     for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (starts_with(content, known[i][0]))
+        if (bytes_start_with(content, known[i][0]))
             return known[i][1];
-    if (starts_with(content, "\x80") && content.size > 1 && content.data[1] >= 2 &&
+    if (bytes_start_with(content, "\x80") && content.size > 1 && content.data[1] >= 2 &&
         content.data[1] <= 5)
         return "is a Python pickle, which could run code when read; save it with numpy.save";
     return NULL;
@@ -55,14 +73,14 @@ static bool is_text(struct bytes content) {
     return true;
 }
 
-void refuse_foreign_format(const char *path, struct bytes content) {
+void format_refuse_foreign(const char *path, struct bytes content) {
     const char *problem = name_foreign_format(content);
     if (problem)
         fail(CHIPD_ERR_UNSUPPORTED, "%s %s", path, problem);
 }
 
 static _Noreturn void fail_unknown(const char *path, struct bytes content) {
-    refuse_foreign_format(path, content);
+    format_refuse_foreign(path, content);
     fail(CHIPD_ERR_FILE, "%s is not a .npy, .npz or .safetensors file%s", path,
          !content.size                                                   ? ": it is empty"
          : content.size <= 8 && !(is_text(content) && *content.data > 0) ? ", or it is truncated"
@@ -71,10 +89,7 @@ static _Noreturn void fail_unknown(const char *path, struct bytes content) {
 }
 
 void format_check_type(enum file_format format, struct element_type type, const char *path) {
-    if (format == FORMAT_SAFETENSORS)
-        safetensors_check_type(type, path);
-    else
-        npy_type_text(type, path);
+    formats[format]->check_type(type, path);
 }
 
 void format_check_key(enum file_format format, const char *key, const char *path) {
@@ -88,10 +103,10 @@ void format_check_key(enum file_format format, const char *key, const char *path
 static struct tensor_file *opened_last;
 
 struct tensor_file *tensor_file_from(const char *path, struct bytes content) {
-    enum file_format format = format_of(content);
+    enum file_format format = format_from_content(content);
     if (!format)
         fail_unknown(path, content);
-    struct tensor_file *file = formats[format].open(path, content);
+    struct tensor_file *file = formats[format]->open(path, content);
     file->format = format;
     file->path = path;
     file->content = content;
@@ -104,19 +119,19 @@ struct tensor_file *tensor_file_open(const char *path) {
         if (strcmp(file->path, path) == 0)
             return file;
     path = format("%s", path);
-    claim_input(path, CONTENT_TENSORS);
+    overwrite_note_input(path, CONTENT_TENSORS);
     return tensor_file_from(path, file_map(path));
 }
 
-const struct tensor_file *tensor_file_being_read(const char *path) {
+const struct tensor_file *tensor_file_find_open(const char *path) {
     for (const struct tensor_file *file = opened_last; file; file = file->opened_before)
-        if (files_are_one(file->path, path))
+        if (files_are_same(file->path, path))
             return file;
     return NULL;
 }
 
 /* Opened afresh and not remembered, since it is about to change. */
-struct tensor_file *tensor_file_there(const char *path, enum file_format wanted) {
+struct tensor_file *tensor_file_open_existing(const char *path, enum file_format wanted) {
     struct bytes content = access(path, F_OK) ? (struct bytes){NULL, 0} : file_map(path);
     if (!content.size)
         return NULL;
@@ -124,35 +139,27 @@ struct tensor_file *tensor_file_there(const char *path, enum file_format wanted)
     opened_last = file->opened_before;
     if (file->format != wanted)
         fail(CHIPD_ERR_FILE, "cannot add to %s as a %s file: it is a %s file", path,
-             formats[wanted].name, formats[file->format].name);
+             formats[wanted]->extension, formats[file->format]->extension);
     return file;
 }
 
 struct tensor_file *tensor_file_to_update(const char *path, enum file_format wanted) {
     file_lock_for_update(path);
-    return tensor_file_there(path, wanted);
+    return tensor_file_open_existing(path, wanted);
 }
 
-struct array tensor_file_read(struct tensor_file *file, size_t index, enum reading_depth depth) {
-    return formats[file->format].read(file, index, depth);
-}
-
-bool writing_has_key(const struct writing *writing, const char *key) {
-    return json_object_object_get_ex(writing->keys, key, NULL);
-}
-
-void write_to_draft(void *draft, const void *bytes, size_t size) {
-    draft_write(draft, bytes, size);
+struct array tensor_file_read(struct tensor_file *file, size_t index, enum read_depth depth) {
+    return formats[file->format]->read(file, index, depth);
 }
 
 void tensor_file_write(const char *path, enum file_format format, const struct keyed_array *arrays,
                        size_t count, struct tensor_file *kept) {
-    struct writing writing = {draft_open(path), arrays, count, kept,
-                              json_for_command(json_object_new_object())};
+    struct write_request request = {output_file_open(path), arrays, count, kept,
+                                    json_for_command(json_object_new_object())};
     for (size_t i = 0; i < count; i++) {
         format_check_key(format, arrays[i].key, path);
-        put(writing.keys, arrays[i].key, NULL);
+        put(request.keys, arrays[i].key, NULL);
     }
-    formats[format].write(&writing);
-    draft_finish(writing.draft);
+    formats[format]->write(&request);
+    output_file_commit(request.output);
 }

@@ -1,60 +1,46 @@
-/* Files of tensors. A failure ends the command. */
+/* Files of tensors, in any format. An open file lasts as long as the command, and a failure ends
+ * the command. */
 #pragma once
 
-#include "../array.h"
-#include "../files.h"
+#include "client/taskctl/base/file_type.h"
+#include "client/taskctl/base/files.h"
+#include "client/taskctl/formats/format.h"
+#include "client/taskctl/values/array.h"
+#include "client/taskctl/values/type.h"
 
-enum file_format {
-    FORMAT_UNKNOWN,
-    FORMAT_NPY,
-    FORMAT_NPZ,
-    FORMAT_SAFETENSORS
-};
+#include <stddef.h>
 
-/* Each format extends this. */
-struct tensor_file {
-    enum file_format format;
-    const char *path;
-    struct bytes content;
-    const char **keys;
-    size_t count;
-    const char *extras; /* says what it holds besides tensors; NULL if it holds nothing else */
-    struct tensor_file *opened_before;
-};
-
-enum reading_depth {
-    READ_HEADER, /* the type and the shape only */
-    READ_ELEMENTS
-};
-
-/* To be written in this type. */
-struct keyed_array {
-    const char *key;
-    struct array array;
-    struct element_type type;
-};
-
-/* By the first bytes. */
-enum file_format format_of(struct bytes content);
-/* refuse_foreign_format() names a file, and ends the command, if its first bytes are those of
- * something else that holds tensors or stands for them. */
-void refuse_foreign_format(const char *path, struct bytes content);
+/* format_from_content() returns the format that a file's first bytes show, or FORMAT_UNKNOWN. */
+enum file_format format_from_content(struct bytes content);
+/* format_from_extension() returns the format that a path is named for, or FORMAT_UNKNOWN. */
+enum file_format format_from_extension(const char *path);
+/* format_content() returns the format as the checks against overwriting know it. */
+enum content format_content(enum file_format format);
+/* format_refuse_foreign() fails if the first bytes are those of a format that taskctl does not
+ * read, such as HDF5 or a Git LFS pointer. The message says which. */
+void format_refuse_foreign(const char *path, struct bytes content);
+/* format_check_type() refuses an element type that a file of this format cannot hold. */
 void format_check_type(enum file_format format, struct element_type type, const char *path);
 /* format_check_key() refuses a key that a file of this format cannot hold. */
 void format_check_key(enum file_format format, const char *key, const char *path);
 
-/* A path is opened once, however often this is called. */
+/* tensor_file_open() opens an input. A second call for the same path returns the same file. */
 struct tensor_file *tensor_file_open(const char *path);
-/* tensor_file_being_read() gives the file if the command has opened it, by any path; else NULL. */
-const struct tensor_file *tensor_file_being_read(const char *path);
-/* As tensor_file_open(), for content that has been read. */
+/* tensor_file_from() opens a file whose content has been read already. */
 struct tensor_file *tensor_file_from(const char *path, struct bytes content);
-/* NULL if there is no such file. It must have that format. */
-struct tensor_file *tensor_file_there(const char *path, enum file_format wanted);
-/* The same, once no other command is updating it. */
+/* tensor_file_find_open() returns the file if the command has opened it, by any path, or NULL. */
+const struct tensor_file *tensor_file_find_open(const char *path);
+/* tensor_file_open_existing() opens afresh a file that is about to change. It returns NULL if the
+ * file is missing or empty, and fails if it has another format. */
+struct tensor_file *tensor_file_open_existing(const char *path, enum file_format wanted);
+/* tensor_file_to_update() waits until no other command is updating the file, and then does as
+ * tensor_file_open_existing(). */
 struct tensor_file *tensor_file_to_update(const char *path, enum file_format wanted);
-/* The array lies in the file's content, or is a stream. Streams of one file are read one by one. */
-struct array tensor_file_read(struct tensor_file *file, size_t index, enum reading_depth depth);
-/* The file appears whole or not at all. All that `kept` has under other keys goes into it too. */
+
+/* tensor_file_read() returns a tensor that lies in the file's content, or that is a stream. One
+ * stream of a file must be read to its end before another is begun. */
+struct array tensor_file_read(struct tensor_file *file, size_t index, enum read_depth depth);
+/* tensor_file_write() writes a file, which appears whole or not at all. If `kept` is not NULL, all
+ * that it holds under other keys goes into the new file too. */
 void tensor_file_write(const char *path, enum file_format format, const struct keyed_array *arrays,
                        size_t count, struct tensor_file *kept);

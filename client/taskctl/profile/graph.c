@@ -1,5 +1,8 @@
 /* --graph: the tasks and their edges, for Graphviz. */
-#include "profile.h"
+#include "client/taskctl/profile/graph.h"
+
+#include "client/taskctl/base/text.h"
+#include "client/taskctl/profile/profile.h"
 
 #include <inttypes.h>
 
@@ -27,7 +30,7 @@ void profile_write_graph(const struct profile *profile, FILE *file) {
         fprintf(file, "  %zu [label=\"%zu ", i, i);
         put_label(file, task->main->name);
         fprintf(file, "\\nqueue %d, ", task->main->queue);
-        put_duration(file, (double)task->ns);
+        profile_write_duration(file, (double)task->ns);
         fprintf(file, "\"%s%s];\n", task->is_critical ? ", " : "",
                 task->is_critical ? critical : "");
     }

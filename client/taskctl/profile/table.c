@@ -1,5 +1,9 @@
 /* --profile: where the time went, by name. */
-#include "profile.h"
+#include "client/taskctl/profile/table.h"
+
+#include "client/taskctl/base/json.h"
+#include "client/taskctl/base/output.h"
+#include "client/taskctl/profile/profile.h"
 
 #include <inttypes.h>
 
@@ -7,7 +11,7 @@ static double in_ms(uint64_t ns) {
     return (double)ns / 1e6;
 }
 
-static void show_group(const struct group *group, json_object *json) {
+static void show_group(const struct span_group *group, json_object *json) {
     double mean_ms = in_ms(group->ns) / (double)group->count;
     put_text(json, "name", group->model->name);
     put_text(json, "kind", span_kind_name(group->model->kind));
@@ -53,7 +57,7 @@ void profile_show_table(const struct profile *profile) {
     json_object *json = put(outcome_json(), "profile", json_object_new_object());
     json_object *rows = put(json, "rows", json_object_new_array());
     size_t count;
-    const struct group *groups = profile_groups(profile, &count);
+    const struct span_group *groups = profile_groups(profile, &count);
     say("%-9s %8s %10s %10s %10s %10s %12s  %s\n", "kind", "count", "total ms", "mean us", "min us",
         "max us", "critical ms", "name");
     for (size_t i = 0; i < count; i++)

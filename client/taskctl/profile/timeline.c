@@ -1,7 +1,10 @@
 /* --timeline: an SVG picture, with a row for each queue. Its size does not grow with the spans,
  * since those that are too thin to see share a bar, which is as high as they are busy. */
-#include "../command.h"
-#include "profile.h"
+#include "client/taskctl/profile/timeline.h"
+
+#include "client/taskctl/base/memory.h"
+#include "client/taskctl/base/text.h"
+#include "client/taskctl/profile/profile.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -26,7 +29,7 @@ struct picture {
     const struct profile *profile;
     FILE *file;
     double scale; /* pixels for a nanosecond */
-    const struct group *groups;
+    const struct span_group *groups;
     size_t group_count;
     const char *row_names[ROW_COUNT];
     int tops[ROW_COUNT], bottom;
@@ -65,7 +68,7 @@ static const char *colour_of(const struct picture *picture, const chipd_span *sp
                                        "#a8dad6", "#f0d3da", "#f1e6bd", "#c9c9c9", "#d8ecd9"};
     bool is_kernel = span->kind == CHIPD_SPAN_KERNEL;
     size_t earlier = 0;
-    for (const struct group *at = picture->groups;
+    for (const struct span_group *at = picture->groups;
          at->model->kind != span->kind || strcmp(at->model->name, span->name) != 0; at++)
         earlier += at->model->kind != CHIPD_SPAN_TRANSFER &&
                    (at->model->kind == CHIPD_SPAN_KERNEL) == is_kernel;
@@ -87,7 +90,7 @@ static void draw_axis(const struct picture *picture) {
             picture->file,
             "<path d='M%.1f %dV%d' stroke='#e4e4e4'/><text x='%.1f' y='%d' text-anchor='middle'>",
             x, TOP - 4, picture->bottom, x, picture->bottom + 14);
-        put_duration(picture->file, i * step);
+        profile_write_duration(picture->file, i * step);
         fputs("</text>\n", picture->file);
     }
 }
@@ -102,7 +105,7 @@ static void draw_bar(const struct picture *picture, const struct bar *bar) {
     FILE *file = picture->file;
     const chipd_span *span = bar->span;
     double left = bar->left, width = bar->right - left;
-    int top = picture->tops[row_of(span)];
+    int top = picture->tops[span_row(span)];
     double height = fmin(BAR, fmax(BAR * bar->busy / width, LOWEST));
     fprintf(file, "<rect x='%.2f' y='%.1f' width='%.2f' height='%.1f' fill='%s'%s><title>", left,
             top + BAR - height, width, height, colour_of(picture, span),
@@ -111,7 +114,7 @@ static void draw_bar(const struct picture *picture, const struct bar *bar) {
     if (span->task >= 0)
         fprintf(file, ", task %" PRId64, span->task);
     fputs(", ", file);
-    put_duration(file, (double)(span->end_ns - span->start_ns));
+    profile_write_duration(file, (double)(span->end_ns - span->start_ns));
     fputs("</title></rect>\n", file);
     if (profile_task(picture->profile, span->task)->is_critical)
         fprintf(file, "<path d='M%.2f %dh%.2f' stroke='#c0392b' stroke-width='2'/>\n", left,
@@ -128,7 +131,7 @@ static void draw_spans(const struct picture *picture) {
     const chipd_profile_info *info = picture->profile->info;
     struct bar bars[ROW_COUNT] = {{NULL}};
     for (const chipd_span *span = info->spans; span < info->spans + info->span_count; span++) {
-        struct bar *bar = &bars[row_of(span)];
+        struct bar *bar = &bars[span_row(span)];
         double left = x_of(picture, span->start_ns), right = x_of(picture, span->end_ns);
         if (bar->span && left < bar->right) {
             bar->busy += fmin(right, bar->right) - left;
@@ -180,7 +183,7 @@ void profile_write_timeline(const struct profile *profile, FILE *file) {
     struct picture picture = {
         profile, file, (RIGHT - LEFT) / fmax((double)profile->info->total_ns, 1), .bottom = TOP};
     picture.groups = profile_groups(profile, &picture.group_count);
-    name_rows(profile, picture.row_names);
+    profile_name_rows(profile, picture.row_names);
     for (unsigned row = 0; row < ROW_COUNT; row++) {
         picture.tops[row] = picture.bottom;
         picture.bottom += picture.row_names[row] ? ROW : 0;

@@ -1,5 +1,8 @@
 /* --trace: Chrome's trace events, written as they come, since there may be millions. */
-#include "profile.h"
+#include "client/taskctl/profile/trace.h"
+
+#include "client/taskctl/base/text.h"
+#include "client/taskctl/profile/profile.h"
 
 #include <inttypes.h>
 
@@ -25,7 +28,7 @@ static void put_time(FILE *file, const char *key, uint64_t ns) {
 }
 
 static void put_span(const struct profile *profile, const chipd_span *span, FILE *file) {
-    begin_event(file, "X", row_of(span), span->name);
+    begin_event(file, "X", span_row(span), span->name);
     fprintf(file, ",\"cat\":\"%s\",", span_kind_name(span->kind));
     put_time(file, "ts", span->start_ns);
     fputc(',', file);
@@ -42,7 +45,7 @@ static void put_span(const struct profile *profile, const chipd_span *span, FILE
 
 /* It belongs to the span that is there at its time. */
 static void put_end_of_edge(FILE *file, const char *phase, size_t id, const chipd_span *span) {
-    begin_event(file, phase, row_of(span), "edge");
+    begin_event(file, phase, span_row(span), "edge");
     fprintf(file, ",\"cat\":\"edge\",\"bp\":\"e\",\"id\":%zu,", id);
     put_time(file, "ts", span->start_ns + (span->end_ns - span->start_ns) / 2);
     fputc('}', file);
@@ -56,7 +59,7 @@ void profile_write_trace(const struct profile *profile, FILE *file) {
     put_string(file, profile->title);
     fputs("}}", file);
     const char *rows[ROW_COUNT] = {NULL};
-    name_rows(profile, rows);
+    profile_name_rows(profile, rows);
     for (unsigned row = 0; row < ROW_COUNT; row++) {
         if (!rows[row])
             continue;

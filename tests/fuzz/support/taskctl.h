@@ -1,8 +1,8 @@
 /* taskctl's code, which ends the process at a mistake, run many times over. */
 #pragma once
 
-#include "client/taskctl/formats/tensor_file.h"
-#include "client/taskctl/outcome.h"
+#include "client/taskctl/formats/format.h"
+#include "client/taskctl/values/array.h"
 #include "tests/fuzz/support/fuzz.h"
 
 /* Runs the work as one command, whose memory is freed at the end. The work may be refused. */
