@@ -46,5 +46,5 @@ set(root ${PROJECT_SOURCE_DIR})
 install(FILES chipd.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/chipd)
 install(FILES ${root}/proto/worker.proto ${root}/proto/callable.proto
         DESTINATION ${CMAKE_INSTALL_DATADIR}/chipd/proto)
-install(FILES ${root}/README.md TYPE DOC)
+install(FILES ${root}/README.md ${root}/CHANGELOG.md TYPE DOC)
 install(DIRECTORY ${root}/docs TYPE DOC)

@@ -1,4 +1,4 @@
-"""A whole chipd client on pynng and protobuf. docs/protocol.md describes what it says.
+"""A whole chipd client on pynng and protobuf. See docs/reference/protocol.md for what it says.
 
 pip install pynng protobuf
 protoc -I proto --python_out=. worker.proto callable.proto

@@ -13,6 +13,7 @@ A line that ends in `# prints TEXT` must print that text itself. A command that 
 """
 
 import contextlib
+import itertools
 import os
 import re
 import signal
@@ -174,8 +175,7 @@ class Manual(unittest.TestCase):
     def test_each_example_says_what_it_prints(self):
         for page in [README, *manual_pages()]:
             found = BLOCK.findall(page.read_text())
-            kinds_after = [kind for kind, _ in found[1:]] + [None]
-            for (kind, text), kind_after in zip(found, kinds_after):
+            for (kind, text), (kind_after, _) in itertools.pairwise([*found, ("", "")]):
                 # The test waits until a worker that an example starts is ready.
                 starts_workers = all(line.endswith("&") for line in text.splitlines())
                 if kind in PRINT_CUT and not starts_workers:

@@ -1,4 +1,7 @@
-"""Runs the fuzz targets: run.py BUILD_FOLDER [SECONDS [TARGET]...]. See docs/development.md."""
+"""Runs the fuzz targets: run.py BUILD_FOLDER [SECONDS [TARGET]...].
+
+See docs/project/building.md.
+"""
 
 import os
 import re

@@ -1,4 +1,5 @@
-/* Recordings, and taskctl replay. A recording is a zip archive; docs/taskctl.md gives its members.
+/* Recordings, and taskctl replay. A recording is a zip archive.
+ * docs/reference/formats.md gives its members.
  */
 #include "client/taskctl/submit/recording_reader.h"
 

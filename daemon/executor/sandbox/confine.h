@@ -1,5 +1,5 @@
-/* What an executor gives up before it loads a driver. It must have one thread. docs/security.md
- * says what this protects. */
+/* What an executor gives up before it loads a driver. It must have one thread.
+ * docs/operating/security.md says what this protects. */
 #pragma once
 
 #include <chipd/types.h>
