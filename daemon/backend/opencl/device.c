@@ -1,51 +1,26 @@
-/* Opening an OpenCL device, and its commands that move bytes. */
+/* The OpenCL backend's entry: opening a device, learning what its driver can do, and the table of
+ * its operations. */
 #include "core/base/error.h"
-#include "core/base/pages.h"
+
 #include "core/base/text.h"
-#include "daemon/backend/opencl/opencl.h"
+#include "daemon/backend/opencl/builtins.h"
+#include "daemon/backend/opencl/context.h"
+#include "daemon/backend/opencl/error.h"
+#include "daemon/backend/opencl/image.h"
+#include "daemon/backend/opencl/kernel.h"
+#include "daemon/backend/opencl/launch.h"
+#include "daemon/backend/opencl/list.h"
+#include "daemon/backend/opencl/memory.h"
+#include "daemon/backend/opencl/queue.h"
+#include "daemon/backend/opencl/transfer.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
 #define NVIDIA_VENDOR_ID 0x10de
 #define DEVICE_IL_VERSION 0x105b /* since OpenCL 2.1 */
-/* With more than this, a GPU waits for the thread that launches. */
+/* With more queues than this, a GPU waits for the thread that launches. */
 #define USUAL_QUEUES 8
-
-static chipd_status write_memory(struct device_queue *queue, struct device_memory *to,
-                                 uint64_t offset, const void *from, uint64_t size,
-                                 struct fence **done) {
-    return ENQUEUE(opencl_queue_of(queue), done, "cannot upload", clEnqueueWriteBuffer,
-                   opencl_memory_whole(to), CL_FALSE, offset, size, from);
-}
-
-static chipd_status read_memory(struct device_queue *queue, void *to, struct device_memory *from,
-                                uint64_t offset, uint64_t size, struct fence **done) {
-    return ENQUEUE(opencl_queue_of(queue), done, "cannot download", clEnqueueReadBuffer,
-                   opencl_memory_whole(from), CL_FALSE, offset, size, to);
-}
-
-static chipd_status copy_memory(struct device_queue *queue, struct device_memory *to,
-                                uint64_t to_offset, struct device_memory *from,
-                                uint64_t from_offset, uint64_t size, struct fence **done) {
-    return ENQUEUE(opencl_queue_of(queue), done, "cannot copy", clEnqueueCopyBuffer,
-                   opencl_memory_whole(from), opencl_memory_whole(to), from_offset, to_offset,
-                   size);
-}
-
-static chipd_status fill_memory(struct device_queue *queue, struct device_memory *memory,
-                                uint64_t offset, uint64_t size, const void *pattern,
-                                size_t pattern_size) {
-    /* A GPU fills seven times as fast with a wide pattern; PoCL is fastest with single bytes. */
-    uint8_t wide[MAX_PATTERN_BYTES];
-    size_t width = queue->device->uses_host_memory ? pattern_size : sizeof wide;
-    while ((offset | size) % width)
-        width /= 2;
-    for (size_t i = 0; i < width; i += pattern_size)
-        memcpy(wide + i, pattern, pattern_size);
-    return ENQUEUE(opencl_queue_of(queue), NULL, "cannot fill memory", clEnqueueFillBuffer,
-                   opencl_memory_whole(memory), wide, width, offset, size);
-}
 
 static const struct device_ops ops = {
     .memory_create = opencl_memory_create,
@@ -56,10 +31,10 @@ static const struct device_ops ops = {
     .kernel_destroy = opencl_kernel_destroy,
     .load_builtins = opencl_load_builtins,
     .queue_create = opencl_queue_create,
-    .write = write_memory,
-    .read = read_memory,
-    .copy = copy_memory,
-    .fill = fill_memory,
+    .write = opencl_write,
+    .read = opencl_read,
+    .copy = opencl_copy,
+    .fill = opencl_fill,
     .launch = opencl_launch,
     .convert = opencl_convert,
     .locate = opencl_locate,
@@ -71,7 +46,8 @@ static const struct device_ops ops = {
     .times_take = opencl_times_take,
 };
 
-/* OpenCL lets a driver keep its own copy of host memory until it is mapped, so see what it does. */
+/* Says whether the device writes straight into a buffer's host memory. OpenCL lets a driver keep
+ * its own copy until the buffer is mapped, so this tries it. */
 static bool writes_through_to_host(struct opencl_device *device) {
     static _Alignas(4096) volatile uint8_t page[4096] = {1};
     cl_int code;
@@ -86,37 +62,28 @@ static bool writes_through_to_host(struct opencl_device *device) {
     return written;
 }
 
-/* Without them, a short run only takes longer beside a long one. */
-static void prepare_echoes(struct opencl_device *device) {
-    static struct device_memory *pinned;
-    size_t size = MAX_ECHOES * sizeof *device->echoes;
-    void *flags = pages_map(size);
-    uint32_t ones = UINT32_MAX;
-    cl_int code;
-    device->echo_source =
-        clCreateBuffer(device->context, CL_MEM_READ_WRITE, sizeof ones, NULL, &code);
-    if (!code)
-        code = clEnqueueWriteBuffer(device->pin_queue, device->echo_source, CL_TRUE, 0, sizeof ones,
-                                    &ones, 0, NULL, NULL);
-    if (!code && flags && !opencl_memory_pin(&device->base, flags, size, &pinned))
-        device->echoes = flags;
-}
-
-/* "" if the driver does not know it. */
+/* Returns one of the device's texts, or "" if the driver does not know it. */
 static const char *read_text(struct arena *arena, cl_device_id id, cl_device_info what) {
     size_t size = 0;
     char *text = clGetDeviceInfo(id, what, 0, NULL, &size) ? NULL : arena_array(arena, size + 1, 1);
     return text && !clGetDeviceInfo(id, what, size, text, NULL) ? text : "";
 }
 
+static const char *newest_standard(const char *device_version) {
+    if (strstr(device_version, "OpenCL 3."))
+        return "-cl-std=CL3.0 ";
+    if (strstr(device_version, "OpenCL 2."))
+        return "-cl-std=CL2.0 ";
+    return "";
+}
+
+/* Reads which sources the driver takes, and makes the identity that its binaries carry. */
 static void read_languages(struct opencl_device *device) {
     static struct arena arena;
     static char identity[512];
     const char *version = read_text(&arena, device->id, CL_DEVICE_VERSION);
-    device->newest_standard = strstr(version, "OpenCL 3.")   ? "-cl-std=CL3.0 "
-                              : strstr(version, "OpenCL 2.") ? "-cl-std=CL2.0 "
-                                                             : "";
-    device->is_pocl = strcasestr(version, "pocl");
+    device->newest_standard = newest_standard(version);
+    device->is_pocl = strcasestr(version, "pocl") != NULL;
     device->extensions = read_text(&arena, device->id, CL_DEVICE_EXTENSIONS);
     device->spirv_versions = read_text(&arena, device->id, DEVICE_IL_VERSION);
     text_add(&(struct text){identity, sizeof identity, 0}, "%s with OpenCL driver %s",
@@ -134,56 +101,74 @@ static void describe_toolchain(struct opencl_device *device, cl_platform_id plat
     device->base.toolchain = toolchain;
 }
 
+static void read_limits(struct opencl_device *device) {
+    cl_uint alignment_bits = 0;
+    size_t max_block[16] = {0};
+    clGetDeviceInfo(device->id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof alignment_bits,
+                    &alignment_bits, NULL);
+    clGetDeviceInfo(device->id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof max_block, max_block, NULL);
+    clGetDeviceInfo(device->id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong),
+                    &device->local_memory_bytes, NULL);
+    device->base.alignment = max_u64(alignment_bits / 8, 128);
+    for (size_t i = 0; i < 3; i++)
+        device->max_block[i] = max_block[i];
+    device->base.usual_queues =
+        (uint32_t)min_u64(USUAL_QUEUES, max_u64(device->base.info->compute_units, 2));
+}
+
+/* Notes what particular drivers are known to do beyond what OpenCL promises. */
+static void note_driver_habits(struct opencl_device *device) {
+    cl_uint vendor = 0;
+    clGetDeviceInfo(device->id, CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, NULL);
+    bool is_nvidia = vendor == NVIDIA_VENDOR_ID;
+    device->compiles_to_ptx = is_nvidia && !device->is_pocl;
+    /* OpenCL lets a driver move a buffer between kernels. These do not while memory lasts. */
+    device->has_stable_addresses = device->is_cpu || is_nvidia;
+    /* The call is newer than the version of api.h. It is meant for shared virtual memory, which
+     * NVIDIA takes 160 ms to give 256 MiB of. These two drivers take any address. */
+    if (is_nvidia || (device->is_pocl && device->is_cpu))
+        *(void **)&device->pass_address = dlsym(RTLD_DEFAULT, "clSetKernelArgSVMPointer");
+}
+
+static chipd_status create_context(struct opencl_device *device, cl_platform_id platform) {
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+    cl_int code;
+    device->context = clCreateContext(properties, 1, &device->id, NULL, NULL, &code);
+    if (!code)
+        device->pin_queue = clCreateCommandQueue(device->context, device->id, 0, &code);
+    return code ? opencl_failure(CHIPD_ERR_NO_DEVICE, code, "cannot open the device") : CHIPD_OK;
+}
+
+/* Says whether the device is a CPU that works on host memory where it lies, and can run the host's
+ * functions in its queues. */
+static bool uses_host_memory(struct opencl_device *device) {
+    cl_bool is_unified = CL_FALSE;
+    cl_device_exec_capabilities runs = 0;
+    clGetDeviceInfo(device->id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof is_unified, &is_unified,
+                    NULL);
+    clGetDeviceInfo(device->id, CL_DEVICE_EXECUTION_CAPABILITIES, sizeof runs, &runs, NULL);
+    return is_unified && device->is_cpu && (runs & CL_EXEC_NATIVE_KERNEL) &&
+           writes_through_to_host(device);
+}
+
+/* A process opens one device, and keeps it until it ends. */
 static chipd_status open_device(const chipd_device_info *info, struct device **out) {
     static struct opencl_device device;
     const struct opencl_listing *listing = (const struct opencl_listing *)info;
-    cl_device_id id = listing->id;
-    device = (struct opencl_device){.base = {.ops = &ops, .info = info},
-                                    .id = id,
-                                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .cache_lock = PTHREAD_RWLOCK_INITIALIZER,
-                                    .load_lock = PTHREAD_MUTEX_INITIALIZER};
-
-    cl_uint alignment_bits = 0;
-    cl_uint vendor = 0;
-    cl_bool unified = CL_FALSE;
-    cl_device_exec_capabilities runs = 0;
-    size_t max_block[16] = {0};
-    clGetDeviceInfo(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof alignment_bits, &alignment_bits,
-                    NULL);
-    clGetDeviceInfo(id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, NULL);
-    clGetDeviceInfo(id, CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, NULL);
-    clGetDeviceInfo(id, CL_DEVICE_EXECUTION_CAPABILITIES, sizeof runs, &runs, NULL);
-    clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof max_block, max_block, NULL);
-    clGetDeviceInfo(id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), &device.local_memory_bytes,
-                    NULL);
+    device = (struct opencl_device){
+        .base = {.ops = &ops, .info = info},
+        .id = listing->id,
+        .is_cpu = (listing->type & CL_DEVICE_TYPE_CPU) != 0,
+    };
+    read_limits(&device);
     read_languages(&device);
     describe_toolchain(&device, listing->platform);
-    device.compiles_to_ptx = vendor == NVIDIA_VENDOR_ID && !device.is_pocl;
-    device.base.alignment = max_u64(alignment_bits / 8, 128);
-    for (size_t i = 0; i < 3; i++)
-        device.max_block[i] = max_block[i];
-
-    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
-                                          (cl_context_properties)listing->platform, 0};
-    cl_int code;
-    device.context = clCreateContext(properties, 1, &id, NULL, NULL, &code);
-    if (!code)
-        device.pin_queue = clCreateCommandQueue(device.context, id, 0, &code);
-    if (code)
-        return opencl_failure(CHIPD_ERR_NO_DEVICE, code, "cannot open the device");
-    device.is_cpu = listing->type & CL_DEVICE_TYPE_CPU;
-    device.base.uses_host_memory =
-        unified && device.is_cpu && runs & CL_EXEC_NATIVE_KERNEL && writes_through_to_host(&device);
-    /* OpenCL lets a driver move a buffer between kernels. These do not while memory lasts. */
-    device.memory_stays_put = device.is_cpu || vendor == NVIDIA_VENDOR_ID;
-    /* The call is newer than the headers' version that the rest needs. It is meant for shared
-     * virtual memory, which NVIDIA takes 160 ms to give 256 MiB of; these two take any address. */
-    if (vendor == NVIDIA_VENDOR_ID || (device.is_pocl && device.is_cpu))
-        *(void **)&device.pass_address = dlsym(RTLD_DEFAULT, "clSetKernelArgSVMPointer");
-    device.base.usual_queues = (uint32_t)min_u64(USUAL_QUEUES, max_u64(info->compute_units, 2));
-    if (device.memory_stays_put && !device.base.uses_host_memory)
-        prepare_echoes(&device);
+    note_driver_habits(&device);
+    TRY(create_context(&device, listing->platform));
+    device.base.uses_host_memory = uses_host_memory(&device);
+    TRY(opencl_queues_open(&device));
+    TRY(opencl_samplers_open(&device));
+    TRY(opencl_builtins_open(&device));
     *out = &device.base;
     return CHIPD_OK;
 }

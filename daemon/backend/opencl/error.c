@@ -1,5 +1,7 @@
+/* The names of OpenCL's error codes, for which it has no call. */
+#include "daemon/backend/opencl/error.h"
+
 #include "core/base/error.h"
-#include "daemon/backend/opencl/opencl.h"
 
 #define NAMED(code) \
     { code, #code }

@@ -1,8 +1,10 @@
-/* Finding the OpenCL devices of all platforms. */
+/* Listing the devices of all OpenCL platforms, ranking them, and giving each its selector. */
+#include "daemon/backend/opencl/list.h"
+
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "daemon/backend/opencl/opencl.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -12,7 +14,7 @@
 #define MAX_DEVICES_PER_PLATFORM 64
 #define DEVICE_UUID_KHR 0x106A
 
-/* The best first. */
+/* The kinds of device, the best first. */
 static const struct {
     cl_device_type type;
     const char *name;
@@ -30,12 +32,14 @@ static size_t kind_of(const struct opencl_listing *device) {
     return kind;
 }
 
-static bool better(const struct opencl_listing *a, const struct opencl_listing *b) {
+/* Devices of one kind and one platform keep the driver's order. */
+static bool is_better(const struct opencl_listing *a, const struct opencl_listing *b) {
     if (kind_of(a) != kind_of(b))
         return kind_of(a) < kind_of(b);
     return a->platform != b->platform && a->info.compute_units > b->info.compute_units;
 }
 
+/* Returns one of the device's texts, without the spaces that some drivers put after it. */
 static const char *device_text(struct arena *arena, cl_device_id id, cl_device_info what) {
     char text[256] = "";
     clGetDeviceInfo(id, what, sizeof text - 1, text, NULL);
@@ -71,14 +75,15 @@ static struct opencl_listing *describe(struct arena *arena, cl_platform_id platf
     clGetDeviceInfo(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(cl_ulong), &info->max_buffer_bytes,
                     NULL);
     clGetDeviceInfo(id, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint), &info->compute_units, NULL);
-    bool whole = info->name && info->platform && info->driver && info->uuid;
-    return whole ? arena_copy(arena, &device, sizeof device) : NULL;
+    bool is_complete = info->name && info->platform && info->driver && info->uuid;
+    return is_complete ? arena_copy(arena, &device, sizeof device) : NULL;
 }
 
 static struct opencl_listing *listing_at(const struct device_list *list, size_t index) {
     return (struct opencl_listing *)list->all[index];
 }
 
+/* Inserts the platform's devices into the list, each at its rank. */
 static chipd_status add_platform(struct arena *arena, cl_platform_id platform,
                                  struct device_list *list) {
     cl_device_id ids[MAX_DEVICES_PER_PLATFORM];
@@ -91,8 +96,10 @@ static chipd_status add_platform(struct arena *arena, cl_platform_id platform,
         if (!device)
             return FAIL_NO_MEMORY();
         size_t at = list->count++;
-        for (; at && better(device, listing_at(list, at - 1)); at--)
+        while (at > 0 && is_better(device, listing_at(list, at - 1))) {
             list->all[at] = list->all[at - 1];
+            at--;
+        }
         list->all[at] = &device->info;
     }
     return CHIPD_OK;
@@ -119,7 +126,9 @@ static chipd_status list_devices(struct arena *arena, struct device_list *out) {
     for (size_t i = 0; i < out->count; i++) {
         struct opencl_listing *device = listing_at(out, i);
         struct text selector = TEXT_ON_STACK(48);
-        text_add(&selector, "opencl:%s:%zu", kinds[kind_of(device)].name, seen[kind_of(device)]++);
+        size_t kind = kind_of(device);
+        text_add(&selector, "opencl:%s:%zu", kinds[kind].name, seen[kind]);
+        seen[kind]++;
         device->info.selector = arena_string(arena, selector.buffer);
         if (!device->info.selector)
             return FAIL_NO_MEMORY();
@@ -143,17 +152,18 @@ static bool has_room_for_stacks(void) {
         return false;
     /* The kernel ignores MAP_NORESERVE, and so refuses this, where it never overcommits. */
     size_t size = 16 * DRIVER_STACK_BYTES * (size_t)get_nprocs();
-    void *trial = mmap(NULL, size, PROT_READ | PROT_WRITE,
+    void *probe = mmap(NULL, size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (trial == MAP_FAILED)
+    if (probe == MAP_FAILED)
         return false;
-    munmap(trial, size);
+    munmap(probe, size);
     /* Otherwise it refuses any one mapping that is larger than its memory. */
     struct sysinfo host;
     return !sysinfo(&host) && (uint64_t)host.totalram * host.mem_unit > 2 * DRIVER_STACK_BYTES;
 }
 
-/* PoCL starts its threads when its devices are first listed. */
+/* PoCL starts its threads when its devices are first listed, so that is when they get their stacks.
+ */
 chipd_status opencl_list(struct arena *arena, struct device_list *out) {
     pthread_attr_t usual, roomy;
     if (!has_room_for_stacks() || pthread_getattr_default_np(&usual))

@@ -1,14 +1,21 @@
-/* OpenCL buffers, and the sub-buffers through which kernels see their parts. */
+/* Making OpenCL buffers, and keeping their sub-buffers for reuse. */
+#include "daemon/backend/opencl/memory.h"
+
 #include "core/base/error.h"
 #include "core/base/map.h"
 #include "core/base/pages.h"
-#include "daemon/backend/opencl/opencl.h"
+#include "daemon/backend/opencl/error.h"
 
+#include <assert.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* A buffer that has kept more sub-buffers than this drops them all. */
 #define MAX_VIEWS 1024
 
 /* Making a sub-buffer costs more than a small run, so they are kept. */
 struct sub_buffer {
-    struct sub_buffer *smaller; /* at the same offset */
+    struct sub_buffer *smaller; /* an earlier one at the same offset */
     uint64_t size;
     cl_mem buffer;
 };
@@ -16,11 +23,11 @@ struct sub_buffer {
 struct opencl_memory {
     struct device_memory base;
     cl_mem buffer;
-    void *mapped;
-    void *pages; /* that are ours to free */
+    void *mapped; /* the mapping that keeps the pages pinned, or NULL */
+    void *pages;  /* host memory that this module has allocated, or NULL */
     uint64_t size, serial;
-    pthread_mutex_t lock; /* of the views */
-    struct map views;     /* by offset */
+    pthread_mutex_t lock; /* guards the views */
+    struct map views;     /* the largest sub-buffer at each offset */
     size_t view_count;
 };
 
@@ -28,6 +35,7 @@ static struct opencl_memory *memory_of(const struct device_memory *memory) {
     return (struct opencl_memory *)memory;
 }
 
+/* Makes a buffer over the pages at `host`, or in the driver's own memory if that is NULL. */
 static chipd_status create(struct device *device, void *host, uint64_t size,
                            struct device_memory **out) {
     static _Atomic uint64_t serials;
@@ -60,15 +68,18 @@ chipd_status opencl_memory_create(struct device *device, uint64_t size, struct d
     if (!pages)
         return FAIL_NO_MEMORY();
     chipd_status status = create(device, pages, size, out);
-    if (status)
+    if (status) {
         munmap(pages, size);
-    else
-        *host = memory_of(*out)->pages = pages;
-    return status;
+        return status;
+    }
+    memory_of(*out)->pages = pages;
+    *host = pages;
+    return CHIPD_OK;
 }
 
 chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,
                                struct device_memory **out) {
+    assert(host);
     struct device_memory *memory = NULL;
     TRY(create(device, host, size, &memory));
     cl_int code = CL_SUCCESS;
@@ -123,6 +134,8 @@ uint64_t opencl_memory_serial(const struct device_memory *memory) {
     return memory_of(memory)->serial;
 }
 
+/* Lends a kept sub-buffer that is large enough, or makes and keeps one. The caller holds the lock.
+ */
 static chipd_status find_view(struct opencl_memory *memory, uint64_t offset, uint64_t size,
                               cl_mem *out) {
     if (memory->view_count > MAX_VIEWS)
@@ -143,7 +156,7 @@ static chipd_status find_view(struct opencl_memory *memory, uint64_t offset, uin
         clReleaseMemObject(*out);
         return FAIL_NO_MEMORY();
     }
-    *view = (struct sub_buffer){known, size, *out};
+    *view = (struct sub_buffer){.smaller = known, .size = size, .buffer = *out};
     memory->view_count++;
     return CHIPD_OK;
 }

@@ -1,30 +1,36 @@
-/* NVIDIA's compiler cannot describe the parameters of a kernel that has none, and fails the whole
- * file. So there such kernels get one that nobody sees. */
+/* Finding the empty parameter lists, NAME() and NAME(void), in the heads of kernels. */
+#include "daemon/backend/opencl/padding.h"
+
 #include "core/base/text.h"
 #include "core/source/c_tokens.h"
-#include "daemon/backend/opencl/opencl.h"
 
 #include <string.h>
 
 static void add_padded(struct text *text, const char *source) {
     const char *at = source;
+    const char *uncopied = source;
     bool in_kernel_head = false;
-    struct token last[3] = {
-        {TOKEN_END, ""}, {TOKEN_END, ""}, {TOKEN_END, ""}}; /* the latest first */
-    for (struct token token; (token = token_next(&at)).kind;) {
-        const struct token *opening = &last[token_is(last[0], "void")];
-        if (in_kernel_head && token_is(token, ")") && token_is(*opening, "(") &&
-            opening[1].kind == TOKEN_WORD) {
-            const char *cut = opening == last ? token.start : last[0].start;
-            text_add(text, "%.*sint " PADDING_PARAMETER, (int)(cut - source), source);
-            source = token.start;
+    /* These are the three tokens before the current one, the latest first. */
+    struct token last[3] = {{TOKEN_END, ""}, {TOKEN_END, ""}, {TOKEN_END, ""}};
+    for (struct token token = token_next(&at); token.kind; token = token_next(&at)) {
+        bool after_void = token_is(last[0], "void");
+        struct token opening = after_void ? last[1] : last[0];
+        struct token name = after_void ? last[2] : last[1];
+        if (in_kernel_head && token_is(token, ")") && token_is(opening, "(") &&
+            name.kind == TOKEN_WORD) {
+            const char *cut = after_void ? last[0].start : token.start;
+            text_add(text, "%.*sint " PADDING_PARAMETER, (int)(cut - uncopied), uncopied);
+            uncopied = token.start;
         }
-        in_kernel_head = token_is(token, "kernel") || token_is(token, "__kernel") ||
-                         (in_kernel_head && !token_is(token, "{") && !token_is(token, ";"));
-        memmove(&last[1], &last[0], 2 * sizeof *last);
+        if (token_is(token, "kernel") || token_is(token, "__kernel"))
+            in_kernel_head = true;
+        else if (token_is(token, "{") || token_is(token, ";"))
+            in_kernel_head = false;
+        last[2] = last[1];
+        last[1] = last[0];
         last[0] = token;
     }
-    text_add(text, "%s", source);
+    text_add(text, "%s", uncopied);
 }
 
 const char *opencl_pad_kernels(const char *source, struct arena *arena) {

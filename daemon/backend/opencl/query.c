@@ -1,13 +1,17 @@
-/* Asking a driver's compiler a question: a program is built whose kernel writes the answer down. */
+/* Building and running queries, and the query that gets a source's preprocessed text. */
+#include "daemon/backend/opencl/query.h"
+
 #include "core/base/text.h"
 #include "daemon/backend/analysis/source_quote.h"
-#include "daemon/backend/opencl/opencl.h"
+#include "daemon/backend/opencl/program.h"
+
+#include <assert.h>
 
 /* A part of a source that fails at this size does not fail because of its size. */
 #define MIN_PART_BYTES (2 * KIB)
 
-bool opencl_question_build(const struct opencl_source *source, const char *text,
-                           struct arena *arena, cl_program *out) {
+bool opencl_query_build(const struct opencl_source *source, const char *text, struct arena *arena,
+                        cl_program *out) {
     size_t room = strlen(source->options) + sizeof " -w";
     struct text options = {arena_alloc(arena, room), room, 0};
     if (!options.buffer)
@@ -16,9 +20,9 @@ bool opencl_question_build(const struct opencl_source *source, const char *text,
     return !opencl_compile(source->device, "probe", text, options.buffer, out);
 }
 
-/* On a queue of its own, since the device's belongs to another thread. */
-bool opencl_question_run(struct opencl_device *device, cl_program program, void *answers,
-                         size_t size) {
+/* A query gets a queue of its own, since the device's queues belong to other threads. */
+bool opencl_query_run(struct opencl_device *device, cl_program program, void *answers,
+                      size_t size) {
     cl_int codes[3];
     cl_kernel kernel = clCreateKernel(program, "chipd_probe", &codes[0]);
     cl_command_queue queue = clCreateCommandQueue(device->context, device->id, 0, &codes[1]);
@@ -42,7 +46,8 @@ bool opencl_question_run(struct opencl_device *device, cl_program program, void 
 
 /* ---- The preprocessor's output ---- */
 
-/* Its first word is the room after that word, and becomes the size of the text. */
+/* This kernel copies the text out. The buffer's first word holds the room after that word, and the
+ * kernel replaces it with the size of the text. */
 static const char copying_kernel[] =
     "__kernel void chipd_probe(__global ulong *chipd_out) {\n"
     "    for (ulong chipd_i = 0; chipd_i < *chipd_out; chipd_i++)\n"
@@ -50,6 +55,8 @@ static const char copying_kernel[] =
     "    *chipd_out = sizeof chipd_text;\n"
     "}\n";
 
+/* Adds the query for the statements from `from` to `to`. It returns false if they cannot be quoted.
+ */
 static bool add_program(struct text *text, const char *source, size_t from, size_t to) {
     text_add(text, "__constant char chipd_text[] =");
     bool is_quoted = source_quote(text, source, from, to);
@@ -57,22 +64,26 @@ static bool add_program(struct text *text, const char *source, size_t from, size
     return is_quoted;
 }
 
+/* Runs the query twice: for the size of the text, and then for the text. It returns NULL on a
+ * failure. */
 static const char *preprocess_part(const struct opencl_source *source, size_t from, size_t to,
                                    struct arena *arena) {
     CLEANUP(arena_release) struct arena scratch = {0};
-    CLEANUP(release_program) cl_program program = NULL;
+    CLEANUP(opencl_program_release) cl_program program = NULL;
     struct text text = {0};
     if (!add_program(&text, source->text, from, to))
         return NULL;
     text = (struct text){arena_alloc(&scratch, text.length + 1), text.length + 1, 0};
     uint64_t size = 0;
     if (!text.buffer || !add_program(&text, source->text, from, to) ||
-        !opencl_question_build(source, text.buffer, &scratch, &program) ||
-        !opencl_question_run(source->device, program, &size, sizeof size))
+        !opencl_query_build(source, text.buffer, &scratch, &program) ||
+        !opencl_query_run(source->device, program, &size, sizeof size))
         return NULL;
     char *answer = arena_array(arena, sizeof size + size + 1, 1);
-    if (!answer || !opencl_question_run(source->device, program, memcpy(answer, &size, sizeof size),
-                                        sizeof size + size))
+    if (!answer)
+        return NULL;
+    memcpy(answer, &size, sizeof size);
+    if (!opencl_query_run(source->device, program, answer, sizeof size + size))
         return NULL;
     source_unquote(answer + sizeof size);
     return answer + sizeof size;
@@ -85,18 +96,24 @@ static const char *preprocess(const struct opencl_source *source, size_t from, s
     const char *whole = preprocess_part(source, from, to, arena);
     if (whole || to - from <= MIN_PART_BYTES)
         return whole;
-    const char *first = preprocess(source, from, from + (to - from) / 2, arena);
-    const char *second = first ? preprocess(source, from + (to - from) / 2, to, arena) : NULL;
-    char *both = second ? arena_alloc(arena, strlen(first) + strlen(second) + 1) : NULL;
+    size_t middle = from + (to - from) / 2;
+    const char *first = preprocess(source, from, middle, arena);
+    if (!first)
+        return NULL;
+    const char *second = preprocess(source, middle, to, arena);
+    if (!second)
+        return NULL;
+    char *both = arena_alloc(arena, strlen(first) + strlen(second) + 1);
     if (both)
         stpcpy(stpcpy(both, first), second);
     return both;
 }
 
 const char *opencl_preprocessed(struct opencl_source *source, struct arena *arena) {
+    assert(source->text);
     if (source->preprocessed)
         return source->preprocessed;
-    /* Without directives, spliced lines and definitions, there is nothing for it to do. */
+    /* Without directives, spliced lines and definitions, there is nothing to preprocess. */
     bool is_plain = !strpbrk(source->text, "#\\") && !strstr(source->options, "-D");
     source->preprocessed =
         is_plain ? source->text : preprocess(source, 0, strlen(source->text), arena);

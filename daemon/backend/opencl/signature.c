@@ -1,9 +1,13 @@
 /* A kernel's signature, from what the driver says about its parameters. */
-#include "core/callable/signature.h"
+#include "daemon/backend/opencl/signature.h"
+
 #include "core/base/error.h"
+#include "core/callable/signature.h"
 #include "daemon/backend/analysis/image_calls.h"
 #include "daemon/backend/analysis/type_name.h"
-#include "daemon/backend/opencl/opencl.h"
+#include "daemon/backend/opencl/error.h"
+#include "daemon/backend/opencl/padding.h"
+#include "daemon/backend/opencl/probe.h"
 
 #include <string.h>
 
@@ -25,7 +29,8 @@ static const struct {
     {"atomic_double", CHIPD_F64},
 };
 
-/* Leaves the type open for a typedef, a struct or void. */
+/* Sets the type if the driver names a built-in scalar or vector. It leaves a typedef, a struct or
+ * void for the probe. */
 static void read_type(chipd_parameter *parameter) {
     struct type_name spelled = type_name_read(parameter->type_name);
     const char *name = spelled.element;
@@ -35,10 +40,10 @@ static void read_type(chipd_parameter *parameter) {
             continue;
         char *rest;
         unsigned long lanes = strtoul(name + length, &rest, 10);
-        bool vector = lanes == 2 || lanes == 3 || lanes == 4 || lanes == 8 || lanes == 16;
-        if ((vector || rest == name + length) && rest == name + spelled.length) {
+        bool is_vector = lanes == 2 || lanes == 3 || lanes == 4 || lanes == 8 || lanes == 16;
+        if ((is_vector || rest == name + length) && rest == name + spelled.length) {
             parameter->dtype = types[i].dtype;
-            parameter->lanes = vector ? (uint32_t)lanes : 1;
+            parameter->lanes = is_vector ? (uint32_t)lanes : 1;
         }
     }
 }
@@ -65,12 +70,13 @@ static cl_int read_text(cl_kernel kernel, cl_uint index, cl_kernel_arg_info what
     return text ? clGetKernelArgInfo(kernel, index, what, size, text, NULL) : CL_OUT_OF_HOST_MEMORY;
 }
 
-/* The driver would follow whatever was passed for a handle of another kind. */
+/* Describes a sampler or an image. It refuses any other handle, since the driver would follow
+ * whatever was passed for it. */
 static chipd_status read_handle(cl_kernel kernel, cl_uint index, chipd_parameter *parameter) {
     cl_kernel_arg_access_qualifier access = 0;
     clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access, NULL);
-    const char *space = strrchr(parameter->type_name, ' '),
-               *name = space ? space + 1 : parameter->type_name;
+    const char *space = strrchr(parameter->type_name, ' ');
+    const char *name = space ? space + 1 : parameter->type_name;
     if (strcmp(name, "sampler_t") == 0)
         parameter_make_sampler(parameter);
     else if (strcmp(name, "image2d_t") == 0 || strcmp(name, "image3d_t") == 0)
@@ -131,6 +137,7 @@ static chipd_status check_sampler(cl_kernel kernel, cl_uint index,
     return CHIPD_OK;
 }
 
+/* Finds whether the kernel takes an image's elements as floats or as integers. */
 static chipd_status read_image_type(struct opencl_source *source, size_t index, struct arena *arena,
                                     chipd_parameter *parameter) {
     if (!source->text) {

@@ -1,21 +1,21 @@
-/* Learning whether an OpenCL kernel prints, and which alignment it needs.
- *
- * NVIDIA's binaries are PTX, which shows both. Other drivers' binaries cannot be read, so there the
- * preprocessor answers while it compiles the kernel: text after the source defines an empty kernel
- * for each answer, and the driver lists the names of those. */
+/* The texts that define the markers, and the reading of the markers' names. */
+#include "daemon/backend/opencl/traits.h"
+
 #include "core/base/error.h"
 #include "core/source/cuda_formats.h"
 #include "daemon/backend/analysis/ptx_code.h"
-#include "daemon/backend/opencl/opencl.h"
 
-#define MARK_PREFIX "chipd_mark_"
-#define PRINTS_MARK MARK_PREFIX "prints"
-#define ALIGNMENT_MARK MARK_PREFIX "alignment_"
+#include <assert.h>
+#include <string.h>
+
+#define MARKER_PREFIX "chipd_mark_"
+#define PRINTS_MARKER MARKER_PREFIX "prints"
+#define ALIGNMENT_MARKER MARKER_PREFIX "alignment_"
 
 /* Each use of printf, however it is put together, advances __COUNTER__ and stays as it is. A driver
  * whose printf is a macro already keeps that. */
 const char opencl_traits_prologue[] =
-    "#line 1 \"" MARKS_FILE "\"\n"
+    "#line 1 \"" OPENCL_MARKERS_FILE "\"\n"
     "#pragma clang diagnostic ignored \"-Wmacro-redefined\"\n"
     "#define chipd_second_(a, b) b\n"
     "#define chipd_second(a, b) chipd_second_(a, b)\n"
@@ -26,26 +26,27 @@ const char opencl_traits_prologue[] =
 
 /* The kernel is silent only if the counter has not moved, and our macro still moves it. */
 const char opencl_traits_epilogue[] =
-    "\n\n#line 1 \"" MARKS_FILE "\"\n"
+    "\n\n#line 1 \"" OPENCL_MARKERS_FILE "\"\n"
     "#if __COUNTER__ != 0 || chipd_second(printf, 0) || __COUNTER__ != 2\n"
-    "__kernel void " PRINTS_MARK "(int chipd_unused) {}\n"
+    "__kernel void " PRINTS_MARKER "(int chipd_unused) {}\n"
     "#endif\n"
     "#ifdef CHIPD_ALIGNMENT\n"
     "#define chipd_join_(a, b) a##b\n"
     "#define chipd_join(a, b) chipd_join_(a, b)\n"
-    "__kernel void chipd_join(" ALIGNMENT_MARK ", CHIPD_ALIGNMENT)(int chipd_unused) {}\n"
+    "__kernel void chipd_join(" ALIGNMENT_MARKER ", CHIPD_ALIGNMENT)(int chipd_unused) {}\n"
     "#endif\n";
 
-bool opencl_is_mark(const char *kernel_name) {
-    return strncmp(kernel_name, MARK_PREFIX, strlen(MARK_PREFIX)) == 0;
+bool opencl_is_marker(const char *kernel_name) {
+    return strncmp(kernel_name, MARKER_PREFIX, strlen(MARKER_PREFIX)) == 0;
 }
 
-chipd_status opencl_read_mark(const char *kernel_name, struct device_kernel *kernel) {
-    if (strncmp(kernel_name, ALIGNMENT_MARK, strlen(ALIGNMENT_MARK)) != 0) {
+chipd_status opencl_read_marker(const char *kernel_name, struct device_kernel *kernel) {
+    assert(opencl_is_marker(kernel_name));
+    if (strncmp(kernel_name, ALIGNMENT_MARKER, strlen(ALIGNMENT_MARKER)) != 0) {
         kernel->prints = true;
         return CHIPD_OK;
     }
-    const char *value = kernel_name + strlen(ALIGNMENT_MARK);
+    const char *value = kernel_name + strlen(ALIGNMENT_MARKER);
     char *rest;
     uint64_t bytes = strtoul(value, &rest, 0);
     if (*rest || !is_alignment(bytes))
@@ -56,14 +57,10 @@ chipd_status opencl_read_mark(const char *kernel_name, struct device_kernel *ker
     return CHIPD_OK;
 }
 
-struct kernel_traits opencl_read_ptx_traits(struct opencl_device *device,
-                                            struct opencl_kernel *kernel) {
-    CLEANUP(arena_release) struct arena scratch = {0};
-    const void *binary;
-    size_t size;
-    if (opencl_kernel_export(&device->base, &kernel->base, &scratch, &binary, &size) ||
-        cuda_format_of(binary, size) != CUDA_PTX)
+struct kernel_traits opencl_binary_traits(const void *binary, size_t size, const char *symbol) {
+    if (cuda_format_of(binary, size) != CUDA_PTX)
         return UNKNOWN_TRAITS;
+    CLEANUP(arena_release) struct arena scratch = {0};
     const char *ptx = arena_substring(&scratch, binary, size);
-    return ptx ? ptx_read_traits(ptx, kernel->known_as) : UNKNOWN_TRAITS;
+    return ptx ? ptx_read_traits(ptx, symbol) : UNKNOWN_TRAITS;
 }
