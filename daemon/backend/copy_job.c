@@ -1,15 +1,19 @@
+/* Describing a copy's two sides, its axes and its tiles. */
 #include "daemon/backend/copy_job.h"
 
 #include "core/base/error.h"
 
-/* `addresses` has the bits of the first address and of every stride. */
+#include <assert.h>
+
+/* `addresses` has the bits of the first address and of every stride, so it shows whether every
+ * element is aligned. */
 static struct copy_side describe_side(chipd_dtype dtype, bool swapped, int64_t addresses) {
     static const unsigned char kinds[] = {[DTYPE_BOOL] = COPY_BOOL,
                                           [DTYPE_SIGNED] = COPY_SIGNED,
                                           [DTYPE_UNSIGNED] = COPY_UNSIGNED,
                                           [DTYPE_FLOAT] = COPY_FLOAT};
-    const struct dtype *whole = dtype_of(dtype),
-                       *part = whole->part ? dtype_of(whole->part) : whole;
+    const struct dtype *whole = dtype_of(dtype);
+    const struct dtype *part = whole->part ? dtype_of(whole->part) : whole;
     return (struct copy_side){.parts = whole->part ? 2 : 1,
                               .kind = kinds[part->kind],
                               .bytes = part->size,
@@ -19,11 +23,22 @@ static struct copy_side describe_side(chipd_dtype dtype, bool swapped, int64_t a
                               .aligned = addresses % part->size == 0};
 }
 
+/* Returns the exponent of the smallest power of two that is at least `size`. */
 static unsigned bits_to_count(int64_t size) {
     return size > 1 ? 64 - (unsigned)__builtin_clzll((uint64_t)size - 1) : 0;
 }
 
+/* Returns where the job keeps an axis. `index` counts from the innermost one. */
+static struct copy_step *step_at(struct copy_job *job, uint32_t index) {
+    if (index == 0)
+        return &job->columns;
+    if (index == 1)
+        return &job->rows;
+    return &job->outer[index - 2];
+}
+
 chipd_status copy_job_describe(const struct copy_plan *plan, struct copy_job *job) {
+    assert(plan->rank >= 2);
     if (plan->rank > COPY_OUTER_AXES + 2)
         return FAIL(CHIPD_ERR_LIMIT, "cannot convert over %u axes on the device", plan->rank);
     *job = (struct copy_job){.to_offset = plan->to - VIEW_ORIGIN,
@@ -33,10 +48,9 @@ chipd_status copy_job_describe(const struct copy_plan *plan, struct copy_job *jo
     int64_t to_addresses = job->to_offset, from_addresses = job->from_offset;
     for (uint32_t i = 0; i < plan->rank; i++) {
         struct copy_axis axis = plan->axes[plan->rank - 1 - i];
-        *(i == 0   ? &job->columns
-          : i == 1 ? &job->rows
-                   : &job->outer[i - 2]) = (struct copy_step){axis.size, axis.to, axis.from};
-        job->tiles *= i < 2 ? 1 : axis.size;
+        *step_at(job, i) = (struct copy_step){.size = axis.size, .to = axis.to, .from = axis.from};
+        if (i >= 2)
+            job->tiles *= axis.size;
         to_addresses |= axis.to;
         from_addresses |= axis.from;
     }
@@ -45,6 +59,8 @@ chipd_status copy_job_describe(const struct copy_plan *plan, struct copy_job *jo
     job->casts = job->to.kind != job->from.kind || job->to.bytes != job->from.bytes ||
                  job->to.fraction_bits != job->from.fraction_bits;
 
+    /* A tile is as wide as it can be. If it is to be transposed, the rows get up to half its bits.
+     */
     uint64_t least_row_bits =
         plan->transposed ? min_u64(bits_to_count(job->rows.size), COPY_TILE_BITS / 2) : 0;
     job->column_bits =

@@ -1,8 +1,10 @@
 /* What is read from CUDA's binaries and sources before a driver or a compiler sees them. */
 #include "core/base/base.h"
 #include "core/source/cuda_formats.h"
-#include "daemon/backend/cuda/compile.h"
+#include "daemon/backend/cuda/binary.h"
+#include "daemon/backend/cuda/declarations.h"
 #include "daemon/backend/cuda/layout.h"
+#include "daemon/backend/cuda/ptx.h"
 #include "daemon/backend/cuda/symbols.h"
 #include "tests/fuzz/support/fuzz.h"
 

@@ -1,8 +1,10 @@
 /* What the CUDA backend makes of sources and binaries. It takes NVRTC, and no device. */
 #include "core/callable/signature.h"
 #include "daemon/backend/analysis/ptx_code.h"
+#include "daemon/backend/cuda/binary.h"
 #include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/file_stamp.h"
+#include "daemon/backend/cuda/ptx.h"
 #include "daemon/backend/cuda/symbols.h"
 #include "tests/support/check.h"
 

@@ -1,3 +1,4 @@
+/* Growing the list, and merging the fields that overlap. */
 #include "daemon/backend/analysis/field_list.h"
 
 #include <string.h>
@@ -5,14 +6,15 @@
 bool field_list_add(struct field_list *list, chipd_field field) {
     if (field_check(&field) || list->count == CHIPD_MAX_RECORD_FIELDS)
         return false;
-    if (list->count == list->room) {
-        chipd_field *more = arena_array(list->arena, 2 * list->room + 8, sizeof *more);
+    if (list->count == list->capacity) {
+        size_t capacity = 2 * list->capacity + 8;
+        chipd_field *more = arena_array(list->arena, capacity, sizeof *more);
         if (!more)
             return false;
         if (list->count)
             memcpy(more, list->fields, list->count * sizeof *more);
         list->fields = more;
-        list->room = 2 * list->room + 8;
+        list->capacity = capacity;
     }
     list->fields[list->count++] = field;
     return true;
@@ -20,7 +22,7 @@ bool field_list_add(struct field_list *list, chipd_field field) {
 
 bool field_list_add_untyped(struct field_list *list, const char *name, uint64_t offset,
                             uint64_t bytes) {
-    chipd_field untyped = {name, offset, CHIPD_RECORD};
+    chipd_field untyped = {.name = name, .offset = offset, .dtype = CHIPD_RECORD};
     uint64_t end = offset + bytes;
     for (; list->count; list->count--) {
         const chipd_field *last = &list->fields[list->count - 1];
@@ -30,6 +32,7 @@ bool field_list_add_untyped(struct field_list *list, const char *name, uint64_t 
         untyped.name = last->name;
         untyped.offset = min_u64(untyped.offset, last->offset);
     }
-    return !record_make(list->arena, NULL, 0, end - untyped.offset, &untyped.record) &&
-           field_list_add(list, untyped);
+    if (record_make(list->arena, NULL, 0, end - untyped.offset, &untyped.record))
+        return false;
+    return field_list_add(list, untyped);
 }

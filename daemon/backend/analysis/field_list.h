@@ -1,12 +1,13 @@
-/* Collecting the members of a kernel's struct as the fields of a record. Pure. */
+/* Collecting the members of a kernel's struct as the fields of a record. This module is pure. */
 #pragma once
 
 #include "core/tensor/record.h"
 
+/* A zeroed list, with its arena, is empty. The fields live in that arena. */
 struct field_list {
     struct arena *arena;
     chipd_field *fields; /* by rising offset */
-    size_t count, room;
+    size_t count, capacity;
 };
 
 /* field_list_add() appends a field. It returns false if the field is not valid, if there are too

@@ -1,6 +1,7 @@
 /* Finding which of read_imagef, read_imagei and their siblings a kernel calls on an image. That
  * decides how a device must interpret the image's elements, and no driver tells it. OpenCL C lets
- * an image be used only as an argument of a call, so following the calls finds every use. Pure. */
+ * an image be used only as an argument of a call, so following the calls finds every use. This
+ * module is pure. */
 #pragma once
 
 #include <chipd/types.h>

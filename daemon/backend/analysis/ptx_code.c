@@ -1,6 +1,7 @@
+/* Finding functions and names in PTX, and the alignment that their instructions need. */
 #include "daemon/backend/analysis/ptx_code.h"
 
-#include "core/source/c_tokens.h"
+#include "daemon/backend/analysis/tokens.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -18,32 +19,38 @@ const char *ptx_past_space(const char *at) {
 
 const char *ptx_after_directive(const char *at, const char *name) {
     const char *start = at;
-    for (struct token token; (token = token_next(&at)).kind;)
+    for (struct token token = token_next(&at); token.kind; token = token_next(&at))
         if (token_is(token, name) && token.start > start && token.start[-1] == '.')
             return ptx_past_space(at);
     return NULL;
 }
 
-/* From after a function's name to the brace that closes it. */
+/* Returns the range from after a function's name to the brace that closes it, or to the semicolon
+ * of a declaration. */
 static struct ptx_range function_at(const char *at) {
     struct ptx_range function = {at};
     int depth = 0;
     bool in_pragma = false; /* one may stand before the body, and it ends with a semicolon */
-    for (struct token token; (token = token_next(&at)).kind;) {
-        depth += token_is(token, "{") - token_is(token, "}");
+    for (struct token token = token_next(&at); token.kind; token = token_next(&at)) {
+        depth += token_nesting(token, "{", "}");
         if (!depth && (token_is(token, "}") || (token_is(token, ";") && !in_pragma)))
             break;
-        in_pragma = token_is(token, "pragma") || (in_pragma && !token_is(token, ";"));
+        if (token_is(token, "pragma"))
+            in_pragma = true;
+        else if (token_is(token, ";"))
+            in_pragma = false;
     }
     function.end = at;
     return function;
 }
 
 struct ptx_range ptx_find_kernel(const char *ptx, const char *symbol) {
-    for (const char *at = ptx; (at = ptx_after_directive(at, "entry"));) {
-        if (ptx_name_length(at) != strlen(symbol) || strncmp(at, symbol, strlen(symbol)) != 0)
+    size_t length = strlen(symbol);
+    for (const char *at = ptx_after_directive(ptx, "entry"); at;
+         at = ptx_after_directive(at, "entry")) {
+        if (ptx_name_length(at) != length || strncmp(at, symbol, length) != 0)
             continue;
-        struct ptx_range kernel = function_at(at + strlen(symbol));
+        struct ptx_range kernel = function_at(at + length);
         if (kernel.end[-1] != ';') /* that would be a declaration */
             return kernel;
         at = kernel.end;
@@ -52,38 +59,43 @@ struct ptx_range ptx_find_kernel(const char *ptx, const char *symbol) {
 }
 
 const char *ptx_find_name(struct ptx_range in, const char *name, size_t length) {
-    for (const char *at = in.start;
-         at < in.end && (at = memmem(at, (size_t)(in.end - at), name, length)); at++)
+    for (const char *at = in.start; at < in.end; at++) {
+        at = memmem(at, (size_t)(in.end - at), name, length);
+        if (!at)
+            break;
         if (ptx_name_length(at) == length && (at == in.start || !ptx_name_length(at - 1)))
             return at;
+    }
     return NULL;
 }
 
-/* Returns the text in which to look for the functions that the kernel may call. If it calls any,
- * all of the module's count. */
-static const char *functions_called_by(const char *ptx, struct ptx_range kernel) {
-    return ptx_find_name(kernel, "call", strlen("call")) ? ptx : "";
+/* Returns where the first function that the kernel may call starts, or NULL. If the kernel calls
+ * any function, all of the module's count. */
+static const char *first_callee(const char *ptx, struct ptx_range kernel) {
+    return ptx_find_name(kernel, "call", strlen("call")) ? ptx_after_directive(ptx, "func") : NULL;
 }
 
 bool ptx_reaches(const char *ptx, struct ptx_range kernel, const char *name, size_t length) {
     if (ptx_find_name(kernel, name, length))
         return true;
-    for (const char *at = functions_called_by(ptx, kernel);
-         (at = ptx_after_directive(at, "func"));) {
+    const char *at = first_callee(ptx, kernel);
+    while (at) {
         struct ptx_range function = function_at(at);
         if (ptx_find_name(function, name, length))
             return true;
-        at = function.end;
+        at = ptx_after_directive(function.end, "func");
     }
     return false;
 }
 
 /* ---- Alignment ---- */
 
+/* Says whether the token is one of the words, which end with a NULL. */
 static bool is_any_of(struct token token, const char *const *words) {
-    while (*words && !token_is(token, *words))
-        words++;
-    return *words;
+    for (; *words; words++)
+        if (token_is(token, *words))
+            return true;
+    return false;
 }
 #define IS_ANY_OF(token, ...) is_any_of(token, (const char *const[]){__VA_ARGS__, NULL})
 
@@ -116,18 +128,19 @@ static uint64_t access_alignment(const char *at) {
     return is_alignment(lanes * bytes) ? lanes * bytes : FULL_ALIGNMENT;
 }
 
-/* Whether the token is an instruction's name, which has a modifier attached, as in ld.u8. A
+/* Says whether the token is an instruction's name, which has a modifier attached, as in ld.u8. A
  * register such as %tid.x and the later parts of a name are not. */
 static bool names_instruction(struct token token, struct token before) {
     return token.kind == TOKEN_WORD && token.start[token.length] == '.' &&
            !IS_ANY_OF(before, ".", "%");
 }
 
-/* The assembler may widen the accesses through a parameter that has ".ptr .align 16". `at` is after
- * the "ptr". */
+/* Returns the alignment that a parameter's ".ptr .align 16" promises, or 1. The assembler may widen
+ * the accesses through such a parameter. `at` is after the "ptr". */
 static uint64_t promised_alignment(const char *at) {
-    for (struct token token;
-         (token = token_next(&at)).kind && !IS_ANY_OF(token, ",", ")", ";", "ptr");) {
+    for (struct token token = token_next(&at); token.kind; token = token_next(&at)) {
+        if (IS_ANY_OF(token, ",", ")", ";", "ptr"))
+            break;
         if (token_is(token, "align")) {
             uint64_t bytes = strtoul(at, NULL, 0);
             return is_alignment(bytes) ? bytes : FULL_ALIGNMENT;
@@ -136,12 +149,18 @@ static uint64_t promised_alignment(const char *at) {
     return 1;
 }
 
+/* Returns the largest alignment that one of the function's accesses or parameters needs. */
 static uint64_t function_alignment(struct ptx_range function) {
     uint64_t widest = 1;
     const char *at = function.start;
-    uint64_t if_addressing = 0; /* what this statement needs if it has an address; 0 if unnamed */
+    /* This is what the current statement needs if it has an address. It is 0 until the statement's
+     * instruction has been named. */
+    uint64_t if_addressing = 0;
     struct token before = {TOKEN_END, at};
-    for (struct token token; at < function.end && (token = token_next(&at)).kind; before = token) {
+    while (at < function.end) {
+        struct token token = token_next(&at);
+        if (!token.kind)
+            break;
         if (token_is(token, ";"))
             if_addressing = 0;
         else if (!if_addressing && names_instruction(token, before))
@@ -150,6 +169,7 @@ static uint64_t function_alignment(struct ptx_range function) {
             widest = max_u64(widest, if_addressing);
         else if (token_is(token, "ptr") && token_is(before, "."))
             widest = max_u64(widest, promised_alignment(at));
+        before = token;
     }
     return widest;
 }
@@ -159,12 +179,12 @@ struct kernel_traits ptx_read_traits(const char *ptx, const char *symbol) {
     if (kernel.start == kernel.end)
         return UNKNOWN_TRAITS;
     uint64_t alignment = function_alignment(kernel);
-    for (const char *at = functions_called_by(ptx, kernel);
-         (at = ptx_after_directive(at, "func"));) {
+    const char *at = first_callee(ptx, kernel);
+    while (at) {
         struct ptx_range function = function_at(at);
         alignment = max_u64(alignment, function_alignment(function));
-        at = function.end;
+        at = ptx_after_directive(function.end, "func");
     }
-    return (struct kernel_traits){(uint32_t)alignment,
-                                  ptx_reaches(ptx, kernel, "vprintf", strlen("vprintf"))};
+    bool prints = ptx_reaches(ptx, kernel, "vprintf", strlen("vprintf"));
+    return (struct kernel_traits){.alignment = (uint32_t)alignment, .prints = prints};
 }

@@ -1,10 +1,12 @@
-/* Reading the code in PTX, which both NVRTC and NVIDIA's OpenCL compiler put out. Pure. */
+/* Reading the code in PTX, which both NVRTC and NVIDIA's OpenCL compiler put out. The text must end
+ * with a zero byte, and every pointer that is returned points into it. This module is pure. */
 #pragma once
 
 #include "core/callable/kernel_traits.h"
 
 #include <stddef.h>
 
+/* A part of the text, from `start` up to `end`. */
 struct ptx_range {
     const char *start, *end;
 };

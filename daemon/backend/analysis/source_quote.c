@@ -1,13 +1,14 @@
+/* Cutting a source into directives and pieces of code that a macro can take as its argument. */
 #include "daemon/backend/analysis/source_quote.h"
 
-#include "core/source/c_tokens.h"
+#include "daemon/backend/analysis/tokens.h"
 
 #include <string.h>
 
-/* Each costs a search to the next directive. */
+/* Each parenthesis that is open at a directive costs a search to that directive. */
 #define MAX_OPEN_AT_DIRECTIVE 64
 
-/* OpenCL C has no variadic macros, so a piece's commas are shielded by parentheses. These bytes
+/* OpenCL C has no variadic macros, so a piece's commas are enclosed in parentheses. These bytes
  * stand outside those, to show which ones to remove. */
 #define BEFORE_PIECE "\1"
 #define AFTER_PIECE "\2"
@@ -20,11 +21,12 @@ static bool is_directive(struct token token) {
 /* Returns the end of the parentheses whose opening one ends at `at`, or NULL if a directive or the
  * end of the source comes first. */
 static const char *past_parentheses(const char *at) {
-    for (long depth = 1; depth;) {
+    long depth = 1;
+    while (depth) {
         struct token token = token_next(&at);
         if (!token.kind || is_directive(token))
             return NULL;
-        depth += token_is(token, "(") - token_is(token, ")");
+        depth += token_nesting(token, "(", ")");
     }
     return at;
 }
@@ -46,9 +48,12 @@ struct piece {
 };
 
 static void extend_piece(struct piece *piece, const char *start, const char *end) {
-    *piece = (struct piece){piece->start ? piece->start : start, end};
+    if (!piece->start)
+        piece->start = start;
+    piece->end = end;
 }
 
+/* Adds the piece, if there is one, as a macro call that yields a string, and empties it. */
 static void add_piece(struct text *out, struct piece *piece) {
     if (piece->start)
         text_add(out, "\"" BEFORE_PIECE "\" chipd_expand((%.*s\n)) \"" AFTER_PIECE "\"\n",
@@ -60,9 +65,10 @@ bool source_quote(struct text *out, const char *source, size_t from, size_t to) 
     text_add(out, "\n#define _Pragma(text)\n#define chipd_quote(code) #code\n"
                   "#define chipd_expand(code) chipd_quote(code)\n\"\"\n");
     struct piece piece = {NULL};
-    size_t statement = 0, open = 0;
+    size_t statement = 0; /* the offset at which the current statement starts */
+    size_t open = 0;      /* the parentheses that will be open at the next directive */
     const char *at = source;
-    for (struct token token; (token = token_next(&at)).kind;) {
+    for (struct token token = token_next(&at); token.kind; token = token_next(&at)) {
         bool is_wanted = statement >= from && statement < to;
         const char *group_end = token_is(token, "(") ? past_parentheses(at) : NULL;
         if (is_directive(token)) {
@@ -71,13 +77,16 @@ bool source_quote(struct text *out, const char *source, size_t from, size_t to) 
             open = 0;
         } else if (!group_end && (token_is(token, "(") || token_is(token, ")"))) {
             /* Its partner is beyond a directive, so it cannot be in a macro's argument. */
-            if (token_is(token, "(") && ++open > MAX_OPEN_AT_DIRECTIVE)
+            if (token_is(token, "("))
+                open++;
+            if (open > MAX_OPEN_AT_DIRECTIVE)
                 return false;
             add_piece(out, &piece);
             if (is_wanted)
                 text_add(out, "\"%c\"\n", *token.start);
         } else {
-            at = group_end ? group_end : at;
+            if (group_end)
+                at = group_end;
             if (is_wanted)
                 extend_piece(&piece, token.start, at);
             if (token_is(token, ";"))
@@ -91,8 +100,8 @@ bool source_quote(struct text *out, const char *source, size_t from, size_t to) 
 void source_unquote(char *string) {
     for (char *at = string; *at; at++) {
         if (*at == *BEFORE_PIECE && at[1])
-            at[0] = at[1] = ' ';
+            memset(at, ' ', 2);
         else if (*at == *AFTER_PIECE && at > string)
-            at[0] = at[-1] = ' ';
+            memset(at - 1, ' ', 2);
     }
 }

@@ -1,5 +1,5 @@
 /* Turning C source into an expression whose value is that source after preprocessing. OpenCL has no
- * call that only preprocesses, so a compiler is given this instead. Pure. */
+ * call that only preprocesses, so a compiler is given this instead. This module is pure. */
 #pragma once
 
 #include "core/base/text.h"

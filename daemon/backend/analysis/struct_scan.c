@@ -1,7 +1,10 @@
+/* A loose parser of struct definitions. It understands only enough of a declaration to find its
+ * name. */
 #include "daemon/backend/analysis/struct_scan.h"
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "daemon/backend/analysis/tokens.h"
 #include "daemon/backend/analysis/type_reach.h"
 
 #include <string.h>
@@ -10,7 +13,7 @@
 #define MAX_NESTING 32
 
 struct scanner {
-    const char *at;
+    const char *at; /* after the current token */
     struct token token;
     bool is_over_limit;
     const struct map *wanted;
@@ -21,7 +24,7 @@ struct scanner {
 /* What stands between two commas or semicolons. */
 struct declarator {
     struct token name;
-    unsigned words;
+    unsigned words; /* a member's first declarator has at least two: a type and a name */
     bool is_pointer;
     struct token keyword; /* `struct` or `union`, if it has one */
 };
@@ -31,19 +34,22 @@ static void advance(struct scanner *scanner) {
 }
 
 static bool at_any(const struct scanner *scanner, const char *punctuation) {
-    return scanner->token.kind == TOKEN_OTHER && strchr(punctuation, *scanner->token.start);
+    return token_is_punctuation(scanner->token, punctuation);
 }
 
-/* One token, or a whole group in any brackets. */
+/* Skips one token, or a whole group in any brackets. */
 static void skip(struct scanner *scanner) {
     long depth = 0;
     do {
-        depth += at_any(scanner, "([{") - at_any(scanner, ")]}");
+        if (at_any(scanner, "([{"))
+            depth++;
+        else if (at_any(scanner, ")]}"))
+            depth--;
         advance(scanner);
     } while (depth > 0 && scanner->token.kind);
 }
 
-/* Whether the parentheses after this word belong to it, and hold no declarator. */
+/* Says whether the parentheses after this word belong to it, and hold no declarator. */
 static bool takes_parentheses(struct token word) {
     static const char *const words[] = {"__attribute__", "__attribute",   "__typeof__",
                                         "__typeof",      "typeof",        "_Alignas",
@@ -54,12 +60,14 @@ static bool takes_parentheses(struct token word) {
     return false;
 }
 
-/* The name is the last word outside attributes and square brackets. */
+/* Reads up to one of the characters in `stops`. The name is the last word outside attributes and
+ * square brackets. */
 static struct declarator read_declarator(struct scanner *scanner, const char *stops) {
     struct declarator found = {.words = 0};
     while (scanner->token.kind && !at_any(scanner, stops)) {
         struct token token = scanner->token;
-        found.is_pointer |= at_any(scanner, "*");
+        if (at_any(scanner, "*"))
+            found.is_pointer = true;
         if (at_any(scanner, "("))
             advance(scanner);
         else
@@ -69,7 +77,7 @@ static struct declarator read_declarator(struct scanner *scanner, const char *st
         found.words++;
         if (takes_parentheses(token) && at_any(scanner, "("))
             skip(scanner);
-        else if (starts_struct(token))
+        else if (token_starts_struct(token))
             found = (struct declarator){.words = found.words, .keyword = token};
         else
             found.name = token;
@@ -77,24 +85,28 @@ static struct declarator read_declarator(struct scanner *scanner, const char *st
     return found;
 }
 
+/* Returns the prefix and the name as a string, or NULL if the name is empty or too long. */
 static const char *spell(struct scanner *scanner, const char *prefix, struct token name) {
+    if (!name.length || name.length > CHIPD_MAX_NAME)
+        return NULL;
     struct text text = TEXT_ON_STACK(2 * CHIPD_MAX_NAME);
-    text_add(&text, "%s%.*s", prefix, (int)min_u64(name.length, CHIPD_MAX_NAME), name.start);
-    return name.length && name.length <= CHIPD_MAX_NAME ? arena_string(scanner->arena, text.buffer)
-                                                        : NULL;
+    text_add(&text, "%s%.*s", prefix, (int)name.length, name.start);
+    return arena_string(scanner->arena, text.buffer);
 }
 
+/* Returns the new member, or NULL if the declarator has no name or a limit has been passed. */
 static const struct scanned_member *add_member(struct scanner *scanner, size_t owner,
                                                struct declarator declarator) {
     struct struct_scan *found = scanner->found;
     const char *name = spell(scanner, "", declarator.name);
-    scanner->is_over_limit |=
-        found->member_count == MAX_SCANNED_MEMBERS || (declarator.name.length && !name);
+    if (found->member_count == MAX_SCANNED_MEMBERS || (declarator.name.length && !name))
+        scanner->is_over_limit = true;
     if (!name || owner == NO_STRUCT || scanner->is_over_limit)
         return NULL;
-    found->members[found->member_count] =
-        (struct scanned_member){name, owner, declarator.is_pointer};
-    return &found->members[found->member_count++];
+    struct scanned_member *member = &found->members[found->member_count++];
+    *member =
+        (struct scanned_member){.name = name, .owner = owner, .is_pointer = declarator.is_pointer};
+    return member;
 }
 
 // NOLINTBEGIN(misc-no-recursion): at most MAX_NESTING deep
@@ -103,33 +115,39 @@ static size_t read_body(struct scanner *scanner, struct declarator head, unsigne
 
 /* The members of a struct or union without a name belong to the one around it. */
 static void adopt_members(struct struct_scan *found, size_t owner, size_t inner, bool is_union) {
-    for (size_t i = 0; inner != NO_STRUCT && owner != NO_STRUCT && i < found->member_count; i++) {
+    if (inner == NO_STRUCT || owner == NO_STRUCT)
+        return;
+    for (size_t i = 0; i < found->member_count; i++) {
         if (found->members[i].owner == inner) {
             found->members[i].owner = owner;
-            found->members[i].in_union |= is_union;
+            if (is_union)
+                found->members[i].in_union = true;
         }
     }
 }
 
+/* Reads one declaration in a struct's body, which may define another struct and several members. */
 static void read_declaration(struct scanner *scanner, size_t owner, unsigned depth) {
     struct declarator declarator = read_declarator(scanner, "{,;}");
-    size_t unnamed = NO_STRUCT;
+    size_t unnamed = NO_STRUCT; /* a struct without a tag that this declaration defines */
     if (at_any(scanner, "{")) {
         struct declarator head = declarator;
-        scanner->is_over_limit |= depth == MAX_NESTING;
+        if (depth == MAX_NESTING)
+            scanner->is_over_limit = true;
         size_t inner = NO_STRUCT;
         if (head.keyword.kind && depth < MAX_NESTING)
             inner = read_body(scanner, head, depth + 1);
         else
             skip(scanner);
-        unnamed = inner != NO_STRUCT && !scanner->found->structs[inner].type ? inner : NO_STRUCT;
+        if (inner != NO_STRUCT && !scanner->found->structs[inner].type)
+            unnamed = inner;
         declarator = read_declarator(scanner, ",;}");
         if (!declarator.name.length)
             adopt_members(scanner->found, owner, unnamed, token_is(head.keyword, "union"));
     } else if (declarator.words < 2) {
         declarator.name.length = 0;
     }
-    for (;; declarator = read_declarator(scanner, ",;}")) {
+    for (;;) {
         const struct scanned_member *member = add_member(scanner, owner, declarator);
         if (member && !member->is_pointer && unnamed != NO_STRUCT)
             scanner->found->structs[unnamed].holder = member;
@@ -138,20 +156,25 @@ static void read_declaration(struct scanner *scanner, size_t owner, unsigned dep
             advance(scanner);
         if (!more)
             return;
+        declarator = read_declarator(scanner, ",;}");
     }
 }
 
-/* Reads from the opening brace to past the closing one. `head` has the keyword and the tag. */
+/* Reads from the opening brace to past the closing one, and returns the struct's index or
+ * NO_STRUCT. `head` has the keyword and the tag. */
 static size_t read_body(struct scanner *scanner, struct declarator head, unsigned depth) {
     struct struct_scan *found = scanner->found;
-    size_t index = found->struct_count < MAX_SCANNED_STRUCTS ? found->struct_count++ : NO_STRUCT;
-    bool is_union = token_is(head.keyword, "union");
-    if (index == NO_STRUCT)
+    size_t index = NO_STRUCT;
+    if (found->struct_count < MAX_SCANNED_STRUCTS) {
+        bool is_union = token_is(head.keyword, "union");
+        const char *type = spell(scanner, is_union ? "union " : "struct ", head.name);
+        index = found->struct_count++;
+        found->structs[index] = (struct scanned_struct){.type = type, .is_union = is_union};
+    } else {
         scanner->is_over_limit = true;
-    else
-        found->structs[index] = (struct scanned_struct){
-            spell(scanner, is_union ? "union " : "struct ", head.name), is_union};
-    for (advance(scanner); scanner->token.kind && !at_any(scanner, "}");)
+    }
+    advance(scanner);
+    while (scanner->token.kind && !at_any(scanner, "}"))
         read_declaration(scanner, index, depth);
     advance(scanner);
     return index;
@@ -159,6 +182,8 @@ static size_t read_body(struct scanner *scanner, struct declarator head, unsigne
 
 // NOLINTEND(misc-no-recursion)
 
+/* Reads a struct or union at the top level of the source, and forgets it again unless it is wanted.
+ */
 static void read_struct(struct scanner *scanner, bool in_typedef) {
     /* A function that returns a struct has a brace too, but a parenthesis before that. */
     struct declarator name = read_declarator(scanner, "{;=,(");
@@ -191,14 +216,18 @@ chipd_status struct_scan(const char *source, const struct map *wanted, struct ar
         return FAIL_NO_MEMORY();
     struct scanner scanner = {.at = source, .wanted = wanted, .arena = arena, .found = out};
     bool in_typedef = false;
-    for (advance(&scanner); scanner.token.kind;) {
-        in_typedef = token_is(scanner.token, "typedef") || (in_typedef && !at_any(&scanner, ";"));
-        if (starts_struct(scanner.token))
+    advance(&scanner);
+    while (scanner.token.kind) {
+        if (token_is(scanner.token, "typedef"))
+            in_typedef = true;
+        else if (at_any(&scanner, ";"))
+            in_typedef = false;
+        if (token_starts_struct(scanner.token))
             read_struct(&scanner, in_typedef);
         else
             skip(&scanner);
     }
-    return scanner.is_over_limit
-               ? FAIL(CHIPD_ERR_LIMIT, "the source's structs are too many or too deep")
-               : CHIPD_OK;
+    if (scanner.is_over_limit)
+        return FAIL(CHIPD_ERR_LIMIT, "the source's structs are too many or too deep");
+    return CHIPD_OK;
 }

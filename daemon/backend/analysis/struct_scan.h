@@ -1,5 +1,6 @@
 /* Finding the structs and unions that preprocessed C defines, and the names of their members. That
- * is all that cannot be asked of a compiler, which then confirms each and gives its layout. Pure.
+ * is all that cannot be asked of a compiler, which then confirms each and gives its layout. This
+ * module is pure.
  */
 #pragma once
 
@@ -13,15 +14,17 @@
 
 struct scanned_member {
     const char *name;
-    size_t owner; /* among the structs */
-    bool is_pointer, in_union;
+    size_t owner; /* the index of its struct */
+    bool is_pointer;
+    bool in_union; /* it is in a union without a name, whose members count as the owner's */
 };
 
 struct scanned_struct {
     const char *type; /* "struct tag" or a typedef's name, or NULL if it has neither */
     bool is_union;
-    const struct scanned_member
-        *holder; /* if it has no name, and is defined inside an earlier one */
+    /* If it has no name and is defined inside an earlier struct, this is the member that has its
+     * type. Otherwise it is NULL. */
+    const struct scanned_member *holder;
 };
 
 struct struct_scan {
@@ -30,7 +33,8 @@ struct struct_scan {
     size_t struct_count, member_count;
 };
 
-/* struct_scan() finds those that one of the wanted words (type_reach.h) names. It fails if they are
- * over the limits. */
+/* struct_scan() finds the structs that one of the wanted words (see type_reach.h) names, with those
+ * that are defined inside them. The result lives in the arena. It fails if they are over the
+ * limits. */
 chipd_status struct_scan(const char *source, const struct map *wanted, struct arena *arena,
                          struct struct_scan *out);

@@ -1,3 +1,4 @@
+/* Reading the element's words, the brackets and the star of a type's name. */
 #include "daemon/backend/analysis/type_name.h"
 
 #include "core/base/base.h"
@@ -14,7 +15,8 @@ static bool is_qualifier(struct token token) {
     return false;
 }
 
-/* Older compilers write an address space among the words as __attribute__((address_space(1))). */
+/* Returns the next token that is not a qualifier. Older compilers write an address space among the
+ * words as __attribute__((address_space(1))). */
 static struct token next_token(const char **at) {
     for (;;) {
         struct token token = token_next(at);
@@ -27,16 +29,17 @@ static struct token next_token(const char **at) {
 }
 
 struct type_name type_name_read(const char *text) {
+    static const struct type_name not_understood = {.element = "", .count = 1};
     struct token token = next_token(&text);
-    struct type_name name = {token.start, 0, 1};
+    struct type_name name = {.element = token.start, .count = 1};
     for (; token.kind == TOKEN_WORD; token = next_token(&text))
         name.length = (int)(token.start + token.length - name.element);
     for (; token_is(token, "["); token = next_token(&text)) {
         name.count *= strtoull(next_token(&text).start, NULL, 10);
         if (!name.count || !token_is(next_token(&text), "]"))
-            return (struct type_name){"", 0, 1};
+            return not_understood;
     }
     if (token_is(token, "*"))
         token = next_token(&text);
-    return token.kind ? (struct type_name){"", 0, 1} : name;
+    return token.kind ? not_understood : name;
 }

@@ -1,4 +1,5 @@
-/* Taking apart a parameter's type as a driver spells it, such as "const __global float[4]*". Pure.
+/* Taking apart a parameter's type as a driver spells it, such as "const __global float[4]*". This
+ * module is pure.
  */
 #pragma once
 
@@ -7,10 +8,12 @@
 
 struct type_name {
     const char *element; /* "float", without a zero byte after it */
-    int length;          /* of that; 0 if the name has a form that is not understood */
-    uint64_t count;      /* of elements in the brackets together; 1 without any */
+    int length;          /* of `element`; 0 if the form of the name is not understood */
+    uint64_t count;      /* the product of the sizes in brackets; 1 without any */
 };
 
+/* type_name_read() skips qualifiers and address spaces, and returns the rest. The result points
+ * into the text. */
 struct type_name type_name_read(const char *text);
 
 /* name_as_written() drops the prefix that PoCL's macros put before every name that a built-in

@@ -1,14 +1,17 @@
+/* Checking a binary's headers, and making a signature from the sizes of its parameters. */
+#include "daemon/backend/cuda/binary.h"
+
 #include "core/base/error.h"
 #include "core/callable/signature.h"
 #include "core/source/cuda_formats.h"
 #include "core/tensor/record.h"
 #include "daemon/backend/analysis/ptx_code.h"
-#include "daemon/backend/cuda/symbols.h"
+#include "daemon/backend/cuda/ptx.h"
 
 #include <elf.h>
 #include <string.h>
 
-struct fat_header {
+struct fatbin_header {
     uint32_t magic;
     uint16_t version, header_bytes;
     uint64_t body_bytes;
@@ -21,7 +24,7 @@ struct kernel_traits cuda_binary_traits(const void *bytes, size_t size, const ch
     struct kernel_traits traits = UNKNOWN_TRAITS;
     /* A cubin's symbol table names what it calls. A fatbin may be compressed, which hides that. */
     if (format == CUDA_CUBIN)
-        traits.prints = memmem(bytes, size, "vprintf", sizeof "vprintf");
+        traits.prints = memmem(bytes, size, "vprintf", sizeof "vprintf") != NULL;
     return traits;
 }
 
@@ -43,7 +46,7 @@ static bool cubin_is_whole(const uint8_t *bytes, size_t size) {
 
 chipd_status cuda_binary_check(const void *bytes, size_t size) {
     enum cuda_format format = cuda_format_of(bytes, size);
-    struct fat_header fat = {0};
+    struct fatbin_header fat = {0};
     memcpy(&fat, bytes, min_u64(size, sizeof fat));
     if (!format)
         return FAIL(CHIPD_ERR_CALLABLE, "it is not PTX, a cubin or a fatbin");
@@ -53,10 +56,14 @@ chipd_status cuda_binary_check(const void *bytes, size_t size) {
     return CHIPD_OK;
 }
 
-static chipd_status adopt(const chipd_parameter *declared, size_t bytes, chipd_parameter *out) {
-    size_t own = is_tensor(declared->direction) ? sizeof(uint64_t)
-                 : declared->dtype              ? type_size(parameter_type(declared))
-                                                : bytes;
+/* Takes a declared parameter, if it has as many bytes as the kernel's. */
+static chipd_status use_declared(const chipd_parameter *declared, size_t bytes,
+                                 chipd_parameter *out) {
+    size_t own = bytes; /* a scalar without a type takes any size */
+    if (is_tensor(declared->direction))
+        own = sizeof(uint64_t);
+    else if (declared->dtype)
+        own = type_size(parameter_type(declared));
     if (declared->direction == CHIPD_LOCAL)
         return FAIL(CHIPD_ERR_ARGUMENT, "a CUDA kernel's local memory comes last");
     if (own != bytes)
@@ -67,11 +74,13 @@ static chipd_status adopt(const chipd_parameter *declared, size_t bytes, chipd_p
     return CHIPD_OK;
 }
 
-/* Without more to go by, 8 bytes are a pointer. */
-static chipd_status guess(const char *ptx, const char *symbol, size_t index, size_t bytes,
-                          struct arena *arena, chipd_parameter *out) {
-    *out = (chipd_parameter){parameter_default_name(arena, index),
-                             bytes == sizeof(uint64_t) ? CHIPD_ANY_TAG : CHIPD_SCALAR, .lanes = 1,
+/* Describes a parameter that nobody has declared. Unless PTX shows otherwise, 8 bytes are a
+ * pointer. */
+static chipd_status infer_parameter(const char *ptx, const char *symbol, size_t index, size_t bytes,
+                                    struct arena *arena, chipd_parameter *out) {
+    *out = (chipd_parameter){.name = parameter_default_name(arena, index),
+                             .direction = bytes == sizeof(uint64_t) ? CHIPD_ANY_TAG : CHIPD_SCALAR,
+                             .lanes = 1,
                              .rank = -1};
     if (!out->name)
         return FAIL_NO_MEMORY();
@@ -90,26 +99,30 @@ chipd_status cuda_binary_signature(const chipd_callable_info *callable, const ch
     bool is_ptx = cuda_format_of(callable->binary, callable->binary_size) == CUDA_PTX;
     const char *ptx = is_ptx ? callable->binary : NULL;
     const char *shared = ptx ? ptx_shared_array(ptx, symbol, &scratch) : NULL;
-    bool declares_shared = declared && declared->count &&
-                           declared->parameters[declared->count - 1].direction == CHIPD_LOCAL;
-    if (declared && declared->count - declares_shared != count)
+    size_t declared_count = declared ? declared->count : 0;
+    bool declares_shared =
+        declared_count && declared->parameters[declared_count - 1].direction == CHIPD_LOCAL;
+    if (declares_shared)
+        declared_count--; /* the driver does not count shared memory as a parameter */
+    if (declared && declared_count != count)
         return FAIL(
             CHIPD_ERR_ARGUMENT,
             "the signature declares %zu parameters, but the kernel has %zu; a binary's must "
             "all be declared, in order",
-            declared->count - declares_shared, count);
+            declared_count, count);
     chipd_parameter *all = arena_array(&scratch, count + 1, sizeof *all);
     if (!all)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < count; i++) {
         if (declared)
-            TRY_IN(adopt(&declared->parameters[i], sizes[i], &all[i]), "parameter '%s'",
+            TRY_IN(use_declared(&declared->parameters[i], sizes[i], &all[i]), "parameter '%s'",
                    declared->parameters[i].name);
         else
-            TRY(guess(ptx, symbol, i, sizes[i], &scratch, &all[i]));
+            TRY(infer_parameter(ptx, symbol, i, sizes[i], &scratch, &all[i]));
     }
-    shared = declares_shared ? declared->parameters[count].name : shared;
+    if (declares_shared)
+        shared = declared->parameters[count].name;
     if (shared)
-        all[count++] = (chipd_parameter){shared, CHIPD_LOCAL, .rank = -1};
+        all[count++] = (chipd_parameter){.name = shared, .direction = CHIPD_LOCAL, .rank = -1};
     return signature_create(arena, all, count, out);
 }

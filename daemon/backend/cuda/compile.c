@@ -1,5 +1,6 @@
-/* One kernel of a source, with its parameters. The compiler spells their types out in the symbol
- * of an empty kernel from probe.cuh, so nothing has to run. */
+/* The compiler spells the types of a kernel's parameters out in the symbol of an empty kernel from
+ * kernels/builtin/probe.cuh, so nothing has to run. The names come from the source's text, and the
+ * members of structs from debug information. */
 #include "daemon/backend/cuda/compile.h"
 
 #include "core/base/embed.h"
@@ -7,7 +8,9 @@
 #include "core/callable/signature.h"
 #include "core/source/c_tokens.h"
 #include "core/tensor/record.h"
+#include "daemon/backend/cuda/declarations.h"
 #include "daemon/backend/cuda/layout.h"
+#include "daemon/backend/cuda/ptx.h"
 #include "daemon/backend/cuda/symbols.h"
 
 #include <string.h>
@@ -24,6 +27,7 @@ EMBED(cuda_copy_source, "kernels/builtin/copy.cl");
 #define CODE_IS_CONST(code) ((code) >> 9 & 1)
 #define CODE_BYTES(code) ((code) >> 10)
 
+/* Returns the three texts as one, in the arena, or NULL. */
 static const char *joined(struct arena *arena, const char *a, const char *b, const char *c) {
     char *text = arena_alloc(arena, strlen(a) + strlen(b) + strlen(c) + 1);
     if (text)
@@ -31,13 +35,17 @@ static const char *joined(struct arena *arena, const char *a, const char *b, con
     return text;
 }
 
+static chipd_direction direction_of(uint64_t code) {
+    if (!CODE_IS_POINTER(code))
+        return CHIPD_SCALAR;
+    return CODE_IS_CONST(code) ? CHIPD_IN : CHIPD_ANY_TAG;
+}
+
 static chipd_status read_code(uint64_t code, size_t index, struct arena *arena,
                               chipd_parameter *out) {
-    *out = (chipd_parameter){parameter_default_name(arena, index),
-                             !CODE_IS_POINTER(code) ? CHIPD_SCALAR
-                             : CODE_IS_CONST(code)  ? CHIPD_IN
-                                                    : CHIPD_ANY_TAG,
-                             CODE_DTYPE(code),
+    *out = (chipd_parameter){.name = parameter_default_name(arena, index),
+                             .direction = direction_of(code),
+                             .dtype = CODE_DTYPE(code),
                              .lanes = CODE_LANES(code),
                              .rank = -1,
                              .element_bytes = CODE_BYTES(code)};
@@ -49,31 +57,36 @@ static chipd_status read_code(uint64_t code, size_t index, struct arena *arena,
     return out->name ? CHIPD_OK : FAIL_NO_MEMORY();
 }
 
-static bool is_taken(const struct cuda_compiled *compiled, const char *name) {
+static bool has_parameter_named(const struct cuda_compiled *compiled, const char *name) {
     for (size_t i = 0; i < compiled->count; i++)
         if (strcmp(compiled->parameters[i].name, name) == 0)
             return true;
     return false;
 }
 
+/* Reads the parameters from the probe's symbol, in which each code is mangled as "Ly" and a number.
+ */
 static chipd_status read_parameters(const char *text, struct arena *arena,
                                     struct cuda_compiled *out) {
-    const char *answer = strstr(out->program.symbols[1], "chipd_codes");
+    const char *codes = strstr(out->program.symbols[1], "chipd_codes");
     out->count = 0;
-    if (!(out->parameters = arena_array(arena, MAX_PARAMETERS + 1, sizeof *out->parameters)))
+    out->parameters = arena_array(arena, MAX_PARAMETERS + 1, sizeof *out->parameters);
+    if (!out->parameters)
         return FAIL_NO_MEMORY();
-    for (; answer && (answer = strstr(answer, "Ly")); answer++, out->count++) {
+    for (const char *at = codes ? strstr(codes, "Ly") : NULL; at; at = strstr(at + 1, "Ly")) {
         if (out->count == MAX_PARAMETERS)
             return FAIL(CHIPD_ERR_LIMIT, "a kernel has at most %d parameters", MAX_PARAMETERS);
-        TRY(read_code(strtoull(answer + 2, NULL, 10), out->count, arena,
-                      &out->parameters[out->count]));
+        uint64_t code = strtoull(at + strlen("Ly"), NULL, 10);
+        TRY(read_code(code, out->count, arena, &out->parameters[out->count]));
+        out->count++;
     }
     cuda_name_parameters(text, out->entry, out->parameters, out->count, arena);
     const char *shared = ptx_shared_array(out->program.ptx, out->symbol, arena);
-    if (shared && is_taken(out, shared))
+    if (shared && has_parameter_named(out, shared))
         shared = "__shared__";
     if (shared)
-        out->parameters[out->count++] = (chipd_parameter){shared, CHIPD_LOCAL, .rank = -1};
+        out->parameters[out->count++] =
+            (chipd_parameter){.name = shared, .direction = CHIPD_LOCAL, .rank = -1};
     return CHIPD_OK;
 }
 
@@ -89,6 +102,7 @@ static const struct dwarf_entry *describe_kernel(struct cuda_source source, stru
     return dwarf_find_function(program.ptx, program.symbols[0], arena);
 }
 
+/* Returns the first parameter among the entry and its later siblings, or NULL. */
 static const struct dwarf_entry *next_parameter(const struct dwarf_entry *entry) {
     while (entry && entry->tag != DWARF_PARAMETER)
         entry = entry->next;
@@ -106,7 +120,8 @@ static void read_struct(const struct dwarf_entry *entry, struct arena *arena,
         parameter->type_name = is_tensor(parameter->direction) ? "struct*" : "struct";
 }
 
-/* The names that were read from the text may be those of a definition that was not compiled. */
+/* Holds a parameter's name against the debug information. A name that was read from the text may be
+ * that of a definition which was not compiled. */
 static chipd_status confirm_name(const struct dwarf_entry *entry, size_t index, struct arena *arena,
                                  chipd_parameter *parameter) {
     const char *unnamed = parameter_default_name(arena, index);
@@ -121,23 +136,26 @@ static chipd_status confirm_name(const struct dwarf_entry *entry, size_t index, 
 }
 
 /* Debug information costs a second compilation, so only the kernels that need it get that. */
-static chipd_status read_debug_info(const struct cuda_source *source, bool doubts_names,
+static chipd_status read_debug_info(const struct cuda_source *source, bool may_have_wrong_names,
                                     struct arena *arena, struct cuda_compiled *out) {
-    bool is_needed = doubts_names;
+    bool is_needed = may_have_wrong_names;
     for (size_t i = 0; i < out->count; i++)
-        is_needed |= out->parameters[i].dtype == CHIPD_RECORD;
+        if (out->parameters[i].dtype == CHIPD_RECORD)
+            is_needed = true;
     const struct dwarf_entry *kernel = is_needed ? describe_kernel(*source, arena) : NULL;
     const struct dwarf_entry *entry = kernel ? next_parameter(kernel->first_child) : NULL;
     for (size_t i = 0; i < out->count && out->parameters[i].direction != CHIPD_LOCAL; i++) {
-        if (doubts_names)
+        if (may_have_wrong_names)
             TRY(confirm_name(entry, i, arena, &out->parameters[i]));
         if (out->parameters[i].dtype == CHIPD_RECORD)
             read_struct(entry, arena, &out->parameters[i]);
-        entry = entry ? next_parameter(entry->next) : NULL;
+        if (entry)
+            entry = next_parameter(entry->next);
     }
     return CHIPD_OK;
 }
 
+/* Compiles the source with the probe after it, and reads the entry's parameters. */
 static chipd_status compile_entry(struct cuda_source source, const char *entry, struct arena *arena,
                                   struct cuda_compiled *out) {
     const char *text = source.text;
@@ -153,7 +171,8 @@ static chipd_status compile_entry(struct cuda_source source, const char *entry, 
     return read_debug_info(&source, cuda_may_hide_kernels(text, source.options), arena, out);
 }
 
-/* The source's own errors, or else the entry as the compiler knows it. */
+/* Compiles the source alone. That gives its own errors, or else the entry's name as the compiler
+ * knows it. */
 static chipd_status find_entry(const struct cuda_source *source, const char *entry,
                                struct arena *arena, const char **out) {
     struct cuda_program program;
@@ -175,9 +194,12 @@ static chipd_status find_entry(const struct cuda_source *source, const char *ent
 
 chipd_status cuda_compile_kernel(const chipd_callable_info *callable, int architecture,
                                  struct arena *arena, struct cuda_compiled *out) {
-    struct cuda_source source = {*callable->name ? callable->name : "kernel",
-                                 past_byte_order_mark(callable->binary), callable->options,
-                                 architecture};
+    struct cuda_source source = {
+        .name = *callable->name ? callable->name : "kernel",
+        .text = past_byte_order_mark(callable->binary),
+        .options = callable->options,
+        .architecture = architecture,
+    };
     if (strlen(callable->binary) != callable->binary_size)
         return FAIL(CHIPD_ERR_BUILD, "the source holds a zero byte; CUDA C++ must be UTF-8 text");
     TRY(nvrtc_load());
@@ -193,7 +215,10 @@ chipd_status cuda_compile_kernel(const chipd_callable_info *callable, int archit
 chipd_status cuda_compile_builtins(int architecture, struct arena *arena,
                                    struct cuda_program *out) {
     struct cuda_source source = {
-        "builtins", joined(arena, dialect_source, cuda_copy_job_source, cuda_copy_source), "",
-        architecture};
+        .name = "builtins",
+        .text = joined(arena, dialect_source, cuda_copy_job_source, cuda_copy_source),
+        .options = "",
+        .architecture = architecture,
+    };
     return source.text ? nvrtc_compile(&source, arena, out) : FAIL_NO_MEMORY();
 }

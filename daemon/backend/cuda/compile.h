@@ -1,53 +1,22 @@
-/* Compiling CUDA C++ with NVRTC, which is loaded when it is first needed. None of this needs a
- * device. All that is made lives in the arena. Any thread. */
+/* Compiling one kernel of a CUDA C++ source, and learning its parameters. None of this needs a
+ * device. Any thread may call these functions, and each blocks while NVRTC runs. */
 #pragma once
 
-#include "core/base/arena.h"
-#include "core/base/text.h"
+#include "daemon/backend/cuda/nvrtc.h"
 
 #include <chipd/chipd.h>
 
-#define MAX_EXPRESSIONS 2
-
-struct cuda_source {
-    const char *name, *text, *options;
-    int architecture;                         /* such as 90 */
-    const char *expressions[MAX_EXPRESSIONS]; /* kernels to instantiate; they end with a NULL */
-    bool is_for_debug_info; /* the PTX then describes its types, and no cubin is needed */
-};
-
-struct cuda_program {
-    const void *cubin;
-    size_t cubin_size;
-    const char *ptx;
-    const char *symbols[MAX_EXPRESSIONS]; /* of the expressions */
-};
-
-/* nvrtc.c. The first says why there is none. */
-chipd_status nvrtc_load(void);
-/* nvrtc_describe() adds text that changes with the library and with the toolkit's headers. It adds
- * nothing if there is no NVRTC. */
-void nvrtc_describe(struct text *text);
-chipd_status nvrtc_compile(const struct cuda_source *source, struct arena *arena,
-                           struct cuda_program *out);
-
 struct cuda_compiled {
     struct cuda_program program;
-    const char *entry, *symbol;
-    chipd_parameter *parameters;
+    const char *entry;           /* the kernel's name, as C++ spells it */
+    const char *symbol;          /* its name in the program */
+    chipd_parameter *parameters; /* dynamic shared memory, if the kernel uses it, is the last */
     size_t count;
 };
 
-/* compile.c */
+/* cuda_compile_kernel() compiles the callable's entry for an architecture such as 90. The result
+ * lives in the arena, and may point into the callable. */
 chipd_status cuda_compile_kernel(const chipd_callable_info *callable, int architecture,
                                  struct arena *arena, struct cuda_compiled *out);
+/* cuda_compile_builtins() compiles the kernels of kernels/builtin/copy.cl into the arena. */
 chipd_status cuda_compile_builtins(int architecture, struct arena *arena, struct cuda_program *out);
-
-/* declarations.c: what the source's text shows, without expanding macros. The first is the name of
- * its only kernel, or NULL. */
-const char *cuda_only_kernel(const char *source, struct arena *arena);
-/* cuda_may_hide_kernels() says whether a macro may define a kernel that the text does not show. */
-bool cuda_may_hide_kernels(const char *source, const char *options);
-/* Gives the parameters their names and types' names, if the text leaves no doubt about them. */
-void cuda_name_parameters(const char *source, const char *entry, chipd_parameter *parameters,
-                          size_t count, struct arena *arena);

@@ -1,3 +1,5 @@
+/* The sections .debug_abbrev and .debug_info are assembled into bytes, and read as one unit of
+ * DWARF 2 to 4. */
 #include "daemon/backend/cuda/dwarf.h"
 
 #include "core/base/base.h"
@@ -12,6 +14,7 @@
 #define UNIT_HEADER_BYTES 11 /* in versions 2 to 4 */
 #define OP_PLUS_UCONST 0x23
 
+/* These are DWARF's DW_AT_ values. */
 enum attribute {
     AT_NAME = 0x03,
     AT_BYTE_SIZE = 0x0b,
@@ -27,6 +30,7 @@ enum attribute {
     AT_MIPS_LINKAGE_NAME = 0x2007,
 };
 
+/* These are DWARF's DW_FORM_ values. */
 enum form {
     FORM_ADDR = 0x01,
     FORM_BLOCK2 = 0x03,
@@ -47,15 +51,19 @@ enum form {
 
 /* ---- Bytes ---- */
 
-/* After a read past the end, it has failed and gives zeros. */
+/* After a read past the end, a reader has failed, and gives zeros. */
 struct reader {
     const uint8_t *at, *end;
     bool has_failed;
 };
 
+/* Returns the next bytes as a reader of their own, which is empty after a failure. */
 static struct reader take(struct reader *reader, uint64_t size) {
-    reader->has_failed |= size > (uint64_t)(reader->end - reader->at);
-    struct reader part = {reader->at, reader->at + (reader->has_failed ? 0 : size)};
+    if (size > (uint64_t)(reader->end - reader->at))
+        reader->has_failed = true;
+    struct reader part = {reader->at, reader->at};
+    if (!reader->has_failed)
+        part.end += size;
     reader->at = part.end;
     return part;
 }
@@ -67,24 +75,34 @@ static uint64_t take_fixed(struct reader *reader, size_t size) {
     return value;
 }
 
+/* Reads a number that has 7 bits in each byte, and the high bit set in all but the last. */
 static uint64_t take_leb128(struct reader *reader) {
     uint64_t value = 0;
-    for (uint64_t shift = 0, byte = 128; byte & 128; shift += 7) {
-        byte = take_fixed(reader, 1);
-        value |= shift < 64 ? (byte & 127) << shift : 0;
+    for (uint64_t shift = 0;; shift += 7) {
+        uint64_t byte = take_fixed(reader, 1);
+        if (shift < 64)
+            value |= (byte & 127) << shift;
+        if (!(byte & 128))
+            return value;
     }
-    return value;
+}
+
+/* Returns the text after a section's name, or "" if there is no such section. */
+static const char *find_section(const char *ptx, const char *name) {
+    for (const char *at = ptx_after_directive(ptx, "section"); at;
+         at = ptx_after_directive(at, "section"))
+        if (strncmp(at, name, strlen(name)) == 0)
+            return at + strlen(name);
+    return "";
 }
 
 /* Assembles a section from lines such as ".b8 1,2" and ".b32 216". A label counts as 0. */
 static struct reader assemble(const char *ptx, const char *name, struct arena *arena) {
-    const char *at = ptx;
-    while ((at = ptx_after_directive(at, "section")) && strncmp(at, name, strlen(name)) != 0)
-        continue;
-    at = at ? at + strlen(name) : "";
+    const char *at = find_section(ptx, name);
     const char *end = at + strcspn(at, "}");
     /* The shortest text of 8 bytes is a digit and a comma. */
-    uint8_t *bytes = arena_alloc(arena, 4 * (size_t)(end - at) + 8), *out = bytes;
+    uint8_t *bytes = arena_alloc(arena, 4 * (size_t)(end - at) + 8);
+    uint8_t *out = bytes;
     if (!bytes)
         return (struct reader){(const uint8_t *)ptx, (const uint8_t *)ptx};
     for (; at < end; at += strcspn(at, "\n}")) {
@@ -93,11 +111,14 @@ static struct reader assemble(const char *ptx, const char *name, struct arena *a
             continue;
         char *rest;
         size_t size = min_u64(strtoul(at + 2, &rest, 10) / 8, sizeof(uint64_t));
-        for (at = rest; at < end && *at != '\n' && *at != '/'; at += 1 + strcspn(at + 1, ",/\n}")) {
+        /* In this loop, `at` is at the space or the comma before a number. */
+        at = rest;
+        while (at < end && *at != '\n' && *at != '/') {
             uint64_t value = strtoull(at + 1, NULL, 0);
             out = mempcpy(out, &value, size);
-            if (at[1] == ',')
+            if (at[1] == ',') /* a run of commas would outgrow the buffer */
                 return (struct reader){bytes, bytes};
+            at += 1 + strcspn(at + 1, ",/\n}");
         }
     }
     return (struct reader){bytes, out};
@@ -105,6 +126,7 @@ static struct reader assemble(const char *ptx, const char *name, struct arena *a
 
 /* ---- Entries ---- */
 
+/* What all the entries with one code have in common. */
 struct abbreviation {
     uint64_t tag;
     bool has_children;
@@ -118,13 +140,14 @@ struct unit {
 };
 
 static bool read_abbreviations(struct unit *unit, struct reader table) {
-    for (uint64_t code; (code = take_leb128(&table));) {
+    for (uint64_t code = take_leb128(&table); code; code = take_leb128(&table)) {
         struct abbreviation *one = arena_alloc(unit->arena, sizeof *one);
         if (!one || map_get(&unit->abbreviations, code) || map_put(&unit->abbreviations, code, one))
             return false;
         one->tag = take_leb128(&table);
         one->has_children = take_fixed(&table, 1);
         one->attributes = table;
+        /* The pairs end with two zeros. */
         while (take_leb128(&table))
             take_leb128(&table);
         take_leb128(&table);
@@ -132,12 +155,18 @@ static bool read_abbreviations(struct unit *unit, struct reader table) {
     return !table.has_failed;
 }
 
+/* Returns the entry at an offset, and makes an empty one if it is new. It returns NULL for offset
+ * 0, or if memory runs out. */
 static struct dwarf_entry *entry_at(struct unit *unit, uint64_t offset) {
-    struct dwarf_entry *entry = offset ? map_get(&unit->entries, offset) : NULL;
-    if (entry || !offset)
+    if (!offset)
+        return NULL;
+    struct dwarf_entry *entry = map_get(&unit->entries, offset);
+    if (entry)
         return entry;
     entry = arena_copy(unit->arena, &(struct dwarf_entry){.name = "", .symbol = ""}, sizeof *entry);
-    return entry && !map_put(&unit->entries, offset, entry) ? entry : NULL;
+    if (!entry || map_put(&unit->entries, offset, entry))
+        return NULL;
+    return entry;
 }
 
 struct value {
@@ -151,7 +180,8 @@ static struct value read_block(struct reader *info, uint64_t size) {
     struct reader block = take(info, size);
     bool adds = take_fixed(&block, 1) == OP_PLUS_UCONST;
     uint64_t number = take_leb128(&block);
-    return (struct value){number, "", !adds || block.at != block.end};
+    return (struct value){
+        .number = number, .text = "", .is_computed = !adds || block.at != block.end};
 }
 
 static struct value read_value(struct reader *info, uint64_t form) {
@@ -180,7 +210,8 @@ static struct value read_value(struct reader *info, uint64_t form) {
     case FORM_BLOCK4:
         return read_block(info, take_fixed(info, 4));
     default:
-        info->has_failed |= form >= COUNT_OF(sizes) || !sizes[form];
+        if (form >= COUNT_OF(sizes) || !sizes[form])
+            info->has_failed = true;
         return (struct value){info->has_failed ? 0 : take_fixed(info, sizes[form]), ""};
     }
 }
@@ -228,6 +259,16 @@ static void set_attribute(struct unit *unit, struct dwarf_entry *entry, uint64_t
     }
 }
 
+/* Reads an entry's values, in the order and the forms that its abbreviation gives. */
+static void read_attributes(struct unit *unit, struct reader *info, struct reader pairs,
+                            struct dwarf_entry *entry) {
+    for (uint64_t attribute = take_leb128(&pairs); attribute; attribute = take_leb128(&pairs)) {
+        uint64_t form = take_leb128(&pairs);
+        set_attribute(unit, entry, attribute, read_value(info, form));
+    }
+}
+
+/* Reads the whole tree of entries, and returns the function that has the symbol, or NULL. */
 static const struct dwarf_entry *read_entries(struct unit *unit, struct reader info,
                                               const char *symbol) {
     const uint8_t *start = take(&info, UNIT_HEADER_BYTES).at;
@@ -236,23 +277,24 @@ static const struct dwarf_entry *read_entries(struct unit *unit, struct reader i
     const struct dwarf_entry **links[MAX_NESTING] = {&root};
     size_t depth = 0;
     do {
-        uint64_t offset = (uint64_t)(info.at - start), code = take_leb128(&info);
+        uint64_t offset = (uint64_t)(info.at - start);
+        uint64_t code = take_leb128(&info);
         if (!code && depth) {
             depth--;
             continue;
         }
-        const struct abbreviation *form = code ? map_get(&unit->abbreviations, code) : NULL;
+        const struct abbreviation *abbreviation = code ? map_get(&unit->abbreviations, code) : NULL;
         struct dwarf_entry *entry = entry_at(unit, offset);
-        if (!form || !entry || depth + 1 == MAX_NESTING)
+        if (!abbreviation || !entry || depth + 1 == MAX_NESTING)
             return NULL;
-        entry->tag = (enum dwarf_tag)form->tag;
-        struct reader pairs = form->attributes;
-        for (uint64_t attribute; (attribute = take_leb128(&pairs));)
-            set_attribute(unit, entry, attribute, read_value(&info, take_leb128(&pairs)));
+        entry->tag = (enum dwarf_tag)abbreviation->tag;
+        read_attributes(unit, &info, abbreviation->attributes, entry);
         *links[depth] = entry;
         links[depth] = &entry->next;
-        if (form->has_children)
-            links[++depth] = &entry->first_child;
+        if (abbreviation->has_children) {
+            depth++;
+            links[depth] = &entry->first_child;
+        }
         if (entry->tag == DWARF_FUNCTION && !entry->is_declaration &&
             strcmp(*entry->symbol ? entry->symbol : entry->name, symbol) == 0)
             function = entry;
@@ -262,11 +304,10 @@ static const struct dwarf_entry *read_entries(struct unit *unit, struct reader i
 
 const struct dwarf_entry *dwarf_find_function(const char *ptx, const char *symbol,
                                               struct arena *arena) {
-    struct unit unit = {arena};
-    const struct dwarf_entry *function =
-        read_abbreviations(&unit, assemble(ptx, ".debug_abbrev", arena))
-            ? read_entries(&unit, assemble(ptx, ".debug_info", arena), symbol)
-            : NULL;
+    struct unit unit = {.arena = arena};
+    const struct dwarf_entry *function = NULL;
+    if (read_abbreviations(&unit, assemble(ptx, ".debug_abbrev", arena)))
+        function = read_entries(&unit, assemble(ptx, ".debug_info", arena), symbol);
     map_release(&unit.abbreviations);
     map_release(&unit.entries);
     return function;

@@ -1,5 +1,6 @@
 /* Reading the DWARF debug information that NVRTC writes into PTX when it is given -G. It is text of
- * assembler directives there, which the usual libraries for object files do not take. Pure. */
+ * assembler directives there, which the usual libraries for object files do not take. This module
+ * is pure. */
 #pragma once
 
 #include "core/base/arena.h"
@@ -7,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* These are DWARF's DW_TAG_ values. DWARF_AXIS is its subrange type, and DWARF_NUMBER its base
+ * type. */
 enum dwarf_tag {
     DWARF_ARRAY = 0x01,
     DWARF_CLASS = 0x02,
@@ -31,7 +34,8 @@ enum dwarf_tag {
 struct dwarf_entry {
     enum dwarf_tag tag;
     const char *name, *symbol;
-    const struct dwarf_entry *type, *first_child, *next; /* the last is its next sibling */
+    const struct dwarf_entry *type, *first_child;
+    const struct dwarf_entry *next; /* its next sibling */
     uint64_t bytes, encoding;
     uint64_t count;            /* of an axis */
     uint64_t offset;           /* of a member or a base class */
@@ -39,7 +43,8 @@ struct dwarf_entry {
     bool has_offset, is_declaration;
 };
 
-/* dwarf_find_function() returns the entry of the function that has this symbol. It returns NULL if
- * there is none, or if the information is damaged or of a form that it does not know. */
+/* dwarf_find_function() returns the entry of the function that has this symbol, in the arena. It
+ * returns NULL if there is none, or if the information is damaged or of a form that it does not
+ * know. */
 const struct dwarf_entry *dwarf_find_function(const char *ptx, const char *symbol,
                                               struct arena *arena);

@@ -1,7 +1,10 @@
-/* From a callable to a kernel. */
+/* Building a kernel from CUDA C++, from a user's binary, or from one that chipd has exported. */
+#include "daemon/backend/cuda/kernel.h"
+
 #include "core/callable/callable.h"
 #include "core/callable/signature.h"
 #include "daemon/backend/analysis/ptx_code.h"
+#include "daemon/backend/cuda/binary.h"
 #include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/cuda_backend.h"
 #include "daemon/backend/cuda/symbols.h"
@@ -21,23 +24,31 @@ chipd_status cuda_module_load(const void *image, CUmodule *out) {
     return *log ? FAIL(status, "%s:\n%s", chipd_error(), log) : status;
 }
 
-/* The driver wants it aligned, and PTX to end with a zero. */
+/* Loads a copy of the image, since the driver wants it aligned, and wants PTX to end with a zero
+ * byte. */
 static chipd_status load_copy(const char *image, size_t size, struct arena *scratch,
                               CUmodule *out) {
     char *copy = arena_array(scratch, size + 1, 1);
-    return copy ? cuda_module_load(memcpy(copy, image, size), out) : FAIL_NO_MEMORY();
+    if (!copy)
+        return FAIL_NO_MEMORY();
+    memcpy(copy, image, size);
+    return cuda_module_load(copy, out);
 }
 
+/* Keeps what cuda_kernel_export() will return. */
 static chipd_status keep_image(struct cuda_kernel *kernel, const char *symbol, const void *module,
                                size_t size, struct arena *arena) {
     kernel->image_size = strlen(symbol) + 1 + size;
     char *image = arena_alloc(arena, kernel->image_size);
-    if (!(kernel->image = image))
+    if (!image)
         return FAIL_NO_MEMORY();
-    memcpy(stpcpy(image, symbol) + 1, module, size);
+    char *symbol_end = stpcpy(image, symbol);
+    memcpy(symbol_end + 1, module, size);
+    kernel->image = image;
     return CHIPD_OK;
 }
 
+/* Loads the kernel's function from its module, and asks the driver where its parameters lie. */
 static chipd_status find_function(struct cuda_kernel *kernel, const char *symbol,
                                   struct arena *arena) {
     CUDA_TRY(CHIPD_ERR_BUILD, "cannot make the kernel",
@@ -66,7 +77,8 @@ static chipd_status from_source(const struct cuda_device *device, const chipd_ca
     TRY(cuda_compile_kernel(info, device->architecture, scratch, &compiled));
     const struct cuda_program *program = &compiled.program;
     device_kernel_set_traits(&kernel->base, ptx_read_traits(program->ptx, compiled.symbol));
-    if (!(kernel->base.entry = arena_string(arena, compiled.entry)))
+    kernel->base.entry = arena_string(arena, compiled.entry);
+    if (!kernel->base.entry)
         return FAIL_NO_MEMORY();
     TRY(signature_create(arena, compiled.parameters, compiled.count, &kernel->base.signature));
     TRY(keep_image(kernel, compiled.symbol, program->cubin, program->cubin_size, arena));
@@ -84,13 +96,16 @@ static chipd_status from_export(const struct cuda_device *device, const chipd_ca
     if (!callable->compiled || skipped >= info->binary_size)
         return FAIL(CHIPD_ERR_CALLABLE, "corrupt callable: its binary is not one that chipd made");
     device_kernel_set_traits(&kernel->base, callable->traits);
-    if (!(kernel->base.entry = arena_string(arena, info->entry)))
+    kernel->base.entry = arena_string(arena, info->entry);
+    if (!kernel->base.entry)
         return FAIL_NO_MEMORY();
     TRY(signature_create(arena, callable->compiled->parameters, callable->compiled->count,
                          &kernel->base.signature));
-    TRY(keep_image(kernel, symbol, symbol + skipped, info->binary_size - skipped, arena));
-    TRY(cuda_binary_check(symbol + skipped, info->binary_size - skipped));
-    TRY(load_copy(symbol + skipped, info->binary_size - skipped, scratch, &kernel->module));
+    const char *module = symbol + skipped;
+    size_t module_size = info->binary_size - skipped;
+    TRY(keep_image(kernel, symbol, module, module_size, arena));
+    TRY(cuda_binary_check(module, module_size));
+    TRY(load_copy(module, module_size, scratch, &kernel->module));
     return find_function(kernel, symbol, arena);
 }
 
@@ -125,11 +140,13 @@ static chipd_status from_binary(const chipd_callable_info *info, struct arena *a
                                  arena, &kernel->base.signature);
 }
 
-/* Or the driver would read past what we pass. */
+/* Refuses a signature that differs from the driver's parameters. The driver would read past what a
+ * launch passes. */
 static chipd_status check_parameters(const struct cuda_kernel *kernel) {
     const chipd_signature *signature = kernel->base.signature;
     size_t count = signature->count;
-    count -= count && signature->parameters[count - 1].direction == CHIPD_LOCAL;
+    if (count && signature->parameters[count - 1].direction == CHIPD_LOCAL)
+        count--;
     if (count != kernel->parameter_count)
         return FAIL(CHIPD_ERR_BUILD, "the kernel has %zu parameters, and its description has %zu",
                     kernel->parameter_count, count);
@@ -141,6 +158,8 @@ static chipd_status check_parameters(const struct cuda_kernel *kernel) {
     return CHIPD_OK;
 }
 
+/* Reads the kernel's limits. If it has dynamic shared memory, this also lets it use all that the
+ * device has. */
 static chipd_status read_limits(const struct cuda_device *device, struct cuda_kernel *kernel) {
     const char *doing = "cannot read the kernel's limits";
     int threads;
@@ -166,10 +185,12 @@ static chipd_status build(const struct cuda_device *device, const chipd_callable
                           struct arena *arena, struct cuda_kernel *kernel) {
     CLEANUP(arena_release) struct arena scratch = {0};
     const chipd_callable_info *info = &callable->info;
-    TRY(info->format == CHIPD_CUDA_C ? from_source(device, info, arena, &scratch, kernel)
-        : info->format == CHIPD_CUDA_BINARY
-            ? from_binary(info, arena, &scratch, kernel)
-            : from_export(device, callable, arena, &scratch, kernel));
+    if (info->format == CHIPD_CUDA_C)
+        TRY(from_source(device, info, arena, &scratch, kernel));
+    else if (info->format == CHIPD_CUDA_BINARY)
+        TRY(from_binary(info, arena, &scratch, kernel));
+    else
+        TRY(from_export(device, callable, arena, &scratch, kernel));
     TRY(check_parameters(kernel));
     return read_limits(device, kernel);
 }
@@ -189,9 +210,11 @@ chipd_status cuda_kernel_build(struct device *base, const chipd_callable *callab
 
 chipd_status cuda_kernel_export(struct device *base, struct device_kernel *compiled,
                                 struct arena *arena, const void **bytes, size_t *size) {
-    (void)base, (void)arena;
-    *bytes = ((struct cuda_kernel *)compiled)->image;
-    *size = ((struct cuda_kernel *)compiled)->image_size;
+    (void)base;
+    (void)arena;
+    const struct cuda_kernel *kernel = (struct cuda_kernel *)compiled;
+    *bytes = kernel->image;
+    *size = kernel->image_size;
     return CHIPD_OK;
 }
 

@@ -1,3 +1,4 @@
+/* Walking DWARF's types, and turning their members into the fields of records. */
 #include "daemon/backend/cuda/layout.h"
 
 #include "daemon/backend/analysis/field_list.h"
@@ -8,6 +9,7 @@
 #define MAX_STEPS (64 * (size_t)CHIPD_MAX_RECORD_FIELDS)
 #define MAX_NESTING 64
 
+/* These are DWARF's DW_ATE_ values. Any other encoding is taken as unsigned. */
 enum encoding {
     ENCODING_BOOL = 0x02,
     ENCODING_FLOAT = 0x04,
@@ -17,13 +19,19 @@ enum encoding {
 
 struct walk {
     struct arena *arena;
-    size_t steps;
-    unsigned depth;
+    size_t steps;   /* the entries that have been visited */
+    unsigned depth; /* the structs that are being read */
 };
+
+/* Counts a step, and says whether the walk may go on. */
+static bool take_step(struct walk *walk) {
+    walk->steps++;
+    return walk->steps < MAX_STEPS;
+}
 
 /* Returns the type behind typedefs and qualifiers, or NULL. */
 static const struct dwarf_entry *plain_type(struct walk *walk, const struct dwarf_entry *type) {
-    while (type && ++walk->steps < MAX_STEPS) {
+    while (type && take_step(walk)) {
         if (type->tag != DWARF_TYPEDEF && type->tag != DWARF_CONST && type->tag != DWARF_VOLATILE &&
             type->tag != DWARF_RESTRICT)
             return type;
@@ -78,12 +86,14 @@ static chipd_dtype dtype_of_type(const struct dwarf_entry *type) {
 static const struct dwarf_entry *element_type(struct walk *walk, const struct dwarf_entry *type,
                                               chipd_field *field) {
     int64_t shape[CHIPD_MAX_RANK];
-    for (; (type = plain_type(walk, type)) && type->tag == DWARF_ARRAY; type = type->type) {
+    type = plain_type(walk, type);
+    while (type && type->tag == DWARF_ARRAY) {
         for (const struct dwarf_entry *axis = type->first_child; axis; axis = axis->next) {
             if (field->rank == CHIPD_MAX_RANK)
                 return NULL;
             shape[field->rank++] = (int64_t)axis->count;
         }
+        type = plain_type(walk, type->type);
     }
     field->shape = arena_copy(walk->arena, shape, field->rank * sizeof *shape);
     return field->shape ? type : NULL;
@@ -92,10 +102,11 @@ static const struct dwarf_entry *element_type(struct walk *walk, const struct dw
 /* No record can name a bit-field, so the bytes that it touches take anything. */
 static bool add_bit_field(struct field_list *list, const struct dwarf_entry *member,
                           uint64_t base) {
+    if (!*member->name)
+        return true; /* it is only padding */
     uint64_t end = 8 * (base + member->offset + member->bytes) - member->bit_offset;
     uint64_t first_byte = (end - member->bits) / 8;
-    return !*member->name ||
-           field_list_add_untyped(list, member->name, first_byte, (end + 7) / 8 - first_byte);
+    return field_list_add_untyped(list, member->name, first_byte, (end + 7) / 8 - first_byte);
 }
 
 // NOLINTBEGIN(misc-no-recursion): at most MAX_NESTING deep
@@ -103,19 +114,21 @@ static bool add_bit_field(struct field_list *list, const struct dwarf_entry *mem
 static bool add_members(struct walk *walk, const struct dwarf_entry *type, uint64_t base,
                         struct field_list *list);
 
+/* Returns the record of a struct or union, or NULL. A union is a record without fields. */
 static const chipd_record *record_of(struct walk *walk, const struct dwarf_entry *type) {
-    struct field_list list = {walk->arena};
+    struct field_list list = {.arena = walk->arena};
     const chipd_record *record = NULL;
     if (type->tag == DWARF_UNION || add_members(walk, type, 0, &list))
         record_make(walk->arena, list.fields, list.count, type->bytes, &record);
     return record;
 }
 
+/* Adds one member of a struct that starts at `base`, and says whether its type is known. */
 static bool add_member(struct walk *walk, const struct dwarf_entry *member, uint64_t base,
                        struct field_list *list) {
     if (member->bits)
         return add_bit_field(list, member, base);
-    chipd_field field = {member->name, base + member->offset, .lanes = 1};
+    chipd_field field = {.name = member->name, .offset = base + member->offset, .lanes = 1};
     const struct dwarf_entry *type = element_type(walk, member->type, &field);
     if (!type || !member->has_offset)
         return false;
@@ -126,6 +139,7 @@ static bool add_member(struct walk *walk, const struct dwarf_entry *member, uint
     if (member->tag == DWARF_BASE_CLASS || strncmp(member->name, "__b_", strlen("__b_")) == 0 ||
         (!*member->name && is_struct(type)))
         return add_members(walk, type, field.offset, list);
+    /* A union without a name goes by that of its first member. */
     if (!*member->name)
         field.name =
             type->first_child && *type->first_child->name ? type->first_child->name : "union";
@@ -137,6 +151,8 @@ static bool add_member(struct walk *walk, const struct dwarf_entry *member, uint
     return field_list_add(list, field);
 }
 
+/* Adds all the members of a struct that starts at `base`, and says whether their types are known.
+ */
 static bool add_members(struct walk *walk, const struct dwarf_entry *type, uint64_t base,
                         struct field_list *list) {
     if (!is_struct(type) || type->is_declaration || !type->bytes || walk->depth == MAX_NESTING)
@@ -149,7 +165,8 @@ static bool add_members(struct walk *walk, const struct dwarf_entry *type, uint6
         if ((child->tag == DWARF_MEMBER && !child->is_declaration) ||
             child->tag == DWARF_BASE_CLASS)
             is_known = add_member(walk, child, base, list);
-        is_known &= ++walk->steps < MAX_STEPS;
+        if (!take_step(walk))
+            is_known = false;
     }
     walk->depth--;
     return is_known;
@@ -158,7 +175,7 @@ static bool add_members(struct walk *walk, const struct dwarf_entry *type, uint6
 // NOLINTEND(misc-no-recursion)
 
 const chipd_record *layout_of_parameter(const struct dwarf_entry *parameter, struct arena *arena) {
-    struct walk walk = {arena};
+    struct walk walk = {.arena = arena};
     const struct dwarf_entry *type = plain_type(&walk, parameter->type);
     if (type && type->tag == DWARF_POINTER)
         type = element_type(&walk, type->type, &(chipd_field){NULL});

@@ -1,4 +1,5 @@
-/* The members of the structs that a CUDA kernel takes, from its debug information. Pure. */
+/* The members of the structs that a CUDA kernel takes, from its debug information. This module is
+ * pure. */
 #pragma once
 
 #include "core/tensor/record.h"

@@ -1,7 +1,9 @@
+/* Finding and loading NVRTC, giving it its options and headers, and taking its results. */
+#include "daemon/backend/cuda/nvrtc.h"
+
 #include "core/base/embed.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "daemon/backend/cuda/compile.h"
 #include "daemon/backend/cuda/file_stamp.h"
 
 #include <dlfcn.h>
@@ -29,7 +31,8 @@ static struct {
     char includes[2][PATH_MAX + 32]; /* options for the toolkit's headers */
 } rtc;
 
-/* NVRTC has no host's headers. What device code takes from these is built in, or in our one. */
+/* NVRTC has none of the host's headers. What device code takes from these is built in, or in
+ * cuda_standard.cuh, which each of these names stands for. */
 static const char *const standard_names[] = {"assert.h",
                                              "cassert",
                                              "float.h",
@@ -53,31 +56,49 @@ static const char *const standard_names[] = {"assert.h",
                                              "cuda_runtime_api.h",
                                              "device_launch_parameters.h"};
 
+/* Opens the newest NVRTC in one folder. Two empty strings stand for the library path. */
+static void *open_library_in(const char *home, const char *folder) {
+    for (int version = 13; version >= 12; version--) {
+        struct text path = TEXT_ON_STACK(PATH_MAX);
+        text_add(&path, "%s%slibnvrtc.so.%d", home, folder, version);
+        void *library = dlopen(path.buffer, RTLD_NOW);
+        if (library)
+            return library;
+    }
+    return NULL;
+}
+
 static void *open_library(void) {
     const char *home = getenv("CUDA_HOME");
-    const char *const folders[][2] = {{home, "/lib64/"}, {"", ""}, {"/usr/local/cuda", "/lib64/"}};
-    void *library = NULL;
-    for (size_t i = 0; i < COUNT_OF(folders) && !library; i++) {
-        for (int version = 13; folders[i][0] && version >= 12 && !library; version--) {
-            struct text path = TEXT_ON_STACK(PATH_MAX);
-            text_add(&path, "%s%slibnvrtc.so.%d", folders[i][0], folders[i][1], version);
-            library = dlopen(path.buffer, RTLD_NOW);
-        }
-    }
+    void *library = home ? open_library_in(home, "/lib64/") : NULL;
+    if (!library)
+        library = open_library_in("", "");
+    if (!library)
+        library = open_library_in("/usr/local/cuda", "/lib64/");
     return library;
+}
+
+/* Fills in the table of calls, and says whether the library has them all. */
+static bool find_calls(void *library) {
+#define LOAD(name)                               \
+    *(void **)&rtc.name = dlsym(library, #name); \
+    if (!rtc.name)                               \
+        return false;
+    EACH_CALL(LOAD)
+#undef LOAD
+    return true;
 }
 
 static void load(void) {
     void *library = open_library();
-    rtc.is_loaded = library;
-#define LOAD(name) rtc.is_loaded = rtc.is_loaded && (*(void **)&rtc.name = dlsym(library, #name));
-    EACH_CALL(LOAD)
-#undef LOAD
+    rtc.is_loaded = library && find_calls(library);
     Dl_info found;
     if (rtc.is_loaded && dladdr(*(void **)&rtc.nvrtcCreateProgram, &found))
         (void)!realpath(found.dli_fname, rtc.path);
+    /* The toolkit's headers lie beside the library's folder. */
     char path[PATH_MAX];
-    const char *folder = dirname(memcpy(path, rtc.path, sizeof path));
+    memcpy(path, rtc.path, sizeof path);
+    const char *folder = dirname(path);
     for (size_t i = 0; i < COUNT_OF(rtc.includes); i++)
         text_add(&(struct text){rtc.includes[i], sizeof *rtc.includes}, "-I%s/../include%s", folder,
                  i ? "/cccl" : "");
@@ -86,10 +107,11 @@ static void load(void) {
 chipd_status nvrtc_load(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    return rtc.is_loaded ? CHIPD_OK
-                         : FAIL(CHIPD_ERR_UNSUPPORTED,
-                                "the worker finds no libnvrtc.so.12 or .13, in $CUDA_HOME, on the "
-                                "library path or in /usr/local/cuda; install it, or give PTX");
+    if (!rtc.is_loaded)
+        return FAIL(CHIPD_ERR_UNSUPPORTED,
+                    "the worker finds no libnvrtc.so.12 or .13, in $CUDA_HOME, on the "
+                    "library path or in /usr/local/cuda; install it, or give PTX");
+    return CHIPD_OK;
 }
 
 void nvrtc_describe(struct text *text) {
@@ -116,10 +138,12 @@ static nvrtcResult compile(nvrtcProgram program, const struct cuda_source *sourc
     text_add(&architecture, "-arch=%s_%d", source->is_for_debug_info ? "compute" : "sm",
              source->architecture);
     int count = 0;
-    /* OpenCL's options are for the other kernel of the same child. */
-    for (const char *word; (word = strsep(&words, " "));)
+    while (words) {
+        const char *word = strsep(&words, " ");
+        /* OpenCL's options are for the other kernel of the same child. */
         if (*word && strncmp(word, "-cl-", 4) != 0)
             options[count++] = word;
+    }
     if (!strstr(source->options, "-arch") && !strstr(source->options, "--gpu-architecture"))
         options[count++] = architecture.buffer;
     if (source->is_for_debug_info)
@@ -135,42 +159,69 @@ static nvrtcResult compile(nvrtcProgram program, const struct cuda_source *sourc
     return code ? code : rtc.nvrtcCompileProgram(program, count, options);
 }
 
-static chipd_status report(nvrtcProgram program, nvrtcResult code, struct arena *arena) {
+/* Returns the compiler's log without the line breaks at its end, or "" if there is none. */
+static const char *read_log(nvrtcProgram program, struct arena *arena) {
     size_t size = 0;
-    char *log = program && !rtc.nvrtcGetProgramLogSize(program, &size)
-                    ? arena_array(arena, size + 1, 1)
-                    : NULL;
-    if (log && !rtc.nvrtcGetProgramLog(program, log))
-        for (size = strlen(log); size && log[size - 1] == '\n';)
-            log[--size] = '\0';
+    if (!program || rtc.nvrtcGetProgramLogSize(program, &size))
+        return "";
+    char *log = arena_array(arena, size + 1, 1);
+    if (!log || rtc.nvrtcGetProgramLog(program, log))
+        return "";
+    size_t length = strlen(log);
+    while (length && log[length - 1] == '\n')
+        length--;
+    log[length] = '\0';
+    return log;
+}
+
+static chipd_status report(nvrtcProgram program, nvrtcResult code, struct arena *arena) {
+    const char *log = read_log(program, arena);
     return FAIL(code == NVRTC_ERROR_OUT_OF_MEMORY ? CHIPD_ERR_NO_MEMORY : CHIPD_ERR_BUILD,
-                "the build failed:\n%s", log && *log ? log : rtc.nvrtcGetErrorString(code));
+                "the build failed:\n%s", *log ? log : rtc.nvrtcGetErrorString(code));
+}
+
+/* Copies the PTX and the cubin into the arena. */
+static nvrtcResult take_code(nvrtcProgram program, struct arena *arena, struct cuda_program *out) {
+    size_t ptx_size = 0;
+    nvrtcResult code = rtc.nvrtcGetCUBINSize(program, &out->cubin_size);
+    if (!code)
+        code = rtc.nvrtcGetPTXSize(program, &ptx_size);
+    if (code)
+        return code;
+    char *cubin = arena_alloc(arena, out->cubin_size + 1);
+    char *ptx = arena_array(arena, ptx_size + 1, 1);
+    if (!cubin || !ptx)
+        return NVRTC_ERROR_OUT_OF_MEMORY;
+    code = rtc.nvrtcGetPTX(program, ptx);
+    if (code)
+        return code;
+    out->ptx = ptx;
+    if (out->cubin_size) {
+        out->cubin = cubin;
+        return rtc.nvrtcGetCUBIN(program, cubin);
+    }
+    /* With -arch=compute_XX there is only PTX, which the driver takes as well. */
+    out->cubin = ptx;
+    out->cubin_size = strlen(ptx);
+    return NVRTC_SUCCESS;
 }
 
 static nvrtcResult take_results(nvrtcProgram program, const struct cuda_source *source,
                                 struct arena *arena, struct cuda_program *out) {
-    size_t size = 0;
     *out = (struct cuda_program){NULL};
-    nvrtcResult code = rtc.nvrtcGetCUBINSize(program, &out->cubin_size);
-    if (code || (code = rtc.nvrtcGetPTXSize(program, &size)))
+    nvrtcResult code = take_code(program, arena, out);
+    if (code)
         return code;
-    char *cubin = arena_alloc(arena, out->cubin_size + 1), *ptx = arena_array(arena, size + 1, 1);
-    if (!cubin || !ptx)
-        return NVRTC_ERROR_OUT_OF_MEMORY;
-    out->ptx = ptx;
-    code = rtc.nvrtcGetPTX(program, ptx);
-    /* With -arch=compute_XX there is only PTX, which the driver takes as well. */
-    out->cubin = out->cubin_size ? cubin : ptx;
-    if (!code && out->cubin_size)
-        code = rtc.nvrtcGetCUBIN(program, cubin);
-    out->cubin_size = out->cubin_size ? out->cubin_size : strlen(ptx);
-    for (size_t i = 0; i < MAX_EXPRESSIONS && source->expressions[i] && !code; i++) {
+    for (size_t i = 0; i < MAX_EXPRESSIONS && source->expressions[i]; i++) {
         const char *symbol = "";
         code = rtc.nvrtcGetLoweredName(program, source->expressions[i], &symbol);
-        if (!code && !(out->symbols[i] = arena_string(arena, symbol)))
-            code = NVRTC_ERROR_OUT_OF_MEMORY;
+        if (code)
+            return code;
+        out->symbols[i] = arena_string(arena, symbol);
+        if (!out->symbols[i])
+            return NVRTC_ERROR_OUT_OF_MEMORY;
     }
-    return code;
+    return NVRTC_SUCCESS;
 }
 
 chipd_status nvrtc_compile(const struct cuda_source *source, struct arena *arena,

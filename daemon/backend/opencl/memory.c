@@ -6,7 +6,6 @@
 #include "core/base/pages.h"
 #include "daemon/backend/opencl/error.h"
 
-#include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -79,7 +78,7 @@ chipd_status opencl_memory_create(struct device *device, uint64_t size, struct d
 
 chipd_status opencl_memory_pin(struct device *device, void *host, uint64_t size,
                                struct device_memory **out) {
-    assert(host);
+
     struct device_memory *memory = NULL;
     TRY(create(device, host, size, &memory));
     cl_int code = CL_SUCCESS;
