@@ -1,3 +1,5 @@
+/* An entry's name is a digest of all that its binary depends on. Its modification time is when it
+ * was last used. */
 #include "daemon/executor/program/disk_cache.h"
 
 #include "core/base/text.h"
@@ -11,9 +13,12 @@
 #include <sys/stat.h>
 
 #define NAME_LENGTH ((size_t)2 * crypto_hash_sha256_BYTES)
+/* An entry is written as a draft, whose name ends with the thread's id, and then renamed. */
+#define DRAFT_NAME_BYTES (NAME_LENGTH + 24)
 
-/* Drivers read options from the environment, such as POCL_EXTRA_BUILD_FLAGS, and an operator may
- * pass on variables that chipd has never heard of. So all count, except these. */
+/* Says whether an environment variable is part of the key. Drivers read options from the
+ * environment, such as POCL_EXTRA_BUILD_FLAGS, and an operator may pass on variables that chipd has
+ * never heard of. So all count, except a few. */
 static bool can_shape_binaries(const char *variable) {
     static const char *const harmless[] = {
         "HOME=", "TMPDIR=", "XDG_CACHE_HOME=", "POCL_CACHE_DIR=", "CUDA_CACHE_",
@@ -76,11 +81,11 @@ static void name_entry(const struct disk_cache *cache, const char *toolchain,
 
 chipd_callable *disk_cache_load(const struct disk_cache *cache, const char *toolchain,
                                 const chipd_callable *source) {
+    if (cache->folder < 0)
+        return NULL;
     char name[NAME_LENGTH + 1];
     name_entry(cache, toolchain, source, name);
-    CLEANUP(close_fd)
-    int fd =
-        cache->folder < 0 ? -1 : openat(cache->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    CLEANUP(close_fd) int fd = openat(cache->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat file;
     if (fd < 0 || fstat(fd, &file) || (uint64_t)file.st_size > CHIPD_MAX_CALLABLE_BYTES)
         return NULL;
@@ -89,46 +94,67 @@ chipd_callable *disk_cache_load(const struct disk_cache *cache, const char *tool
     if (bytes && read(fd, bytes, (size_t)file.st_size) == file.st_size)
         chipd_callable_parse(bytes, (size_t)file.st_size, &entry);
     free(bytes);
-    futimens(fd, NULL);
+    futimens(fd, NULL); /* it has been used now */
     return entry;
 }
 
 struct entry {
-    char name[NAME_LENGTH + 24];
+    char name[DRAFT_NAME_BYTES];
     struct timespec used;
     uint64_t size;
 };
 
 static int latest_first(const void *a, const void *b) {
-    struct timespec x = ((const struct entry *)a)->used, y = ((const struct entry *)b)->used;
-    return x.tv_sec != y.tv_sec ? (x.tv_sec < y.tv_sec) - (x.tv_sec > y.tv_sec)
-                                : (x.tv_nsec < y.tv_nsec) - (x.tv_nsec > y.tv_nsec);
+    struct timespec x = ((const struct entry *)a)->used;
+    struct timespec y = ((const struct entry *)b)->used;
+    if (x.tv_sec != y.tv_sec)
+        return x.tv_sec > y.tv_sec ? -1 : 1;
+    if (x.tv_nsec != y.tv_nsec)
+        return x.tv_nsec > y.tv_nsec ? -1 : 1;
+    return 0;
 }
 
-/* Drafts that a crash has left count too, and go in their turn. */
+/* Says whether a file is an entry. Drafts that a crash has left count too, and are removed in their
+ * turn. */
 static int is_ours(const struct dirent *found) {
     return strspn(found->d_name, "0123456789abcdef") == NAME_LENGTH &&
            strlen(found->d_name) < sizeof((struct entry){0}.name);
 }
 
-static void make_room(const struct disk_cache *cache, uint64_t wanted) {
+/* Returns the folder's entries, which the caller frees, or NULL if there are none. */
+static struct entry *list_entries(const struct disk_cache *cache, size_t *count) {
     struct dirent **found = NULL;
-    int count = scandirat(cache->folder, ".", &found, is_ours, NULL);
-    struct entry *entries = count > 0 ? calloc((size_t)count, sizeof *entries) : NULL;
-    for (int i = 0; i < count; free(found[i++])) {
+    int found_count = scandirat(cache->folder, ".", &found, is_ours, NULL);
+    struct entry *entries = found_count > 0 ? calloc((size_t)found_count, sizeof *entries) : NULL;
+    *count = 0;
+    for (int i = 0; i < found_count; i++) {
+        const char *name = found[i]->d_name;
         struct stat file;
-        if (!entries || fstatat(cache->folder, found[i]->d_name, &file, AT_SYMLINK_NOFOLLOW))
-            continue;
-        entries[i] = (struct entry){"", file.st_mtim, (uint64_t)file.st_size};
-        memcpy(entries[i].name, found[i]->d_name, strlen(found[i]->d_name));
+        if (entries && !fstatat(cache->folder, name, &file, AT_SYMLINK_NOFOLLOW)) {
+            struct entry *entry = &entries[*count];
+            *entry = (struct entry){.used = file.st_mtim, .size = (uint64_t)file.st_size};
+            memcpy(entry->name, name, strlen(name));
+            (*count)++;
+        }
+        free(found[i]);
     }
     free(found);
+    return entries;
+}
+
+/* Keeps the latest entries that fit beside `wanted` bytes, and removes the rest. */
+static void make_room(const struct disk_cache *cache, uint64_t wanted) {
+    size_t count;
+    struct entry *entries = list_entries(cache, &count);
     if (!entries)
         return;
-    qsort(entries, (size_t)count, sizeof *entries, latest_first);
-    for (int i = 0; i < count; i++)
-        if ((wanted += entries[i].size) > cache->limit)
+    qsort(entries, count, sizeof *entries, latest_first);
+    uint64_t total = wanted;
+    for (size_t i = 0; i < count; i++) {
+        total += entries[i].size;
+        if (total > cache->limit)
             unlinkat(cache->folder, entries[i].name, 0);
+    }
     free(entries);
 }
 
@@ -138,13 +164,15 @@ void disk_cache_store(const struct disk_cache *cache, const char *toolchain,
     if (cache->folder < 0 || info->size > cache->limit)
         return;
     make_room(cache, info->size);
-    char name[NAME_LENGTH + 1], draft[NAME_LENGTH + 24];
+    char name[NAME_LENGTH + 1], draft[DRAFT_NAME_BYTES];
     name_entry(cache, toolchain, source, name);
     snprintf(draft, sizeof draft, "%s.%d", name, gettid());
     CLEANUP(close_fd)
     int fd =
         openat(cache->folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd >= 0 && (write(fd, info->bytes, info->size) != (ssize_t)info->size ||
-                    renameat(cache->folder, draft, cache->folder, name)))
+    if (fd < 0)
+        return;
+    bool is_whole = write(fd, info->bytes, info->size) == (ssize_t)info->size;
+    if (!is_whole || renameat(cache->folder, draft, cache->folder, name))
         unlinkat(cache->folder, draft, 0);
 }

@@ -1,3 +1,4 @@
+/* A kernel is looked for in memory, then on disk, and only then compiled. */
 #include "daemon/executor/program/kernel_cache.h"
 
 #include "core/base/error.h"
@@ -6,6 +7,10 @@
 #include "core/callable/signature.h"
 #include "proto/callable_file.h"
 
+#include <assert.h>
+
+/* Returns the kernel with this hash, which is empty if it is new, or NULL. The caller holds the
+ * lock. */
 static struct kernel *find_or_add(struct kernel_cache *cache, const uint8_t *hash) {
     struct kernel *known = map_get(&cache->kernels, hash_key(hash));
     if (known && hash_equal(known->hash, hash))
@@ -21,10 +26,14 @@ static struct kernel *find_or_add(struct kernel_cache *cache, const uint8_t *has
     return kernel;
 }
 
-static chipd_status choose(const struct kernel_cache *cache, const chipd_callable **source) {
+/* Replaces the callable with its variant for the device's backend. */
+static chipd_status choose_variant(const struct kernel_cache *cache,
+                                   const chipd_callable **source) {
     return callable_for_backend(*source, selector_backend(cache->device->info->selector), source);
 }
 
+/* Makes a callable of the driver's binary and of all that was learned in compiling it. The caller
+ * destroys it. */
 static chipd_status make_export(struct kernel_cache *cache, const struct kernel *kernel,
                                 const chipd_callable_info *source, chipd_callable **out) {
     CLEANUP(arena_release) struct arena scratch = {0};
@@ -48,16 +57,17 @@ static chipd_status make_export(struct kernel_cache *cache, const struct kernel 
 
 chipd_status kernel_export(struct kernel_cache *cache, struct kernel *kernel,
                            const chipd_callable *source, const chipd_callable **out) {
-    TRY(choose(cache, &source));
+    TRY(choose_variant(cache, &source));
     pthread_mutex_lock(&kernel->build_lock);
-    chipd_status status =
-        kernel->exported ? CHIPD_OK : make_export(cache, kernel, &source->info, &kernel->exported);
+    chipd_status status = CHIPD_OK;
+    if (!kernel->exported)
+        status = make_export(cache, kernel, &source->info, &kernel->exported);
     *out = kernel->exported;
     pthread_mutex_unlock(&kernel->build_lock);
     return status;
 }
 
-/* An entry that the driver refuses is as good as none. */
+/* Says whether the disk had the kernel. An entry that the driver refuses is as good as none. */
 static bool load_from_disk(struct kernel_cache *cache, struct kernel *kernel,
                            const chipd_callable *source) {
     chipd_callable *entry = disk_cache_load(&cache->disk, cache->device->toolchain, source);
@@ -65,9 +75,10 @@ static bool load_from_disk(struct kernel_cache *cache, struct kernel *kernel,
         !cache->device->ops->kernel_build(cache->device, entry, &kernel->arena, &kernel->compiled))
         journal_count(&cache->journal->cache_hits, 1);
     chipd_callable_destroy(entry);
-    return kernel->compiled;
+    return kernel->compiled != NULL;
 }
 
+/* Loads the kernel from disk, or else compiles it and stores it there. */
 static chipd_status compile(struct kernel_cache *cache, struct kernel *kernel,
                             const chipd_callable *source) {
     bool may_cache = cache->disk.folder >= 0 && source->info.format != CHIPD_DEVICE_BINARY &&
@@ -84,6 +95,8 @@ static chipd_status compile(struct kernel_cache *cache, struct kernel *kernel,
     return CHIPD_OK;
 }
 
+/* Completes the kernel, where an earlier attempt may have left off. The caller holds its build
+ * lock. */
 static chipd_status build(struct kernel_cache *cache, struct kernel *kernel,
                           const chipd_callable *source) {
     if (!kernel->compiled)
@@ -97,7 +110,7 @@ static chipd_status build(struct kernel_cache *cache, struct kernel *kernel,
 
 chipd_status kernel_acquire(struct kernel_cache *cache, const chipd_callable *source,
                             struct kernel **out) {
-    TRY(choose(cache, &source));
+    TRY(choose_variant(cache, &source));
     pthread_mutex_lock(&cache->lock);
     struct kernel *kernel = find_or_add(cache, source->info.hash);
     if (kernel)
@@ -116,19 +129,24 @@ chipd_status kernel_acquire(struct kernel_cache *cache, const chipd_callable *so
     return status;
 }
 
-void kernel_release(struct kernel_cache *cache, struct kernel *kernel) {
-    if (!kernel)
-        return;
-    pthread_mutex_lock(&cache->lock);
-    bool last = --kernel->references == 0;
-    if (last && map_get(&cache->kernels, hash_key(kernel->hash)) == kernel)
-        map_remove(&cache->kernels, hash_key(kernel->hash));
-    pthread_mutex_unlock(&cache->lock);
-    if (!last)
-        return;
+static void kernel_destroy(struct kernel_cache *cache, struct kernel *kernel) {
     cache->device->ops->kernel_destroy(cache->device, kernel->compiled);
     chipd_callable_destroy(kernel->exported);
     arena_release(&kernel->arena);
     pthread_mutex_destroy(&kernel->build_lock);
     free(kernel);
+}
+
+void kernel_release(struct kernel_cache *cache, struct kernel *kernel) {
+    if (!kernel)
+        return;
+    pthread_mutex_lock(&cache->lock);
+    assert(kernel->references > 0);
+    kernel->references--;
+    bool is_last = kernel->references == 0;
+    if (is_last && map_get(&cache->kernels, hash_key(kernel->hash)) == kernel)
+        map_remove(&cache->kernels, hash_key(kernel->hash));
+    pthread_mutex_unlock(&cache->lock);
+    if (is_last)
+        kernel_destroy(cache, kernel);
 }

@@ -1,3 +1,4 @@
+/* The bytes go into a memfd, which dlopen() reaches through /proc/self/fd. */
 #include "daemon/executor/program/shared_object.h"
 
 #include "core/base/error.h"
@@ -18,27 +19,31 @@ static struct fd_path path_of(int fd) {
     return path;
 }
 
-/* The loader faults on a file that is cut short, and calls one for another processor missing. */
+/* Refuses what the loader would handle badly. It faults on a file that is cut short, and it reports
+ * one for another processor as missing. */
 static chipd_status check_elf(const uint8_t *bytes, size_t size) {
     ElfW(Ehdr) header;
     if (size < sizeof header || memcmp(bytes, ELFMAG, SELFMAG) != 0)
         return FAIL(CHIPD_ERR_BUILD, "the orchestration is not a shared object");
     memcpy(&header, bytes, sizeof header);
+    /* Any address in this program, such as a string's, leads to the program's own header. */
     Dl_info own;
     const ElfW(Ehdr) *ours = dladdr("", &own) ? own.dli_fbase : &header;
     if (header.e_machine != ours->e_machine || header.e_ident[EI_CLASS] != ours->e_ident[EI_CLASS])
         return FAIL(CHIPD_ERR_BUILD,
                     "the orchestration was built for another processor than the worker's");
     ElfW(Phdr) segment;
-    bool whole = range_inside(header.e_phoff, header.e_phnum * sizeof segment, size);
-    for (size_t i = 0; whole && i < header.e_phnum; i++) {
+    bool is_whole = range_inside(header.e_phoff, header.e_phnum * sizeof segment, size);
+    for (size_t i = 0; is_whole && i < header.e_phnum; i++) {
         memcpy(&segment, bytes + header.e_phoff + i * sizeof segment, sizeof segment);
-        whole = range_inside(segment.p_offset, segment.p_filesz, size);
+        is_whole = range_inside(segment.p_offset, segment.p_filesz, size);
     }
-    return whole ? CHIPD_OK
-                 : FAIL(CHIPD_ERR_BUILD, "the orchestration's shared object is cut short");
+    if (!is_whole)
+        return FAIL(CHIPD_ERR_BUILD, "the orchestration's shared object is cut short");
+    return CHIPD_OK;
 }
 
+/* Reports dlerror() without the memfd's path, which means nothing to a user. */
 static chipd_status report_loader_error(int fd) {
     const char *reason = dlerror();
     struct fd_path path = path_of(fd);

@@ -1,4 +1,5 @@
-/* Loading an orchestration from a callable's bytes. Both calls run the client's code. */
+/* Loading an orchestration from a callable's bytes. Loading and unloading run the client's
+ * constructors and destructors, so both may block or crash. */
 #pragma once
 
 #define CHIPD_ORCH_IMPLEMENTATION
@@ -7,11 +8,13 @@
 
 struct shared_object {
     int (*entry)(chipd_orch *);
-    void *handle;
-    int fd;
+    void *handle; /* from dlopen(); NULL if nothing is loaded */
+    int fd;       /* the memfd that it was loaded from */
 };
 
-/* After a failure there is nothing to unload. */
+/* shared_object_load() loads the callable's binary, and finds its entry. After a failure there is
+ * nothing to unload. */
 chipd_status shared_object_load(struct shared_object *object, const chipd_callable_info *source);
-/* Harmless on a zeroed one. */
+/* shared_object_unload() unloads the object, and zeroes the struct. It does nothing to a zeroed
+ * one. */
 void shared_object_unload(struct shared_object *object);

@@ -1,13 +1,9 @@
-/* What an executor gives up before it loads a driver. It must have one thread.
- * docs/operating/security.md says what this protects. */
+/* What an executor gives up before it loads a driver: inherited descriptors, privileges, most
+ * files, and most system calls. docs/operating/security.md says what this protects. */
 #pragma once
 
 #include <chipd/types.h>
 
-/* Does all that the kernel allows, and fails if that is not everything. */
+/* confine() confines the process for good. The process must have only one thread. It takes every
+ * step that the kernel allows, even after one has failed, and returns the first failure. */
 chipd_status confine(void);
-
-/* confine_files.c, with Landlock. $HOME is the scratch folder. */
-chipd_status confine_files(void);
-/* confine_calls.c, with seccomp. */
-chipd_status confine_calls(void);

@@ -1,8 +1,9 @@
-/* The system calls that an executor may make. One filter lists them, and any other fails as if the
- * kernel lacked it, so that libraries fall back. A second refuses some uses of those on the list.
+/* One filter lists the system calls that an executor may make. Any other fails as if the kernel
+ * lacked it, so that libraries fall back. A second filter refuses some uses of those on the list.
  */
+#include "daemon/executor/sandbox/system_calls.h"
+
 #include "core/base/error.h"
-#include "daemon/executor/sandbox/confine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,26 +45,33 @@ static const char allowed[] =
     (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | \
      CLONE_NEWNET)
 
-/* The kernel ignores the upper half of an int. */
+/* These are conditions on the argument with a given index. IS() looks only at the lower half, since
+ * the kernel ignores the upper half of an int. */
 #define HAS(argument, mask, value) \
     { argument, SCMP_CMP_MASKED_EQ, mask, value }
 #define IS(argument, value) HAS(argument, UINT32_MAX, value)
 #define IS_NOT(argument, value) \
     { argument, SCMP_CMP_NE, value, 0 }
 
-static int add(scmp_filter_ctx filter, uint32_t action, const char *name,
-               const struct scmp_arg_cmp *condition) {
+/* Adds a rule, and returns 0 or a negative errno. `condition` may be NULL. */
+static int add_rule(scmp_filter_ctx filter, uint32_t action, const char *name,
+                    const struct scmp_arg_cmp *condition) {
     int number = seccomp_syscall_resolve_name(name);
-    /* Each processor lacks some. */
-    return number < 0 ? 0 : seccomp_rule_add_array(filter, action, number, !!condition, condition);
+    if (number < 0)
+        return 0; /* each processor lacks some calls */
+    return seccomp_rule_add_array(filter, action, number, condition ? 1 : 0, condition);
 }
 
-static int list_calls(scmp_filter_ctx filter) {
+static int allow_calls(scmp_filter_ctx filter) {
     int code = 0;
-    char name[32];
-    for (const char *at = allowed; *at && !code; at += strlen(name), at += *at == ' ') {
-        snprintf(name, sizeof name, "%.*s", (int)strcspn(at, " "), at);
-        code = add(filter, SCMP_ACT_ALLOW, name, NULL);
+    const char *at = allowed;
+    while (*at && !code) {
+        char name[32];
+        size_t length = strcspn(at, " ");
+        snprintf(name, sizeof name, "%.*s", (int)length, at);
+        code = add_rule(filter, SCMP_ACT_ALLOW, name, NULL);
+        at += length;
+        at += strspn(at, " ");
     }
     return code;
 }
@@ -103,29 +111,32 @@ static int refuse_uses(scmp_filter_ctx filter) {
     };
     int code = 0;
     for (size_t i = 0; i < COUNT_OF(refused) && !code; i++)
-        code = add(filter, SCMP_ACT_ERRNO(EPERM), refused[i].name, &refused[i].when);
-    for (scmp_datum_t left = NAMESPACES; left && !code; left &= left - 1)
-        code = add(filter, SCMP_ACT_ERRNO(EPERM), "clone",
-                   &(struct scmp_arg_cmp)HAS(0, left & -left, left & -left));
+        code = add_rule(filter, SCMP_ACT_ERRNO(EPERM), refused[i].name, &refused[i].when);
+    for (scmp_datum_t flag = 1; flag <= NAMESPACES && !code; flag <<= 1)
+        if (flag & NAMESPACES)
+            code = add_rule(filter, SCMP_ACT_ERRNO(EPERM), "clone",
+                            &(struct scmp_arg_cmp)HAS(0, flag, flag));
     return code;
 }
 
+/* Loads a filter with the rules that `fill` adds. `otherwise` is the action where no rule matches.
+ */
 static chipd_status load(uint32_t otherwise, int (*fill)(scmp_filter_ctx)) {
     scmp_filter_ctx filter = seccomp_init(otherwise);
     int code = filter ? fill(filter) : -ENOSYS;
-    /* Or the kernel might turn speculation off, which slows kernels on a CPU. */
-    if (!code)
+    if (!code) {
+        /* Without this, the kernel might turn speculation off, which slows kernels on a CPU. */
         seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1);
-    if (!code)
         seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2); /* a tree, and not a list */
-    if (!code)
         code = seccomp_load(filter);
+    }
     seccomp_release(filter);
     errno = -code;
     return code ? FAIL_ERRNO(CHIPD_ERR_UNSUPPORTED, "seccomp does not work") : CHIPD_OK;
 }
 
-chipd_status confine_calls(void) {
+chipd_status confine_system_calls(void) {
+    /* The list comes last, since it forbids the loading of filters. */
     TRY(load(SCMP_ACT_ALLOW, refuse_uses));
-    return load(SCMP_ACT_ERRNO(ENOSYS), list_calls);
+    return load(SCMP_ACT_ERRNO(ENOSYS), allow_calls);
 }
