@@ -7,8 +7,8 @@
 
 /* A zeroed one describes a shared buffer with no marks. */
 struct buffer_metadata {
-    uint64_t serial; /* names a resident tensor across connections and executors; else 0 */
-    bool is_durable;
+    uint64_t serial;     /* names a resident tensor across connections and executors; else 0 */
+    bool is_durable;     /* it has a copy on the host, its backing, which outlives an executor */
     bool is_lost;        /* its marks are there because it went with an executor */
     struct ranges marks; /* the bytes that must not be read */
 };

@@ -1,3 +1,4 @@
+/* Formatting an event, and sending it to stderr or to systemd's journal. */
 #include "daemon/shared/log.h"
 
 #include "core/base/clock.h"
@@ -15,12 +16,13 @@
 
 #define STRANGERS_LINES_PER_SECOND 20
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these */
-static bool silent;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the variables below */
+static bool is_silent;
 static char device[64];
-static uint64_t counted_second, counted_lines;
+static uint64_t counted_second, counted_lines; /* for log_has_room() */
 
-/* The variable is inherited by processes whose stderr goes elsewhere. */
+/* Says whether stderr is systemd's journal. The variable alone does not show that, since processes
+ * whose stderr goes elsewhere inherit it. */
 static bool writes_to_journal(void) {
     const char *stream = getenv("JOURNAL_STREAM");
     struct stat file;
@@ -31,6 +33,7 @@ static bool writes_to_journal(void) {
     return strcmp(stream, own.buffer) == 0;
 }
 
+/* Sends the event to systemd's journal, without its empty fields, and says whether that worked. */
 static bool send_entry(const struct log_tenant *tenant, int priority, const char *event,
                        const char *line) {
     const char *const fields[][2] = {
@@ -63,19 +66,25 @@ void log_about(const struct log_tenant *tenant, int priority, const char *event,
     vsnprintf(line, sizeof line, format, values);
     va_end(values);
     text_sanitize(line);
-    for (char *at = line; (at = strchr(at, '\n'));)
+    for (char *at = strchr(line, '\n'); at; at = strchr(at, '\n'))
         *at = ' ';
     pthread_mutex_lock(&lock);
-    if (!silent && !(writes_to_journal() && send_entry(tenant, priority, event, line)))
-        fprintf(stderr, "chipd: %s\n", line);
+    if (!is_silent) {
+        bool is_sent = writes_to_journal() && send_entry(tenant, priority, event, line);
+        if (!is_sent)
+            fprintf(stderr, "chipd: %s\n", line);
+    }
     pthread_mutex_unlock(&lock);
 }
 
 bool log_has_room(void) {
     uint64_t second = clock_now() / NS_PER_S;
     pthread_mutex_lock(&lock);
-    counted_lines = second == counted_second ? counted_lines + 1 : 1;
-    counted_second = second;
+    if (second != counted_second) {
+        counted_second = second;
+        counted_lines = 0;
+    }
+    counted_lines++;
     bool has_room = counted_lines <= STRANGERS_LINES_PER_SECOND;
     pthread_mutex_unlock(&lock);
     return has_room;
@@ -88,5 +97,5 @@ void log_set_device(const char *selector) {
 }
 
 void log_silence(void) {
-    silent = true;
+    is_silent = true;
 }

@@ -1,5 +1,5 @@
-/* The worker's log: one line to stderr for each event, or, where stderr is systemd's journal, one
- * entry with fields. Any thread. */
+/* The worker's log. Each event is one line on stderr or, where stderr is systemd's journal, one
+ * entry with fields. Any thread may call these functions. */
 #pragma once
 
 #include "core/base/base.h"
@@ -13,16 +13,20 @@ struct log_tenant {
     char user[CHIPD_MAX_NAME + 1], label[CHIPD_MAX_NAME + 1];
 };
 
-/* `event` is a word for programs. A line break or control character in the values cannot start a
- * line or a field of its own. `tenant` may be NULL. */
+/* log_about() logs one event, and blocks while it is written. `tenant` may be NULL. `priority` is
+ * one of syslog's, and `event` is a word for programs. A line break or control character in the
+ * values cannot start a line or a field of its own. */
 PRINTF_LIKE(4)
 void log_about(const struct log_tenant *tenant, int priority, const char *event, const char *format,
                ...);
+/* log_line() is log_about() for an event that concerns no tenant. */
 #define log_line(...) log_about(NULL, __VA_ARGS__)
 
-/* For events that strangers can cause: false for those past the first few of a second. */
+/* log_has_room() is asked before logging an event that strangers can cause. It counts the event,
+ * and returns false for those past the first few of a second. */
 bool log_has_room(void);
-/* For all entries from now on. */
+/* log_set_device() names the device in all later entries of systemd's journal. */
 void log_set_device(const char *selector);
-/* For a private worker, whose stderr is its client's. */
+/* log_silence() turns the log off, for a private worker, whose stderr is its client's. It is called
+ * before other threads log. */
 void log_silence(void);

@@ -1,3 +1,4 @@
+/* The table is a sorted array, so that a listing can go on from any name. */
 #include "daemon/shared/names.h"
 
 #include "core/base/error.h"
@@ -5,9 +6,11 @@
 
 #include <string.h>
 
-static size_t names_after(const struct names *names, const char *name) {
+/* Returns the index of the first entry that sorts after the name. */
+static size_t index_after(const struct names *names, const char *name) {
     size_t low = 0;
-    for (size_t high = names->count; low < high;) {
+    size_t high = names->count;
+    while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (strcmp(names->sorted[middle]->description.name, name) > 0)
             high = middle;
@@ -18,19 +21,24 @@ static size_t names_after(const struct names *names, const char *name) {
 }
 
 static struct named **slot_of(const struct names *names, const char *name) {
-    size_t after = names_after(names, name);
+    size_t after = index_after(names, name);
     bool found = after && strcmp(names->sorted[after - 1]->description.name, name) == 0;
     return found ? &names->sorted[after - 1] : NULL;
 }
 
-static void destroy(const struct names *names, struct named *named) {
-    if (names)
-        names->release(named->tensor);
+static void named_destroy(struct named *named) {
     arena_release(&named->arena);
     free(named);
 }
 
-static struct named *create(const Chipd__Resident *description, struct buffer_metadata *tensor) {
+/* Releases the tensor of an entry that leaves the table, and destroys the entry. */
+static void drop(const struct names *names, struct named *named) {
+    names->release(named->tensor);
+    named_destroy(named);
+}
+
+static struct named *named_create(const Chipd__Resident *description,
+                                  struct buffer_metadata *tensor) {
     struct named *named = calloc(1, sizeof *named);
     if (!named)
         return NULL;
@@ -44,7 +52,7 @@ static struct named *create(const Chipd__Resident *description, struct buffer_me
     own->serial = tensor->serial;
     own->is_durable = tensor->is_durable;
     if (!own->name || !own->record || !own->shape) {
-        destroy(NULL, named);
+        named_destroy(named);
         return NULL;
     }
     named->tensor = tensor;
@@ -70,15 +78,16 @@ chipd_status names_put(struct names *names, const Chipd__Resident *description,
     struct named **slot = slot_of(names, description->name);
     if (!slot)
         TRY(make_room(names));
-    struct named *named = create(description, tensor);
+    struct named *named = named_create(description, tensor);
     if (!named)
         return FAIL_NO_MEMORY();
     if (slot) {
-        destroy(names, *slot);
+        drop(names, *slot);
     } else {
-        size_t at = names_after(names, description->name);
+        size_t at = index_after(names, description->name);
         slot = &names->sorted[at];
-        memmove(slot + 1, slot, (names->count++ - at) * sizeof(void *));
+        memmove(slot + 1, slot, (names->count - at) * sizeof(void *));
+        names->count++;
     }
     *slot = named;
     return CHIPD_OK;
@@ -95,32 +104,40 @@ chipd_status names_find(const struct names *names, const char *name, struct name
 chipd_status names_remove(struct names *names, const char *name) {
     struct named *named = NULL;
     TRY(names_find(names, name, &named));
-    size_t after = names_after(names, name);
+    size_t after = index_after(names, name);
     memmove(&names->sorted[after - 1], &names->sorted[after],
-            (names->count-- - after) * sizeof(void *));
-    destroy(names, named);
+            (names->count - after) * sizeof(void *));
+    names->count--;
+    drop(names, named);
     return CHIPD_OK;
 }
 
 void names_clear(struct names *names) {
-    while (names->count)
-        destroy(names, names->sorted[--names->count]);
+    while (names->count) {
+        names->count--;
+        drop(names, names->sorted[names->count]);
+    }
     free(names->sorted);
-    *names = (struct names){names->release};
+    *names = (struct names){.release = names->release};
 }
 
+static Chipd__Condition condition_of(const struct buffer_metadata *tensor) {
+    if (!tensor->marks.count)
+        return CHIPD__CONDITION__CONDITION_SOUND;
+    return tensor->is_lost ? CHIPD__CONDITION__CONDITION_LOST : CHIPD__CONDITION__CONDITION_MARKED;
+}
+
+/* Brings the description's condition up to date, and returns the description. */
 static Chipd__Resident *describe(struct named *named) {
-    const struct buffer_metadata *tensor = named->tensor;
-    named->description.condition = !tensor->marks.count ? CHIPD__CONDITION__CONDITION_SOUND
-                                   : tensor->is_lost    ? CHIPD__CONDITION__CONDITION_LOST
-                                                        : CHIPD__CONDITION__CONDITION_MARKED;
+    named->description.condition = condition_of(named->tensor);
     return &named->description;
 }
 
+/* Lists as many of the entries as fit in a reply. */
 static chipd_status list(struct named *const *first, size_t count, struct arena *arena,
                          Chipd__Residents **out) {
     Chipd__Residents listing = CHIPD__RESIDENTS__INIT;
-    size_t size = 64;
+    size_t size = 64; /* this and the 8 below allow for the framing of the messages */
     for (; listing.n_some < count; listing.n_some++) {
         size += 8 + chipd__resident__get_packed_size(describe(first[listing.n_some]));
         if (size > MAX_LISTING_BYTES)
@@ -136,9 +153,10 @@ static chipd_status list(struct named *const *first, size_t count, struct arena 
 
 chipd_status names_list_after(const struct names *names, const char *name, struct arena *arena,
                               Chipd__Residents **out) {
-    size_t first = names_after(names, name);
-    return names->sorted ? list(&names->sorted[first], names->count - first, arena, out)
-                         : list(NULL, 0, arena, out);
+    size_t first = index_after(names, name);
+    if (!names->sorted)
+        return list(NULL, 0, arena, out);
+    return list(&names->sorted[first], names->count - first, arena, out);
 }
 
 chipd_status names_list_one(struct named *named, struct arena *arena, Chipd__Residents **out) {

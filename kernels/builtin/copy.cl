@@ -10,6 +10,7 @@
 
 /* ---- One part of an element ---- */
 
+/* Returns a word with its lowest `count` bits set. */
 ulong low_bits(int count) {
     return count < 64 ? (1UL << count) - 1 : ~0UL;
 }
@@ -18,12 +19,13 @@ int bias_of(struct copy_side type) {
     return (1 << (type.exponent_bits - 1)) - 1;
 }
 
-/* The lowest magnitude that is not finite. With four bits of exponent, only the highest is not. */
+/* Returns the lowest magnitude that is not finite. With four bits of exponent, that is the highest
+ * magnitude of all. */
 ulong first_special(struct copy_side type) {
     return type.exponent_bits == 4 ? 0x7f : low_bits(type.exponent_bits) << type.fraction_bits;
 }
 
-/* The magnitude nearest to significand * 2^exponent, with ties to even. */
+/* Returns the magnitude nearest to significand * 2^exponent, with ties to even. */
 ulong round_to_float(struct copy_side to, ulong significand, int exponent) {
     if (!significand)
         return 0;
@@ -36,25 +38,33 @@ ulong round_to_float(struct copy_side to, ulong significand, int exponent) {
     } else if (dropped <= 64) {
         kept = dropped < 64 ? significand >> dropped : 0;
         ulong rest = significand << (64 - dropped);
-        kept += rest > 1UL << 63 || (rest == 1UL << 63 && (kept & 1));
+        bool rounds_up = rest > 1UL << 63 || (rest == 1UL << 63 && (kept & 1));
+        kept += rounds_up ? 1 : 0;
     }
     /* The leading one, and any carry from rounding, lands in the exponent field. */
     return min(((ulong)(leading - lowest) << to.fraction_bits) + kept, first_special(to));
 }
 
+/* Returns significand * 2^exponent as an integer, rounded toward zero and clamped to the type's
+ * range. */
 ulong saturate(struct copy_side to, bool negative, ulong significand, int exponent) {
-    ulong whole = exponent <= -64                   ? 0
-                  : exponent < 0                    ? significand >> -exponent
-                  : exponent > (int)clz(significand) ? ~0UL
-                                                    : significand << exponent;
+    ulong whole;
+    if (exponent <= -64)
+        whole = 0;
+    else if (exponent < 0)
+        whole = significand >> -exponent;
+    else if (exponent > (int)clz(significand))
+        whole = ~0UL;
+    else
+        whole = significand << exponent;
     if (to.kind == COPY_UNSIGNED)
         return negative ? 0 : min(whole, low_bits(8 * to.bytes));
     ulong highest = low_bits(8 * to.bytes - 1);
     return negative ? -min(whole, highest + 1) : min(whole, highest);
 }
 
-/* As on the host: a small float gets the plain quiet NaN. A large one keeps the payload, and is made
- * quiet unless it only widens a small one to f32. */
+/* Converts a NaN as the host does. A small float gets the plain quiet NaN. A large one keeps the
+ * payload, and is made quiet unless it only widens a small one to f32. */
 ulong convert_nan(struct copy_side to, struct copy_side from, ulong fraction) {
     ulong quiet = 1UL << (to.fraction_bits - 1);
     if (to.bytes < 4)
@@ -87,24 +97,31 @@ ulong cast_float(struct copy_side to, struct copy_side from, ulong bits) {
                : saturate(to, negative, significand, exponent);
 }
 
+/* Casts the bits of one part, which lie in the low bytes of a word. */
 ulong cast_part(struct copy_side to, struct copy_side from, ulong bits) {
     if (from.kind == COPY_FLOAT)
         return cast_float(to, from, bits);
     bool negative = from.kind == COPY_SIGNED && bits >> (8 * from.bytes - 1);
-    ulong word = from.kind == COPY_BOOL ? bits != 0
-                 : negative             ? bits | ~low_bits(8 * from.bytes)
-                                        : bits;
+    ulong word = bits;
+    if (from.kind == COPY_BOOL)
+        word = bits != 0;
+    else if (negative)
+        word = bits | ~low_bits(8 * from.bytes);
     if (to.kind == COPY_FLOAT)
         return with_sign(to, negative, round_to_float(to, negative ? -word : word, 0));
     return to.kind == COPY_BOOL ? word != 0 : word;
 }
 
 ulong load_part(global const uchar *at, struct copy_side type) {
-    if (type.aligned && !type.swapped)
-        return type.bytes == 4   ? *(global const uint *)at
-               : type.bytes == 2 ? *(global const ushort *)at
-               : type.bytes == 8 ? *(global const ulong *)at
-                                 : *at;
+    if (type.aligned && !type.swapped) {
+        if (type.bytes == 4)
+            return *(global const uint *)at;
+        if (type.bytes == 2)
+            return *(global const ushort *)at;
+        if (type.bytes == 8)
+            return *(global const ulong *)at;
+        return *at;
+    }
     ulong bits = 0;
     for (int i = 0; i < type.bytes; i++)
         bits |= (ulong)at[type.swapped ? type.bytes - 1 - i : i] << 8 * i;
@@ -147,8 +164,8 @@ struct tile {
     int rows, columns;
 };
 
-/* Takes the tile's place along one axis out of its number. Returns the elements that it has there.
- */
+/* Takes the tile's place along one axis out of its number, and moves the tile there. It returns how
+ * many elements the tile has along that axis. */
 int enter(struct tile *tile, ulong *number, struct copy_step axis, int bits) {
     ulong count = (ulong)((axis.size - 1) >> bits) + 1, rest = *number / count;
     long first = (long)(*number - rest * count) << bits;
@@ -158,8 +175,8 @@ int enter(struct tile *tile, ulong *number, struct copy_step axis, int bits) {
     return (int)min(axis.size - first, 1L << bits);
 }
 
-/* A macro and unrolled, since a GPU copies a by-value struct to slow memory once it is passed on or
- * indexed by a variable. */
+/* Declares `tile` as the job's tile with that index. This is a macro, and unrolled, since a GPU
+ * copies a by-value struct to slow memory once it is passed on or indexed by a variable. */
 #define FIND_TILE(tile, job, index)                                                     \
     struct tile tile = {job.to_offset, job.from_offset, 0, 0};                          \
     ulong number = index;                                                               \
@@ -173,7 +190,7 @@ int enter(struct tile *tile, ulong *number, struct copy_step axis, int bits) {
     for (long index = get_group_id(0); index < job.tiles; index += get_num_groups(0))
 #define EACH_SLOT(slot) for (int slot = get_local_id(0); slot < TILE; slot += get_local_size(0))
 
-/* Both sides are fastest along the columns. */
+/* Copies where both sides are fastest along the columns. */
 kernel void copy_rows(global uchar *to, global const uchar *from, const struct copy_job job) {
     EACH_TILE(index, job) {
         FIND_TILE(tile, job, index);
@@ -188,8 +205,8 @@ kernel void copy_rows(global uchar *to, global const uchar *from, const struct c
     }
 }
 
-/* The source is fastest along the rows. A tile turns in local memory, with a gap after every 32
- * elements so that neighbours in either direction lie in different banks. */
+/* Copies where the source is fastest along the rows. A tile turns in local memory, with a gap after
+ * every 32 elements so that neighbours in either direction lie in different banks. */
 kernel void copy_transposed(global uchar *to, global const uchar *from, const struct copy_job job) {
     local ulong first[TILE + TILE / 32], second[TILE + TILE / 32];
     EACH_TILE(index, job) {

@@ -1,4 +1,4 @@
-/* Stands in for C's headers in a CUDA source. NVRTC has their functions built in. */
+/* This file stands in for C's headers in a CUDA source. NVRTC has their functions built in. */
 #ifndef CHIPD_STANDARD
 #define CHIPD_STANDARD
 

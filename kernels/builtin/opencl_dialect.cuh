@@ -1,4 +1,4 @@
-/* As much of OpenCL C as copy.cl uses, for CUDA's compiler. */
+/* This file gives CUDA's compiler as much of OpenCL C as copy.cl uses. */
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned uint;

@@ -1,7 +1,9 @@
 
-/* Goes after a user's source, to let the compiler say what its types are. A plain type's code is
- * 32 times its number in <chipd/types.h> plus its lanes, 0 is unknown, and 1 is a sampler. The
- * worker defines chipd_struct_codes. */
+/* This file goes after a user's source, to let the compiler say what the source's types are.
+ *
+ * chipd_code(t) is one long conditional expression, of which most macros here give a few branches.
+ * A plain type's code is 32 times its number in <chipd/types.h> plus its lanes. The code 0 means
+ * unknown, and 1 means a sampler. daemon/backend/opencl/probe.c defines chipd_struct_codes. */
 #define chipd_is(type, other) __builtin_types_compatible_p(type, other)
 #define chipd_one(type, name, number, lanes) chipd_is(type, name) ? 32 * number + lanes :
 #define chipd_family(t, name, n)                                                     \
@@ -58,17 +60,17 @@ enum chipd_enum { chipd_constant };
 #define chipd_decayed(t) __typeof__((0, *__builtin_choose_expr(chipd_is_address(t), (t *)0, (char *)0)))
 #define chipd_is_array(t) (chipd_is_address(t) && !chipd_is(t, chipd_decayed(t)))
 
-/* Defines `name` as the type of an array's elements, or as the type itself if it is no array. */
+/* This defines `name` as the type of an array's elements, or as the type itself if it is no array. */
 #define chipd_peel_once(t, name) \
     typedef __typeof__(__builtin_choose_expr(chipd_is_array(t), *(t *)0, (t *)0)[0]) name;
-/* Defines name_0 as the type, and name_1 to name_4 as what is left after each subscript. */
+/* This defines name_0 as the type, and name_1 to name_4 as what is left after each subscript. */
 #define chipd_peel(t, name)                                                 \
     typedef t name##_0;                                                     \
     chipd_peel_once(name##_0, name##_1) chipd_peel_once(name##_1, name##_2) \
     chipd_peel_once(name##_2, name##_3) chipd_peel_once(name##_3, name##_4)
 
-/* Writes the start of a struct answer of opencl_probe.c, about a type that has been peeled. A
- * pointer is its address. */
+/* This writes the start of probe.c's struct answer, about a type that has been peeled. A pointer
+ * counts as a u64. */
 #define chipd_answer(out, name)                                                                 \
     (out)[0] = chipd_is_address(name##_4) && !chipd_is_array(name##_4) ? 32 * 9 + 1             \
                                                                        : chipd_code(name##_4);  \
@@ -77,15 +79,15 @@ enum chipd_enum { chipd_constant };
     (out)[6] = chipd_is_array(name##_0) + chipd_is_array(name##_1) + chipd_is_array(name##_2) + \
                chipd_is_array(name##_3);
 
-/* The same about what a parameter points to. No value of void, and on some devices none of half,
- * may be mentioned, so a type that is as large stands in. */
+/* This answers about what a parameter points to. No value of void, and on some devices none of
+ * half, may be mentioned, so a type that is as large stands in. */
 #define chipd_answer_pointer(out, t, name)                                                       \
     chipd_peel(__typeof__(*__builtin_choose_expr(chipd_is(t, void), (char *)0,                   \
                            __builtin_choose_expr(chipd_is(t, half), (short *)0, (t *)0))), name) \
     chipd_answer(out, name)                                                                      \
     if (chipd_is(t, half)) (out)[0] = 32 * 10 + 1;
 
-/* The same about a parameter that is passed by value. Nothing may point to a sampler. */
+/* This answers about a parameter that is passed by value. Nothing may point to a sampler. */
 #define chipd_answer_value(out, t)                         \
     (out)[0] = chipd_is(t, sampler_t) ? 1 : chipd_code(t); \
     (out)[1] = (out)[5] = sizeof(t);

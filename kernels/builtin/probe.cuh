@@ -1,6 +1,9 @@
-/* Goes after a user's CUDA source, to let the compiler say what a kernel's parameters are. A type's
- * code is its number in <chipd/types.h>, then 3 bits of lanes, a bit each for a pointer and for
- * const, and then its size. Every name has a prefix, lest one of the user's macros replace it. */
+/* This file goes after a user's CUDA source, to let the compiler say what a kernel's parameters
+ * are. daemon/backend/cuda/compile.c reads the answer from the symbol of chipd_answer.
+ *
+ * From its lowest bit, a type's code has 5 bits for its number in <chipd/types.h>, 3 bits of lanes,
+ * a bit for a pointer, a bit for const, and then its size. Every name has a prefix, so that none of
+ * the user's macros replaces it. */
 struct __half;
 struct __half2;
 struct __nv_bfloat16;
@@ -8,6 +11,7 @@ struct __nv_bfloat162;
 struct __nv_fp8_e4m3;
 struct __nv_fp8_e5m2;
 
+/* chipd_size gives a type's size, or 0 if the type is incomplete. */
 template <class chipd_t, class = void> struct chipd_size {
     static constexpr unsigned long long chipd_bytes = 0;
 };
@@ -15,7 +19,8 @@ template <class chipd_t> struct chipd_size<chipd_t, decltype(void(sizeof(chipd_t
     static constexpr unsigned long long chipd_bytes = sizeof(chipd_t);
 };
 
-/* An enum's values are ints. Anything else that is not listed is a record, if it has a size. */
+/* chipd_kind gives a type's number and lanes. An enum counts as an integer of its size. Anything
+ * else that is not listed below is a record, if it has a size. */
 template <class chipd_t> struct chipd_kind {
     static constexpr unsigned long long chipd_bytes = chipd_size<chipd_t>::chipd_bytes;
     static constexpr unsigned chipd_code = 32 + (!chipd_bytes          ? 0
@@ -49,6 +54,7 @@ chipd_one(__half, 10, 1) chipd_one(__half2, 10, 2)
 chipd_one(__nv_bfloat16, 11, 1) chipd_one(__nv_bfloat162, 11, 2)
 chipd_one(__nv_fp8_e4m3, 16, 1) chipd_one(__nv_fp8_e5m2, 17, 1)
 
+/* chipd_value adds the size and the bit for const. */
 template <class chipd_t> struct chipd_value {
     static constexpr unsigned long long chipd_code = chipd_kind<chipd_t>::chipd_code | chipd_size<chipd_t>::chipd_bytes << 10;
 };
@@ -58,12 +64,14 @@ template <class chipd_t> struct chipd_value<const chipd_t> {
 template <class chipd_t> struct chipd_value<volatile chipd_t> : chipd_value<chipd_t> {};
 template <class chipd_t> struct chipd_value<const volatile chipd_t> : chipd_value<const chipd_t> {};
 
+/* chipd_parameter describes a pointer by what it points to, and sets the bit for a pointer. */
 template <class chipd_t> struct chipd_parameter : chipd_value<chipd_t> {};
 template <class chipd_t> struct chipd_parameter<chipd_t *> {
     static constexpr unsigned long long chipd_code = chipd_value<chipd_t>::chipd_code | 256;
 };
 template <class chipd_t> struct chipd_parameter<chipd_t *__restrict__> : chipd_parameter<chipd_t *> {};
 
+/* The codes become template arguments of an empty kernel, and so appear in its symbol. */
 template <unsigned long long... chipd_each> struct chipd_codes {};
 template <class... chipd_t>
 __device__ chipd_codes<chipd_parameter<chipd_t>::chipd_code...> chipd_codes_of(void (*)(chipd_t...));
