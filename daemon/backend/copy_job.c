@@ -3,8 +3,6 @@
 
 #include "core/base/error.h"
 
-#include <assert.h>
-
 /* `addresses` has the bits of the first address and of every stride, so it shows whether every
  * element is aligned. */
 static struct copy_side describe_side(chipd_dtype dtype, bool swapped, int64_t addresses) {
@@ -38,7 +36,6 @@ static struct copy_step *step_at(struct copy_job *job, uint32_t index) {
 }
 
 chipd_status copy_job_describe(const struct copy_plan *plan, struct copy_job *job) {
-    assert(plan->rank >= 2);
     if (plan->rank > COPY_OUTER_AXES + 2)
         return FAIL(CHIPD_ERR_LIMIT, "cannot convert over %u axes on the device", plan->rank);
     *job = (struct copy_job){.to_offset = plan->to - VIEW_ORIGIN,
