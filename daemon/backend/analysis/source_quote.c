@@ -61,6 +61,15 @@ static void add_piece(struct text *out, struct piece *piece) {
     piece->start = NULL;
 }
 
+/* Adds a parenthesis whose partner is beyond a directive, so that it cannot be in a macro's
+ * argument. */
+static void add_lone_parenthesis(struct text *out, struct piece *piece, struct token token,
+                                 bool is_wanted) {
+    add_piece(out, piece);
+    if (is_wanted)
+        text_add(out, "\"%c\"\n", *token.start);
+}
+
 bool source_quote(struct text *out, const char *source, size_t from, size_t to) {
     text_add(out, "\n#define _Pragma(text)\n#define chipd_quote(code) #code\n"
                   "#define chipd_expand(code) chipd_quote(code)\n\"\"\n");
@@ -76,14 +85,11 @@ bool source_quote(struct text *out, const char *source, size_t from, size_t to) 
             add_directive(out, token, at);
             open = 0;
         } else if (!group_end && (token_is(token, "(") || token_is(token, ")"))) {
-            /* Its partner is beyond a directive, so it cannot be in a macro's argument. */
             if (token_is(token, "("))
                 open++;
             if (open > MAX_OPEN_AT_DIRECTIVE)
                 return false;
-            add_piece(out, &piece);
-            if (is_wanted)
-                text_add(out, "\"%c\"\n", *token.start);
+            add_lone_parenthesis(out, &piece, token, is_wanted);
         } else {
             if (group_end)
                 at = group_end;

@@ -12,7 +12,9 @@ static inline bool token_is_punctuation(struct token token, const char *characte
 
 /* token_has_same_text() says whether two tokens are spelled alike. */
 static inline bool token_has_same_text(struct token a, struct token b) {
-    return a.length == b.length && memcmp(a.start, b.start, a.length) == 0;
+    if (a.length != b.length)
+        return false;
+    return !a.length || memcmp(a.start, b.start, a.length) == 0;
 }
 
 /* token_starts_struct() says whether the token is `struct` or `union`. */
