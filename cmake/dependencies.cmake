@@ -13,6 +13,7 @@ pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih)
 find_program(PROTOC_C protoc-c REQUIRED)
 find_library(PTHREADPOOL pthreadpool REQUIRED)
+find_path(SPIRV_INCLUDE spirv/unified1/spirv.h REQUIRED)
 
 # nng has no pkg-config file. ./dev puts a newer one in .deps/nng when the system's is too old.
 set(CHIPD_NNG_PREFIX ${PROJECT_SOURCE_DIR}/.deps/nng CACHE PATH "Where to look for nng first")

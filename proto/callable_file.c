@@ -1,3 +1,5 @@
+/* Reading and writing callable files. A file is untrusted. Its children and its alternative are
+ * whole files themselves, and get the same checks. */
 #include "proto/callable_file.h"
 
 #include "core/base/error.h"
@@ -38,11 +40,13 @@ chipd_status callable_check_size(uint64_t size) {
 }
 
 bool chipd_is_callable(const void *bytes, size_t size) {
-    /* Not the line ending: a file whose endings were converted is a corrupt callable. */
-    size_t telling = sizeof magic - 2;
-    return bytes && size && memcmp(bytes, magic, min_u64(size, telling)) == 0;
+    /* The line ending is not compared, so a file whose endings were converted is a corrupt
+     * callable and not some other file. */
+    size_t compared = sizeof magic - 2;
+    return bytes && size && memcmp(bytes, magic, min_u64(size, compared)) == 0;
 }
 
+/* check_envelope() checks the file's header, size and checksum, and gives the header. */
 static chipd_status check_envelope(const uint8_t *bytes, size_t size, struct file_header *header) {
     if (!chipd_is_callable(bytes, size))
         return FAIL(CHIPD_ERR_CALLABLE, "not a callable: %s",
@@ -86,9 +90,10 @@ static chipd_status check_message(const Chipd__Callable *message) {
     if (strlen(message->options) > MAX_OPTIONS_BYTES)
         return FAIL(CHIPD_ERR_LIMIT, "the build options are over the limit of %zu KiB",
                     MAX_OPTIONS_BYTES / KIB);
-    if (composite ? !*message->entry : message->n_children > 0)
-        return FAIL(CHIPD_ERR_CALLABLE, "%s",
-                    composite ? "a composite needs an entry" : "a kernel cannot have children");
+    if (composite && !*message->entry)
+        return FAIL(CHIPD_ERR_CALLABLE, "a composite needs an entry");
+    if (!composite && message->n_children)
+        return FAIL(CHIPD_ERR_CALLABLE, "a kernel cannot have children");
     if (message->n_children > CHIPD_MAX_CHILDREN)
         return FAIL(CHIPD_ERR_LIMIT, "%zu children are over the limit of %d", message->n_children,
                     CHIPD_MAX_CHILDREN);
@@ -103,6 +108,8 @@ static chipd_status check_message(const Chipd__Callable *message) {
     return CHIPD_OK;
 }
 
+/* parse_origin() reads the names of the headers, and what a device binary was compiled for and
+ * from. */
 static chipd_status parse_origin(chipd_callable *callable, const Chipd__Callable *from) {
     struct arena *arena = &callable->arena;
     const char **headers = arena_array(arena, from->n_headers, sizeof(void *));
@@ -111,7 +118,8 @@ static chipd_status parse_origin(chipd_callable *callable, const Chipd__Callable
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < from->n_headers; i++) {
         TRY(text_check_name(from->headers[i]));
-        if (!(headers[i] = arena_string(arena, from->headers[i])))
+        headers[i] = arena_string(arena, from->headers[i]);
+        if (!headers[i])
             return FAIL_NO_MEMORY();
     }
     text_sanitize(device);
@@ -131,7 +139,7 @@ static chipd_status parse_origin(chipd_callable *callable, const Chipd__Callable
     return signature_from_message(arena, from->compiled->signature, &callable->compiled);
 }
 
-/* Fills all but the children, which are left in `*message`. */
+/* parse_own() fills in all but the children and the alternative, which it leaves in `*message`. */
 static chipd_status parse_own(chipd_callable *callable, const void *bytes, size_t size,
                               struct arena *scratch, Chipd__Callable **message) {
     struct file_header header;
@@ -166,8 +174,9 @@ static chipd_status parse_alternative(chipd_callable *kernel, const ProtobufCBin
     if (!bytes->len)
         return CHIPD_OK;
     chipd_callable *other = calloc(1, sizeof *other);
-    if (!(kernel->info.alternative = other))
+    if (!other)
         return FAIL_NO_MEMORY();
+    kernel->info.alternative = other;
     CLEANUP(arena_release) struct arena scratch = {0};
     Chipd__Callable *message;
     TRY(parse_own(other, bytes->data, bytes->len, &scratch, &message));
@@ -198,7 +207,8 @@ static chipd_status parse_child(chipd_callable *parent, chipd_child *child,
     if (*backend && *parent->info.backend && strcmp(backend, parent->info.backend) != 0)
         return FAIL(CHIPD_ERR_CALLABLE, "it is only for %s, and an earlier child only for %s",
                     backend, parent->info.backend);
-    parent->info.backend = *backend ? backend : parent->info.backend;
+    if (*backend)
+        parent->info.backend = backend;
     return CHIPD_OK;
 }
 

@@ -1,3 +1,5 @@
+/* protobuf-c does the packing and unpacking. The payload field is framed by hand here, so that its
+ * bytes are never copied. */
 #include "proto/codec.h"
 
 #include "core/base/error.h"
@@ -6,6 +8,7 @@
 
 #include <string.h>
 
+/* This is the number of `payload` in both Request and Reply. */
 #define PAYLOAD_FIELD 2047
 #define PAYLOAD_TAG (PAYLOAD_FIELD << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
 
@@ -21,14 +24,15 @@ static void *allocate(void *data, size_t size) {
     return bytes;
 }
 
-static void keep(void *data, void *bytes) {
-    (void)data, (void)bytes;
+static void free_nothing(void *data, void *bytes) {
+    (void)data;
+    (void)bytes;
 }
 
 chipd_status codec_decode(struct arena *arena, const ProtobufCMessageDescriptor *type,
                           const void *bytes, size_t size, void *message_out) {
     struct allocation allocation = {.arena = arena};
-    ProtobufCAllocator allocator = {allocate, keep, &allocation};
+    ProtobufCAllocator allocator = {allocate, free_nothing, &allocation};
     ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, size, bytes);
     memcpy(message_out, &message, sizeof(void *));
     if (message)
@@ -94,7 +98,7 @@ static bool read_varint(const uint8_t *bytes, size_t size, size_t *at, uint64_t 
     return false;
 }
 
-/* Reads a field's tag and length, and stops before its content. */
+/* read_field() reads a field's tag and length, and stops before its content. */
 static bool read_field(const uint8_t *bytes, size_t size, size_t *at, uint64_t *tag,
                        uint64_t *length) {
     if (!read_varint(bytes, size, at, tag))
@@ -165,7 +169,7 @@ size_t codec_pack_trailer(Chipd__Suspicion *suspicion, Chipd__Envelope *envelope
     Chipd__Request request = CHIPD__REQUEST__INIT;
     request.suspicion = suspicion;
     request.envelope = envelope;
-    /* A received one may have fields that we do not know. */
+    /* A suspicion that was received may have unknown fields, and so be of any size. */
     bool fits = chipd__request__get_packed_size(&request) <= MAX_TRAILER_BYTES;
     return fits ? chipd__request__pack(&request, bytes) : 0;
 }
@@ -181,6 +185,7 @@ static bool in_payload(const Chipd__Place *place) {
     return !place || place->space == CHIPD__SPACE__SPACE_PAYLOAD;
 }
 
+/* add_outputs() adds up the sizes of the outputs that come back in the reply's payload. */
 static chipd_status add_outputs(const Chipd__Run *run, uint64_t *total) {
     CLEANUP(arena_release) struct arena scratch = {0};
     for (size_t i = 0; i < run->n_arguments && *total <= MAX_PAYLOAD_BYTES; i++) {
@@ -205,7 +210,8 @@ chipd_status codec_reply_payload(const Chipd__Request *request, size_t *size) {
     switch (request->body_case) {
     case CHIPD__REQUEST__BODY_RUN:
         TRY(add_outputs(request->run, &total));
-        total += request->run->wants_printed ? PRINTED_ROOM_BYTES : 0;
+        if (request->run->wants_printed)
+            total += PRINTED_ROOM_BYTES;
         break;
     case CHIPD__REQUEST__BODY_COPY:
         total = in_payload(request->copy->destination) ? request->copy->size : 0;

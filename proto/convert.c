@@ -1,9 +1,10 @@
+/* Conversions of signatures, devices and launches. A message has "" where a struct has NULL. */
 #include "proto/convert.h"
 
 #include "core/base/error.h"
 #include "core/callable/launch.h"
 #include "core/callable/signature.h"
-#include "core/tensor/record.h"
+#include "core/tensor/record_parse.h"
 #include "proto/layout.h"
 
 #include <string.h>
@@ -30,7 +31,9 @@ static Chipd__Parameter *parameter_to_message(struct arena *arena, const chipd_p
     to.has_shape = from->rank >= 0;
     to.n_shape = to.has_shape ? (size_t)from->rank : 0;
     to.shape = arena_array(arena, to.n_shape, sizeof(void *));
-    for (size_t i = 0; to.shape && i < to.n_shape; i++) {
+    if (!to.shape)
+        return NULL;
+    for (size_t i = 0; i < to.n_shape; i++) {
         Chipd__Dimension axis = CHIPD__DIMENSION__INIT;
         axis.size = from->shape[i].size;
         axis.name = or_empty(from->shape[i].name);
@@ -39,7 +42,7 @@ static Chipd__Parameter *parameter_to_message(struct arena *arena, const chipd_p
         if (!to.shape[i])
             return NULL;
     }
-    return to.shape ? arena_copy(arena, &to, sizeof to) : NULL;
+    return arena_copy(arena, &to, sizeof to);
 }
 
 chipd_status signature_to_message(struct arena *arena, const chipd_signature *signature,
@@ -50,12 +53,14 @@ chipd_status signature_to_message(struct arena *arena, const chipd_signature *si
     Chipd__Signature message = CHIPD__SIGNATURE__INIT;
     message.n_parameters = signature->count;
     message.parameters = arena_array(arena, signature->count, sizeof(void *));
-    for (size_t i = 0; message.parameters && i < signature->count; i++) {
+    if (!message.parameters)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < signature->count; i++) {
         message.parameters[i] = parameter_to_message(arena, &signature->parameters[i]);
         if (!message.parameters[i])
             return FAIL_NO_MEMORY();
     }
-    *out = message.parameters ? arena_copy(arena, &message, sizeof message) : NULL;
+    *out = arena_copy(arena, &message, sizeof message);
     return *out ? CHIPD_OK : FAIL_NO_MEMORY();
 }
 
@@ -100,7 +105,9 @@ chipd_status devices_to_message(struct arena *arena, const struct device_list *l
     message.bound = (uint32_t)list->bound;
     message.n_all = list->count;
     message.all = arena_array(arena, list->count, sizeof(void *));
-    for (size_t i = 0; message.all && i < list->count; i++) {
+    if (!message.all)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < list->count; i++) {
         const chipd_device_info *from = list->all[i];
         Chipd__Device to = CHIPD__DEVICE__INIT;
         to.selector = (char *)from->selector;
@@ -115,7 +122,7 @@ chipd_status devices_to_message(struct arena *arena, const struct device_list *l
         if (!message.all[i])
             return FAIL_NO_MEMORY();
     }
-    *out = message.all ? arena_copy(arena, &message, sizeof message) : NULL;
+    *out = arena_copy(arena, &message, sizeof message);
     return *out ? CHIPD_OK : FAIL_NO_MEMORY();
 }
 

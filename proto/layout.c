@@ -1,7 +1,8 @@
+/* Conversions of types, layouts and places. A record travels as its text. */
 #include "proto/layout.h"
 
 #include "core/base/error.h"
-#include "core/tensor/record.h"
+#include "core/tensor/record_parse.h"
 
 char *type_record_text(struct type type) {
     return (char *)(type.record ? type.record->info.text : "");

@@ -3,6 +3,7 @@
 #include "core/base/sized.h"
 #include "core/callable/callable.h"
 #include "core/callable/signature.h"
+#include "core/callable/signature_parse.h"
 #include "core/source/c_tokens.h"
 #include "core/source/cuda_formats.h"
 #include "core/source/spirv.h"

@@ -1,7 +1,7 @@
 #include "client/lib/carrier.h"
 
 #include "core/base/error.h"
-#include "proto/caller.h"
+#include "proto/channel/caller.h"
 
 #include <errno.h>
 #include <sys/socket.h>

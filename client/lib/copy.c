@@ -2,6 +2,7 @@
 #include "core/tensor/copy.h"
 
 #include "client/lib/job.h"
+#include "core/tensor/view_overlap.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,6 +2,7 @@
 
 #include "core/base/sized.h"
 #include "core/tensor/record.h"
+#include "core/tensor/view_overlap.h"
 
 /* From here on, several threads beat memcpy. */
 #define MAX_MEMCPY_BYTES (2 * MIB)

@@ -6,6 +6,7 @@
 #include "core/callable/callable.h"
 #include "core/callable/default_grid.h"
 #include "core/tensor/record.h"
+#include "core/tensor/view_overlap.h"
 #include "proto/convert.h"
 #include "proto/layout.h"
 

@@ -1,3 +1,4 @@
+/* An arena is a chain of blocks from malloc(). Only the newest block is allocated from. */
 #include "core/base/arena.h"
 
 #include "core/base/base.h"
@@ -23,8 +24,9 @@ struct arena_block {
 };
 
 static struct arena_block *add_block(struct arena *arena, size_t needed) {
-    size_t size =
-        arena->block ? min_u64(arena->block->size * 2, LARGE_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
+    size_t size = FIRST_BLOCK_BYTES;
+    if (arena->block)
+        size = min_u64(arena->block->size * 2, LARGE_BLOCK_BYTES);
     size = max_u64(size, needed);
     struct arena_block *block = malloc(sizeof *block + size);
     if (!block)

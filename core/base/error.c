@@ -1,3 +1,4 @@
+/* The message that each thread holds, and the names of the status codes. */
 #include "core/base/error.h"
 
 #include "core/base/text.h"
@@ -54,6 +55,8 @@ const char *chipd_error(void) {
     return message;
 }
 
+/* compose() sets the message to the formatted text, followed by `cause` if that is not NULL. It
+ * works in a buffer of its own, since the values and the cause may be the message itself. */
 __attribute__((format(printf, 1, 0))) static void compose(const char *format, va_list values,
                                                           const char *cause) {
     char composed[ERROR_MESSAGE_BYTES];

@@ -1,6 +1,6 @@
-/* An error is a status code, which is returned, and a sentence, which the thread holds until its
- * next error. Each layer on the way up may put what it knows in front. Setting one allocates
- * nothing, and the sentence is always printable UTF-8. */
+/* An error has two parts: a status code, which a function returns, and a message, which the thread
+ * holds until its next error. Each caller on the way up may put what it knows in front of the
+ * message. Setting a message allocates nothing, and the message is always printable UTF-8. */
 #pragma once
 
 #include "core/base/base.h"
@@ -11,22 +11,28 @@
 
 #define ERROR_MESSAGE_BYTES (16 * KIB)
 
-/* The values may include the current message. */
+/* error_set() replaces the thread's message. The values may include the current message. */
 PRINTF_LIKE(1) void error_set(const char *format, ...);
+/* error_set_list() is error_set() with a va_list. */
 __attribute__((format(printf, 1, 0))) void error_set_list(const char *format, va_list values);
-/* Ends with ": " and the text of errno. */
+/* error_set_errno() is error_set(), and appends ": " and the text of errno. */
 PRINTF_LIKE(1) void error_set_errno(const char *format, ...);
+/* error_prepend() puts the text and ": " in front of the thread's message. */
 PRINTF_LIKE(1) void error_prepend(const char *format, ...);
 
-/* A code from the other side of a connection, which may be newer or wrong. */
+/* error_code_from_wire() checks an error's code from the other side of a connection, which may be
+ * newer or wrong. A code that is no known error becomes CHIPD_ERR_PROTOCOL. */
 chipd_status error_code_from_wire(int code);
 
-/* These are macros so that the compiler and the analyzer see which code comes back. */
+/* FAIL() sets the message and yields the code, as in `return FAIL(code, "format", ...)`. It is a
+ * macro so that the compiler and the analyzer see which code comes back. */
 #define FAIL(code, ...) (error_set(__VA_ARGS__), (code))
+/* FAIL_ERRNO() is FAIL(), with the text of errno at the end of the message. */
 #define FAIL_ERRNO(code, ...) (error_set_errno(__VA_ARGS__), (code))
+/* FAIL_NO_MEMORY() is the error for an allocation that has failed. */
 #define FAIL_NO_MEMORY() FAIL(CHIPD_ERR_NO_MEMORY, "out of memory")
 
-/* Returns from the calling function on failure. */
+/* TRY() returns from the calling function if the call gives anything but CHIPD_OK. */
 #define TRY(call)                         \
     do {                                  \
         chipd_status try_status = (call); \
@@ -34,7 +40,7 @@ chipd_status error_code_from_wire(int code);
             return try_status;            \
     } while (0)
 
-/* The same, adding context. */
+/* TRY_IN() is TRY(), and on failure puts the formatted context in front of the message. */
 #define TRY_IN(call, ...)                 \
     do {                                  \
         chipd_status try_status = (call); \
@@ -44,14 +50,17 @@ chipd_status error_code_from_wire(int code);
         }                                 \
     } while (0)
 
-/* An error that is reported later, or by another thread. Zeroed, it is no error. */
+/* A saved error is reported later, or by another thread. A zeroed one holds no error. */
 struct saved_error {
     chipd_status code;
-    char *message;
+    char *message; /* owned; NULL if there was no memory to copy it */
 };
 
-/* Keeps the thread's error unless `code` is CHIPD_OK or one is kept already. Returns `code`. */
+/* error_save() keeps the thread's error, unless `code` is CHIPD_OK or an error is kept already. It
+ * returns `code`. */
 chipd_status error_save(struct saved_error *saved, chipd_status code);
-/* Makes the saved error, if any, the thread's. Returns its code. */
+/* error_restore() makes the saved error the thread's, and returns its code. It returns CHIPD_OK if
+ * none is saved. */
 chipd_status error_restore(const struct saved_error *saved);
+/* error_clear() frees the saved error, and leaves room for another. */
 void error_clear(struct saved_error *saved);

@@ -1,16 +1,18 @@
+/* The table uses open addressing with linear probing, and is at most half full. */
 #include "core/base/map.h"
 
 #include "core/base/base.h"
 #include "core/base/error.h"
 
-static size_t home_of(const struct map *map, uint64_t key) {
+/* home_slot() returns the slot at which the search for a key starts. */
+static size_t home_slot(const struct map *map, uint64_t key) {
     key = (key ^ (key >> 32)) * UINT64_C(0x9e3779b97f4a7c15);
     return (size_t)(key >> 32) & (map->capacity - 1);
 }
 
-/* The slot that holds the key, or the empty one where it belongs. */
+/* probe() returns the slot that holds the key, or the empty one where it belongs. */
 static struct map_slot *probe(const struct map *map, uint64_t key) {
-    size_t at = home_of(map, key);
+    size_t at = home_slot(map, key);
     while (map->slots[at].value && map->slots[at].key != key)
         at = (at + 1) & (map->capacity - 1);
     return &map->slots[at];
@@ -51,7 +53,7 @@ void *map_remove(struct map *map, uint64_t key) {
     size_t mask = map->capacity - 1;
     size_t gap = (size_t)(probe(map, key) - map->slots);
     for (size_t at = (gap + 1) & mask; map->slots[at].value; at = (at + 1) & mask) {
-        if (((at - home_of(map, map->slots[at].key)) & mask) >= ((at - gap) & mask)) {
+        if (((at - home_slot(map, map->slots[at].key)) & mask) >= ((at - gap) & mask)) {
             map->slots[gap] = map->slots[at];
             gap = at;
         }

@@ -1,23 +1,26 @@
-/* Finding the name that was meant, among those that there are. */
+/* Suggesting the name that a user meant, for "did you mean" in a message. Pure. */
 #pragma once
 
 #include <ctype.h>
 #include <string.h>
 
+/* Longer names get no suggestion, and are not suggested. */
 #define NEAREST_MAX_BYTES 64
 
-/* Start it with the typed name alone, and show it each candidate. */
+/* A search starts as `{typed}`, and nearest_consider() then shows it each candidate. */
 struct nearest {
     const char *typed;
     const char *best; /* NULL while none is near enough */
-    size_t distance;
+    size_t distance;  /* the edit distance of `best` */
 };
 
+/* nearest_least() returns the smaller number. */
 static inline size_t nearest_least(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-/* Letters added, dropped, changed or swapped. Case does not count. */
+/* nearest_distance() counts the letters that must be added, dropped, changed or swapped to turn one
+ * name into the other. It ignores case. */
 static inline size_t nearest_distance(const char *a, const char *b) {
     size_t rows = strlen(a), columns = strlen(b);
     unsigned char edits[NEAREST_MAX_BYTES + 1][NEAREST_MAX_BYTES + 1];
@@ -38,6 +41,8 @@ static inline size_t nearest_distance(const char *a, const char *b) {
     return edits[rows][columns];
 }
 
+/* nearest_consider() keeps the candidate if it is the nearest so far, and about a third of the
+ * letters differ at most. It borrows the string. */
 static inline void nearest_consider(struct nearest *nearest, const char *candidate) {
     size_t length = strlen(nearest->typed);
     if (length > NEAREST_MAX_BYTES || strlen(candidate) > NEAREST_MAX_BYTES)
@@ -49,7 +54,7 @@ static inline void nearest_consider(struct nearest *nearest, const char *candida
     }
 }
 
-/* Three arguments for "%s%s%s" at the end of a message. */
+/* NEAREST_HINT() expands to three arguments for "%s%s%s" at the end of a message. */
 #define NEAREST_HINT(nearest)                                                       \
     (nearest).best ? "; did you mean '" : "", (nearest).best ? (nearest).best : "", \
         (nearest).best ? "'?" : ""

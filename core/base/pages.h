@@ -4,7 +4,8 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
-/* NULL if there is no memory. munmap() frees them. */
+/* pages_map() maps zeroed pages, huge ones if it can. It returns NULL if there is no memory. The
+ * caller frees them with munmap(). */
 static inline void *pages_map(size_t size) {
     void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)

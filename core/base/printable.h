@@ -18,7 +18,11 @@ static inline struct character character_at(const char *string) {
         return (struct character){bytes[0], 1};
     if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
         return broken;
-    size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    size_t length = 2;
+    if (bytes[0] >= 0xf0)
+        length = 4;
+    else if (bytes[0] >= 0xe0)
+        length = 3;
     uint32_t point = bytes[0] & (0x7fU >> length);
     for (size_t i = 1; i < length; i++) {
         if ((bytes[i] & 0xc0) != 0x80)

@@ -1,7 +1,10 @@
+/* The set is a sorted array of bounds. A byte is in it if an odd number of bounds lie at or before
+ * the byte. */
 #include "core/base/ranges.h"
 
 #include <string.h>
 
+/* close_smallest_gap() merges the two ranges that are closest to each other. */
 static void close_smallest_gap(struct ranges *ranges) {
     uint64_t *gap = &ranges->bounds[1], *last = &ranges->bounds[2 * ranges->count - 1];
     for (uint64_t *other = gap; other < last; other += 2)
@@ -11,8 +14,10 @@ static void close_smallest_gap(struct ranges *ranges) {
     ranges->count--;
 }
 
-/* A place is inside the set if an odd number of bounds lie before it. */
-static void paint(struct ranges *ranges, uint64_t start, uint64_t end, bool inside) {
+/* assign_range() puts [start, end) inside or outside the set. It drops the bounds in between, and
+ * adds one at either end where the neighbouring bytes are on the other side. */
+static void assign_range(struct ranges *ranges, uint64_t start, uint64_t end, bool inside) {
+    assert(ranges->count <= MAX_RANGES);
     if (start >= end)
         return;
     size_t total = 2 * ranges->count, before = 0;
@@ -21,24 +26,27 @@ static void paint(struct ranges *ranges, uint64_t start, uint64_t end, bool insi
     size_t through = before;
     while (through < total && ranges->bounds[through] <= end)
         through++;
-    bool has_start = before % 2 != inside, has_end = through % 2 != inside;
-    size_t rest = before + has_start + has_end;
+    bool is_inside_before = before % 2 == 1, is_inside_after = through % 2 == 1;
+    uint64_t added[2] = {0};
+    size_t added_count = 0;
+    if (is_inside_before != inside)
+        added[added_count++] = start;
+    if (is_inside_after != inside)
+        added[added_count++] = end;
+    size_t rest = before + added_count;
     memmove(&ranges->bounds[rest], &ranges->bounds[through], (total - through) * sizeof start);
-    if (has_start)
-        ranges->bounds[before] = start;
-    if (has_end)
-        ranges->bounds[rest - 1] = end;
+    memcpy(&ranges->bounds[before], added, added_count * sizeof start);
     ranges->count = (rest + total - through) / 2;
     if (ranges->count > MAX_RANGES)
         close_smallest_gap(ranges);
 }
 
 void ranges_add(struct ranges *ranges, uint64_t start, uint64_t end) {
-    paint(ranges, start, end, true);
+    assign_range(ranges, start, end, true);
 }
 
 void ranges_remove(struct ranges *ranges, uint64_t start, uint64_t end) {
-    paint(ranges, start, end, false);
+    assign_range(ranges, start, end, false);
 }
 
 bool ranges_touch(const struct ranges *ranges, uint64_t start, uint64_t end) {

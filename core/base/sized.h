@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-/* What the caller's lacks is zero, and NULL is all defaults. A newer field that is set would be
- * ignored, so it is refused. */
+/* sized_read() copies the caller's struct into ours. Fields that the caller's lacks become zero,
+ * and NULL gives all zeros. It refuses a newer field that is set, since that would be ignored.
+ * `type` names the struct in messages. */
 static inline chipd_status sized_read(void *ours, size_t our_size, const void *theirs,
                                       const char *type) {
     size_t their_size = theirs ? *(const size_t *)theirs : 0;
@@ -23,4 +24,5 @@ static inline chipd_status sized_read(void *ours, size_t our_size, const void *t
     return CHIPD_OK;
 }
 
+/* SIZED_READ() is sized_read() with the size and the name of a type. */
 #define SIZED_READ(type, ours, theirs) sized_read(ours, sizeof(type), theirs, #type)

@@ -1,3 +1,4 @@
+/* Formatting into fixed buffers, and the checks of names. */
 #include "core/base/text.h"
 
 #include "core/base/error.h"
@@ -18,13 +19,6 @@ void text_add(struct text *text, const char *format, ...) {
         text->length += (size_t)added;
     if (text->length >= text->capacity && text->capacity >= sizeof "...")
         memcpy(text->buffer + text->capacity - sizeof "...", "...", sizeof "...");
-}
-
-void text_add_tensor(struct text *text, struct type type, uint32_t rank, const int64_t *shape) {
-    text_add(text, "%s[", type_label(type));
-    for (uint32_t i = 0; i < rank; i++)
-        text_add(text, "%s%" PRId64, i ? "," : "", shape[i]);
-    text_add(text, "]");
 }
 
 void text_add_line_directive(struct text *text, size_t line, const char *name) {
@@ -77,6 +71,8 @@ void text_add_duration(struct text *text, uint64_t ms) {
 }
 
 void text_add_uuid(struct text *text, const uint8_t uuid[16]) {
-    for (size_t i = 0; i < 16; i++)
-        text_add(text, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
+    for (size_t i = 0; i < 16; i++) {
+        bool starts_group = i == 4 || i == 6 || i == 8 || i == 10;
+        text_add(text, "%s%02x", starts_group ? "-" : "", uuid[i]);
+    }
 }

@@ -1,36 +1,19 @@
+/* Binding has three steps: assign each argument to a parameter, check each pair, and match the
+ * named sizes across all of them. */
 #include "core/callable/bind.h"
 
 #include "core/base/error.h"
-#include "core/callable/parameter.h"
 #include "core/callable/shape_match.h"
 
 #include <string.h>
 
+/* In an `order`, this marks a parameter that has no argument yet. */
 #define UNBOUND UINT16_MAX
-
-const char *argument_label(struct text text, const char *name, size_t index) {
-    if (name)
-        text_add(&text, "'%s'", name);
-    else
-        text_add(&text, "%zu", index + 1);
-    return text.buffer;
-}
 
 chipd_status bind_report_overlap(const struct argument *arguments, size_t first, size_t second) {
     return FAIL(CHIPD_ERR_ARGUMENT, "arguments %s and %s are both written, and they overlap",
                 ARGUMENT_LABEL(arguments[first].name, first),
                 ARGUMENT_LABEL(arguments[second].name, second));
-}
-
-bool argument_may_hold_addresses(const struct argument *argument) {
-    if (argument->tag == CHIPD_LOCAL || argument->is_null)
-        return false;
-    if (argument->tag == CHIPD_SCALAR)
-        return scalar_size(&argument->value) >= sizeof(uint64_t) &&
-               argument->value.dtype != CHIPD_F64;
-    chipd_dtype dtype = argument->type.dtype;
-    return dtype == CHIPD_RECORD || dtype == CHIPD_U64 || dtype == CHIPD_I64 || dtype == CHIPD_U8 ||
-           dtype == CHIPD_I8;
 }
 
 chipd_status bind_check_counts(size_t tensors, size_t scalars) {
@@ -60,17 +43,20 @@ static chipd_status assign_named(const chipd_signature *signature, const struct 
     return CHIPD_OK;
 }
 
+/* assign() fills in `order`, first by name and then by position. It leaves UNBOUND where an
+ * argument is missing. */
 static chipd_status assign(const chipd_signature *signature, const struct argument *arguments,
                            size_t count, uint16_t *order) {
     for (size_t at = 0; at < signature->count; at++)
         order[at] = UNBOUND;
     TRY(assign_named(signature, arguments, count, order));
-    size_t next[2] = {0, 0}; /* among the scalars, and among the tensors */
+    size_t next_tensor = 0, next_scalar = 0;
     for (size_t i = 0; i < count; i++) {
         if (arguments[i].name)
             continue;
         bool tensor = is_tensor(arguments[i].tag);
-        size_t at = next[tensor];
+        size_t *next = tensor ? &next_tensor : &next_scalar;
+        size_t at = *next;
         while (at < signature->count &&
                (order[at] != UNBOUND || is_tensor(signature->parameters[at].direction) != tensor))
             at++;
@@ -78,7 +64,7 @@ static chipd_status assign(const chipd_signature *signature, const struct argume
             return FAIL(CHIPD_ERR_ARGUMENT, "argument %zu is one %s too many for (%s)", i + 1,
                         tensor ? "tensor" : "scalar", signature->text);
         order[at] = (uint16_t)i;
-        next[tensor] = at + 1;
+        *next = at + 1;
     }
     return CHIPD_OK;
 }
@@ -110,27 +96,46 @@ static chipd_status bind_unchecked(const struct argument *arguments, size_t coun
     return CHIPD_OK;
 }
 
-/* The tensors first, so that a scalar which disagrees with one is the one that is named. */
-static chipd_status match_sizes(const chipd_signature *signature, const struct argument *arguments,
-                                const uint16_t *order, struct shape_match *sizes) {
-    for (int scalars = 0; scalars <= (signature->names_sizes ? 1 : 0); scalars++) {
-        for (size_t at = 0; at < signature->count; at++) {
-            const chipd_parameter *parameter = &signature->parameters[at];
-            const struct argument *given = order[at] == UNBOUND ? NULL : &arguments[order[at]];
-            struct scalar size;
-            if (!given || given->is_null)
-                continue;
-            if (!scalars && is_tensor(given->tag))
-                TRY_IN(shape_match_add(sizes, parameter, given->type, given->rank, given->shape),
-                       "argument '%s'", parameter->name);
-            if (scalars && given->tag == CHIPD_SCALAR &&
-                signature_names_size(signature, parameter) &&
-                !scalar_convert(&size, CHIPD_I64, &given->value))
-                TRY_IN(shape_match_add_size(sizes, parameter->name, (int64_t)size.word),
-                       "argument '%s'", parameter->name);
-        }
+static chipd_status match_tensors(const chipd_signature *signature,
+                                  const struct argument *arguments, const uint16_t *order,
+                                  struct shape_match *sizes) {
+    for (size_t at = 0; at < signature->count; at++) {
+        if (order[at] == UNBOUND)
+            continue;
+        const chipd_parameter *parameter = &signature->parameters[at];
+        const struct argument *given = &arguments[order[at]];
+        if (!given->is_null && is_tensor(given->tag))
+            TRY_IN(shape_match_add(sizes, parameter, given->type, given->rank, given->shape),
+                   "argument '%s'", parameter->name);
     }
     return CHIPD_OK;
+}
+
+static chipd_status match_scalars(const chipd_signature *signature,
+                                  const struct argument *arguments, const uint16_t *order,
+                                  struct shape_match *sizes) {
+    for (size_t at = 0; at < signature->count; at++) {
+        if (order[at] == UNBOUND)
+            continue;
+        const chipd_parameter *parameter = &signature->parameters[at];
+        const struct argument *given = &arguments[order[at]];
+        if (given->is_null || given->tag != CHIPD_SCALAR ||
+            !signature_names_size(signature, parameter))
+            continue;
+        struct scalar size;
+        if (scalar_convert(&size, CHIPD_I64, &given->value) == CHIPD_OK)
+            TRY_IN(shape_match_add_size(sizes, parameter->name, (int64_t)size.word),
+                   "argument '%s'", parameter->name);
+    }
+    return CHIPD_OK;
+}
+
+/* match_sizes() takes the tensors first, so that an error names the scalar that disagrees with
+ * them. */
+static chipd_status match_sizes(const chipd_signature *signature, const struct argument *arguments,
+                                const uint16_t *order, struct shape_match *sizes) {
+    TRY(match_tensors(signature, arguments, order, sizes));
+    return signature->names_sizes ? match_scalars(signature, arguments, order, sizes) : CHIPD_OK;
 }
 
 static void note_if_writable(const chipd_parameter *parameter, struct argument *arguments,
@@ -151,7 +156,7 @@ chipd_status bind_arguments(const chipd_signature *signature, struct argument *a
     for (size_t at = 0; at < signature->count; at++) {
         const chipd_parameter *parameter = &signature->parameters[at];
         order[at] = assigned[at];
-        TRY_IN(parameter_check(parameter, &arguments[order[at]], scratch), "argument '%s'",
+        TRY_IN(argument_check(parameter, &arguments[order[at]], scratch), "argument '%s'",
                parameter->name);
         note_if_writable(parameter, arguments, order[at]);
     }
@@ -168,24 +173,27 @@ static bool is_named(const struct argument *arguments, size_t count, const char 
 chipd_status bind_supply_sizes(const chipd_signature *signature, struct argument *arguments,
                                size_t *count, struct arena *scratch) {
     size_t given = *count;
-    /* They take their places first, so that scalars by position go to the others. */
+    /* Placeholders take those parameters first, so that scalars by position go to the others. */
     for (size_t at = 0; at < signature->count && *count < signature->count; at++) {
         const chipd_parameter *parameter = &signature->parameters[at];
         if (signature_names_size(signature, parameter) &&
             !is_named(arguments, given, parameter->name))
             arguments[(*count)++] =
-                (struct argument){parameter->name, CHIPD_SCALAR, .is_null = true};
+                (struct argument){.name = parameter->name, .tag = CHIPD_SCALAR, .is_null = true};
     }
     uint16_t order[MAX_PARAMETERS];
     struct shape_match sizes = {.scratch = scratch};
     TRY(assign(signature, arguments, *count, order));
     TRY(match_sizes(signature, arguments, order, &sizes));
+    /* A placeholder gets its size, or is dropped if no argument settles that. */
     size_t end = *count;
-    for (size_t i = *count = given; i < end; i++) {
+    *count = given;
+    for (size_t i = given; i < end; i++) {
+        const char *name = arguments[i].name;
         int64_t size;
-        if (shape_match_find_size(&sizes, arguments[i].name, &size))
-            arguments[(*count)++] = (struct argument){arguments[i].name, CHIPD_SCALAR,
-                                                      .value = {CHIPD_I64, .word = (uint64_t)size}};
+        if (shape_match_find_size(&sizes, name, &size))
+            arguments[(*count)++] = (struct argument){
+                .name = name, .tag = CHIPD_SCALAR, .value = {CHIPD_I64, .word = (uint64_t)size}};
     }
     return CHIPD_OK;
 }

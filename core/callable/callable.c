@@ -1,3 +1,4 @@
+/* Looking into a callable, and destroying it. */
 #include "core/callable/callable.h"
 
 #include "core/base/error.h"
@@ -71,6 +72,7 @@ const chipd_callable_info *chipd_callable_inspect(const chipd_callable *callable
     return callable ? &callable->info : NULL;
 }
 
+/* destroy_one() frees a callable and its alternative, but not its children. */
 static void destroy_one(chipd_callable *callable) {
     chipd_callable *alternative = (chipd_callable *)callable->info.alternative;
     if (alternative)

@@ -1,8 +1,8 @@
+/* One tensor, the model, gives the grid. The others are checked against it. */
 #include "core/callable/default_grid.h"
 
 #include "core/base/error.h"
 #include "core/callable/launch.h"
-#include "core/callable/parameter.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -60,7 +60,8 @@ static chipd_status report_sizes(const chipd_signature *signature, const struct 
                 sizes.buffer);
 }
 
-/* This returns the parameter whose tensor gives the grid, or the count if there is no tensor. */
+/* find_model() returns the parameter whose tensor gives the grid, or the signature's count if there
+ * is no tensor. */
 static size_t find_model(const chipd_signature *signature, const struct argument *arguments,
                          const uint16_t *order) {
     size_t first_tensor = signature->count;

@@ -13,7 +13,7 @@ struct kernel_traits {
     bool prints;
 };
 
-/* The safe assumption where neither a compiler nor a declaration tells. */
+/* These traits are the safe assumption where neither a compiler nor a declaration tells. */
 #define UNKNOWN_TRAITS ((struct kernel_traits){FULL_ALIGNMENT, true})
 
 /* is_alignment() says whether `bytes` is a power of two of at most FULL_ALIGNMENT. */

@@ -1,3 +1,4 @@
+/* A launch is resolved in this order: its block, its grid, and then the two against each other. */
 #include "core/callable/launch.h"
 
 #include "core/base/error.h"
@@ -6,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Work-items in a group when only the number of groups is given. */
+/* A group has this many work-items when only the number of groups is given. */
 #define DEFAULT_BLOCK 256
 
 uint32_t launch_axes(const uint64_t sizes[3]) {
@@ -16,18 +17,19 @@ uint32_t launch_axes(const uint64_t sizes[3]) {
     return axes;
 }
 
-static const char *spell(struct text text, const uint64_t sizes[3], uint32_t rank) {
+static const char *format_sizes(struct text text, const uint64_t sizes[3], uint32_t rank) {
     for (uint32_t i = 0; i < rank; i++)
         text_add(&text, "%s%" PRIu64, i ? "," : "", sizes[i]);
     return text.buffer;
 }
-#define SPELL(sizes, rank) spell(TEXT_ON_STACK(72), sizes, rank)
+#define FORMAT_SIZES(sizes, rank) format_sizes(TEXT_ON_STACK(72), sizes, rank)
 
 bool launch_names_grid(const chipd_launch *launch) {
     return launch->rank || launch_axes(launch->grid);
 }
 
-/* Fills an open block from the kernel's own, and the axes that it leaves out with 1. */
+/* resolve_block() takes the kernel's required block if the launch names none. Otherwise it checks
+ * the launch's block, and sets the axes that it leaves out to 1. */
 static chipd_status resolve_block(chipd_launch *launch, const struct launch_limits *limits) {
     uint32_t axes = launch_axes(launch->block);
     if (!axes) {
@@ -41,17 +43,17 @@ static chipd_status resolve_block(chipd_launch *launch, const struct launch_limi
         if (!launch->block[i] || launch->block[i] > limits->max_block[i])
             return FAIL(CHIPD_ERR_ARGUMENT,
                         "block %s: the device takes 1 to %" PRIu64 " on axis %u",
-                        SPELL(launch->block, axes), limits->max_block[i], i);
+                        FORMAT_SIZES(launch->block, axes), limits->max_block[i], i);
         items *= launch->block[i];
     }
     if (limits->required_block[0]) {
         if (memcmp(launch->block, limits->required_block, sizeof launch->block) != 0)
             return FAIL(CHIPD_ERR_ARGUMENT, "got block %s, but the kernel requires %s",
-                        SPELL(launch->block, axes), SPELL(limits->required_block, 3));
+                        FORMAT_SIZES(launch->block, axes), FORMAT_SIZES(limits->required_block, 3));
     } else if (items > limits->max_block_items) {
         return FAIL(CHIPD_ERR_ARGUMENT,
                     "block %s has %" PRIu64 " work-items, and this kernel can have %" PRIu64,
-                    SPELL(launch->block, axes), items, limits->max_block_items);
+                    FORMAT_SIZES(launch->block, axes), items, limits->max_block_items);
     }
     return CHIPD_OK;
 }
@@ -74,12 +76,12 @@ static chipd_status check_grid(const chipd_launch *launch) {
     for (uint32_t i = 0; i < 3; i++) {
         if (launch->block[i] && launch->grid[i] % launch->block[i])
             return FAIL(CHIPD_ERR_ARGUMENT, "block %s does not divide grid %s",
-                        SPELL(launch->block, max_u64(launch->rank, i + 1)),
-                        SPELL(launch->grid, launch->rank));
+                        FORMAT_SIZES(launch->block, max_u64(launch->rank, i + 1)),
+                        FORMAT_SIZES(launch->grid, launch->rank));
         if (__builtin_mul_overflow(items, launch->grid[i], &items) ||
             !range_inside(launch->offset[i], launch->grid[i], INT64_MAX))
             return FAIL(CHIPD_ERR_LIMIT, "grid %s, with its offset, overflows 63 bits",
-                        SPELL(launch->grid, launch->rank));
+                        FORMAT_SIZES(launch->grid, launch->rank));
     }
     return CHIPD_OK;
 }

@@ -1,12 +1,65 @@
+/* Describing parameters, and the rules for which element types a kernel's type takes. */
 #include "core/callable/parameter.h"
 
 #include "core/base/error.h"
-#include "core/tensor/record.h"
+#include "core/tensor/record_match.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* ---- Types ---- */
+const char *direction_name(chipd_direction direction) {
+    static const char *const names[] = {
+        [CHIPD_SCALAR] = "scalar", [CHIPD_IN] = "in",       [CHIPD_OUT] = "out",
+        [CHIPD_INOUT] = "inout",   [CHIPD_LOCAL] = "local", [CHIPD_ANY_TAG] = "tensor",
+    };
+    return (size_t)direction < COUNT_OF(names) ? names[direction] : NULL;
+}
+
+void parameter_make_image(chipd_parameter *parameter, uint32_t rank, bool read_only) {
+    parameter->kind = rank == 2 ? CHIPD_IMAGE_2D : CHIPD_IMAGE_3D;
+    parameter->type_name = rank == 2 ? "image2d_t" : "image3d_t";
+    parameter->direction = read_only ? CHIPD_IN : CHIPD_ANY_TAG;
+}
+
+void parameter_make_unknown(chipd_parameter *parameter, uint64_t bytes) {
+    parameter->dtype = CHIPD_NO_DTYPE;
+    parameter->record = NULL;
+    parameter->lanes = 1;
+    parameter->element_bytes = max_u64(bytes, 1);
+    if (!parameter->type_name)
+        parameter->type_name = "struct";
+}
+
+void parameter_make_sampler(chipd_parameter *parameter) {
+    parameter->kind = CHIPD_SAMPLER;
+    parameter->type_name = "sampler_t";
+    parameter->direction = CHIPD_SCALAR;
+    parameter->dtype = CHIPD_U32;
+}
+
+const char *parameter_default_name(struct arena *arena, size_t index) {
+    struct text name = TEXT_ON_STACK(32);
+    text_add(&name, "arg%zu", index);
+    return arena_string(arena, name.buffer);
+}
+
+void text_add_parameter_type(struct text *text, const chipd_parameter *parameter) {
+    text_add(text, "%s", type_label(parameter_type(parameter)));
+    if (parameter->rank < 0)
+        return;
+    text_add(text, "[");
+    for (int32_t i = 0; i < parameter->rank; i++) {
+        const chipd_dimension *axis = &parameter->shape[i];
+        text_add(text, "%s", i ? "," : "");
+        if (axis->size >= 0)
+            text_add(text, "%" PRId64, axis->size);
+        else if (axis->variadic)
+            text_add(text, "%s...", axis->name ? axis->name : "");
+        else
+            text_add(text, "%s", axis->name ? axis->name : "_");
+    }
+    text_add(text, "]");
+}
 
 static bool is_bytes(chipd_dtype dtype) {
     return dtype == CHIPD_U8 || dtype == CHIPD_I8;
@@ -17,7 +70,8 @@ bool parameter_points_to_bytes(const chipd_parameter *parameter) {
            is_tensor(parameter->direction) && !parameter->kind;
 }
 
-/* A pointer to a struct takes raw bytes or the type of all its members, and the other way round. */
+/* takes_other_kind() decides between a record and a plain type. A pointer to a struct takes raw
+ * bytes, or the type of all its members. A pointer to either of those takes the record. */
 static bool takes_other_kind(const chipd_parameter *parameter, struct type type) {
     if (parameter->record)
         return is_bytes(type.dtype) || record_is_made_of(parameter->record, type.dtype);
@@ -30,12 +84,8 @@ static bool is_integer(chipd_dtype dtype) {
     return dtype >= CHIPD_I8 && dtype <= CHIPD_U64;
 }
 
-static chipd_dtype with_other_sign(chipd_dtype dtype) {
-    return is_integer(dtype) ? (chipd_dtype)(dtype ^ 1) : dtype;
-}
-_Static_assert((CHIPD_I8 ^ 1) == CHIPD_U8 && (CHIPD_I64 ^ 1) == CHIPD_U64, "signs come in pairs");
-
-/* Calls that deal in floats see small integers as fractions. */
+/* image_takes() says whether the kernel's calls on an image can deal in the type. Calls that deal
+ * in floats see small integers as fractions. */
 static bool image_takes(const chipd_parameter *parameter, chipd_dtype dtype) {
     bool as_floats =
         dtype == CHIPD_F32 || dtype == CHIPD_F16 || (dtype >= CHIPD_I8 && dtype <= CHIPD_U16);
@@ -51,7 +101,7 @@ static bool takes_plain(const chipd_parameter *parameter, chipd_dtype dtype) {
         parameter->dtype == CHIPD_I8 && parameter->lanes == 1 && is_tensor(parameter->direction);
     return is_raw || dtype_passes_for(dtype, parameter->dtype, parameter->lanes) ||
            (parameter->any_sign &&
-            dtype_passes_for(dtype, with_other_sign(parameter->dtype), parameter->lanes));
+            dtype_passes_for(dtype, dtype_with_other_sign(parameter->dtype), parameter->lanes));
 }
 
 chipd_status parameter_check_type(const chipd_parameter *parameter, struct type type) {
@@ -61,11 +111,11 @@ chipd_status parameter_check_type(const chipd_parameter *parameter, struct type 
             CHIPD_ERR_ARGUMENT,
             "the binary does not show whether it takes this image's elements as fractions or "
             "as integers; give them 32 bits, or give the kernel as OpenCL C");
-    if (is_image(parameter))
-        return image_takes(parameter, type.dtype)
-                   ? CHIPD_OK
-                   : FAIL(CHIPD_ERR_ARGUMENT,
-                          "the kernel's calls on the image cannot deal in that type");
+    if (is_image(parameter)) {
+        if (image_takes(parameter, type.dtype))
+            return CHIPD_OK;
+        return FAIL(CHIPD_ERR_ARGUMENT, "the kernel's calls on the image cannot deal in that type");
+    }
     if (parameter_is_unknown(parameter) &&
         !(is_tensor(parameter->direction) && is_bytes(type.dtype)))
         return FAIL(
@@ -77,10 +127,12 @@ chipd_status parameter_check_type(const chipd_parameter *parameter, struct type 
         return record_check_layout(type.record, parameter->record);
     if (!parameter->dtype || parameter->dtype == type.dtype)
         return CHIPD_OK;
-    bool taken = parameter->record || type.record
-                     ? is_tensor(parameter->direction) && takes_other_kind(parameter, type)
-                     : takes_plain(parameter, type.dtype);
-    /* What was declared is meant exactly. */
+    bool taken;
+    if (parameter->record || type.record)
+        taken = is_tensor(parameter->direction) && takes_other_kind(parameter, type);
+    else
+        taken = takes_plain(parameter, type.dtype);
+    /* Only a compiled kernel's parameter has a type_name. A declared type is meant exactly. */
     return taken && parameter->type_name ? CHIPD_OK : FAIL(CHIPD_ERR_ARGUMENT, "%s", "");
 }
 
@@ -88,181 +140,4 @@ bool chipd_parameter_takes(const chipd_parameter *parameter, chipd_dtype dtype,
                            const chipd_record *record) {
     struct type type = {dtype, record};
     return parameter && !type_check(type) && !parameter_check_type(parameter, type);
-}
-
-/* ---- Arguments ---- */
-
-static chipd_status report_mismatch(const chipd_parameter *parameter,
-                                    const struct argument *argument, const char *detail) {
-    struct text got = TEXT_ON_STACK(512), wanted = TEXT_ON_STACK(512);
-    text_add(&got, "%s", direction_name(argument->tag));
-    if (is_tensor(argument->tag)) {
-        text_add(&got, " ");
-        text_add_tensor(&got, argument->type, argument->rank, argument->shape);
-    } else if (argument->type.record) {
-        text_add(&got, " %s", type_label(argument->type));
-    }
-    text_add(&wanted, "%s ", direction_name(parameter->direction));
-    text_add_parameter_type(&wanted, parameter);
-    if (parameter->type_name)
-        text_add(&wanted, " (the kernel takes %s)", parameter->type_name);
-    return FAIL(CHIPD_ERR_ARGUMENT, "%s%sgot %s, wanted %s", detail, *detail ? "; " : "",
-                got.buffer, wanted.buffer);
-}
-
-static chipd_status check_tensor(const chipd_parameter *parameter,
-                                 const struct argument *argument) {
-    if (parameter_check_type(parameter, argument->type)) {
-        chipd_status status = report_mismatch(parameter, argument, chipd_error());
-        if (!parameter_points_to_bytes(parameter))
-            return status;
-        return FAIL(status, "%s; to pass its bytes unconverted, declare '%s %s: %s' in a signature",
-                    chipd_error(), direction_name(argument->tag), parameter->name,
-                    type_label(argument->type));
-    }
-    if (parameter->lanes == 3 && !argument->type.record && argument->rank &&
-        argument->shape[argument->rank - 1] == 3) {
-        struct text why = TEXT_ON_STACK(256);
-        text_add(&why,
-                 "a row of 3 has %zu bytes, and a vector of 3 has %" PRIu64
-                 "; pad the rows to 4, or use vload3",
-                 3 * type_size(argument->type), parameter->element_bytes);
-        return report_mismatch(parameter, argument, why.buffer);
-    }
-    size_t element = parameter->element_bytes;
-    if (element && argument->bytes % element) {
-        chipd_status status = report_mismatch(parameter, argument, "");
-        return FAIL(status, "%s, in a multiple of %zu elements", chipd_error(),
-                    element / type_size(argument->type));
-    }
-    return CHIPD_OK;
-}
-
-static chipd_status check_struct(const chipd_parameter *parameter,
-                                 const struct argument *argument) {
-    if (argument->type.record)
-        return parameter_check_type(parameter, argument->type)
-                   ? report_mismatch(parameter, argument, chipd_error())
-                   : CHIPD_OK;
-    if (argument->value.dtype != CHIPD_RECORD || argument->rank)
-        return report_mismatch(parameter, argument,
-                               argument->rank ? "a struct takes a record, not an array of numbers"
-                                              : "a struct cannot be filled with a number");
-    if (scalar_size(&argument->value) != parameter->element_bytes)
-        return FAIL(CHIPD_ERR_ARGUMENT, "got %zu bytes, and the kernel's struct has %zu",
-                    scalar_size(&argument->value), parameter->element_bytes);
-    return CHIPD_OK;
-}
-
-void image_sizes(const chipd_parameter *parameter, const struct argument *argument,
-                 uint64_t sizes[4]) {
-    uint32_t rank = parameter->kind == CHIPD_IMAGE_2D ? 2 : 3;
-    for (uint32_t i = 0; i < 3; i++)
-        sizes[i] = i < rank ? (uint64_t)argument->shape[rank - 1 - i] : 1;
-    sizes[3] = argument->rank > rank ? (uint64_t)argument->shape[rank] : 1;
-}
-
-static chipd_status check_image(const chipd_parameter *parameter, const struct argument *argument) {
-    uint32_t rank = parameter->kind == CHIPD_IMAGE_2D ? 2 : 3;
-    if (parameter_check_type(parameter, argument->type))
-        return report_mismatch(parameter, argument, chipd_error());
-    int64_t channels = argument->rank == rank + 1 ? argument->shape[rank] : argument->rank == rank;
-    if ((channels == 1 || channels == 2 || channels == 4) && argument->bytes)
-        return CHIPD_OK;
-    return report_mismatch(
-        parameter, argument,
-        rank == 2 ? "an image is [H,W], or [H,W,C] with 1, 2 or 4 channels, and not empty"
-                  : "an image is [D,H,W], or [D,H,W,C] with 1, 2 or 4 channels, and not empty");
-}
-
-static chipd_status convert(const chipd_parameter *parameter, struct scalar *value) {
-    if (parameter->any_sign && !scalar_convert(value, with_other_sign(parameter->dtype), value))
-        return CHIPD_OK;
-    return scalar_convert(value, parameter->dtype, value);
-}
-
-/* From its lanes, from one number for all of them, or from a complex number for two. */
-static chipd_status fill_vector(const chipd_parameter *parameter, struct argument *argument,
-                                struct arena *scratch) {
-    chipd_dtype dtype = argument->rank ? argument->type.dtype : argument->value.dtype;
-    const uint8_t *given = scalar_bytes(&argument->value);
-    size_t count = argument->rank ? (size_t)argument->shape[0] : 1;
-    if (!dtype_of(dtype))
-        return !argument->type.record &&
-                       scalar_size(&argument->value) == parameter->element_bytes && dtype
-                   ? CHIPD_OK
-                   : FAIL(CHIPD_ERR_ARGUMENT, "a %s takes %u numbers", parameter->type_name,
-                          parameter->lanes);
-    if (dtype_of(dtype)->part) {
-        dtype = dtype_of(dtype)->part;
-        count *= 2;
-    }
-    if (count != 1 && count != parameter->lanes)
-        return FAIL(CHIPD_ERR_ARGUMENT, "got %zu numbers, and a %s takes %u", count,
-                    parameter->type_name ? parameter->type_name : dtype_label(parameter->dtype),
-                    parameter->lanes);
-    size_t from_size = chipd_dtype_size(dtype), to_size = chipd_dtype_size(parameter->dtype);
-    uint8_t *lanes = arena_array(scratch, lanes_room(parameter->lanes), to_size);
-    if (!lanes)
-        return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < parameter->lanes; i++) {
-        struct scalar lane = {dtype, .bytes = {0}};
-        memcpy(lane.bytes, given + i % count * from_size, from_size);
-        TRY(convert(parameter, &lane));
-        if (parameter->lanes == 1) {
-            argument->value = lane;
-            return CHIPD_OK;
-        }
-        memcpy(lanes + i * to_size, lane.bytes, to_size);
-    }
-    argument->value =
-        (struct scalar){CHIPD_RECORD, .borrowed = {lanes, lanes_room(parameter->lanes) * to_size}};
-    return CHIPD_OK;
-}
-
-static chipd_status check_sampler(const chipd_parameter *parameter, struct argument *argument) {
-    TRY(convert(parameter, &argument->value));
-    uint64_t addressing = argument->value.word & ~(CHIPD_SAMPLER_NORMALIZED | CHIPD_SAMPLER_LINEAR);
-    if (addressing > CHIPD_SAMPLER_MIRRORED_REPEAT)
-        return FAIL(CHIPD_ERR_ARGUMENT, "%" PRIu64 " is not a sampler", argument->value.word);
-    if (addressing >= CHIPD_SAMPLER_REPEAT && !(argument->value.word & CHIPD_SAMPLER_NORMALIZED))
-        return FAIL(CHIPD_ERR_ARGUMENT, "a sampler that repeats needs normalized coordinates");
-    return CHIPD_OK;
-}
-
-static chipd_status check_scalar(const chipd_parameter *parameter, struct argument *argument,
-                                 struct arena *scratch) {
-    if (parameter->record)
-        return check_struct(parameter, argument);
-    /* Drivers take any size for a type that they do not name, so a guess would go unnoticed. */
-    if (parameter->type_name && !parameter->dtype)
-        return FAIL(
-            CHIPD_ERR_UNSUPPORTED,
-            "the compiler does not say what %s is; declare it in a signature, as in '%s: f32' or "
-            "'%s: {a: i32, b: f32}'",
-            parameter->type_name, parameter->name, parameter->name);
-    if (parameter->kind == CHIPD_SAMPLER)
-        return check_sampler(parameter, argument);
-    if (parameter->dtype && (parameter->lanes > 1 || argument->rank))
-        return fill_vector(parameter, argument, scratch);
-    return parameter->dtype ? convert(parameter, &argument->value) : CHIPD_OK;
-}
-
-chipd_status parameter_check(const chipd_parameter *parameter, struct argument *argument,
-                             struct arena *scratch) {
-    if (argument->is_null && is_tensor(parameter->direction))
-        return is_image(parameter) ? FAIL(CHIPD_ERR_ARGUMENT, "an image cannot be null") : CHIPD_OK;
-    /* Through this parameter the other's memory is only read, or is written as it is anyway. */
-    bool suits_other = argument->same_as && is_tensor(parameter->direction) &&
-                       (parameter->direction == CHIPD_IN || is_written(argument->tag));
-    if (!suits_other &&
-        (parameter->direction == CHIPD_ANY_TAG ? !is_tensor(argument->tag)
-                                               : parameter->direction != argument->tag))
-        return report_mismatch(parameter, argument, "");
-    if (is_tensor(argument->tag))
-        return (is_image(parameter) ? check_image : check_tensor)(parameter, argument);
-    if (argument->tag == CHIPD_LOCAL)
-        return argument->value.word ? CHIPD_OK
-                                    : FAIL(CHIPD_ERR_ARGUMENT, "local memory cannot have 0 bytes");
-    return check_scalar(parameter, argument, scratch);
 }

@@ -1,3 +1,5 @@
+/* Parsing a selector, and matching it against devices, each of which has a full selector of its
+ * own. */
 #include "core/callable/selector.h"
 
 #include "core/base/error.h"
@@ -11,25 +13,35 @@
 static const char *const backends[] = {"opencl", "cuda", NULL};
 static const char *const types[] = {"gpu", "cpu", "accelerator", "other", NULL};
 
+/* A part that is left out is NULL. `backend` and `type` point into the tables above, so they can be
+ * compared as pointers. */
 struct selector {
     const char *backend, *type, *uuid;
     long index; /* -1 if left out */
 };
 
-static const char *one_of(const char *const *words, const char *part, size_t length) {
+/* find_word() returns the word that `part` spells in any case, or NULL. */
+static const char *find_word(const char *const *words, const char *part, size_t length) {
     while (*words && (strlen(*words) != length || strncasecmp(*words, part, length) != 0))
         words++;
     return *words;
 }
 
+/* parse_part() reads the text between two colons. The parts must come in the order backend, type,
+ * index. */
 static bool parse_part(struct selector *selector, const char *part, size_t length) {
     if (selector->index >= 0)
         return false;
-    if (!selector->backend && !selector->type &&
-        (selector->backend = one_of(backends, part, length)))
-        return true;
-    if (!selector->type && (selector->type = one_of(types, part, length)))
-        return true;
+    if (!selector->backend && !selector->type) {
+        selector->backend = find_word(backends, part, length);
+        if (selector->backend)
+            return true;
+    }
+    if (!selector->type) {
+        selector->type = find_word(types, part, length);
+        if (selector->type)
+            return true;
+    }
     selector->index = strtol(part, NULL, 10);
     return length <= 6 && strspn(part, "0123456789") == length;
 }
@@ -38,10 +50,11 @@ static chipd_status parse(const char *text, struct selector *selector) {
     *selector = (struct selector){.index = -1};
     if (!text)
         return CHIPD_OK;
-    const char *backend = one_of(backends, text, strcspn(text, ":"));
+    const char *backend = find_word(backends, text, strcspn(text, ":"));
     const char *uuid = backend && strchr(text, ':') ? strchr(text, ':') + 1 : text;
     /* NVIDIA's tools print a UUID with this prefix. */
-    uuid += strncasecmp(uuid, "GPU-", 4) == 0 ? 4 : 0;
+    if (strncasecmp(uuid, "GPU-", 4) == 0)
+        uuid += 4;
     if (strlen(uuid) == UUID_LENGTH && strspn(uuid, "0123456789abcdefABCDEF-") == UUID_LENGTH) {
         selector->backend = backend;
         selector->uuid = uuid;
@@ -53,7 +66,9 @@ static chipd_status parse(const char *text, struct selector *selector) {
             return FAIL(CHIPD_ERR_ARGUMENT,
                         "'%s' is not a device selector such as gpu, cuda:1, opencl:cpu:0 or a UUID",
                         text);
-        part += length + (part[length] == ':');
+        part += length;
+        if (*part == ':')
+            part++;
     }
     return CHIPD_OK;
 }
@@ -79,15 +94,19 @@ chipd_status selector_allows(const char *selector, const chipd_device_info *cons
                              size_t candidate, bool *allowed) {
     struct selector wanted;
     TRY(parse(selector, &wanted));
-    /* One GPU is the first of both backends. */
+    /* Both backends may list one GPU, so an index counts within the candidate's own backend. */
     struct selector counted = wanted;
     counted.backend = selector_backend(devices[candidate]->selector);
     long before = 0;
     for (size_t i = 0; i < candidate; i++)
-        before += same_kind(&counted, devices[i]);
-    *allowed = same_kind(&wanted, devices[candidate]) &&
-               (wanted.uuid ? strcasecmp(wanted.uuid, devices[candidate]->uuid) == 0
-                            : wanted.index < 0 || wanted.index == before);
+        if (same_kind(&counted, devices[i]))
+            before++;
+    if (!same_kind(&wanted, devices[candidate]))
+        *allowed = false;
+    else if (wanted.uuid)
+        *allowed = strcasecmp(wanted.uuid, devices[candidate]->uuid) == 0;
+    else
+        *allowed = wanted.index < 0 || wanted.index == before;
     return CHIPD_OK;
 }
 

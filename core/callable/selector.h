@@ -3,15 +3,17 @@
 
 #include <chipd/chipd.h>
 
-/* Whether the selector allows devices[candidate]. An index counts among the devices of the named
- * backend and type, in the order of the list, which has the best device first. NULL and "" allow
- * any. Fails only for a selector that cannot be read. */
+/* selector_allows() sets `*allowed` to whether the selector allows devices[candidate]. An index
+ * counts among the devices of one backend and the named type, in the order of the list, which has
+ * the best device first. NULL and "" allow any device. It fails only for a selector that cannot be
+ * read. */
 chipd_status selector_allows(const char *selector, const chipd_device_info *const *devices,
                              size_t candidate, bool *allowed);
-/* The first device that the selector allows. The error lists the devices. */
+/* selector_choose() gives the index of the first device that the selector allows. The error lists
+ * the devices. */
 chipd_status selector_choose(const char *selector, const chipd_device_info *const *devices,
                              size_t count, size_t *chosen);
-/* Only whether the selector can be read. */
-/* "opencl" or "cuda"; NULL if it names neither. */
+/* selector_backend() returns "opencl" or "cuda", or NULL if the selector names neither. */
 const char *selector_backend(const char *selector);
+/* selector_check() refuses a selector that cannot be read. */
 chipd_status selector_check(const char *selector);

@@ -1,7 +1,8 @@
+/* The first use of a name settles its size, and every later use is compared with that. */
 #include "core/callable/shape_match.h"
 
 #include "core/base/error.h"
-#include "core/callable/signature.h"
+#include "core/callable/parameter.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,7 +11,7 @@ struct named_size {
     struct named_size *next;
     const chipd_dimension *axis;
     const char *first_use; /* a parameter's name */
-    uint32_t count;
+    uint32_t count;        /* 1, or for a variadic name, the number of axes that it stands for */
     const int64_t *sizes;
 };
 
@@ -21,8 +22,15 @@ static const struct named_size *find(const struct shape_match *match, const char
     return known;
 }
 
-static chipd_status mismatch(const chipd_parameter *parameter, struct type type, uint32_t rank,
-                             const int64_t *shape, const struct named_size *conflict) {
+static chipd_status remember(struct shape_match *match, struct named_size size) {
+    size.next = match->known;
+    match->known = arena_copy(match->scratch, &size, sizeof size);
+    return match->known ? CHIPD_OK : FAIL_NO_MEMORY();
+}
+
+static chipd_status report_mismatch(const chipd_parameter *parameter, struct type type,
+                                    uint32_t rank, const int64_t *shape,
+                                    const struct named_size *conflict) {
     struct text text = TEXT_ON_STACK(1536);
     text_add(&text, "got ");
     text_add_tensor(&text, type, rank, shape);
@@ -44,9 +52,11 @@ chipd_status shape_match_add(struct shape_match *match, const chipd_parameter *p
         return CHIPD_OK;
     uint32_t singles = 0;
     for (int32_t i = 0; i < parameter->rank; i++)
-        singles += !parameter->shape[i].variadic;
-    if (singles == (uint32_t)parameter->rank ? rank != singles : rank < singles)
-        return mismatch(parameter, type, rank, shape, NULL);
+        if (!parameter->shape[i].variadic)
+            singles++;
+    bool has_variadic = singles != (uint32_t)parameter->rank;
+    if (rank < singles || (rank > singles && !has_variadic))
+        return report_mismatch(parameter, type, rank, shape, NULL);
 
     uint32_t at = 0;
     for (int32_t i = 0; i < parameter->rank; i++) {
@@ -55,15 +65,14 @@ chipd_status shape_match_add(struct shape_match *match, const chipd_parameter *p
         const int64_t *sizes = count ? &shape[at] : NULL;
         const struct named_size *known = find(match, axis->name);
         if (axis->size >= 0 && axis->size != shape[at])
-            return mismatch(parameter, type, rank, shape, NULL);
+            return report_mismatch(parameter, type, rank, shape, NULL);
         if (known && (known->count != count ||
                       (count && memcmp(known->sizes, sizes, count * sizeof *sizes) != 0)))
-            return mismatch(parameter, type, rank, shape, known);
+            return report_mismatch(parameter, type, rank, shape, known);
         if (axis->name && !known) {
-            struct named_size first = {match->known, axis, parameter->name, count, sizes};
-            match->known = arena_copy(match->scratch, &first, sizeof first);
-            if (!match->known)
-                return FAIL_NO_MEMORY();
+            struct named_size first = {
+                .axis = axis, .first_use = parameter->name, .count = count, .sizes = sizes};
+            TRY(remember(match, first));
         }
         at += count;
     }
@@ -72,28 +81,31 @@ chipd_status shape_match_add(struct shape_match *match, const chipd_parameter *p
 
 bool shape_match_find_size(const struct shape_match *match, const char *name, int64_t *size) {
     const struct named_size *known = find(match, name);
-    if (known && known->count == 1)
-        *size = *known->sizes;
-    return known && known->count == 1;
+    if (!known || known->count != 1)
+        return false;
+    *size = *known->sizes;
+    return true;
 }
 
 chipd_status shape_match_add_size(struct shape_match *match, const char *name, int64_t size) {
     int64_t known;
-    if (shape_match_find_size(match, name, &known))
-        return known == size
-                   ? CHIPD_OK
-                   : FAIL(CHIPD_ERR_ARGUMENT, "got %" PRId64 ", but %s = %" PRId64 " in '%s'", size,
-                          name, known, find(match, name)->first_use);
+    if (shape_match_find_size(match, name, &known)) {
+        if (known == size)
+            return CHIPD_OK;
+        return FAIL(CHIPD_ERR_ARGUMENT, "got %" PRId64 ", but %s = %" PRId64 " in '%s'", size, name,
+                    known, find(match, name)->first_use);
+    }
     if (size < 0)
         return FAIL(CHIPD_ERR_ARGUMENT, "it is the size of an axis, and %" PRId64 " is negative",
                     size);
+    chipd_dimension axis = {.name = name, .size = -1};
     struct named_size first = {
-        match->known,
-        arena_copy(match->scratch, &(chipd_dimension){name, -1, false}, sizeof *first.axis), name,
-        1, arena_copy(match->scratch, &size, sizeof size)};
-    match->known =
-        first.axis && first.sizes ? arena_copy(match->scratch, &first, sizeof first) : NULL;
-    return match->known ? CHIPD_OK : FAIL_NO_MEMORY();
+        .axis = arena_copy(match->scratch, &axis, sizeof axis),
+        .first_use = name,
+        .count = 1,
+        .sizes = arena_copy(match->scratch, &size, sizeof size),
+    };
+    return first.axis && first.sizes ? remember(match, first) : FAIL_NO_MEMORY();
 }
 
 chipd_status shape_match_resolve(const struct shape_match *match, const chipd_parameter *parameter,

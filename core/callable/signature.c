@@ -1,3 +1,5 @@
+/* Making signatures from parameters, merging a declared one into a compiled one, and looking into
+ * them. */
 #include "core/callable/signature.h"
 
 #include "core/base/error.h"
@@ -6,59 +8,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-
-const char *direction_name(chipd_direction direction) {
-    static const char *const names[] = {
-        [CHIPD_SCALAR] = "scalar", [CHIPD_IN] = "in",       [CHIPD_OUT] = "out",
-        [CHIPD_INOUT] = "inout",   [CHIPD_LOCAL] = "local", [CHIPD_ANY_TAG] = "tensor",
-    };
-    return (size_t)direction < COUNT_OF(names) ? names[direction] : NULL;
-}
-
-void parameter_make_image(chipd_parameter *parameter, uint32_t rank, bool read_only) {
-    parameter->kind = rank == 2 ? CHIPD_IMAGE_2D : CHIPD_IMAGE_3D;
-    parameter->type_name = rank == 2 ? "image2d_t" : "image3d_t";
-    parameter->direction = read_only ? CHIPD_IN : CHIPD_ANY_TAG;
-}
-
-void parameter_make_unknown(chipd_parameter *parameter, uint64_t bytes) {
-    parameter->dtype = CHIPD_NO_DTYPE;
-    parameter->record = NULL;
-    parameter->lanes = 1;
-    parameter->element_bytes = max_u64(bytes, 1);
-    parameter->type_name = parameter->type_name ? parameter->type_name : "struct";
-}
-
-void parameter_make_sampler(chipd_parameter *parameter) {
-    parameter->kind = CHIPD_SAMPLER;
-    parameter->type_name = "sampler_t";
-    parameter->direction = CHIPD_SCALAR;
-    parameter->dtype = CHIPD_U32;
-}
-
-const char *parameter_default_name(struct arena *arena, size_t index) {
-    struct text name = TEXT_ON_STACK(32);
-    text_add(&name, "arg%zu", index);
-    return arena_string(arena, name.buffer);
-}
-
-void text_add_parameter_type(struct text *text, const chipd_parameter *parameter) {
-    text_add(text, "%s", type_label(parameter_type(parameter)));
-    if (parameter->rank < 0)
-        return;
-    text_add(text, "[");
-    for (int32_t i = 0; i < parameter->rank; i++) {
-        const chipd_dimension *axis = &parameter->shape[i];
-        text_add(text, "%s", i ? "," : "");
-        if (axis->size >= 0)
-            text_add(text, "%" PRId64, axis->size);
-        else if (axis->variadic)
-            text_add(text, "%s...", axis->name ? axis->name : "");
-        else
-            text_add(text, "%s", axis->name ? axis->name : "_");
-    }
-    text_add(text, "]");
-}
 
 static void text_add_parameters(struct text *text, const chipd_parameter *all, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -84,7 +33,8 @@ static chipd_status check_shape(const chipd_parameter *parameter) {
             TRY(text_check_name(axis->name));
         if (axis->size < -1 || (axis->size >= 0 && (axis->name || axis->variadic)))
             return FAIL(CHIPD_ERR_ARGUMENT, "axis %d is neither fixed, named nor free", i);
-        variadics += axis->variadic;
+        if (axis->variadic)
+            variadics++;
     }
     if (variadics > 1)
         return FAIL(CHIPD_ERR_ARGUMENT, "a shape can have only one '...'");
@@ -112,7 +62,8 @@ static chipd_status check_parameter(const chipd_parameter *parameter) {
 static chipd_status check_parameters(const chipd_parameter *all, size_t count) {
     size_t tensors = 0;
     for (size_t i = 0; i < count; i++)
-        tensors += is_tensor(all[i].direction);
+        if (is_tensor(all[i].direction))
+            tensors++;
     if (tensors > CHIPD_MAX_TENSORS || count - tensors > CHIPD_MAX_SCALARS)
         return FAIL(CHIPD_ERR_LIMIT, "%zu tensors and %zu scalars are over the limit of %d and %d",
                     tensors, count - tensors, CHIPD_MAX_TENSORS, CHIPD_MAX_SCALARS);
@@ -125,30 +76,38 @@ static chipd_status check_parameters(const chipd_parameter *all, size_t count) {
     return CHIPD_OK;
 }
 
-/* Replaces a borrowed string, which may be NULL, with the arena's copy. */
-static bool own_string(struct arena *arena, const char **string) {
-    return !*string || (*string = arena_string(arena, *string));
+/* copy_string() replaces a borrowed string, which may be NULL, with the arena's copy. It returns
+ * false without memory. */
+static bool copy_string(struct arena *arena, const char **string) {
+    if (!*string)
+        return true;
+    *string = arena_string(arena, *string);
+    return *string != NULL;
 }
 
-static bool own_parameter(struct arena *arena, chipd_parameter *parameter) {
+/* copy_parameter_deeply() replaces all that the parameter borrows with copies, and fills in its
+ * defaults. It returns false without memory. */
+static bool copy_parameter_deeply(struct arena *arena, chipd_parameter *parameter) {
     size_t rank = parameter->rank > 0 ? (size_t)parameter->rank : 0;
     chipd_dimension *shape = arena_copy(arena, parameter->shape, rank * sizeof *shape);
     parameter->shape = shape;
-    parameter->lanes = parameter->lanes ? parameter->lanes : 1;
+    if (!parameter->lanes)
+        parameter->lanes = 1;
     if (!parameter->element_bytes && (parameter->type_name || parameter->record))
         parameter->element_bytes =
             type_size(parameter_type(parameter)) * lanes_room(parameter->lanes);
-    bool ok = shape && own_string(arena, &parameter->name) &&
-              own_string(arena, &parameter->type_name) &&
+    bool ok = shape && copy_string(arena, &parameter->name) &&
+              copy_string(arena, &parameter->type_name) &&
               !record_copy(arena, parameter->record, RECORD_AS_IT_IS, &parameter->record);
     for (size_t i = 0; ok && i < rank; i++)
-        ok = own_string(arena, &shape[i].name);
+        ok = copy_string(arena, &shape[i].name);
     return ok;
 }
 
 chipd_status signature_create(struct arena *arena, const chipd_parameter *parameters, size_t count,
                               const chipd_signature **out) {
     TRY(check_parameters(parameters, count));
+    /* A first pass measures the text. */
     struct text text = {0};
     text_add_parameters(&text, parameters, count);
     text = (struct text){arena_array(arena, text.length + 1, 1), text.length + 1, 0};
@@ -157,33 +116,40 @@ chipd_status signature_create(struct arena *arena, const chipd_parameter *parame
     if (!signature || !copies || !text.buffer)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < count; i++)
-        if (!own_parameter(arena, &copies[i]))
+        if (!copy_parameter_deeply(arena, &copies[i]))
             return FAIL_NO_MEMORY();
     text_add_parameters(&text, parameters, count);
-    *signature = (chipd_signature){count, copies, text.buffer, false};
+    *signature = (chipd_signature){.count = count, .parameters = copies, .text = text.buffer};
     for (size_t i = 0; i < count; i++)
         signature->names_sizes |= signature_names_size(signature, &copies[i]);
     *out = signature;
     return CHIPD_OK;
 }
 
-/* A declaration is believed about an unknown type, as far as it agrees with the size. */
+/* declare_unknown() believes a declaration of a type that the compiler did not describe, as long as
+ * the sizes agree. */
 static chipd_status declare_unknown(chipd_parameter *compiled, struct type declared) {
     uint64_t bytes = type_size(declared);
     if (compiled->element_bytes == 1)
         compiled->element_bytes = bytes;
     bool may_be_part = is_tensor(compiled->direction) && !declared.record;
-    if (may_be_part ? compiled->element_bytes % bytes != 0 : compiled->element_bytes != bytes)
+    bool fits =
+        may_be_part ? compiled->element_bytes % bytes == 0 : compiled->element_bytes == bytes;
+    if (!fits)
         return FAIL(CHIPD_ERR_ARGUMENT,
                     "declared as %s, of %" PRIu64 " bytes, but the kernel's type has %" PRIu64,
                     type_label(declared), bytes, compiled->element_bytes);
     return CHIPD_OK;
 }
 
+static bool directions_agree(chipd_direction a, chipd_direction b) {
+    if (a == CHIPD_ANY_TAG || b == CHIPD_ANY_TAG)
+        return is_tensor(a) == is_tensor(b);
+    return a == b;
+}
+
 static chipd_status merge_parameter(chipd_parameter *compiled, const chipd_parameter *declared) {
-    bool open = compiled->direction == CHIPD_ANY_TAG || declared->direction == CHIPD_ANY_TAG;
-    if (open ? is_tensor(compiled->direction) != is_tensor(declared->direction)
-             : compiled->direction != declared->direction)
+    if (!directions_agree(compiled->direction, declared->direction))
         return FAIL(CHIPD_ERR_ARGUMENT, "declared as %s, but the kernel's is %s",
                     direction_name(declared->direction), direction_name(compiled->direction));
     if (declared->dtype && parameter_is_unknown(compiled) && !compiled->kind)
@@ -218,10 +184,14 @@ chipd_status signature_merge(struct arena *arena, const chipd_signature *compile
     for (size_t i = 0; i < declared->count; i++) {
         const chipd_parameter *parameter = &declared->parameters[i];
         int at = signature_find(compiled, parameter->name);
-        const char *unnamed =
-            at < 0 && declared->count == compiled->count ? parameter_default_name(arena, i) : NULL;
-        if (unnamed && strcmp(merged[i].name, unnamed) == 0)
-            merged[at = (int)i].name = parameter->name;
+        /* A signature that declares every parameter names those that the binary does not. */
+        if (at < 0 && declared->count == compiled->count) {
+            const char *unnamed = parameter_default_name(arena, i);
+            if (unnamed && strcmp(merged[i].name, unnamed) == 0) {
+                merged[i].name = parameter->name;
+                at = (int)i;
+            }
+        }
         if (at < 0)
             return FAIL(CHIPD_ERR_ARGUMENT,
                         "the signature declares '%s', but the kernel takes (%s)", parameter->name,

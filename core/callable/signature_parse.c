@@ -1,10 +1,12 @@
-/* signature = [parameter {"," parameter}]
+/* A recursive-descent parser of this grammar. record_parse.h has that of a record.
+ *
+ * signature = [parameter {"," parameter}]
  * parameter = [direction] NAME ":" (TYPE | record | "any") ["[" [axis {"," axis}] "]"]
  * axis      = NUMBER | "_" | NAME | [NAME] "..." */
+#include "core/callable/signature_parse.h"
+
 #include "core/base/error.h"
-#include "core/callable/signature.h"
-#include "core/tensor/parser.h"
-#include "core/tensor/record.h"
+#include "core/tensor/record_parse.h"
 
 #include <string.h>
 
@@ -54,6 +56,7 @@ static chipd_status parse_type(struct parser *parser, chipd_parameter *parameter
 static chipd_status parse_parameter(struct parser *parser, chipd_parameter *parameter) {
     *parameter = (chipd_parameter){.name = "", .direction = CHIPD_SCALAR, .rank = -1};
     TRY(parser_word(parser, "a parameter", &parameter->name));
+    /* Without a colon after it, the first word was the direction. */
     if (!parser_accept(parser, ":")) {
         while (direction_name(parameter->direction) &&
                strcmp(direction_name(parameter->direction), parameter->name) != 0)

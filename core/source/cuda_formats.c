@@ -1,3 +1,4 @@
+/* A cubin is an ELF file, a fatbin has a magic number, and PTX starts with ".version". */
 #include "core/source/cuda_formats.h"
 
 #include "core/base/base.h"
@@ -19,6 +20,6 @@ enum cuda_format cuda_format_of(const void *bytes, size_t size) {
         return CUDA_FATBIN;
     char head[PTX_HEAD_BYTES] = "";
     const char *at = memcpy(head, bytes, min_u64(size, sizeof head - 1));
-    return token_is(token_next(&at), ".") && token_is(token_next(&at), "version") ? CUDA_PTX
-                                                                                  : CUDA_NO_BINARY;
+    bool is_ptx = token_is(token_next(&at), ".") && token_is(token_next(&at), "version");
+    return is_ptx ? CUDA_PTX : CUDA_NO_BINARY;
 }

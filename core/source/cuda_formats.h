@@ -10,4 +10,6 @@ enum cuda_format {
     CUDA_FATBIN
 };
 
+/* cuda_format_of() returns the format that the bytes start like. It does not check the rest of
+ * them. */
 enum cuda_format cuda_format_of(const void *bytes, size_t size);

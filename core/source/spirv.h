@@ -1,4 +1,5 @@
-/* What a SPIR-V module says about its kernels. Drivers keep that to themselves. Pure. */
+/* Reading a kernel's parameters and needs from a SPIR-V module, since drivers do not tell them.
+ * Pure. */
 #pragma once
 
 #include "core/callable/signature.h"
@@ -10,7 +11,9 @@ struct spirv_kernel {
     bool prints, needs_f16, needs_f64, needs_atomics_of_64_bits;
 };
 
+/* spirv_recognize() says whether the bytes start with SPIR-V's magic number. */
 bool spirv_recognize(const void *bytes, size_t size);
-/* `entry` may be "" for the only kernel. It refuses a module that is cut short. */
+/* spirv_read() describes the kernel that `entry` names, or the only one if `entry` is "". The
+ * description lives in the arena. It refuses a module that is cut short. */
 chipd_status spirv_read(const void *bytes, size_t size, const char *entry, struct arena *arena,
                         struct spirv_kernel *out);

@@ -1,10 +1,13 @@
+/* A cast is a short chain of loops, called steps. This file chooses the chain, and cast_steps.h has
+ * the loops. */
 #include "core/tensor/cast.h"
 
 #include "core/base/error.h"
 #include "core/tensor/cast_element.h"
 #include "core/tensor/dtype.h"
 
-/* Elements that pass through all steps at a time, within the first-level cache. */
+/* This many elements pass through all steps at a time, so that they stay in the first-level
+ * cache. */
 #define BATCH 512
 
 /* Every cast goes by way of a 64-bit word, an f32 or an f64. */
@@ -44,12 +47,17 @@ enum isa isa_of_host(void) {
 }
 #endif
 
-/* The tables have no step from a type to itself. */
+/* add_step() skips a NULL step. The tables have those where a step would lead from a type to
+ * itself. */
 static void add_step(struct cast *cast, cast_step *step) {
-    if (step)
-        cast->steps[cast->step_count++] = step;
+    if (!step)
+        return;
+    assert(cast->step_count < COUNT_OF(cast->steps));
+    cast->steps[cast->step_count++] = step;
 }
 
+/* add_real_steps() adds the steps between two different real types. At most one of them rounds to
+ * nearest. */
 static void add_real_steps(struct cast *cast, const struct step_table *table, chipd_dtype to,
                            chipd_dtype from) {
     const struct dtype *source = dtype_of(from);
@@ -65,6 +73,7 @@ static void add_real_steps(struct cast *cast, const struct step_table *table, ch
     } else if (table->of[to].from_f64) {
         add_step(cast, table->of[to].from_f64);
     } else {
+        /* From a wide type to a small float, rounding to odd on the way avoids rounding twice. */
         cast_step *to_odd = from == CHIPD_I64 ? table->i64_to_odd : table->u64_to_odd;
         add_step(cast, from_integer && source->size == 8 ? to_odd : table->of[from].to_f64);
         add_step(cast, table->f64_to_odd);

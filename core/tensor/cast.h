@@ -7,25 +7,28 @@
 
 #include <chipd/types.h>
 
+/* The loops are compiled once for each of these instruction sets. */
 enum isa {
     ISA_PORTABLE,
     ISA_AVX2,
     ISA_AVX512
 };
 
-/* The best that this processor has. */
+/* isa_of_host() returns the best instruction set that this processor has. */
 enum isa isa_of_host(void);
 
+/* A step converts `count` elements from one type to another. */
 typedef void cast_step(void *to, const void *from, size_t count);
 
-/* Each step but one is exact, or keeps what the next needs to round as if from the first. */
+/* A cast is a chain of steps that together round only once. */
 struct cast {
     cast_step *steps[4];
-    size_t step_count; /* 0 for the same type */
-    size_t to_size, from_size;
-    size_t parts; /* 2 from complex to complex, whose steps are those of the parts */
+    size_t step_count;         /* 0 for the same type */
+    size_t to_size, from_size; /* bytes of one element */
+    size_t parts;              /* 2 from complex to complex, whose steps are those of the parts */
 };
 
+/* cast_choose() sets up the cast between two plain types, or refuses the pair. */
 chipd_status cast_choose(struct cast *cast, chipd_dtype to, chipd_dtype from, enum isa isa);
-/* The rows do not overlap. */
+/* cast_row() converts `count` elements. The two rows must not overlap. */
 void cast_row(const struct cast *cast, void *to, const void *from, size_t count);

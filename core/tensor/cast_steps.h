@@ -1,6 +1,8 @@
 /* The loops that casts are made of. cast.c includes this once for each instruction set, with
  * NAMED() and TARGET defined for it. */
 
+/* STEP() defines a loop that computes each element from `x`. It uses memcpy(), since the rows may
+ * lie at any address. */
 #define STEP(name, to_type, from_type, expression)                                               \
     TARGET static void NAMED(name)(void *restrict to, const void *restrict from, size_t count) { \
         for (size_t i = 0; i < count; i++) {                                                     \

@@ -2,27 +2,25 @@
 #pragma once
 
 #include "core/tensor/copy_plan.h"
+#include "core/tensor/copy_threads.h"
 
-/* Refuses a pair of types that the cast rule does not cover. */
+/* copy_check_types() refuses a pair of types that the cast rule does not cover. Between records,
+ * each field of `to` needs one of its name and shape in `from`. */
 chipd_status copy_check_types(struct type to, struct type from);
-/* The same, and shapes that differ. */
+/* copy_check() refuses what copy_check_types() does, and shapes that differ. */
 chipd_status copy_check(const struct view *to, const struct view *from);
-/* Whether the copy leaves every byte of each element as it is. */
+/* copy_keeps_bytes() says whether the copy leaves every byte of each element as it is. */
 bool copy_keeps_bytes(const struct view *to, const struct view *from);
-/* Whether both are also one run of bytes in C order. */
+/* copy_is_flat() says whether the copy is a memcpy(): both views are plain, and of one type. */
 bool copy_is_flat(const struct view *to, const struct view *from);
 
-/* Calls `carry_out` with each plan that the copy is made of: one, or between records that differ,
- * one for each field. The padding of the destination is then left alone. The views have passed
- * copy_check(), and `to` overlaps neither itself nor `from`. */
+/* copy_each_plan() calls `run` with each plan that the copy is made of, until one fails. There is
+ * one plan, except between records that differ. Those have one for each field, and the
+ * destination's padding is left alone. The views must have passed copy_check(), and `to` must
+ * overlap neither itself nor `from`. */
 chipd_status copy_each_plan(const struct view *to, const struct view *from,
-                            chipd_status (*carry_out)(const struct copy_plan *, void *data),
-                            void *data);
+                            chipd_status (*run)(const struct copy_plan *, void *data), void *data);
 
-/* copy_threads.c: in host memory, on several threads if it is large. */
-enum copy_outlook {
-    COPY_IS_LAST,
-    COPY_HAS_SEQUEL /* another follows at once, so threads with cores to spare stay awake for it */
-};
-void copy_plan_run(const struct copy_plan *plan, enum copy_outlook outlook);
+/* copy_views() does a whole copy in host memory, and returns when it is done. The views must be as
+ * for copy_each_plan(). */
 void copy_views(const struct view *to, const struct view *from, enum copy_outlook outlook);

@@ -1,3 +1,5 @@
+/* Planning has four steps: collect the axes, merge those that continue each other, pair the two
+ * fastest, and cut the tiles. */
 #include "core/tensor/copy_plan.h"
 
 #include "core/base/error.h"
@@ -5,18 +7,20 @@
 
 #include <string.h>
 
-/* Of a tile that needs no buffer: enough for a call's cost to vanish. */
+/* A tile that needs no buffer has this size, at which the cost of a call vanishes. */
 #define DIRECT_TILE_BYTES (256 * KIB)
-/* Of each source row in a transposed tile: a few whole cache lines. */
+/* A transposed tile takes this much of each source row: a few whole cache lines. */
 #define TRANSPOSED_RUN_BYTES 256
 
+/* swap_unit() returns the size of the units whose bytes must be reversed, or 0 if none must. */
 static size_t swap_unit(const struct view *view) {
     const struct dtype *type = dtype_of(view->type.dtype);
     size_t unit = type->part ? type->size / 2U : type->size;
     return view->swapped && unit > 1 ? unit : 0;
 }
 
-/* Leaves out axes of size 1, walks the destination forwards, and sorts by its strides. */
+/* collect_axes() drops axes of size 1, turns the others so that the destination is walked forwards,
+ * and sorts them by the destination's strides. */
 static void collect_axes(struct copy_plan *plan, const struct view *to, const struct view *from) {
     int64_t to_strides[MAX_VIEW_RANK], from_strides[MAX_VIEW_RANK];
     view_strides(to, to_strides);
@@ -37,6 +41,8 @@ static void collect_axes(struct copy_plan *plan, const struct view *to, const st
     }
 }
 
+/* merge_axes() joins two axes if the outer one continues the inner one on both sides. It then pads
+ * the plan to two axes. */
 static void merge_axes(struct copy_plan *plan) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < plan->rank; i++) {
@@ -54,7 +60,8 @@ static void merge_axes(struct copy_plan *plan) {
     }
 }
 
-/* Puts the source's fastest axis next to the destination's. Returns whether they differ. */
+/* pair_axes() moves the source's fastest axis next to the destination's. It returns whether those
+ * are different axes. */
 static bool pair_axes(struct copy_plan *plan) {
     uint32_t last = plan->rank - 1, fastest = last;
     for (uint32_t i = 0; i < last; i++)
@@ -69,7 +76,7 @@ static bool pair_axes(struct copy_plan *plan) {
     return true;
 }
 
-static uint64_t parts_of(int64_t size, int64_t part) {
+static uint64_t divide_up(int64_t size, int64_t part) {
     return (uint64_t)(size + part - 1) / (uint64_t)part;
 }
 
@@ -78,20 +85,22 @@ static void cut_tiles(struct copy_plan *plan) {
     bool direct = copy_reads_rows(plan) && copy_writes_rows(plan);
     uint64_t element = max_u64(plan->cast.to_size, plan->cast.from_size);
     uint64_t room = (direct ? DIRECT_TILE_BYTES : COPY_TILE_BYTES) / element;
-    uint64_t least_rows = plan->transposed
-                              ? min_u64((uint64_t)rows->size,
-                                        min_u64(TRANSPOSED_RUN_BYTES / plan->cast.from_size, 128))
-                              : 1;
+    uint64_t least_rows = 1;
+    if (plan->transposed) {
+        uint64_t run = min_u64(TRANSPOSED_RUN_BYTES / plan->cast.from_size, 128);
+        least_rows = min_u64((uint64_t)rows->size, run);
+    }
     plan->tile_columns = (int64_t)min_u64((uint64_t)columns->size, room / least_rows);
     plan->tile_rows = (int64_t)min_u64((uint64_t)rows->size, room / (uint64_t)plan->tile_columns);
     plan->tile_count =
-        parts_of(rows->size, plan->tile_rows) * parts_of(columns->size, plan->tile_columns);
+        divide_up(rows->size, plan->tile_rows) * divide_up(columns->size, plan->tile_columns);
     for (const struct copy_axis *axis = plan->axes; axis < rows; axis++)
         plan->tile_count *= (uint64_t)axis->size;
 }
 
 chipd_status copy_plan_make(struct copy_plan *plan, const struct view *to, const struct view *from,
                             enum isa isa) {
+    assert(to->rank == from->rank);
     *plan = (struct copy_plan){.to = to->data,
                                .from = from->data,
                                .to_type = to->type.dtype,

@@ -1,18 +1,21 @@
 /* Sharing a large copy in host memory among threads. */
+#include "core/tensor/copy_threads.h"
+
 #include "core/base/base.h"
-#include "core/tensor/copy.h"
+#include "core/tensor/copy_host.h"
 
 #include <pthread.h>
 #include <pthreadpool.h>
 #include <sched.h>
 #include <signal.h>
 
-/* More do not make the memory any faster. */
+/* More threads than this do not make the memory any faster. */
 #define MAX_THREADS 12
-/* For the executor, its driver and the rest of the program, on a host that has them. */
+/* This many cores are left to the executor, its driver and the rest of the program, on a host that
+ * has them besides ALWAYS_USED_CORES. */
 #define SPARE_CORES 4
 #define ALWAYS_USED_CORES 8
-/* Less is done before the other threads are awake. */
+/* A smaller copy is done before the other threads are awake. */
 #define MIN_THREADED_BYTES (2 * MIB)
 #define SHARES_PER_THREAD 4
 
@@ -29,6 +32,8 @@
 static pthreadpool_t pool;
 static bool has_spare_cores;
 
+/* forget_pool() runs in the child of a fork, which has none of the threads. A NULL pool runs its
+ * work on the calling thread. */
 static void forget_pool(void) {
     pool = NULL;
 }
@@ -37,7 +42,7 @@ static void start_pool(void) {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) || CPU_COUNT(&allowed) < 2)
         return;
-    /* The program's signals are not for our threads, and the child of a fork has none of them. */
+    /* The program's signals are not for our threads, which inherit this mask. */
     sigset_t all, before;
     sigfillset(&all);
     sigdelset(&all, SIGBUS); /* a mapped file that has shrunk */
@@ -73,13 +78,4 @@ void copy_plan_run(const struct copy_plan *plan, enum copy_outlook outlook) {
         pool, copy_share, (void *)plan, plan->tile_count, (plan->tile_count + shares - 1) / shares,
         outlook == COPY_HAS_SEQUEL && has_spare_cores ? 0 : PTHREADPOOL_FLAG_YIELD_WORKERS);
     TAKE_OVER(&plan->tile_count);
-}
-
-static chipd_status run_plan(const struct copy_plan *plan, void *outlook) {
-    copy_plan_run(plan, *(enum copy_outlook *)outlook);
-    return CHIPD_OK;
-}
-
-void copy_views(const struct view *to, const struct view *from, enum copy_outlook outlook) {
-    copy_each_plan(to, from, run_plan, &outlook);
 }

@@ -1,14 +1,14 @@
+/* The table of element types, and the other names that they go by. */
 #include "core/tensor/dtype.h"
 
 #include "core/base/error.h"
-#include "core/base/text.h"
 #include "core/tensor/record.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 static const struct dtype dtypes[] = {
-    [CHIPD_BOOL] = {"bool", 1, DTYPE_BOOL, .carrier = CHIPD_U8},
+    [CHIPD_BOOL] = {"bool", 1, .kind = DTYPE_BOOL, .carrier = CHIPD_U8},
     [CHIPD_I8] = {"i8", 1, .kind = DTYPE_SIGNED},
     [CHIPD_U8] = {"u8", 1, .kind = DTYPE_UNSIGNED},
     [CHIPD_I16] = {"i16", 2, .kind = DTYPE_SIGNED},
@@ -17,14 +17,18 @@ static const struct dtype dtypes[] = {
     [CHIPD_U32] = {"u32", 4, .kind = DTYPE_UNSIGNED},
     [CHIPD_I64] = {"i64", 8, .kind = DTYPE_SIGNED},
     [CHIPD_U64] = {"u64", 8, .kind = DTYPE_UNSIGNED},
-    [CHIPD_F16] = {"f16", 2, DTYPE_FLOAT, 5, 10, .carrier = CHIPD_U16},
-    [CHIPD_BF16] = {"bf16", 2, DTYPE_FLOAT, 8, 7, .carrier = CHIPD_U16},
-    [CHIPD_F32] = {"f32", 4, DTYPE_FLOAT, 8, .fraction_bits = 23},
-    [CHIPD_F64] = {"f64", 8, DTYPE_FLOAT, 11, .fraction_bits = 52},
-    [CHIPD_C64] = {"c64", 8, DTYPE_COMPLEX, .part = CHIPD_F32},
-    [CHIPD_C128] = {"c128", 16, DTYPE_COMPLEX, .part = CHIPD_F64},
-    [CHIPD_F8E4M3] = {"f8e4m3", 1, DTYPE_FLOAT, 4, 3, .carrier = CHIPD_U8},
-    [CHIPD_F8E5M2] = {"f8e5m2", 1, DTYPE_FLOAT, 5, 2, .carrier = CHIPD_U8},
+    [CHIPD_F16] = {"f16", 2, .kind = DTYPE_FLOAT, .exponent_bits = 5, .fraction_bits = 10,
+                   .carrier = CHIPD_U16},
+    [CHIPD_BF16] = {"bf16", 2, .kind = DTYPE_FLOAT, .exponent_bits = 8, .fraction_bits = 7,
+                    .carrier = CHIPD_U16},
+    [CHIPD_F32] = {"f32", 4, .kind = DTYPE_FLOAT, .exponent_bits = 8, .fraction_bits = 23},
+    [CHIPD_F64] = {"f64", 8, .kind = DTYPE_FLOAT, .exponent_bits = 11, .fraction_bits = 52},
+    [CHIPD_C64] = {"c64", 8, .kind = DTYPE_COMPLEX, .part = CHIPD_F32},
+    [CHIPD_C128] = {"c128", 16, .kind = DTYPE_COMPLEX, .part = CHIPD_F64},
+    [CHIPD_F8E4M3] = {"f8e4m3", 1, .kind = DTYPE_FLOAT, .exponent_bits = 4, .fraction_bits = 3,
+                      .carrier = CHIPD_U8},
+    [CHIPD_F8E5M2] = {"f8e5m2", 1, .kind = DTYPE_FLOAT, .exponent_bits = 5, .fraction_bits = 2,
+                      .carrier = CHIPD_U8},
 };
 
 const struct dtype *dtype_of(chipd_dtype dtype) {
@@ -96,6 +100,12 @@ bool dtype_passes_for(chipd_dtype given, chipd_dtype wanted, uint32_t lanes) {
                     (given == CHIPD_BOOL && wanted == CHIPD_I8));
 }
 
+_Static_assert((CHIPD_I8 ^ 1) == CHIPD_U8 && (CHIPD_I64 ^ 1) == CHIPD_U64, "signs come in pairs");
+
+chipd_dtype dtype_with_other_sign(chipd_dtype dtype) {
+    return dtype >= CHIPD_I8 && dtype <= CHIPD_U64 ? (chipd_dtype)(dtype ^ 1) : dtype;
+}
+
 chipd_status type_check(struct type type) {
     if ((type.dtype == CHIPD_RECORD) != (type.record != NULL))
         return FAIL(CHIPD_ERR_ARGUMENT, "the type CHIPD_RECORD and a record go together");
@@ -110,6 +120,13 @@ size_t type_size(struct type type) {
 
 const char *type_label(struct type type) {
     return type.record ? type.record->info.text : dtype_label(type.dtype);
+}
+
+void text_add_tensor(struct text *text, struct type type, uint32_t rank, const int64_t *shape) {
+    text_add(text, "%s[", type_label(type));
+    for (uint32_t i = 0; i < rank; i++)
+        text_add(text, "%s%" PRId64, i ? "," : "", shape[i]);
+    text_add(text, "]");
 }
 
 bool type_equal(struct type a, struct type b) {

@@ -1,3 +1,4 @@
+/* The tokenizer that the parsers of signatures and records share. */
 #include "core/tensor/parser.h"
 
 #include "core/base/error.h"

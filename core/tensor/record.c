@@ -1,6 +1,9 @@
+/* Checking, copying and comparing records, and writing their text. record_parse.h has the text's
+ * grammar. */
 #include "core/tensor/record.h"
 
 #include "core/base/error.h"
+#include "core/tensor/parser.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -18,7 +21,7 @@ uint64_t field_items(const chipd_field *field) {
     return count;
 }
 
-/* A complex number is a vector of two to a kernel. */
+/* field_alignment() treats a complex number as a vector of two, as a kernel does. */
 uint64_t field_alignment(const chipd_field *field) {
     return field->record ? field->record->alignment : field_item_bytes(field);
 }
@@ -45,7 +48,8 @@ chipd_status field_check(const chipd_field *field) {
     return CHIPD_OK;
 }
 
-/* Puts the field among the `count` that are there. */
+/* insert_field() checks the field, and inserts it by its offset among the `count` that are
+ * there. */
 static chipd_status insert_field(chipd_field *fields, size_t count, chipd_field field,
                                  uint64_t bytes) {
     TRY(text_check_name(field.name));
@@ -58,7 +62,8 @@ static chipd_status insert_field(chipd_field *fields, size_t count, chipd_field 
     for (size_t i = 0; i < count; i++)
         if (strcmp(fields[i].name, field.name) == 0)
             return FAIL(CHIPD_ERR_ARGUMENT, "two fields have that name");
-    field.lanes += !field.lanes;
+    if (!field.lanes)
+        field.lanes = 1;
     if (chipd_dtype_size(field.dtype) == 1)
         field.flags &= ~CHIPD_BIG_ENDIAN;
     for (; count && fields[count - 1].offset > field.offset; count--)
@@ -67,7 +72,9 @@ static chipd_status insert_field(chipd_field *fields, size_t count, chipd_field 
     return CHIPD_OK;
 }
 
-static chipd_status sum_up(chipd_record *record) {
+/* summarize_fields() works out the record's alignment, depth and byte order. It refuses fields that
+ * overlap, and a record that is over a limit. */
+static chipd_status summarize_fields(chipd_record *record) {
     bool packed = false;
     for (size_t i = 0; i < record->info.field_count; i++) {
         const chipd_field *field = &record->info.fields[i];
@@ -83,7 +90,8 @@ static chipd_status sum_up(chipd_record *record) {
             record->depth = (unsigned)max_u64(record->depth, field->record->depth + 1);
         }
     }
-    record->alignment = packed ? 1 : record->alignment;
+    if (packed)
+        record->alignment = 1;
     if (record->total_fields > CHIPD_MAX_RECORD_FIELDS)
         return FAIL(CHIPD_ERR_LIMIT, "%zu fields are over the limit of %d", record->total_fields,
                     CHIPD_MAX_RECORD_FIELDS);
@@ -91,6 +99,49 @@ static chipd_status sum_up(chipd_record *record) {
         return FAIL(CHIPD_ERR_LIMIT, "records nest deeper than the limit of %d",
                     CHIPD_MAX_RECORD_DEPTH);
     return CHIPD_OK;
+}
+
+static void add_name(struct text *text, const char *name) {
+    if (word_length(name) == strlen(name)) {
+        text_add(text, "%s", name);
+        return;
+    }
+    text_add(text, "\"");
+    for (; *name; name++)
+        text_add(text, "%s%c", strchr("\"\\", *name) ? "\\" : "", *name);
+    text_add(text, "\"");
+}
+
+static void add_field(struct text *text, const chipd_field *field) {
+    add_name(text, field->name);
+    text_add(text, ": %s%s", field->flags & CHIPD_BIG_ENDIAN ? ">" : "",
+             field->flags & CHIPD_TEXT ? "text" : type_label(field_type(field)));
+    if (field->lanes > 1)
+        text_add(text, "x%u", field->lanes);
+    for (uint32_t i = 0; i < field->rank; i++)
+        text_add(text, "%s%" PRId64 "%s", i ? "," : "[", field->shape[i],
+                 i + 1 == field->rank ? "]" : "");
+}
+
+/* text_add_record() leaves out the offsets and the size wherever the parser would work out the
+ * same. */
+static void text_add_record(struct text *text, const chipd_record *record) {
+    bool packed = false;
+    for (size_t i = 0; i < record->info.field_count; i++)
+        packed |= field_alignment(&record->info.fields[i]) > record->alignment;
+    text_add(text, "%s{", packed ? "packed " : "");
+    uint64_t end = 0;
+    for (size_t i = 0; i < record->info.field_count; i++) {
+        const chipd_field *field = &record->info.fields[i];
+        text_add(text, "%s", i ? ", " : "");
+        add_field(text, field);
+        if (field->offset != align_up(end, packed ? 1 : field_alignment(field)))
+            text_add(text, " @%" PRIu64, field->offset);
+        end = field->offset + field_bytes(field);
+    }
+    text_add(text, "}");
+    if (record->info.bytes != align_up(end, record->alignment))
+        text_add(text, " size %" PRIu64, record->info.bytes);
 }
 
 static chipd_status write_text(struct arena *arena, chipd_record *record) {
@@ -124,8 +175,13 @@ chipd_status record_make(struct arena *arena, const chipd_field *fields, size_t 
             return FAIL(CHIPD_ERR_ARGUMENT, "field %zu has no name", i + 1);
         TRY_IN(insert_field(sorted, i, fields[i], bytes), "field '%.64s'", fields[i].name);
     }
-    *record = (chipd_record){{bytes, sorted, count, NULL}, 1, count, 1, false};
-    TRY(sum_up(record));
+    *record = (chipd_record){
+        .info = {.bytes = bytes, .fields = sorted, .field_count = count},
+        .alignment = 1,
+        .total_fields = count,
+        .depth = 1,
+    };
+    TRY(summarize_fields(record));
     TRY(write_text(arena, record));
     *out = record;
     return CHIPD_OK;
@@ -139,15 +195,18 @@ chipd_status record_copy(struct arena *arena, const chipd_record *record, enum r
     chipd_record *copy = arena_copy(arena, record, sizeof *copy);
     chipd_field *fields =
         arena_copy(arena, record->info.fields, record->info.field_count * sizeof *fields);
-    if (!copy || !fields || !(copy->info.text = arena_string(arena, record->info.text)))
+    const char *text = arena_string(arena, record->info.text);
+    if (!copy || !fields || !text)
         return FAIL_NO_MEMORY();
+    copy->info.text = text;
     copy->info.fields = fields;
     for (chipd_field *field = fields; field < fields + record->info.field_count; field++) {
         field->name = arena_string(arena, field->name);
         field->shape = arena_copy(arena, field->shape, field->rank * sizeof *field->shape);
         if (!field->name || !field->shape)
             return FAIL_NO_MEMORY();
-        field->flags &= order == RECORD_NATIVE ? ~CHIPD_BIG_ENDIAN : ~0U;
+        if (order == RECORD_NATIVE)
+            field->flags &= ~CHIPD_BIG_ENDIAN;
         TRY(record_copy(arena, field->record, order, &field->record));
     }
     if (order == RECORD_NATIVE && record->has_big_endian) {
@@ -158,6 +217,7 @@ chipd_status record_copy(struct arena *arena, const chipd_record *record, enum r
     return CHIPD_OK;
 }
 
+/* same_fields() compares two records. Of their fields' flags, it compares only those in `flags`. */
 static bool same_fields(const chipd_record *a, const chipd_record *b, uint32_t flags) {
     if (a->info.bytes != b->info.bytes || a->info.field_count != b->info.field_count)
         return false;
@@ -178,6 +238,10 @@ bool record_identical(const chipd_record *a, const chipd_record *b) {
     return same_fields(a, b, CHIPD_BIG_ENDIAN);
 }
 
+bool chipd_record_equal(const chipd_record *a, const chipd_record *b) {
+    return a && b && same_fields(a, b, 0);
+}
+
 const chipd_field *record_find(const chipd_record *record, const char *name, size_t guess) {
     for (size_t i = 0; i < record->info.field_count; i++) {
         const chipd_field *field = &record->info.fields[(guess + i) % record->info.field_count];
@@ -185,62 +249,4 @@ const chipd_field *record_find(const chipd_record *record, const char *name, siz
             return field;
     }
     return NULL;
-}
-
-/* ---- Records of the caller's ---- */
-
-struct owned_record {
-    chipd_record record;
-    struct arena arena;
-};
-
-static chipd_status hand_out(const chipd_record *made, chipd_record **out) {
-    struct owned_record *owned = calloc(1, sizeof *owned);
-    if (!owned)
-        return FAIL_NO_MEMORY();
-    chipd_status status = record_copy(&owned->arena, made, RECORD_AS_IT_IS, &made);
-    if (!made) {
-        chipd_record_destroy(&owned->record);
-        return status;
-    }
-    owned->record = *made;
-    *out = &owned->record;
-    return CHIPD_OK;
-}
-
-chipd_status chipd_record_create(const chipd_field *fields, size_t count, size_t bytes,
-                                 chipd_record **out) {
-    if (!out || (count && !fields))
-        return FAIL(CHIPD_ERR_ARGUMENT, "a record needs its fields, and somewhere to be put");
-    *out = NULL;
-    CLEANUP(arena_release) struct arena scratch = {0};
-    const chipd_record *made = NULL;
-    TRY(record_make(&scratch, fields, count, bytes, &made));
-    return hand_out(made, out);
-}
-
-chipd_status chipd_record_parse(const char *text, chipd_record **out) {
-    if (!out || !text)
-        return FAIL(CHIPD_ERR_ARGUMENT, "a record needs its text, and somewhere to be put");
-    *out = NULL;
-    CLEANUP(arena_release) struct arena scratch = {0};
-    const chipd_record *made = NULL;
-    TRY(record_parse(&scratch, text, &made));
-    return hand_out(made, out);
-}
-
-const chipd_record_info *chipd_record_inspect(const chipd_record *record) {
-    return record ? &record->info : NULL;
-}
-
-bool chipd_record_equal(const chipd_record *a, const chipd_record *b) {
-    return a && b && same_fields(a, b, 0);
-}
-
-void chipd_record_destroy(chipd_record *record) {
-    if (!record)
-        return;
-    struct owned_record *owned = CONTAINER_OF(record, struct owned_record, record);
-    arena_release(&owned->arena);
-    free(owned);
 }

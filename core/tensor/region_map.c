@@ -4,6 +4,7 @@
 
 #include "core/base/base.h"
 #include "core/base/error.h"
+#include "core/tensor/view_overlap.h"
 
 #include <string.h>
 

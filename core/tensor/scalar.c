@@ -1,3 +1,4 @@
+/* A value is converted by decoding it to a long double, and encoding that in the other type. */
 #include "core/tensor/scalar.h"
 
 #include "core/base/error.h"
@@ -25,12 +26,13 @@ static int bias_of(const struct dtype *type) {
     return (1 << (type->exponent_bits - 1)) - 1;
 }
 
-/* f8e4m3 gives up its infinities and all NaNs but one for a wider range. */
+/* has_infinity() is false for f8e4m3, which gives up its infinities and all NaNs but one for a
+ * wider range. */
 static bool has_infinity(const struct dtype *type) {
     return type != dtype_of(CHIPD_F8E4M3);
 }
 
-/* The lowest bit pattern, sign aside, that is not a finite number. */
+/* first_special() returns the lowest bit pattern, sign aside, that is not a finite number. */
 static uint64_t first_special(const struct dtype *type) {
     uint64_t top = low_bits(type->exponent_bits) << type->fraction_bits;
     return has_infinity(type) ? top : top | low_bits(type->fraction_bits);
@@ -52,6 +54,7 @@ static long double decode_float(const struct dtype *type, uint64_t bits) {
     return bits >> width & 1 ? -value : value;
 }
 
+/* encode_float() rounds to nearest even. It returns false if the type cannot hold the result. */
 static bool encode_float(const struct dtype *type, long double value, uint64_t *bits) {
     uint64_t magnitude = 0;
     if (isnan(value)) {
@@ -68,14 +71,15 @@ static bool encode_float(const struct dtype *type, long double value, uint64_t *
         long double scaled = ldexpl(fabsl(value), type->fraction_bits - exponent);
         uint64_t significand = (uint64_t)scaled;
         long double rest = scaled - (long double)significand;
-        significand += rest > 0.5L || (rest == 0.5L && significand % 2);
+        if (rest > 0.5L || (rest == 0.5L && significand % 2))
+            significand++;
         /* The leading one, and any carry from rounding, lands in the exponent field. */
         magnitude = ((uint64_t)(exponent - lowest) << type->fraction_bits) + significand;
         if (magnitude >= first_special(type))
             return false;
     }
-    *bits = magnitude | (uint64_t)(signbit(value) != 0)
-                            << (type->exponent_bits + type->fraction_bits);
+    uint64_t sign = UINT64_C(1) << (type->exponent_bits + type->fraction_bits);
+    *bits = signbit(value) ? magnitude | sign : magnitude;
     return true;
 }
 
@@ -94,6 +98,8 @@ static long double decode(const struct dtype *type, const uint8_t *bytes) {
     }
 }
 
+/* encode() stores a value in a real type. It returns false if the value does not fit, as a fraction
+ * does not in an integer. */
 static bool encode(const struct dtype *type, long double value, uint8_t *bytes) {
     uint64_t bits;
     if (type->kind == DTYPE_FLOAT) {
@@ -101,8 +107,8 @@ static bool encode(const struct dtype *type, long double value, uint8_t *bytes) 
             return false;
     } else {
         bool is_signed = type->kind == DTYPE_SIGNED;
-        long double highest =
-            (long double)low_bits(type->kind == DTYPE_BOOL ? 1 : 8U * type->size - is_signed);
+        unsigned width = type->kind == DTYPE_BOOL ? 1 : 8U * type->size;
+        long double highest = (long double)low_bits(is_signed ? width - 1 : width);
         if (!(value <= highest && value >= (is_signed ? -highest - 1 : 0)))
             return false;
         bits = is_signed ? (uint64_t)(int64_t)value : (uint64_t)value;
@@ -113,6 +119,8 @@ static bool encode(const struct dtype *type, long double value, uint8_t *bytes) 
     return true;
 }
 
+/* convert_word() takes a raw word's low bits. The others must be zeros, or a signed integer's
+ * sign. */
 static chipd_status convert_word(struct scalar *to, const struct dtype *type, uint64_t word) {
     unsigned width = type->kind == DTYPE_BOOL ? 1 : 8U * type->size;
     if (width > 64)

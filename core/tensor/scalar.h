@@ -1,4 +1,5 @@
-/* Single values, and the rule by which one fills a parameter: by value, or not at all. */
+/* Single values, and their conversion to a parameter's type. A value either fits or is refused,
+ * unlike in the cast rule of cast.h. Pure. */
 #pragma once
 
 #include <chipd/chipd.h>
@@ -15,15 +16,18 @@ struct scalar {
     };
 };
 
+/* scalar_bytes() returns the bytes that a kernel gets for the scalar. */
 static inline const void *scalar_bytes(const struct scalar *scalar) {
     return scalar->dtype == CHIPD_RECORD ? scalar->borrowed.start : scalar->bytes;
 }
 
+/* scalar_size() returns the number of those bytes. */
 static inline size_t scalar_size(const struct scalar *scalar) {
-    return scalar->dtype == CHIPD_RECORD ? scalar->borrowed.size
-           : scalar->dtype               ? chipd_dtype_size(scalar->dtype)
-                                         : sizeof scalar->word;
+    if (scalar->dtype == CHIPD_RECORD)
+        return scalar->borrowed.size;
+    return scalar->dtype ? chipd_dtype_size(scalar->dtype) : sizeof scalar->word;
 }
 
-/* Gives `from` the type `dtype`, or fails and names the value. `to` may be `from`. */
+/* scalar_convert() converts `from` to the type `dtype`. A float may be rounded, and an integer must
+ * stay exact. On failure the message names the value, and `to` is unchanged. `to` may be `from`. */
 chipd_status scalar_convert(struct scalar *to, chipd_dtype dtype, const struct scalar *from);

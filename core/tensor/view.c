@@ -1,3 +1,4 @@
+/* Measuring, placing and cutting views. */
 #include "core/tensor/view.h"
 
 #include "core/base/error.h"
@@ -14,8 +15,10 @@ uint64_t view_count(const struct view *view) {
 
 void view_strides(const struct view *view, int64_t *strides) {
     uint64_t dense = type_size(view->type);
-    for (uint32_t i = view->rank; i--; dense *= (uint64_t)view->shape[i])
+    for (uint32_t i = view->rank; i--;) {
         strides[i] = view->strides ? view->strides[i] : (int64_t)dense;
+        dense *= (uint64_t)view->shape[i];
+    }
 }
 
 chipd_status view_measure(const struct view *view, struct extent *out) {
@@ -62,29 +65,29 @@ bool view_is_plain(const struct view *view) {
         return true;
     if ((view->swapped && dense > 1) || (view->type.record && view->type.record->has_big_endian))
         return false;
-    for (uint32_t i = view->rank; view->strides && i--; dense *= view->shape[i])
+    if (!view->strides)
+        return true;
+    for (uint32_t i = view->rank; i--;) {
         if (view->shape[i] > 1 && view->strides[i] != dense)
             return false;
+        dense *= view->shape[i];
+    }
     return true;
 }
 
-chipd_status view_check_writable(const struct view *view) {
-    if (view_overlaps_itself(view))
-        return FAIL(CHIPD_ERR_ARGUMENT,
-                    "its strides make elements overlap, so writes would collide");
-    return CHIPD_OK;
-}
-
-/* It has as many whole steps of one axis as fit. */
+/* view_cut() grows the box from the last axis outwards, for as long as it covers each axis
+ * whole. */
 uint64_t view_cut(const struct view *whole, uint64_t first, uint64_t most, struct box *out) {
+    assert(whole->rank <= CHIPD_MAX_RANK);
     out->view = *whole;
     out->view.shape = out->shape;
     out->view.strides = out->strides;
     view_strides(whole, out->strides);
     uint64_t count = 1;
     bool growing = true;
-    for (uint32_t i = whole->rank; i--; first /= (uint64_t)whole->shape[i]) {
+    for (uint32_t i = whole->rank; i--;) {
         int64_t index = (int64_t)(first % (uint64_t)whole->shape[i]);
+        first /= (uint64_t)whole->shape[i];
         out->view.data += index * out->strides[i];
         out->shape[i] =
             growing ? (int64_t)min_u64((uint64_t)(whole->shape[i] - index), most / count) : 1;

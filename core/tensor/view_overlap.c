@@ -1,8 +1,9 @@
-/* Whether views share a byte. That is whether a sum of steps, each taken a bounded number of times,
- * can come to a given distance. Taking the longest steps first leaves few choices for real arrays.
- */
-#include "core/base/base.h"
-#include "core/tensor/view.h"
+/* Views share a byte if a sum of strides, each taken a bounded number of times, can come to a given
+ * distance. A search solves that equation. It takes the longest strides first, which leaves few
+ * choices for real arrays. */
+#include "core/tensor/view_overlap.h"
+
+#include "core/base/error.h"
 
 #define MAX_TRIES 100000
 
@@ -23,7 +24,7 @@ static wide magnitude(int64_t stride) {
     return stride < 0 ? -(wide)stride : stride;
 }
 
-/* Keeps the terms sorted, and one for each step. */
+/* add_term() keeps the terms sorted by falling step, and merges those of one step. */
 static void add_term(struct equation *equation, wide step, wide most) {
     if (!step || !most)
         return;
@@ -56,10 +57,12 @@ static bool can_reach(struct equation *equation, size_t first, wide distance) {
         return false;
     wide others = term->reach - term->step * term->most;
     wide times = distance / term->step < term->most ? distance / term->step : term->most;
-    for (; times >= 0 && distance - times * term->step <= others; times--)
-        if (++equation->tries > MAX_TRIES ||
+    for (; times >= 0 && distance - times * term->step <= others; times--) {
+        equation->tries++;
+        if (equation->tries > MAX_TRIES ||
             can_reach(equation, first + 1, distance - times * term->step))
             return true;
+    }
     return false;
 }
 
@@ -67,8 +70,10 @@ static bool has_solution(struct equation *equation, wide distance) {
     wide reach = 0, unit = 0;
     for (size_t i = equation->count; i--;) {
         struct term *term = &equation->terms[i];
-        term->reach = reach += term->step * term->most;
-        term->unit = unit = common_divisor(term->step, unit);
+        reach += term->step * term->most;
+        unit = common_divisor(term->step, unit);
+        term->reach = reach;
+        term->unit = unit;
     }
     return can_reach(equation, 0, distance);
 }
@@ -81,7 +86,8 @@ static void add_view(struct equation *equation, const struct view *view) {
     add_term(equation, 1, (wide)type_size(view->type) - 1);
 }
 
-/* Forwards from the start of one and backwards from the end of the other, to the same byte. */
+/* views_overlap() asks whether steps forwards from the start of `a`, and backwards from the end of
+ * `b`, can meet at one byte. */
 bool views_overlap(const struct view *a, const struct view *b) {
     struct extent first, second;
     if (view_measure(a, &first) || view_measure(b, &second) || !extents_overlap(first, second))
@@ -92,7 +98,8 @@ bool views_overlap(const struct view *a, const struct view *b) {
     return has_solution(&equation, (wide)second.end - 1 - first.start);
 }
 
-/* Two indices first differ on some axis: by 1 or more there, and by anything on the later ones. */
+/* view_overlaps_itself() tries each axis as the first on which two indices differ. They differ by 1
+ * or more there, and by anything on the later axes. */
 bool view_overlaps_itself(const struct view *view) {
     if (!view->strides || !view_count(view))
         return false;
@@ -112,4 +119,11 @@ bool view_overlaps_itself(const struct view *view) {
             return true;
     }
     return false;
+}
+
+chipd_status view_check_writable(const struct view *view) {
+    if (view_overlaps_itself(view))
+        return FAIL(CHIPD_ERR_ARGUMENT,
+                    "its strides make elements overlap, so writes would collide");
+    return CHIPD_OK;
 }

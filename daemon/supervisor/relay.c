@@ -3,7 +3,7 @@
 #include "core/base/clock.h"
 #include "daemon/supervisor/bell_guard.h"
 #include "daemon/supervisor/supervisor.h"
-#include "proto/caller.h"
+#include "proto/channel/caller.h"
 
 #include <string.h>
 

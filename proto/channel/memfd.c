@@ -1,3 +1,4 @@
+/* Wrappers of the system calls for memfds, which give chipd's errors. */
 #include "proto/channel/memfd.h"
 
 #include "core/base/error.h"
@@ -21,10 +22,10 @@ chipd_status memfd_make(const char *name, uint64_t size, int *fd) {
 
 chipd_status memfd_measure(int fd, uint64_t *size) {
     int seals = fcntl(fd, F_GET_SEALS);
-    struct stat facts;
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &facts))
+    struct stat metadata;
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &metadata))
         return FAIL(CHIPD_ERR_PROTOCOL, "shared memory must be a memfd sealed against shrinking");
-    *size = (uint64_t)facts.st_size;
+    *size = (uint64_t)metadata.st_size;
     return CHIPD_OK;
 }
 
@@ -44,7 +45,8 @@ chipd_status memfd_write(int fd, uint64_t offset, const void *bytes, size_t size
             pwrite(fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
         if (written < 0 && errno != EINTR)
             return FAIL_ERRNO(CHIPD_ERR_NO_MEMORY, "cannot fill shared memory");
-        done += written > 0 ? (size_t)written : 0;
+        if (written > 0)
+            done += (size_t)written;
     }
     return CHIPD_OK;
 }

@@ -1,3 +1,4 @@
+/* A packet is one byte that says where the message is, and then the message if it fits. */
 #include "proto/channel/packet.h"
 
 #include "core/base/error.h"
@@ -21,6 +22,7 @@ union control {
     char bytes[CMSG_SPACE((PACKET_MAX_FDS + 1) * sizeof(int))];
 };
 
+/* socket_failure() turns errno into a status. */
 static chipd_status socket_failure(void) {
     if (errno == EAGAIN)
         return CHIPD_PENDING;
@@ -28,6 +30,7 @@ static chipd_status socket_failure(void) {
     return FAIL_ERRNO(gone ? CHIPD_ERR_UNREACHABLE : CHIPD_ERR_NO_MEMORY, "the socket failed");
 }
 
+/* spill() packs a message into a new memfd, which the caller closes after a failure too. */
 static chipd_status spill(const ProtobufCMessage *message, size_t size, int *fd) {
     TRY(memfd_make("chipd-message", size, fd));
     uint8_t *bytes = malloc(size);
@@ -40,6 +43,7 @@ static chipd_status spill(const ProtobufCMessage *message, size_t size, int *fd)
 
 chipd_status packet_send(int socket, const ProtobufCMessage *message,
                          const struct packet_fds *fds) {
+    assert(!fds || fds->count <= PACKET_MAX_FDS);
     int all[PACKET_MAX_FDS + 1];
     size_t count = 0;
     for (; fds && count < fds->count; count++)
@@ -68,10 +72,13 @@ chipd_status packet_send(int socket, const ProtobufCMessage *message,
         control.aligned.cmsg_len = CMSG_LEN(count * sizeof(int));
         memcpy(control.bytes + CMSG_LEN(0), all, count * sizeof(int));
     }
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL)) < 0 ? socket_failure()
-                                                                          : CHIPD_OK;
+    if (TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL)) < 0)
+        return socket_failure();
+    return CHIPD_OK;
 }
 
+/* collect_fds() takes a packet's descriptors. The last goes to `*spilled`, unless that is NULL. It
+ * closes any that are too many, and all of them if some were lost on the way. */
 static void collect_fds(struct msghdr *packet, struct packet_fds *fds, int *spilled) {
     struct cmsghdr *header = CMSG_FIRSTHDR(packet);
     if (!header || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)

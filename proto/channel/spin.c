@@ -1,3 +1,4 @@
+/* The controller of spinning. All its constants are at the top. */
 #include "proto/channel/spin.h"
 
 #include "core/base/clock.h"
@@ -5,14 +6,17 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+/* This is the longest spin. It is several times the 5 to 50 us that a wake-up costs, so after a
+ * longer wait the wake-up adds little. */
 #define FULL_SPIN_NS (200 * NS_PER_US)
-/* Each miss halves the budget, down to about 3 us. */
+/* Each miss halves the budget. This many misses bring it down to about 3 us. */
 #define MAX_MISSES 6
-
-/* Offering the core takes a system call, in which what is waited for goes unseen. With cores to
- * spare, none is made for as long as a small run takes. */
-#define SELFISH_NS (25 * NS_PER_US)
-#define LOOKS_PER_YIELD 32
+/* Yielding the core takes a system call, during which the awaited event goes unseen. So a host with
+ * cores to spare does not yield for this long, which is about what a small run takes. */
+#define NO_YIELD_NS (25 * NS_PER_US)
+/* After that time, it yields once in this many polls. */
+#define POLLS_PER_YIELD 32
+/* A host with fewer cores yields at every poll, since the other side may need this very core. */
 #define MANY_CORES 8
 
 static bool has_cores_to_spare(void) {
@@ -35,11 +39,20 @@ void spin_start(struct spinner *spinner, uint64_t now) {
     spinner->started = now;
 }
 
-bool spin_again(struct spinner *spinner, uint64_t now) {
-    if (now - spinner->started > FULL_SPIN_NS >> spinner->misses)
+static bool is_time_to_yield(struct spinner *spinner, uint64_t now) {
+    if (!has_cores_to_spare())
+        return true;
+    if (now - spinner->started <= NO_YIELD_NS)
         return false;
-    if (!has_cores_to_spare() ||
-        (now - spinner->started > SELFISH_NS && ++spinner->looks % LOOKS_PER_YIELD == 0))
+    spinner->polls++;
+    return spinner->polls % POLLS_PER_YIELD == 0;
+}
+
+bool spin_again(struct spinner *spinner, uint64_t now) {
+    uint64_t budget = FULL_SPIN_NS >> spinner->misses;
+    if (now - spinner->started > budget)
+        return false;
+    if (is_time_to_yield(spinner, now))
         sched_yield();
     else
         relax();

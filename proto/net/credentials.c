@@ -1,3 +1,5 @@
+/* Loading and checking the files for TLS. In a build without mbedTLS, loading them fails with a
+ * message that says so. */
 #include "proto/net/credentials.h"
 
 #include "core/base/error.h"
@@ -38,6 +40,8 @@ int tls_random(void *unused, unsigned char *bytes, size_t size) {
     return TEMP_FAILURE_RETRY(getrandom(bytes, size, 0)) == (ssize_t)size ? 0 : -1;
 }
 
+/* read_pem() reads a file into `*out`, which the caller frees after a failure too. `what` describes
+ * the file for the error. */
 static chipd_status read_pem(const char *folder, const char *name, const char *what, char **out) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
@@ -45,9 +49,12 @@ static chipd_status read_pem(const char *folder, const char *name, const char *w
     if (fd < 0 && errno == ENOENT)
         return FAIL(CHIPD_ERR_FILE, "%s is missing: there is no %s; taskctl certs makes one", what,
                     path);
-    if (fd >= 0 && !(*out = calloc(1, MAX_FILE_BYTES + 1)))
+    if (fd < 0)
+        return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot read %s", path);
+    *out = calloc(1, MAX_FILE_BYTES + 1);
+    if (!*out)
         return FAIL_NO_MEMORY();
-    ssize_t size = fd < 0 ? -1 : read(fd, *out, MAX_FILE_BYTES);
+    ssize_t size = read(fd, *out, MAX_FILE_BYTES);
     if (size < 0)
         return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot read %s", path);
     if ((size_t)size == MAX_FILE_BYTES || !strstr(*out, "-----BEGIN "))
@@ -100,8 +107,10 @@ chipd_status certificate_check_dates(const mbedtls_x509_crt *certificate) {
     return CHIPD_OK;
 }
 
-static chipd_status check_fitness(const struct parsed_credentials *parsed, const char *own,
-                                  bool is_server) {
+/* check_usable() checks the dates, that the key belongs to the certificate, and that the
+ * certificate is meant for this side. */
+static chipd_status check_usable(const struct parsed_credentials *parsed, const char *own,
+                                 bool is_server) {
     const mbedtls_x509_crt *authority = &parsed->authorities;
     while (authority && certificate_check_dates(authority))
         authority = authority->next;
@@ -127,12 +136,18 @@ chipd_status credentials_load(const char *folder, bool is_server, struct credent
     TRY(read_pem(folder, "ca.crt", "the CA's certificate", &out->authorities));
     CLEANUP(parsed_credentials_release) struct parsed_credentials parsed = {0};
     TRY_IN(credentials_parse(out, &parsed), "%s", folder);
-    TRY_IN(check_fitness(&parsed, own, is_server), "%s", folder);
+    TRY_IN(check_usable(&parsed, own, is_server), "%s", folder);
     mbedtls_x509_dn_gets(out->subject, sizeof out->subject, &parsed.certificate.subject);
     mbedtls_x509_dn_gets(out->issuer, sizeof out->issuer, &parsed.certificate.issuer);
     const mbedtls_x509_time *end = &parsed.certificate.valid_to;
-    out->expires = timegm(
-        &(struct tm){end->sec, end->min, end->hour, end->day, end->mon - 1, end->year - 1900});
+    out->expires = timegm(&(struct tm){
+        .tm_year = end->year - 1900,
+        .tm_mon = end->mon - 1,
+        .tm_mday = end->day,
+        .tm_hour = end->hour,
+        .tm_min = end->min,
+        .tm_sec = end->sec,
+    });
     return CHIPD_OK;
 }
 
@@ -152,24 +167,29 @@ chipd_status credentials_configure(const struct credentials *credentials, const 
         code = nng_tls_config_own_cert(config, credentials->certificate, credentials->key, NULL);
     if (!code && host)
         code = nng_tls_config_server_name(config, host);
-    if (code && config)
-        nng_tls_config_free(config);
-    *out = code ? NULL : config;
-    return code ? FAIL(CHIPD_ERR_UNSUPPORTED, "nng cannot set TLS up: %s", nng_strerror(code))
-                : CHIPD_OK;
+    if (code) {
+        if (config)
+            nng_tls_config_free(config);
+        *out = NULL;
+        return FAIL(CHIPD_ERR_UNSUPPORTED, "nng cannot set TLS up: %s", nng_strerror(code));
+    }
+    *out = config;
+    return CHIPD_OK;
 }
 
 #else
 
 chipd_status credentials_load(const char *folder, bool is_server, struct credentials *out) {
-    (void)folder, (void)is_server;
+    (void)folder;
+    (void)is_server;
     *out = (struct credentials){NULL};
     return credentials_configure(out, NULL, &(struct nng_tls_config *){NULL});
 }
 
 chipd_status credentials_configure(const struct credentials *credentials, const char *host,
                                    struct nng_tls_config **out) {
-    (void)credentials, (void)host;
+    (void)credentials;
+    (void)host;
     *out = NULL;
     TRY(network_check_nng());
     return FAIL(CHIPD_ERR_UNSUPPORTED, "this chipd was built without mbedTLS 3.6");

@@ -1,5 +1,5 @@
-/* One side's files for mutual TLS, which lie in one folder: ca.crt, by which it knows the other
- * side, and its own tls.crt and tls.key. Any thread. */
+/* One side's files for mutual TLS, which lie in one folder. By ca.crt it knows the other side, and
+ * tls.crt and tls.key are its own. Any thread. */
 #pragma once
 
 #include <chipd/types.h>
@@ -12,19 +12,22 @@
 struct nng_tls_config;
 
 struct credentials {
-    char *authorities, *certificate, *key; /* PEM */
-    char subject[2 * CHIPD_MAX_NAME], issuer[2 * CHIPD_MAX_NAME];
-    time_t expires;
+    char *authorities, *certificate, *key;                        /* the three files, as PEM */
+    char subject[2 * CHIPD_MAX_NAME], issuer[2 * CHIPD_MAX_NAME]; /* of its own certificate */
+    time_t expires;                                               /* when that certificate does */
 };
 
-/* Refuses an nng that is too old for the network. */
+/* network_check_nng() refuses an nng that is too old to be used on a network. */
 chipd_status network_check_nng(void);
 
-/* Says what is missing, unreadable, out of date or unfit. Release them after a failure too. */
+/* credentials_load() reads and checks the folder's files. The error says what is missing,
+ * unreadable, out of date or unfit. The caller releases `out`, after a failure too. */
 chipd_status credentials_load(const char *folder, bool is_server, struct credentials *out);
-/* Harmless on zeroed ones. */
+/* credentials_release() wipes the key and frees the files. It is harmless on zeroed credentials. */
 void credentials_release(struct credentials *credentials);
-/* `host` is what a client expects of the worker, and NULL for a worker. */
+/* credentials_configure() makes nng's configuration, which the caller frees with
+ * nng_tls_config_free(). A client passes the `host` that it expects the worker to be, and a worker
+ * passes NULL. */
 chipd_status credentials_configure(const struct credentials *credentials, const char *host,
                                    struct nng_tls_config **out);
 
@@ -32,18 +35,22 @@ chipd_status credentials_configure(const struct credentials *credentials, const 
 #include <mbedtls/pk.h>
 #include <mbedtls/x509_crt.h>
 
-/* The same, parsed. */
+/* These are the three files as mbedTLS has parsed them. */
 struct parsed_credentials {
     mbedtls_x509_crt authorities, certificate;
     mbedtls_pk_context key;
 };
 
-/* Zero `out` first, and release it after a failure too. */
+/* credentials_parse() parses the files. The caller zeroes `out` first, and releases it after a
+ * failure too. */
 chipd_status credentials_parse(const struct credentials *credentials,
                                struct parsed_credentials *out);
+/* parsed_credentials_release() frees what credentials_parse() has made. */
 void parsed_credentials_release(struct parsed_credentials *parsed);
-/* With a sentence such as "expired on 2026-01-31 12:00 UTC". */
+/* certificate_check_dates() refuses a certificate that is not valid now. The message lacks a
+ * subject, as in "expired on 2026-01-31 12:00 UTC". */
 chipd_status certificate_check_dates(const mbedtls_x509_crt *certificate);
-/* mbedTLS's source of randomness. */
+/* tls_random() fills the bytes from the kernel, as mbedTLS's source of randomness. It returns 0 on
+ * success. */
 int tls_random(void *unused, unsigned char *bytes, size_t size);
 #endif

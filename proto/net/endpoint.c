@@ -1,3 +1,4 @@
+/* Parsing a worker's address. */
 #include "proto/net/endpoint.h"
 
 #include "core/base/error.h"
@@ -12,7 +13,7 @@
 static const char *const schemes[] = {
     [ENDPOINT_LOCAL] = "ipc://", [ENDPOINT_TLS] = "tls+tcp://", [ENDPOINT_TCP] = "tcp://"};
 
-static chipd_status refuse(const char *text) {
+static chipd_status report_bad_address(const char *text) {
     return FAIL(CHIPD_ERR_ARGUMENT,
                 "'%s' is not a worker's address: give a path, ipc://PATH or tls+tcp://HOST:PORT",
                 text);
@@ -20,7 +21,7 @@ static chipd_status refuse(const char *text) {
 
 static chipd_status parse_path(const char *text, const char *path, struct endpoint *out) {
     if (strstr(path, "://") || !*path)
-        return refuse(text);
+        return report_bad_address(text);
     if (strlen(path) > MAX_ENDPOINT_PATH)
         return FAIL(CHIPD_ERR_LIMIT, "the socket path %s is over the limit of %d bytes", path,
                     MAX_ENDPOINT_PATH);
@@ -40,11 +41,17 @@ static chipd_status parse_host(const char *text, const char *host, struct endpoi
         return FAIL(CHIPD_ERR_LIMIT, "the host in %s is over the limit of %d bytes", text,
                     MAX_ENDPOINT_HOST);
     bool has_brackets = length > 2 && *host == '[' && colon[-1] == ']';
-    memcpy(out->host, host + has_brackets, has_brackets ? length - 2 : length);
-    if (!has_brackets && (!length || strcmp(out->host, "*") == 0))
-        snprintf(out->host, sizeof out->host, "0.0.0.0");
-    if (has_brackets ? !inet_pton(AF_INET6, out->host, &(struct in6_addr){0})
-                     : out->host[strspn(out->host, HOST_BYTES)])
+    bool is_valid;
+    if (has_brackets) {
+        memcpy(out->host, host + 1, length - 2);
+        is_valid = inet_pton(AF_INET6, out->host, &(struct in6_addr){0}) != 0;
+    } else {
+        memcpy(out->host, host, length);
+        if (!length || strcmp(out->host, "*") == 0)
+            snprintf(out->host, sizeof out->host, "0.0.0.0");
+        is_valid = strspn(out->host, HOST_BYTES) == strlen(out->host);
+    }
+    if (!is_valid)
         return FAIL(CHIPD_ERR_ARGUMENT,
                     "'%s' does not name a host, such as gpu1, 10.0.0.1 or [::1]", text);
     endpoint_set_port(out, (uint16_t)port);
@@ -58,7 +65,9 @@ chipd_status endpoint_parse(const char *text, struct endpoint *out) {
         if (strncmp(text, schemes[kind], length) != 0)
             continue;
         out->kind = kind;
-        return (kind == ENDPOINT_LOCAL ? parse_path : parse_host)(text, text + length, out);
+        if (kind == ENDPOINT_LOCAL)
+            return parse_path(text, text + length, out);
+        return parse_host(text, text + length, out);
     }
     return parse_path(text, text, out);
 }

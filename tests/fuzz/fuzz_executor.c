@@ -1,7 +1,7 @@
 /* Requests over a channel, one in each field of the input. The executor has the kernels below, and
  * the connection has shared buffer 1. Each request must get one reply, within the room kept for it.
  */
-#include "proto/caller.h"
+#include "proto/channel/caller.h"
 #include "proto/channel/memfd.h"
 #include "tests/fuzz/support/executor.h"
 #include "tests/fuzz/support/fuzz.h"

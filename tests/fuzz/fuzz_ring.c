@@ -1,6 +1,6 @@
 /* Both ends of a channel, which take turns as the input says, and a peer that scribbles on it.
  * Until it has, all must arrive intact. After that, records must still lie inside their rings. */
-#include "proto/caller.h"
+#include "proto/channel/caller.h"
 #include "tests/fuzz/support/fuzz.h"
 
 struct request {

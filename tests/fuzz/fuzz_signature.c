@@ -1,7 +1,10 @@
 /* The text of a record, or of a signature and of another that it is declared for. What is read must
  * print as text that reads as the same. */
 #include "core/callable/signature.h"
+#include "core/callable/signature_parse.h"
 #include "core/tensor/record.h"
+#include "core/tensor/record_match.h"
+#include "core/tensor/record_parse.h"
 #include "tests/fuzz/support/fuzz.h"
 
 static void read_record(struct arena *arena, const char *text) {

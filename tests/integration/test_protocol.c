@@ -1,6 +1,6 @@
 /* The wire, as a client with only nng and protobuf speaks it, well and badly. */
 #include "core/base/error.h"
-#include "proto/caller.h"
+#include "proto/channel/caller.h"
 #include "proto/channel/memfd.h"
 #include "proto/layout.h"
 #include "proto/net/endpoint.h"

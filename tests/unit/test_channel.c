@@ -1,6 +1,6 @@
 /* Channels and the codec, with both ends in one thread. */
 #include "core/callable/signature.h"
-#include "proto/caller.h"
+#include "proto/channel/caller.h"
 #include "tests/support/check.h"
 
 #include <poll.h>

@@ -4,6 +4,7 @@
 #include "core/callable/bind.h"
 #include "core/callable/launch.h"
 #include "core/callable/selector.h"
+#include "core/callable/signature_parse.h"
 #include "tests/support/check.h"
 
 #include <math.h>

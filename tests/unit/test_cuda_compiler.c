@@ -1,5 +1,6 @@
 /* What the CUDA backend makes of sources and binaries. It takes NVRTC, and no device. */
 #include "core/callable/signature.h"
+#include "core/callable/signature_parse.h"
 #include "daemon/backend/analysis/ptx_code.h"
 #include "daemon/backend/cuda/binary.h"
 #include "daemon/backend/cuda/compile.h"

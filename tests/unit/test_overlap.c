@@ -1,5 +1,6 @@
 /* Whether views share bytes, against marking every byte. */
 #include "core/tensor/view.h"
+#include "core/tensor/view_overlap.h"
 #include "tests/support/check.h"
 
 /* Returns whether it marked a byte twice. */

@@ -1,6 +1,7 @@
 /* The task that launches a child. A kernel works on a view where it lies if it can, and else on a
  * stand-in, which the same queue fills before and empties after. */
 #include "core/callable/callable.h"
+#include "core/tensor/view_overlap.h"
 #include "daemon/executor/graph/graph.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
 /* An orchestration's tensors: checking one, and making one of another. */
+#include "core/tensor/view_overlap.h"
 #include "daemon/executor/graph/graph.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 /* The Copy request: between a device buffer and the payload, a shared buffer or another. */
+#include "core/tensor/view_overlap.h"
 #include "daemon/executor/requests/handlers.h"
 #include "daemon/executor/scheduler/completion.h"
 #include "daemon/executor/scheduler/ordering.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/callable/bind.h"
+#include "core/tensor/view_overlap.h"
 #include "daemon/executor/program/digest.h"
 #include "daemon/executor/scheduler/op.h"
 #include "daemon/executor/staging/transfer.h"

@@ -1,5 +1,6 @@
 #include "daemon/executor/staging/transfer.h"
 
+#include "core/tensor/view_overlap.h"
 #include "daemon/executor/memory/marks.h"
 #include "daemon/executor/scheduler/accesses.h"
 

@@ -1,4 +1,5 @@
-#include "proto/caller.h"
+/* Each unanswered request has a slot, which remembers its room in both rings. */
+#include "proto/channel/caller.h"
 
 void caller_init(struct caller *caller) {
     list_init(&caller->in_flight);
@@ -13,8 +14,9 @@ static struct caller_slot *first_in_flight(const struct caller *caller) {
     return LIST_HEAD_OF(&caller->in_flight, struct caller_slot, link);
 }
 
-/* A slow request is still there when the ring has come round. Those that are stepped over count as
- * the next lap's from then on. */
+/* step_over_slow_requests() makes room when the ring has come round to a request that is still
+ * unanswered. It skips to the first gap of `span` bytes behind such a request. The requests that it
+ * steps over count as the next lap's from then on. It returns false if there is no such gap. */
 static bool step_over_slow_requests(struct caller *caller, size_t span) {
     struct ring *requests = &caller->channel.requests;
     struct caller_slot *last = NULL;
@@ -28,15 +30,17 @@ static bool step_over_slow_requests(struct caller *caller, size_t span) {
             break;
         }
     }
-    for (struct caller_slot *slot = NULL; slot != last;) {
+    if (!last)
+        return false;
+    struct caller_slot *slot;
+    do {
         slot = LIST_POP(&caller->in_flight, struct caller_slot, link);
         slot->start += requests->size;
         slot->end += requests->size;
         list_append(&caller->in_flight, &slot->link);
-    }
-    if (last)
-        ring_skip_to(requests, last->end);
-    return last;
+    } while (slot != last);
+    ring_skip_to(requests, last->end);
+    return true;
 }
 
 static bool make_room(struct caller *caller, size_t span) {
@@ -51,6 +55,7 @@ static bool make_room(struct caller *caller, size_t span) {
 
 bool caller_begin(struct caller *caller, size_t head_size, size_t payload_size,
                   size_t reply_payload_size, void *cookie, struct record *record) {
+    assert(cookie);
     struct ring *requests = &caller->channel.requests;
     size_t reply_span = ring_record_span(CHANNEL_REPLY_HEAD_BYTES, reply_payload_size);
     /* An executor that dies as it replies has the supervisor reply a second time. */
@@ -61,7 +66,13 @@ bool caller_begin(struct caller *caller, size_t head_size, size_t payload_size,
         return false;
     struct caller_slot *slot = LIST_POP(&caller->free, struct caller_slot, link);
     *record = ring_begin(requests, slot->id + CHANNEL_DEPTH, head_size, payload_size);
-    *slot = (struct caller_slot){record->id, cookie, requests->cursor, record->end, reply_span};
+    *slot = (struct caller_slot){
+        .id = record->id,
+        .cookie = cookie,
+        .start = requests->cursor,
+        .end = record->end,
+        .reply_span = reply_span,
+    };
     list_append(&caller->in_flight, &slot->link);
     caller->replies_reserved += reply_span;
     return true;
@@ -81,6 +92,7 @@ chipd_status caller_peek(struct caller *caller, struct record *record, void **co
 }
 
 static void retire(struct caller *caller, struct caller_slot *slot) {
+    assert(slot->cookie && caller->replies_reserved >= slot->reply_span);
     slot->cookie = NULL;
     caller->replies_reserved -= slot->reply_span;
     list_remove(&slot->link);
@@ -94,8 +106,9 @@ void caller_consume(struct caller *caller, const struct record *record) {
 
 void *caller_abandon(struct caller *caller) {
     struct caller_slot *slot = first_in_flight(caller);
-    void *cookie = slot ? slot->cookie : NULL;
-    if (slot)
-        retire(caller, slot);
+    if (!slot)
+        return NULL;
+    void *cookie = slot->cookie;
+    retire(caller, slot);
     return cookie;
 }

@@ -1,11 +1,6 @@
-/* A record as text, which is also its form in messages and in callable files.
- *
- * record = ["packed"] "{" [field {"," field}] "}" ["size" NUMBER | "align" NUMBER]
- * field  = (NAME | QUOTED) ":" type ["[" NUMBER {"," NUMBER} "]"] ["@" NUMBER]
- * type   = [">"] TYPE ["x" LANES] | "text" | record
- *
- * A field without an offset follows the one before it, at its own alignment unless the record is
- * packed. The size is rounded up to the largest alignment. */
+/* A recursive-descent parser, which lays each field out as it reads it. */
+#include "core/tensor/record_parse.h"
+
 #include "core/base/error.h"
 #include "core/tensor/record.h"
 
@@ -14,61 +9,19 @@
 
 // NOLINTBEGIN(misc-no-recursion): as deep as records may nest
 
-/* ---- Writing ---- */
-
-static void add_name(struct text *text, const char *name) {
-    if (word_length(name) == strlen(name)) {
-        text_add(text, "%s", name);
-        return;
-    }
-    text_add(text, "\"");
-    for (; *name; name++)
-        text_add(text, "%s%c", strchr("\"\\", *name) ? "\\" : "", *name);
-    text_add(text, "\"");
-}
-
-static void add_field(struct text *text, const chipd_field *field) {
-    add_name(text, field->name);
-    text_add(text, ": %s%s", field->flags & CHIPD_BIG_ENDIAN ? ">" : "",
-             field->flags & CHIPD_TEXT ? "text" : type_label(field_type(field)));
-    if (field->lanes > 1)
-        text_add(text, "x%u", field->lanes);
-    for (uint32_t i = 0; i < field->rank; i++)
-        text_add(text, "%s%" PRId64 "%s", i ? "," : "[", field->shape[i],
-                 i + 1 == field->rank ? "]" : "");
-}
-
-void text_add_record(struct text *text, const chipd_record *record) {
-    bool packed = false;
-    for (size_t i = 0; i < record->info.field_count; i++)
-        packed |= field_alignment(&record->info.fields[i]) > record->alignment;
-    text_add(text, "%s{", packed ? "packed " : "");
-    uint64_t end = 0;
-    for (size_t i = 0; i < record->info.field_count; i++) {
-        const chipd_field *field = &record->info.fields[i];
-        text_add(text, "%s", i ? ", " : "");
-        add_field(text, field);
-        if (field->offset != align_up(end, packed ? 1 : field_alignment(field)))
-            text_add(text, " @%" PRIu64, field->offset);
-        end = field->offset + field_bytes(field);
-    }
-    text_add(text, "}");
-    if (record->info.bytes != align_up(end, record->alignment))
-        text_add(text, " size %" PRIu64, record->info.bytes);
-}
-
-/* ---- Reading ---- */
-
-/* Those of the records that are being read, and how they are laid out so far. */
-struct draft {
+/* The builder holds the layout so far of one record that is being read. */
+struct builder {
     struct parser *parser;
-    size_t *fields_left;
+    size_t *fields_left; /* until the limit; nested records share the count */
     unsigned depth;
     bool packed;
-    uint64_t end, reach, alignment;
+    uint64_t end;       /* of the latest field */
+    uint64_t reach;     /* the furthest end of any field */
+    uint64_t alignment; /* the largest of any field */
 };
 
-static chipd_status parse_record(struct draft outer, const chipd_record **out, uint64_t *alignment);
+static chipd_status parse_record(struct builder outer, const chipd_record **out,
+                                 uint64_t *alignment);
 
 static chipd_status parse_name(struct parser *parser, const char **out) {
     if (!parser_accept(parser, "\""))
@@ -76,7 +29,8 @@ static chipd_status parse_name(struct parser *parser, const char **out) {
     char name[CHIPD_MAX_NAME + 2];
     size_t length = 0;
     for (; *parser->at != '"'; parser->at++) {
-        parser->at += *parser->at == '\\';
+        if (*parser->at == '\\')
+            parser->at++;
         if (!*parser->at)
             return parser_expected(parser, "'\"'");
         if (length < sizeof name)
@@ -126,68 +80,79 @@ bool parser_at_record(struct parser *parser) {
     return parser_peek(parser) == '{' || strncmp(parser->at, "packed", strlen("packed")) == 0;
 }
 
-static chipd_status parse_field_type(struct draft *draft, chipd_field *field) {
-    struct parser *parser = draft->parser;
+static chipd_status parse_field_type(struct builder *builder, chipd_field *field) {
+    struct parser *parser = builder->parser;
     uint64_t alignment = 0;
     if (parser_at_record(parser)) {
         field->dtype = CHIPD_RECORD;
-        TRY(parse_record(*draft, &field->record, &alignment));
+        TRY(parse_record(*builder, &field->record, &alignment));
     } else {
         TRY(parse_plain_type(parser, field));
     }
     if (parser_accept(parser, "["))
         TRY(parse_sub_array(parser, field));
     TRY(field_check(field));
-    alignment = draft->packed ? 1 : field->record ? alignment : field_alignment(field);
-    int64_t offset = (int64_t)align_up(draft->end, alignment);
+    if (builder->packed)
+        alignment = 1;
+    else if (!field->record)
+        alignment = field_alignment(field);
+    int64_t offset = (int64_t)align_up(builder->end, alignment);
     if (parser_accept(parser, "@"))
         TRY(parser_number(parser, &offset));
     field->offset = (uint64_t)offset;
-    draft->end = min_u64(field->offset, UINT32_MAX) + field_bytes(field);
-    draft->reach = max_u64(draft->reach, draft->end);
-    draft->alignment = max_u64(draft->alignment, alignment);
+    builder->end = min_u64(field->offset, UINT32_MAX) + field_bytes(field);
+    builder->reach = max_u64(builder->reach, builder->end);
+    builder->alignment = max_u64(builder->alignment, alignment);
     return CHIPD_OK;
 }
 
-static chipd_status parse_fields(struct draft *draft, chipd_field **fields, size_t *count) {
-    struct parser *parser = draft->parser;
+static chipd_status parse_fields(struct builder *builder, chipd_field **fields, size_t *count) {
+    struct parser *parser = builder->parser;
     for (size_t room = 0; !parser_accept(parser, "}"); ++*count) {
         if (*count && !parser_accept(parser, ","))
             return parser_expected(parser, "',' or '}'");
-        if (!(*draft->fields_left)--)
+        if (!*builder->fields_left)
             return FAIL(CHIPD_ERR_LIMIT, "the fields are over the limit of %d",
                         CHIPD_MAX_RECORD_FIELDS);
+        --*builder->fields_left;
         if (*count == room) {
             room = 2 * room + 4;
             chipd_field *larger = arena_array(parser->arena, room, sizeof *larger);
             if (!larger)
                 return FAIL_NO_MEMORY();
-            *fields = *count ? memcpy(larger, *fields, *count * sizeof *larger) : larger;
+            if (*count)
+                memcpy(larger, *fields, *count * sizeof *larger);
+            *fields = larger;
         }
         chipd_field *field = &(*fields)[*count];
         TRY(parse_name(parser, &field->name));
         if (!parser_accept(parser, ":"))
             return parser_expected(parser, "':'");
-        TRY_IN(parse_field_type(draft, field), "field '%.64s'", field->name);
+        TRY_IN(parse_field_type(builder, field), "field '%.64s'", field->name);
     }
     return CHIPD_OK;
 }
 
-static chipd_status parse_record(struct draft outer, const chipd_record **out,
+static chipd_status parse_record(struct builder outer, const chipd_record **out,
                                  uint64_t *alignment) {
     struct parser *parser = outer.parser;
-    struct draft draft = {parser, outer.fields_left, outer.depth + 1,
-                          parser_accept(parser, "packed"), .alignment = 1};
-    if (draft.depth > CHIPD_MAX_RECORD_DEPTH)
+    struct builder builder = {
+        .parser = parser,
+        .fields_left = outer.fields_left,
+        .depth = outer.depth + 1,
+        .packed = parser_accept(parser, "packed"),
+        .alignment = 1,
+    };
+    if (builder.depth > CHIPD_MAX_RECORD_DEPTH)
         return FAIL(CHIPD_ERR_LIMIT, "records nest deeper than the limit of %d",
                     CHIPD_MAX_RECORD_DEPTH);
     if (!parser_accept(parser, "{"))
         return parser_expected(parser, "'{'");
     chipd_field *fields = NULL;
     size_t count = 0;
-    TRY(parse_fields(&draft, &fields, &count));
+    TRY(parse_fields(&builder, &fields, &count));
     int64_t number = 0;
-    *alignment = draft.alignment;
+    *alignment = builder.alignment;
     if (parser_accept(parser, "size")) {
         TRY(parser_number(parser, &number));
         return record_make(parser->arena, fields, count, (uint64_t)number, out);
@@ -197,15 +162,17 @@ static chipd_status parse_record(struct draft outer, const chipd_record **out,
         if (!number || number & (number - 1))
             return FAIL(CHIPD_ERR_ARGUMENT, "an alignment is a power of two, not %" PRId64, number);
     }
-    *alignment = max_u64(draft.alignment, (uint64_t)number);
-    return record_make(parser->arena, fields, count, align_up(draft.reach, *alignment), out);
+    *alignment = max_u64(builder.alignment, (uint64_t)number);
+    return record_make(parser->arena, fields, count, align_up(builder.reach, *alignment), out);
 }
 
 // NOLINTEND(misc-no-recursion)
 
 chipd_status record_parse_at(struct parser *parser, const chipd_record **out) {
     size_t fields_left = CHIPD_MAX_RECORD_FIELDS;
-    return parse_record((struct draft){parser, &fields_left}, out, &(uint64_t){0});
+    struct builder outer = {.parser = parser, .fields_left = &fields_left};
+    uint64_t alignment = 0;
+    return parse_record(outer, out, &alignment);
 }
 
 chipd_status record_parse(struct arena *arena, const char *text, const chipd_record **out) {
