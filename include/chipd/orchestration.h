@@ -30,6 +30,7 @@
 extern "C" {
 #endif
 
+/* This is the version of the interface in this header. */
 #define CHIPD_ORCH_API_VERSION 1
 
 #ifndef CHIPD_ORCH_IMPLEMENTATION
@@ -38,16 +39,22 @@ __attribute__((weak, visibility("default"))) extern const uint32_t chipd_orch_ap
 const uint32_t chipd_orch_api_version = CHIPD_ORCH_API_VERSION;
 #endif
 
+/* CHIPD_ORCH_EXPORT makes a name visible to the worker, from C or C++. */
 #ifdef __cplusplus
 #define CHIPD_ORCH_EXPORT extern "C" __attribute__((visibility("default")))
 #else
 #define CHIPD_ORCH_EXPORT extern __attribute__((visibility("default")))
 #endif
 
-/* Declares the function `entry`, and its signature. Packing finds the text by its marker. The
- * pointer is there so that a misspelt name does not go unnoticed. */
+/* Packing finds a signature's text in the shared object by this marker. */
 #define CHIPD_SIGNATURE_MARKER "\177chipd signature of "
+
+/* CHIPD_SIGNATURE() declares the function `entry`, and gives it the signature that runs are checked
+ * against. */
 #define CHIPD_SIGNATURE(entry, text) CHIPD_SIGNATURE_OF(entry, text)
+
+/* CHIPD_SIGNATURE_OF() does the work of CHIPD_SIGNATURE(), once `entry` is expanded. It defines a
+ * pointer to the function, so that a misspelt name does not go unnoticed. */
 #define CHIPD_SIGNATURE_OF(entry, text)                                  \
     CHIPD_ORCH_EXPORT int entry(chipd_orch *);                           \
     CHIPD_ORCH_EXPORT int (*const chipd_function_##entry)(chipd_orch *); \
@@ -55,49 +62,52 @@ const uint32_t chipd_orch_api_version = CHIPD_ORCH_API_VERSION;
     CHIPD_ORCH_EXPORT const char chipd_signature_of_##entry[];           \
     const char chipd_signature_of_##entry[] = CHIPD_SIGNATURE_MARKER #entry "\177" text
 
-/* Elements on the device. It is a plain value: copy it freely, and nothing frees it. You may set
- * the type, the rank, the offset, the shape and the strides yourself, as a stride of 0 repeats an
- * input; each use checks that the result stays inside its memory. */
+/* A tensor describes elements on the device. It is a plain value: copy it freely, and do not free
+ * it. You may set the type, the rank, the offset, the shape and the strides yourself. A stride of 0
+ * repeats an input, for example. Each use checks that the tensor stays inside its memory. */
 typedef struct chipd_orch_tensor {
-    chipd_dtype dtype;
-    uint32_t rank;
-    uint64_t count;                    /* of elements; the worker only writes this and the next */
-    uint64_t element_size;             /* in bytes */
+    chipd_dtype dtype;                 /* the type of its elements */
+    uint32_t rank;                     /* the number of axes */
+    uint64_t count;                    /* of elements; the worker sets it, and never reads it */
+    uint64_t element_size;             /* in bytes; the worker sets it, and never reads it */
     const struct chipd_record *record; /* the worker's own description, if it is of records */
     int64_t offset;                    /* in bytes, of the element at index 0 on every axis */
-    struct chipd_orch_memory *memory;  /* these three are the worker's */
-    uint64_t run, serial;
-    int64_t shape[CHIPD_MAX_RANK];
-    int64_t strides[CHIPD_MAX_RANK]; /* in bytes */
+    struct chipd_orch_memory *memory;  /* the worker's; do not change it */
+    uint64_t run, serial;              /* the worker's; do not change them */
+    int64_t shape[CHIPD_MAX_RANK];     /* the size of each axis */
+    int64_t strides[CHIPD_MAX_RANK];   /* in bytes */
 } chipd_orch_tensor;
 
-/* What a slice takes of one axis. Make one with chipd_range() and its siblings. */
+/* A range is what a slice takes of one axis. Make one with chipd_range(), chipd_every(),
+ * chipd_all() or chipd_at(). */
 typedef struct chipd_orch_range {
-    int64_t start, stop;
-    int64_t step; /* 0: the index `start`, and the axis is dropped */
+    int64_t start, stop; /* `stop` is left out */
+    int64_t step;        /* 0: the index `start`, and the axis is dropped */
 } chipd_orch_range;
 
-/* Stands for a task in chipd_orch_after(). 0 is none. */
+/* A task's number stands for it in chipd_orch_after(). 0 is no task. */
 typedef uint64_t chipd_orch_task;
 
-/* A task's argument. Make one with chipd_in() and its siblings. It points to its tensor. */
+/* This is one argument of a task. Make it with chipd_in(), chipd_int() or their siblings below. It
+ * points to its tensor, and does not copy it. */
 typedef struct chipd_orch_arg {
-    const char *name;
-    chipd_direction tag;
-    chipd_dtype dtype; /* of a scalar; CHIPD_NO_DTYPE for a raw word */
+    const char *name;    /* its parameter's, or NULL to go by position */
+    chipd_direction tag; /* how the task uses it */
+    chipd_dtype dtype;   /* of a scalar; CHIPD_NO_DTYPE for a raw word */
     union {
         const chipd_orch_tensor *tensor;
         const void *bytes;
         int64_t i64;
         uint64_t u64;
         double f64;
-    } value;
+    } value;     /* the member that `tag` and `dtype` call for */
     size_t size; /* of a struct */
 } chipd_orch_arg;
 
 typedef struct chipd_orch chipd_orch;
 
-/* Grows at the end only. Use the functions below instead. */
+/* This table holds the worker's side of the functions below. Call those instead. It grows only at
+ * the end. */
 struct chipd_orch_api {
     void (*tensor)(chipd_orch *, const char *name, size_t index, chipd_orch_tensor *out);
     chipd_status (*scalar)(chipd_orch *, const char *name, size_t index, chipd_dtype, void *value);
@@ -128,50 +138,59 @@ struct chipd_orch_api {
     chipd_status (*fail)(chipd_orch *, const char *format, va_list values);
 };
 
-/* Read only. Later versions may add fields at the end. */
+/* This is the state of one run, which the orchestration gets as its argument. Only read it. Later
+ * versions may add fields at the end. */
 struct chipd_orch {
-    const struct chipd_orch_api *api;
-    size_t tensor_count;
-    size_t scalar_count;
-    uint32_t block_dim; /* the run's, or the device's compute units */
-    uint32_t queues;    /* that the tasks may spread over */
-    uint32_t profile;
-    chipd_status status;       /* of the first call that failed; a cancelled run's next task does */
+    const struct chipd_orch_api *api; /* for the functions below */
+    size_t tensor_count;              /* tensors among the run's arguments */
+    size_t scalar_count;              /* scalars among them */
+    uint32_t block_dim;               /* the run's, or the device's compute units */
+    uint32_t queues;                  /* that the tasks may spread over */
+    uint32_t profile;                 /* the run's level of profiling, or 0 */
+    /* This is the status of the first call that failed, or CHIPD_OK. In a run that is cancelled,
+     * the next task fails. */
+    chipd_status status;
     chipd_orch_task last_task; /* of the latest launch, copy, fill, read or write */
 };
 
 /* ---- The run's arguments, by name or by position among the tensors or the scalars ---- */
 
+/* chipd_orch_tensor_named() returns the run's tensor of this name. */
 static inline chipd_orch_tensor chipd_orch_tensor_named(chipd_orch *orch, const char *name) {
     chipd_orch_tensor tensor;
     orch->api->tensor(orch, name, 0, &tensor);
     return tensor;
 }
 
+/* chipd_orch_tensor_at() returns the run's tensor at this index among the tensors. */
 static inline chipd_orch_tensor chipd_orch_tensor_at(chipd_orch *orch, size_t index) {
     chipd_orch_tensor tensor;
     orch->api->tensor(orch, NULL, index, &tensor);
     return tensor;
 }
 
-/* Converts the scalar to `dtype`; a value that does not fit fails the run. CHIPD_NO_DTYPE gives its
- * bits as a uint64_t. After a failure the value is 0. */
+/* chipd_orch_scalar_named() converts the run's scalar of this name to `dtype`, and stores it in
+ * `value`. A float may be rounded, and an integer must stay exact. A value that does not fit fails
+ * the run, and gives 0. CHIPD_NO_DTYPE gives the scalar's bits as a uint64_t. */
 static inline chipd_status chipd_orch_scalar_named(chipd_orch *orch, const char *name,
                                                    chipd_dtype dtype, void *value) {
     return orch->api->scalar(orch, name, 0, dtype, value);
 }
 
+/* chipd_orch_scalar_at() is chipd_orch_scalar_named() for an index among the scalars. */
 static inline chipd_status chipd_orch_scalar_at(chipd_orch *orch, size_t index, chipd_dtype dtype,
                                                 void *value) {
     return orch->api->scalar(orch, NULL, index, dtype, value);
 }
 
-/* A struct that was passed by value. One of another size fails the run, and leaves zeros. */
+/* chipd_orch_struct_named() copies a struct that was passed by value. If the struct does not have
+ * `size` bytes, the run fails and `value` gets zeros. */
 static inline chipd_status chipd_orch_struct_named(chipd_orch *orch, const char *name, void *value,
                                                    size_t size) {
     return orch->api->structure(orch, name, 0, value, size);
 }
 
+/* chipd_orch_struct_at() is chipd_orch_struct_named() for an index among the scalars. */
 static inline chipd_status chipd_orch_struct_at(chipd_orch *orch, size_t index, void *value,
                                                 size_t size) {
     return orch->api->structure(orch, NULL, index, value, size);
@@ -179,38 +198,45 @@ static inline chipd_status chipd_orch_struct_at(chipd_orch *orch, size_t index, 
 
 /* ---- Children ---- */
 
-/* The id of the one child that has this name, or else a kernel of this name. */
+/* chipd_orch_child_named() returns the id of the one child that has this name, or else of the one
+ * whose kernel has it. */
 static inline int32_t chipd_orch_child_named(chipd_orch *orch, const char *name) {
     return orch->api->child_named(orch, name);
 }
 
-/* NULL if no child has the id, which is no failure. */
+/* chipd_orch_child_name() returns a child's name. It returns NULL if no child has the id, which
+ * does not fail the run. */
 static inline const char *chipd_orch_child_name(chipd_orch *orch, int32_t id) {
     return orch->api->child_name(orch, id);
 }
 
 /* ---- Views. They move no data, and what a task writes to one lands in the original. ---- */
 
-/* As in NumPy, `stop` is left out, and may lie past the axis. Nothing counts from the end: going
- * backwards, a stop of -1 takes index 0 too. */
+/* chipd_every() takes the indices from `start` to `stop`, `step` apart. As in NumPy, `stop` is left
+ * out, and may lie past the axis. Nothing counts from the end: going backwards, a stop of -1 takes
+ * index 0 too. */
 static inline chipd_orch_range chipd_every(int64_t start, int64_t stop, int64_t step) {
     chipd_orch_range range = {start, stop, step};
     return range;
 }
 
+/* chipd_range() takes the indices from `start` up to `stop`, which is left out. */
 static inline chipd_orch_range chipd_range(int64_t start, int64_t stop) {
     return chipd_every(start, stop, 1);
 }
 
+/* chipd_all() takes the whole axis. */
 static inline chipd_orch_range chipd_all(void) {
     return chipd_every(0, INT64_MAX, 1);
 }
 
+/* chipd_at() takes one index, and drops the axis. */
 static inline chipd_orch_range chipd_at(int64_t index) {
     return chipd_every(index, index, 0);
 }
 
-/* The ranges are for the first axes. The others stay whole. */
+/* chipd_orch_slice() returns a view of the ranges, which are for the first `count` axes. The other
+ * axes stay whole. */
 static inline chipd_orch_tensor chipd_orch_slice(chipd_orch *orch, const chipd_orch_tensor *of,
                                                  const chipd_orch_range *ranges, size_t count) {
     chipd_orch_tensor view;
@@ -218,12 +244,13 @@ static inline chipd_orch_tensor chipd_orch_slice(chipd_orch *orch, const chipd_o
     return view;
 }
 
-/* CHIPD_SLICE(orch, &a, chipd_at(batch), chipd_range(row, row + 64)) */
+/* CHIPD_SLICE() is chipd_orch_slice() with the ranges written in place, as in CHIPD_SLICE(orch, &a,
+ * chipd_at(batch), chipd_range(row, row + 64)). */
 #define CHIPD_SLICE(orch, of, ...)                                    \
     chipd_orch_slice((orch), (of), (chipd_orch_range[]){__VA_ARGS__}, \
                      sizeof((chipd_orch_range[]){__VA_ARGS__}) / sizeof(chipd_orch_range))
 
-/* Axis i of the view is axes[i]. NULL reverses them. */
+/* chipd_orch_transpose() returns a view whose axis i is axes[i] of `of`. NULL reverses the axes. */
 static inline chipd_orch_tensor chipd_orch_transpose(chipd_orch *orch, const chipd_orch_tensor *of,
                                                      const uint32_t *axes) {
     chipd_orch_tensor view;
@@ -231,13 +258,14 @@ static inline chipd_orch_tensor chipd_orch_transpose(chipd_orch *orch, const chi
     return view;
 }
 
-/* A rank and a shape: chipd_orch_reshape(orch, &a, CHIPD_AXES(rows, -1)) */
+/* CHIPD_AXES() expands to a rank and a shape, as in chipd_orch_reshape(orch, &a, CHIPD_AXES(rows,
+ * -1)). */
 #define CHIPD_AXES(...) \
     sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), ((int64_t[]){__VA_ARGS__})
 
-/* The same elements in C order. One size may be -1, for what is left. Where strides cannot say
- * that, as for a flattened transpose, the view lasts for its scope, and each use copies all of
- * `of`. */
+/* chipd_orch_reshape() returns a view of the same elements in C order, with another shape. One size
+ * may be -1, for what is left. Strides cannot describe every such view; a flattened transpose is
+ * one. That view lasts only for its scope, and each use of it copies all of `of`. */
 static inline chipd_orch_tensor chipd_orch_reshape(chipd_orch *orch, const chipd_orch_tensor *of,
                                                    uint32_t rank, const int64_t *shape) {
     chipd_orch_tensor view;
@@ -245,7 +273,7 @@ static inline chipd_orch_tensor chipd_orch_reshape(chipd_orch *orch, const chipd
     return view;
 }
 
-/* One element, counted in C order. */
+/* chipd_orch_element() returns a view of one element, whose index counts in C order. */
 static inline chipd_orch_tensor chipd_orch_element(chipd_orch *orch, const chipd_orch_tensor *of,
                                                    int64_t index) {
     chipd_orch_tensor view;
@@ -255,6 +283,7 @@ static inline chipd_orch_tensor chipd_orch_element(chipd_orch *orch, const chipd
 
 /* ---- Intermediates: dense, and zeros unless `flags` has CHIPD_NO_ZERO ---- */
 
+/* chipd_orch_alloc() returns a new intermediate, which lasts for the current scope. */
 static inline chipd_orch_tensor chipd_orch_alloc(chipd_orch *orch, chipd_dtype dtype, uint32_t rank,
                                                  const int64_t *shape, uint32_t flags) {
     chipd_orch_tensor tensor;
@@ -262,7 +291,7 @@ static inline chipd_orch_tensor chipd_orch_alloc(chipd_orch *orch, chipd_dtype d
     return tensor;
 }
 
-/* With the model's type and shape. */
+/* chipd_orch_alloc_like() returns a new intermediate with the model's type and shape. */
 static inline chipd_orch_tensor
 chipd_orch_alloc_like(chipd_orch *orch, const chipd_orch_tensor *model, uint32_t flags) {
     chipd_orch_tensor tensor;
@@ -270,55 +299,61 @@ chipd_orch_alloc_like(chipd_orch *orch, const chipd_orch_tensor *model, uint32_t
     return tensor;
 }
 
-/* An intermediate may be named until its scope ends, or the function does. Its memory is then used
- * again as soon as its last task has run. Scopes nest, and ending one waits for nothing. */
+/* chipd_orch_scope_begin() opens a scope. Scopes nest. An intermediate may be used until its scope
+ * ends, or without a scope, until the function returns. */
 static inline chipd_status chipd_orch_scope_begin(chipd_orch *orch) {
     return orch->api->scope_begin(orch);
 }
 
+/* chipd_orch_scope_end() ends the innermost scope, and waits for nothing. The memory of each of its
+ * intermediates is used again as soon as that one's last task has run. */
 static inline chipd_status chipd_orch_scope_end(chipd_orch *orch) {
     return orch->api->scope_end(orch);
 }
 
 /* ---- Tasks ---- */
 
-/* NULL passes a null pointer. */
+/* chipd_in() passes a tensor that the task only reads. NULL passes a null pointer. */
 static inline chipd_orch_arg chipd_in(const chipd_orch_tensor *tensor) {
     chipd_orch_arg arg = {NULL, CHIPD_IN, CHIPD_NO_DTYPE, {tensor}, 0};
     return arg;
 }
 
-/* The task writes the tensor without reading it. The tag does not clear it. */
+/* chipd_out() passes a tensor that the task writes without reading it. The tensor is not cleared
+ * first. */
 static inline chipd_orch_arg chipd_out(const chipd_orch_tensor *tensor) {
     chipd_orch_arg arg = {NULL, CHIPD_OUT, CHIPD_NO_DTYPE, {tensor}, 0};
     return arg;
 }
 
+/* chipd_inout() passes a tensor that the task reads and writes. */
 static inline chipd_orch_arg chipd_inout(const chipd_orch_tensor *tensor) {
     chipd_orch_arg arg = {NULL, CHIPD_INOUT, CHIPD_NO_DTYPE, {tensor}, 0};
     return arg;
 }
 
+/* chipd_int() passes an integer. Its parameter must be able to hold it exactly. */
 static inline chipd_orch_arg chipd_int(int64_t value) {
     chipd_orch_arg arg = {NULL, CHIPD_SCALAR, CHIPD_I64, {NULL}, 0};
     arg.value.i64 = value;
     return arg;
 }
 
+/* chipd_float() passes a number. A parameter that is a narrower float rounds it. */
 static inline chipd_orch_arg chipd_float(double value) {
     chipd_orch_arg arg = {NULL, CHIPD_SCALAR, CHIPD_F64, {NULL}, 0};
     arg.value.f64 = value;
     return arg;
 }
 
-/* The parameter takes the word's low bytes unconverted. */
+/* chipd_word() passes a word whose low bytes the parameter takes unconverted. */
 static inline chipd_orch_arg chipd_word(uint64_t word) {
     chipd_orch_arg arg = {NULL, CHIPD_SCALAR, CHIPD_NO_DTYPE, {NULL}, 0};
     arg.value.u64 = word;
     return arg;
 }
 
-/* A struct by value. Only its size is checked against the kernel's. */
+/* chipd_struct() passes a struct by value. Only its size is checked against the kernel's. */
 static inline chipd_orch_arg chipd_struct(const void *value, size_t size) {
     chipd_orch_arg arg = {NULL, CHIPD_SCALAR, CHIPD_RECORD, {NULL}, 0};
     arg.value.bytes = value;
@@ -326,21 +361,22 @@ static inline chipd_orch_arg chipd_struct(const void *value, size_t size) {
     return arg;
 }
 
+/* chipd_local() passes a size of work-group memory. */
 static inline chipd_orch_arg chipd_local(uint64_t bytes) {
     chipd_orch_arg arg = {NULL, CHIPD_LOCAL, CHIPD_NO_DTYPE, {NULL}, 0};
     arg.value.u64 = bytes;
     return arg;
 }
 
-/* Binds the argument by name instead of by position. */
+/* chipd_named() makes an argument go to its parameter by name instead of by position. */
 static inline chipd_orch_arg chipd_named(const char *name, chipd_orch_arg arg) {
     arg.name = name;
     return arg;
 }
 
-/* Checks the arguments against the child's signature, and queues the task. A scalar that is named
- * like an axis of that signature may be left out. With no grid, or a NULL `launch`, the task gets
- * block_dim work-groups.
+/* chipd_orch_submit() checks the arguments against the child's signature, and queues the task. A
+ * scalar that is named like an axis of that signature may be left out. With no grid, or a NULL
+ * `launch`, the task gets block_dim work-groups.
  *
  * The kernel sees each tensor dense and in C order. A view that is given twice is one piece of
  * memory. Otherwise an input that overlaps an output is read first, and outputs may not overlap. */
@@ -350,44 +386,50 @@ static inline chipd_status chipd_orch_submit(chipd_orch *orch, int32_t child,
     return orch->api->submit(orch, child, launch, args, count);
 }
 
-/* A `launch` that is written in place needs parentheses if it has commas between its braces. */
+/* CHIPD_SUBMIT() is chipd_orch_submit() with the arguments written in place. A `launch` that is
+ * written in place too needs parentheses if it has commas between its braces. */
 #define CHIPD_SUBMIT(orch, child, launch, ...)                                    \
     chipd_orch_submit((orch), (child), (launch), (chipd_orch_arg[]){__VA_ARGS__}, \
                       sizeof((chipd_orch_arg[]){__VA_ARGS__}) / sizeof(chipd_orch_arg))
 
-/* Between tensors of one shape, with a cast if their types differ. The source is read first. */
+/* chipd_orch_copy() queues a copy between tensors of one shape, with a cast if their types differ.
+ * If they overlap, the source is read first. */
 static inline chipd_status chipd_orch_copy(chipd_orch *orch, const chipd_orch_tensor *destination,
                                            const chipd_orch_tensor *source) {
     return orch->api->copy(orch, destination, source);
 }
 
-/* With chipd_int(), chipd_float() or chipd_word(), which must fit. Records take only 0. */
+/* chipd_orch_fill() queues a task that sets every element. The value comes from chipd_int(),
+ * chipd_float() or chipd_word(), and must fit the type. A tensor of records takes only 0. */
 static inline chipd_status chipd_orch_fill(chipd_orch *orch, const chipd_orch_tensor *tensor,
                                            chipd_orch_arg value) {
     return orch->api->fill(orch, tensor, &value);
 }
 
-/* Has the next launch, copy, fill, read or write follow an earlier `orch->last_task`, for what the
- * tags do not show, such as memory that a kernel reaches by its address. */
+/* chipd_orch_after() has the next launch, copy, fill, read or write follow `task`, which is an
+ * earlier `orch->last_task`. Use it for what the tags do not show, such as memory that a kernel
+ * reaches by its address. */
 static inline chipd_status chipd_orch_after(chipd_orch *orch, chipd_orch_task task) {
     return orch->api->after(orch, task);
 }
 
 /* ---- Elements. These wait for the tasks that they must follow, and not for all. ---- */
 
-/* All `count` elements, in C order, cast to and from `dtype`. CHIPD_RECORD means the tensor's own.
- */
+/* chipd_orch_read() reads all `count` elements of the tensor in C order, cast to `dtype`.
+ * CHIPD_RECORD means the tensor's own record. */
 static inline chipd_status chipd_orch_read(chipd_orch *orch, const chipd_orch_tensor *tensor,
                                            chipd_dtype dtype, void *values, size_t count) {
     return orch->api->read(orch, tensor, dtype, values, count);
 }
 
-/* One element is written without any waiting. */
+/* chipd_orch_write() writes all `count` elements of the tensor in C order, cast from `dtype`.
+ * CHIPD_RECORD means the tensor's own record. A single element is written without any waiting. */
 static inline chipd_status chipd_orch_write(chipd_orch *orch, const chipd_orch_tensor *tensor,
                                             chipd_dtype dtype, const void *values, size_t count) {
     return orch->api->write(orch, tensor, dtype, values, count);
 }
 
+/* chipd_orch_read_int() returns one element, cast to i64. The index counts in C order. */
 static inline int64_t chipd_orch_read_int(chipd_orch *orch, const chipd_orch_tensor *tensor,
                                           int64_t index) {
     chipd_orch_tensor element = chipd_orch_element(orch, tensor, index);
@@ -396,6 +438,7 @@ static inline int64_t chipd_orch_read_int(chipd_orch *orch, const chipd_orch_ten
     return value;
 }
 
+/* chipd_orch_read_float() returns one element, cast to f64. The index counts in C order. */
 static inline double chipd_orch_read_float(chipd_orch *orch, const chipd_orch_tensor *tensor,
                                            int64_t index) {
     chipd_orch_tensor element = chipd_orch_element(orch, tensor, index);
@@ -404,7 +447,8 @@ static inline double chipd_orch_read_float(chipd_orch *orch, const chipd_orch_te
     return value;
 }
 
-/* The value is as for chipd_orch_fill(). */
+/* chipd_orch_write_at() sets one element, to a value as for chipd_orch_fill(). The index counts in
+ * C order. */
 static inline chipd_status chipd_orch_write_at(chipd_orch *orch, const chipd_orch_tensor *tensor,
                                                int64_t index, chipd_orch_arg value) {
     chipd_orch_tensor element = chipd_orch_element(orch, tensor, index);
@@ -413,7 +457,8 @@ static inline chipd_status chipd_orch_write_at(chipd_orch *orch, const chipd_orc
 
 /* ---- Messages ---- */
 
-/* Adds a line to what the run has printed, which its client gets when it ends. */
+/* chipd_orch_log() adds a line to what the run has printed. The client gets that when the run
+ * ends. */
 __attribute__((format(printf, 2, 3))) static inline void chipd_orch_log(chipd_orch *orch,
                                                                         const char *format, ...) {
     va_list values;
@@ -422,7 +467,8 @@ __attribute__((format(printf, 2, 3))) static inline void chipd_orch_log(chipd_or
     va_end(values);
 }
 
-/* Fails the run with this message. */
+/* chipd_orch_fail() fails the run with this message, and returns a status for the orchestration to
+ * return. */
 __attribute__((format(printf, 2, 3))) static inline chipd_status
 chipd_orch_fail(chipd_orch *orch, const char *format, ...) {
     va_list values;
