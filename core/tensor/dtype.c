@@ -32,7 +32,8 @@ static const struct dtype dtypes[] = {
 };
 
 const struct dtype *dtype_of(chipd_dtype dtype) {
-    return dtype && (size_t)dtype < COUNT_OF(dtypes) ? &dtypes[dtype] : NULL;
+    /* The numbers that are no plain type have no row, or an empty one. */
+    return (size_t)dtype < COUNT_OF(dtypes) && dtypes[dtype].name ? &dtypes[dtype] : NULL;
 }
 
 const char *dtype_label(chipd_dtype dtype) {
@@ -84,7 +85,7 @@ chipd_dtype chipd_dtype_parse(const char *name) {
         return CHIPD_NO_DTYPE;
     name = without_module(name);
     for (size_t i = 1; i < COUNT_OF(dtypes); i++) {
-        if (strcmp(name, dtypes[i].name) == 0)
+        if (dtypes[i].name && strcmp(name, dtypes[i].name) == 0)
             return (chipd_dtype)i;
         for (size_t j = 0; j < COUNT_OF(other_names[i]) && other_names[i][j]; j++)
             if (strcmp(name, other_names[i][j]) == 0)
