@@ -32,7 +32,7 @@ static inline bool extents_overlap(struct extent a, struct extent b) {
 
 /* Device memory has no address on the host. So its views count from this address, which is never
  * dereferenced. */
-#define VIEW_ORIGIN ((uint8_t *)(UINT64_C(1) << 62))
+#define VIEW_ORIGIN ((uint8_t *)(UINT64_C(1) << 62)) // NOLINT(performance-no-int-to-ptr)
 
 /* view_measure() checks the type and the shape, and that no address overflows. It gives the view's
  * extent. */
