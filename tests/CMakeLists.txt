@@ -14,7 +14,8 @@ set_target_properties(test_orchestrations PROPERTIES OUTPUT_NAME graphs)
 add_library(offenders SHARED support/offenders.c)
 add_library(exits_on_loading SHARED support/exits_on_loading.c)
 add_library(interpreter SHARED support/interpreter.c)
-add_executable(chipd-shuffled support/shuffled_device.c support/shuffled_graphs.c
+add_executable(chipd-shuffled support/shuffled_commands.c support/shuffled_device.c
+                              support/shuffled_graphs.c
                               ${PROJECT_SOURCE_DIR}/daemon/main.c)
 target_link_libraries(chipd-shuffled PRIVATE daemon)
 set_target_properties(chipd-shuffled PROPERTIES INTERPROCEDURAL_OPTIMIZATION "${has_ipo}")

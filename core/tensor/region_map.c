@@ -229,10 +229,10 @@ void tracker_follow(struct tracker *tracker, task_ref task) {
         tracker->on_edge(tracker, task);
     if (task_has_finished(tracker, task))
         return;
-    unsigned track = task_track(task);
-    if (!(tracker->needed_tracks >> track & 1) || tracker->needed[track] < task)
-        tracker->needed[track] = task;
-    tracker->needed_tracks |= UINT64_C(1) << track;
+    unsigned stream = task_stream(task);
+    if (!(tracker->needed_streams >> stream & 1) || tracker->needed[stream] < task)
+        tracker->needed[stream] = task;
+    tracker->needed_streams |= UINT64_C(1) << stream;
 }
 
 struct search {
@@ -321,9 +321,9 @@ chipd_status tracker_touch(struct tracker *tracker, struct region_map *map, cons
 }
 
 chipd_status tracker_record(struct tracker *tracker, struct region *region, task_ref task) {
-    /* The latest on a track stands for those before it. */
+    /* The latest on a stream stands for those before it. */
     struct user *user = tracker->on_edge ? NULL : region->users;
-    while (user && task_track(user->task) != task_track(task))
+    while (user && task_stream(user->task) != task_stream(task))
         user = user->next;
     if (!user) {
         user = tracker->spare_users;
@@ -339,6 +339,6 @@ chipd_status tracker_record(struct tracker *tracker, struct region *region, task
 }
 
 void tracker_next_task(struct tracker *tracker) {
-    tracker->needed_tracks = 0;
+    tracker->needed_streams = 0;
     tracker->round++;
 }

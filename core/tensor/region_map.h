@@ -7,19 +7,24 @@
 #include "core/base/arena.h"
 #include "core/tensor/view.h"
 
-/* Tasks on one track finish in order. The last one is not the orchestration's to count. */
-#define MAX_TRACKS (CHIPD_MAX_QUEUES + 1)
-#define TRACK_BITS 6
+/* Tasks on one stream finish in order. The last one is not the orchestration's to count. */
+#define MAX_STREAMS (CHIPD_MAX_QUEUES + 1)
+#define STREAM_BITS 6
 
-/* A task's number, from 1, above its track. 0 is none, and has always finished. */
+/* A task's number, from 1, above its stream. 0 is none, and has always finished. */
 typedef uint64_t task_ref;
 
-static inline task_ref task_make(uint64_t number, unsigned track) {
-    return number << TRACK_BITS | track;
+static inline task_ref task_make(uint64_t number, unsigned stream) {
+    return number << STREAM_BITS | stream;
 }
 
-static inline unsigned task_track(task_ref task) {
-    return task & ((1U << TRACK_BITS) - 1);
+/* task_number() returns the number of a task. */
+static inline uint64_t task_number(task_ref task) {
+    return task >> STREAM_BITS;
+}
+
+static inline unsigned task_stream(task_ref task) {
+    return task & ((1U << STREAM_BITS) - 1);
 }
 
 struct region_tree {
@@ -37,13 +42,13 @@ struct region_map {
 /* What the maps of one run share. Zero it, and set `arena`. */
 struct tracker {
     struct arena *arena;
-    task_ref finished[MAX_TRACKS]; /* the caller raises these */
+    task_ref finished[MAX_STREAMS]; /* the caller raises these */
     /* If set, it is told of every edge, some of them twice, and nothing is dropped. */
     void (*on_edge)(struct tracker *, task_ref from);
 
-    /* What the next task must follow: the latest on each track that has a bit. */
-    uint64_t needed_tracks;
-    task_ref needed[MAX_TRACKS];
+    /* What the next task must follow: the latest on each stream that has a bit. */
+    uint64_t needed_streams;
+    task_ref needed[MAX_STREAMS];
 
     uint64_t round, random;
     struct region *spare_regions;
@@ -51,7 +56,7 @@ struct tracker {
 };
 
 static inline bool task_has_finished(const struct tracker *tracker, task_ref task) {
-    return task <= tracker->finished[task_track(task)];
+    return task <= tracker->finished[task_stream(task)];
 }
 
 /* Adds an edge to the next task. */

@@ -1,32 +1,33 @@
 /* The interface between the executor and a driver.
  *
  * A queue runs its commands in order, and beside those of other queues. Commands return before they
- * have run; the memory that they name must stay until a later fence has passed. A queue and its
- * fences belong to one thread at a time. Any thread may make the other calls. */
+ * have run, so the memory that they name must stay until a later fence has passed. A queue and its
+ * fences belong to one thread at a time. Any thread may make the other calls.
+ *
+ * A backend embeds struct device, device_memory, device_kernel and device_queue as the first member
+ * of its own structs. It defines struct fence and device_graph itself. */
 #pragma once
 
-#include "core/callable/bind.h"
 #include "core/callable/kernel_traits.h"
-#include "core/callable/launch.h"
-#include "core/tensor/copy_plan.h"
-#include "daemon/backend/tape.h"
+#include "daemon/backend/command_buffer.h"
 #include "proto/convert.h"
 
 #include <chipd/chipd.h>
 
+#include <assert.h>
+
 struct fence;
 struct device_graph;
 
-/* Backends extend these four. */
 struct device {
     const struct device_ops *ops;
     const chipd_device_info *info;
-    const char *identity;  /* what its binaries are for */
+    const char *identity;  /* names the device and the driver that its binaries are for */
     uint64_t alignment;    /* of the offsets that a kernel can be given, except by address */
-    uint32_t usual_queues; /* enough to keep it busy with small tasks */
+    uint32_t usual_queues; /* enough queues to keep it busy with small tasks */
     bool uses_host_memory; /* kernels run on pinned memory where it lies, at full speed */
-    bool reaches_pinned;   /* if not, they can still be launched on it, across a bus */
-    /* Text that changes whenever the compiler or its headers do, for the keys of cached binaries.
+    bool reaches_pinned;   /* kernels can be launched on pinned memory, but across a bus */
+    /* This text changes whenever the compiler or its headers do. Keys of cached binaries hold it.
      */
     const char *toolchain;
 };
@@ -36,13 +37,13 @@ struct device_memory {
 };
 
 struct device_kernel {
-    const chipd_signature *signature; /* as compiled; it lives in the arena of kernel_build */
+    const chipd_signature *signature; /* as compiled; it lives in the arena of kernel_build() */
     struct launch_limits limits;
     const char *entry;
-    uint32_t alignment; /* these two are as in struct kernel_traits */
-    bool prints;
-    bool is_slow_to_export; /* so that caching it would cost more than it saves */
-    bool takes_addresses;
+    uint32_t alignment;     /* as in struct kernel_traits */
+    bool prints;            /* as in struct kernel_traits */
+    bool is_slow_to_export; /* caching it would cost more than it saves */
+    bool takes_addresses;   /* it can be launched with `by_address` */
 };
 
 /* device_kernel_set_traits() stores what is known of the kernel's code. */
@@ -55,116 +56,163 @@ static inline void device_kernel_set_traits(struct device_kernel *kernel,
 enum queue_kind {
     QUEUE_PLAIN,
     QUEUE_PRINTING, /* once a fence has passed, what kernels have printed is on stdout */
-    QUEUE_TIMED,    /* that too, and it keeps the times of its commands until they are taken */
+    QUEUE_TIMED,    /* it prints too, and keeps the times of its commands until they are taken */
     QUEUE_KINDS
 };
 
 struct device_queue {
     struct device *device;
     enum queue_kind kind;
-    uint64_t timed_commands; /* so far; one call may make several */
-    /* While it is set, launches, copies, fills and conversions go there instead, without a fence.
-     * Only for a plain queue of a device that has graphs. */
-    struct tape *tape;
+    uint64_t timed_commands; /* how many it has timed so far; one call may make several */
 };
 
-/* In the order of the kernel's parameters. */
-struct device_argument {
-    struct device_memory *memory; /* NULL for an empty tensor */
-    uint64_t offset, size;
-    const struct argument *given; /* a scalar's value; an image's type, shape and tag */
-};
-
+/* The arguments of launch(). struct launch_command explains them. */
 struct device_launch {
-    const chipd_launch *shape; /* resolved */
+    const chipd_launch *shape;
     const struct device_argument *arguments;
     struct fence **done;
-    bool by_address; /* then every memory has its address, and offsets need no alignment */
+    bool by_address;
 };
 
-/* Nanoseconds, by the device's clock except for the first. */
+/* The times of one command, in nanoseconds. */
 struct command_times {
-    uint64_t asked; /* by clock_now(), just before `queued` */
-    uint64_t queued, start, end;
+    uint64_t asked;              /* by clock_now(), just before `queued` */
+    uint64_t queued, start, end; /* by the device's clock */
 };
-
-#define MAX_PATTERN_BYTES 16
 
 struct device_ops {
-    /* If the device uses host memory, `*host` gets its address; else NULL. */
+    /* ---- Memory ---- */
+
+    /* memory_create() allocates memory on the device, and may block. `*host` gets its address if
+     * the device uses host memory, and otherwise NULL. */
     chipd_status (*memory_create)(struct device *, uint64_t size, struct device_memory **out,
                                   uint8_t **host);
-    /* Makes page-aligned host memory fast to transfer. Only if the device uses host memory may the
-     * result be named in commands, or in launches if it reaches it. */
+    /* memory_pin() makes page-aligned host memory fast to transfer, and may block. Commands may
+     * name the result only if the device uses host memory. Launches also may if it reaches it. */
     chipd_status (*memory_pin)(struct device *, void *host, uint64_t size,
                                struct device_memory **out);
+    /* memory_destroy() frees or unpins memory whose commands have all run. */
     void (*memory_destroy)(struct device *, struct device_memory *);
 
+    /* ---- Kernels ---- */
+
+    /* kernel_build() compiles and loads a kernel, and blocks. The arena must outlast the kernel. */
     chipd_status (*kernel_build)(struct device *, const chipd_callable *, struct arena *,
                                  struct device_kernel **out);
+    /* kernel_export() returns a binary from which the kernel can be built again. The binary lasts
+     * while both the arena and the kernel do. */
     chipd_status (*kernel_export)(struct device *, struct device_kernel *, struct arena *,
                                   const void **binary, size_t *size);
+    /* kernel_destroy() unloads a kernel whose launches have all run. */
     void (*kernel_destroy)(struct device *, struct device_kernel *);
-    /* convert() and locate() need this to have succeeded once. */
+    /* load_builtins() compiles what convert() and locate() need. It blocks until it has succeeded
+     * once. */
     chipd_status (*load_builtins)(struct device *);
-    /* It lasts as long as the device. */
-    chipd_status (*queue_create)(struct device *, enum queue_kind, struct device_queue **out);
 
-    /* If `done` is not NULL, a command that is accepted sets it to a fence after itself. That is
-     * cheaper than a mark of its own. */
+    /* ---- Queues and commands. If `done` is not NULL, a command that is accepted sets it to a
+     * fence after itself. That is cheaper than a call of mark(). ---- */
+
+    /* queue_create() makes a queue, which lasts as long as the device. */
+    chipd_status (*queue_create)(struct device *, enum queue_kind, struct device_queue **out);
+    /* write() queues an upload. */
     chipd_status (*write)(struct device_queue *, struct device_memory *to, uint64_t offset,
                           const void *from, uint64_t size, struct fence **done);
+    /* read() queues a download. */
     chipd_status (*read)(struct device_queue *, void *to, struct device_memory *from,
                          uint64_t offset, uint64_t size, struct fence **done);
+    /* copy() queues what a struct copy_command describes. */
     chipd_status (*copy)(struct device_queue *, struct device_memory *to, uint64_t to_offset,
                          struct device_memory *from, uint64_t from_offset, uint64_t size,
                          struct fence **done);
-    /* The pattern is copied. Its size is a power of two that divides the offset and the size. */
+    /* fill() queues what a struct fill_command describes. It copies the pattern. */
     chipd_status (*fill)(struct device_queue *, struct device_memory *, uint64_t offset,
                          uint64_t size, const void *pattern, size_t pattern_size);
+    /* launch() queues what a struct launch_command describes. It copies the arguments. */
     chipd_status (*launch)(struct device_queue *, struct device_kernel *,
                            const struct device_launch *);
-    /* The plan's addresses count from VIEW_ORIGIN in each memory. */
+    /* convert() queues what a struct convert_command describes. */
     chipd_status (*convert)(struct device_queue *, struct device_memory *to,
                             struct device_memory *from, const struct copy_plan *);
-    /* Writes the 8 bytes of the address at which kernels find the memory, if it never moves. */
+    /* locate() queues a command that writes the 8 bytes of the address at which kernels find the
+     * memory. It fails on a device whose memory may move. */
     chipd_status (*locate)(struct device_queue *, void *to, struct device_memory *);
+    /* mark() makes a fence after the queue's commands so far. */
     chipd_status (*mark)(struct device_queue *, struct fence **done);
-    /* Holds later commands until another queue's fence has passed. That queue has been flushed, and
-     * the fence may be destroyed at once. */
+    /* wait() holds the queue's later commands until another queue's fence has passed. That queue
+     * must have been flushed. The fence may be destroyed at once. */
     chipd_status (*wait)(struct device_queue *, struct fence *);
-    /* Starts the commands that the driver is holding back. */
+    /* flush() starts the commands that the driver is holding back. */
     void (*flush)(struct device_queue *);
 
-    /* CHIPD_PENDING, CHIPD_OK, or an error after which the device is of no more use to this
-     * process. */
+    /* ---- Fences and times ---- */
+
+    /* fence_poll() returns CHIPD_PENDING or CHIPD_OK, and does not wait for commands. After any
+     * other result, the device is of no more use to this process. */
     chipd_status (*fence_poll)(struct device_queue *, struct fence *);
-    /* Accepts NULL. */
+    /* fence_destroy() frees a fence of the queue, and accepts NULL. */
     void (*fence_destroy)(struct device_queue *, struct fence *);
-    /* Of the oldest timed command, which has run. */
+    /* times_take() returns the times of the oldest timed command, which must have run. */
     struct command_times (*times_take)(struct device_queue *);
 
-    /* A graph is a tape that the driver runs as one command. All NULL if the device has none. */
-    chipd_status (*graph_create)(struct device *, const struct tape *, struct device_graph **out);
-    /* Gives one command its values from a tape of the same shape, for later launches. */
-    chipd_status (*graph_patch)(struct device *, struct device_graph *, const struct tape *,
-                                uint32_t index);
+    /* ---- Command buffers and graphs. A graph is a command buffer that the driver runs as one
+     * command. These entries are all NULL if the device has no graphs, and they work only with
+     * plain queues. ---- */
+
+    /* record() encodes a command other than a join, and appends it to the buffer. It refuses what
+     * the command's own entry above would refuse. Equal encodings must mean equal effects, even
+     * after memory has been freed and allocated again. */
+    chipd_status (*record)(struct device *, const struct device_command *, struct command_buffer *);
+    /* play() queues the buffer's commands one by one. The buffer may change at once. */
+    chipd_status (*play)(struct device_queue *, const struct command_buffer *);
+    /* graph_create() makes a graph of the buffer's commands. It keeps no pointer to the buffer. */
+    chipd_status (*graph_create)(struct device *, const struct command_buffer *,
+                                 struct device_graph **out);
+    /* graph_patch() gives one command the values that it has in a buffer of the graph's shape. That
+     * affects only later launches of the graph. */
+    chipd_status (*graph_patch)(struct device *, struct device_graph *,
+                                const struct command_buffer *, uint32_t index);
+    /* graph_launch() queues the whole graph. */
     chipd_status (*graph_launch)(struct device_queue *, struct device_graph *);
-    /* Its launches have run. Accepts NULL. */
+    /* graph_destroy() frees a graph whose launches have all run, and accepts NULL. */
     void (*graph_destroy)(struct device *, struct device_graph *);
-    /* Queues the commands one by one. */
-    chipd_status (*tape_play)(struct device_queue *, const struct tape *);
 };
 
+/* device_issue() queues a typed command through its entry of `ops`. A fill and a conversion leave
+ * `done` unset. */
+static inline chipd_status device_issue(const struct device_ops *ops, struct device_queue *queue,
+                                        const struct device_command *command, struct fence **done) {
+    switch (command->kind) {
+    case DEVICE_LAUNCH:
+        return ops->launch(queue, command->launch.kernel,
+                           &(struct device_launch){.shape = command->launch.shape,
+                                                   .arguments = command->launch.arguments,
+                                                   .done = done,
+                                                   .by_address = command->launch.by_address});
+    case DEVICE_COPY:
+        return ops->copy(queue, command->copy.to, command->copy.to_offset, command->copy.from,
+                         command->copy.from_offset, command->copy.size, done);
+    case DEVICE_FILL:
+        return ops->fill(queue, command->fill.memory, command->fill.offset, command->fill.size,
+                         command->fill.pattern, command->fill.pattern_size);
+    case DEVICE_CONVERT:
+        return ops->convert(queue, command->convert.to, command->convert.from,
+                            command->convert.plan);
+    case DEVICE_JOIN: /* a queue is in order anyway */
+        break;
+    }
+    return CHIPD_OK;
+}
+
 struct backend {
-    /* Lists the devices, the best first, in the arena. */
+    /* list() describes the backend's devices in the arena, the best first. */
     chipd_status (*list)(struct arena *, struct device_list *out);
-    /* `info` is one of that list. A device stays open until the process ends. */
+    /* open() opens a device of that list. It stays open until the process ends. */
     chipd_status (*open)(const chipd_device_info *info, struct device **out);
 };
 
 extern const struct backend opencl_backend, cuda_backend;
 
-/* choice.c. A backend that the selector names must work. Unless `only_its_own`, the others'
- * devices are listed too, which loads their drivers. */
+/* backend_choose() returns the backend for a selector. A backend that the selector names must work.
+ * Unless `only_its_own` is set, the other backends' devices are listed too, which loads their
+ * drivers. choice.c defines it, and a test's program may link its own instead. */
 const struct backend *backend_choose(const char *selector, bool only_its_own);

@@ -8,7 +8,7 @@
 static uint64_t reported; /* a bit for each task */
 
 static unsigned bit_of(task_ref task) {
-    return (unsigned)(task >> TRACK_BITS) - 1;
+    return (unsigned)(task >> STREAM_BITS) - 1;
 }
 
 static void on_edge(struct tracker *tracker, task_ref from) {
@@ -51,17 +51,17 @@ static uint64_t touch_bytes(struct history *history, const struct view *view, bo
     return conflicts & ~own;
 }
 
-/* With all edges kept, or else only the latest of each track, while tasks finish at random. */
+/* With all edges kept, or else only the latest of each stream, while tasks finish at random. */
 static void check_random_tasks(bool keeps_edges) {
     CLEANUP(arena_release) struct arena arena = {0};
     struct tracker tracker = {&arena, .on_edge = keeps_edges ? on_edge : NULL};
     struct region_map map = {.pitch = 0};
     struct history history = {{0}};
     task_ref tasks[TASKS];
-    uint64_t ancestors[TASKS], finished = 0, on_track[4] = {0};
+    uint64_t ancestors[TASKS], finished = 0, on_stream[4] = {0};
     for (unsigned i = 0; i < TASKS; i++) {
         uint64_t own = UINT64_C(1) << i, conflicts = 0;
-        unsigned track = (unsigned)random_below(4);
+        unsigned stream = (unsigned)random_below(4);
         struct region *regions[2];
         bool writes[2] = {false, random_below(2)};
         reported = 0;
@@ -73,22 +73,22 @@ static void check_random_tasks(bool keeps_edges) {
         }
         for (unsigned j = 0; j < 4; j++)
             reported |=
-                tracker.needed_tracks >> j & 1 ? UINT64_C(1) << bit_of(tracker.needed[j]) : 0;
+                tracker.needed_streams >> j & 1 ? UINT64_C(1) << bit_of(tracker.needed[j]) : 0;
         assert_int_equal(reported & ~conflicts, 0);
-        uint64_t direct = keeps_edges ? reported : reported | on_track[track];
+        uint64_t direct = keeps_edges ? reported : reported | on_stream[stream];
         ancestors[i] = direct;
         for (unsigned j = 0; j < i; j++)
             ancestors[i] |= direct >> j & 1 ? ancestors[j] : 0;
         assert_int_equal(conflicts & ~ancestors[i] & ~(keeps_edges ? 0 : finished), 0);
 
-        tasks[i] = task_make(i + 1, track);
-        on_track[track] |= own;
+        tasks[i] = task_make(i + 1, stream);
+        on_stream[stream] |= own;
         tracker_next_task(&tracker);
         for (size_t j = 0; j < 2; j++)
             ok(tracker_record(&tracker, regions[j], tasks[i]));
         unsigned ended = (unsigned)random_below(4 * TASKS);
-        if (ended <= i && tasks[ended] > tracker.finished[task_track(tasks[ended])]) {
-            tracker.finished[task_track(tasks[ended])] = tasks[ended];
+        if (ended <= i && tasks[ended] > tracker.finished[task_stream(tasks[ended])]) {
+            tracker.finished[task_stream(tasks[ended])] = tasks[ended];
             finished |= ancestors[ended] | UINT64_C(1) << ended;
         }
     }
@@ -108,7 +108,7 @@ TEST(a_map_holds_about_the_tasks_in_flight) {
                               &(int64_t){8},       &(int64_t){1 << 20}};
         struct region *region;
         ok(tracker_touch(&tracker, &map, &column, true, &region));
-        assert_int_equal(tracker.needed_tracks, 0);
+        assert_int_equal(tracker.needed_streams, 0);
         tracker_next_task(&tracker);
         ok(tracker_record(&tracker, region, task_make(i, 0)));
         tracker.finished[0] = task_make(i > 100 ? i - 100 : 0, 0);

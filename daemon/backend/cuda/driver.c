@@ -1,6 +1,6 @@
-/* Loading NVIDIA's driver, and finding its devices. */
+#include "daemon/backend/cuda/driver.h"
+
 #include "core/base/text.h"
-#include "daemon/backend/cuda/cuda_backend.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -16,20 +16,42 @@ chipd_status cuda_failure(chipd_status status, CUresult code, const char *doing)
                 "%s: the driver reports: %s (%d)", doing, text ? text : "an error", (int)code);
 }
 
+/* load_function() stores the address of a function of the library, and says whether it has one. */
+static bool load_function(void *library, const char *name, void *pointer) {
+    void *address = dlsym(library, name);
+    memcpy(pointer, &address, sizeof address);
+    return address != NULL;
+}
+
+/* load_functions() fills in `cu`. It returns the name of a function that is missing, or NULL. */
+static const char *load_functions(void *library) {
+    static const struct {
+        const char *name, *symbol; /* the symbol has the version that cuda.h adds */
+        void *pointer;
+    } functions[] = {
+#define ROW(name) {#name, SPELLED(name), (void *)&cu.name},
+        EACH_DRIVER_CALL(ROW)
+#undef ROW
+    };
+    const char *missing = NULL;
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        bool is_found = load_function(library, functions[i].symbol, functions[i].pointer);
+        /* This one got a new symbol with CUDA 12.8, and the old one does the same. */
+        if (!is_found && strcmp(functions[i].name, "cuEventElapsedTime") == 0)
+            is_found = load_function(library, functions[i].name, functions[i].pointer);
+        if (!is_found)
+            missing = functions[i].name;
+    }
+    return missing;
+}
+
 static chipd_status load_driver(int *version) {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
     CUresult (*get_version)(int *);
-    if (!library || !(*(void **)&get_version = dlsym(library, "cuDriverGetVersion")))
+    if (!library || !load_function(library, "cuDriverGetVersion", (void *)&get_version))
         return FAIL(CHIPD_ERR_NO_DEVICE, "CUDA takes NVIDIA's driver, which is not installed");
     get_version(version);
-    const char *missing = NULL;
-#define LOAD(name) missing = (*(void **)&cu.name = dlsym(library, SPELLED(name))) ? missing : #name;
-    EACH_DRIVER_CALL(LOAD)
-#undef LOAD
-    /* This one got a new name with CUDA 12.8, and does the same. */
-    if (!cu.cuEventElapsedTime && strcmp(missing, "cuEventElapsedTime") == 0 &&
-        (*(void **)&cu.cuEventElapsedTime = dlsym(library, missing)))
-        missing = NULL;
+    const char *missing = load_functions(library);
     if (missing)
         return FAIL(CHIPD_ERR_NO_DEVICE,
                     "NVIDIA's driver is for CUDA %d.%d and lacks %s; chipd takes 12.4 or newer",
@@ -56,14 +78,14 @@ static chipd_status describe(struct arena *arena, int index, int version,
     text_add(&driver, "%d.%d", version / 1000, version / 10 % 100);
     text_add_uuid(&id, (const uint8_t *)uuid.bytes);
     chipd_device_info *info = &device->info;
-    *info = (chipd_device_info){arena_string(arena, selector.buffer),
-                                arena_string(arena, name),
-                                "CUDA",
-                                arena_string(arena, driver.buffer),
-                                arena_string(arena, id.buffer),
-                                bytes,
-                                bytes,
-                                (uint32_t)units};
+    *info = (chipd_device_info){.selector = arena_string(arena, selector.buffer),
+                                .name = arena_string(arena, name),
+                                .platform = "CUDA",
+                                .driver = arena_string(arena, driver.buffer),
+                                .uuid = arena_string(arena, id.buffer),
+                                .memory_bytes = bytes,
+                                .max_buffer_bytes = bytes,
+                                .compute_units = (uint32_t)units};
     return info->selector && info->name && info->driver && info->uuid ? CHIPD_OK : FAIL_NO_MEMORY();
 }
 

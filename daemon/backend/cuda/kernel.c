@@ -6,7 +6,7 @@
 #include "daemon/backend/analysis/ptx_code.h"
 #include "daemon/backend/cuda/binary.h"
 #include "daemon/backend/cuda/compile.h"
-#include "daemon/backend/cuda/cuda_backend.h"
+#include "daemon/backend/cuda/context.h"
 #include "daemon/backend/cuda/symbols.h"
 
 #include <string.h>

@@ -1,6 +1,8 @@
-/* Launching a kernel. Its grid counts threads, as OpenCL's does, and the driver wants blocks. */
+#include "daemon/backend/cuda/launch.h"
+
 #include "core/callable/signature.h"
-#include "daemon/backend/cuda/cuda_backend.h"
+#include "daemon/backend/cuda/call.h"
+#include "daemon/backend/cuda/kernel.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -8,7 +10,14 @@
 #define USUAL_BLOCK 256
 #define WARP 32
 
-/* Whole warps if there are any, unless that costs over half the threads. */
+/* A call with room for any kernel's parameters. */
+struct kernel_call {
+    struct cuda_call call;
+    uint8_t parameters[MAX_PARAMETER_BYTES];
+};
+
+/* divisor_of() returns a large divisor of `size` that is at most `most`. It prefers whole warps,
+ * unless that costs over half the threads. */
 static uint64_t divisor_of(uint64_t size, uint64_t most) {
     if (size <= most || size % most == 0)
         return min_u64(size, most);
@@ -58,6 +67,8 @@ static chipd_status check_scalar(const chipd_parameter *parameter, size_t wanted
                 parameter->name, scalar_size(value), wanted);
 }
 
+/* read_shared_bytes() finds the size of the dynamic shared memory, which is the last argument if
+ * the signature has one more than the function. */
 static chipd_status read_shared_bytes(const struct cuda_device *device,
                                       const struct cuda_kernel *kernel,
                                       const struct device_argument *arguments, unsigned *out) {
@@ -72,6 +83,7 @@ static chipd_status read_shared_bytes(const struct cuda_device *device,
     return CHIPD_OK;
 }
 
+/* lay_out() writes the parameters, with zeros between them so that calls can be compared. */
 static chipd_status lay_out(const struct cuda_kernel *kernel,
                             const struct device_argument *arguments, uint8_t *out, unsigned *size) {
     size_t end = 0;
@@ -94,35 +106,35 @@ static chipd_status lay_out(const struct cuda_kernel *kernel,
     return CHIPD_OK;
 }
 
-chipd_status cuda_start(struct cuda_queue *queue, CUfunction function, const struct cuda_call *call,
-                        struct fence **done) {
-    size_t size = call->parameter_bytes;
-    if (queue->base.tape)
-        return tape_add(queue->base.tape, function, call, sizeof *call + size);
-    void *extra[] = CUDA_PARAMETERS(call, &size);
-    return CUDA_COMMAND(queue, done, "cannot launch",
-                        cu.cuLaunchKernel(function, call->groups[0], call->groups[1],
-                                          call->groups[2], call->block[0], call->block[1],
-                                          call->block[2], call->shared_bytes, queue->stream, NULL,
-                                          size ? extra : NULL));
+static chipd_status encode(const struct cuda_device *device, const struct cuda_kernel *kernel,
+                           const chipd_launch *shape, const struct device_argument *arguments,
+                           struct kernel_call *out) {
+    TRY(lay_out(kernel, arguments, out->parameters, &out->call.parameter_bytes));
+    uint64_t block[3];
+    if (shape->block[0])
+        memcpy(block, shape->block, sizeof block);
+    else
+        choose_block(&kernel->base.limits, shape->grid, block);
+    for (size_t i = 0; i < 3; i++)
+        out->call.block[i] = (unsigned)block[i];
+    TRY(count_groups(device, shape, block, out->call.groups));
+    return read_shared_bytes(device, kernel, arguments, &out->call.shared_bytes);
 }
 
 chipd_status cuda_launch(struct device_queue *base, struct device_kernel *compiled,
                          const struct device_launch *launch) {
-    struct cuda_device *device = cuda_enter(base->device);
     const struct cuda_kernel *kernel = (struct cuda_kernel *)compiled;
-    struct {
-        struct cuda_call call;
-        uint8_t parameters[MAX_PARAMETER_BYTES];
-    } whole;
-    TRY(lay_out(kernel, launch->arguments, whole.parameters, &whole.call.parameter_bytes));
-    uint64_t chosen[3];
-    const uint64_t *block = launch->shape->block[0] ? launch->shape->block : chosen;
-    if (block == chosen)
-        choose_block(&compiled->limits, launch->shape->grid, chosen);
-    for (size_t i = 0; i < 3; i++)
-        whole.call.block[i] = (unsigned)block[i];
-    TRY(count_groups(device, launch->shape, block, whole.call.groups));
-    TRY(read_shared_bytes(device, kernel, launch->arguments, &whole.call.shared_bytes));
-    return cuda_start((struct cuda_queue *)base, kernel->function, &whole.call, launch->done);
+    struct kernel_call encoded;
+    TRY(encode(cuda_enter(base->device), kernel, launch->shape, launch->arguments, &encoded));
+    return cuda_call_issue((struct cuda_queue *)base, kernel->function, &encoded.call,
+                           launch->done);
+}
+
+chipd_status cuda_record_launch(const struct cuda_device *device,
+                                const struct launch_command *launch,
+                                struct command_buffer *buffer) {
+    const struct cuda_kernel *kernel = (struct cuda_kernel *)launch->kernel;
+    struct kernel_call encoded;
+    TRY(encode(device, kernel, launch->shape, launch->arguments, &encoded));
+    return cuda_call_record(buffer, DEVICE_LAUNCH, kernel->function, &encoded.call);
 }

@@ -1,7 +1,6 @@
-/* Streams, their fences, and the times of their commands. A plain queue's fence is a number that
- * its stream writes to pinned memory, which is seen 3 us sooner than an event. */
+#include "daemon/backend/cuda/queue.h"
+
 #include "core/base/clock.h"
-#include "daemon/backend/cuda/cuda_backend.h"
 
 /* The driver gives times as floats, which lose precision as they grow. */
 #define ORIGIN_LASTS_NS NS_PER_S
@@ -9,7 +8,7 @@
 #define ASK_EVERY_NS (100 * NS_PER_US)
 
 struct fence {
-    struct cuda_flag *flag; /* with the number, or else the event */
+    struct cuda_flag *flag; /* the fence passes when this reaches `number`; NULL for an event */
     uint32_t number;
     CUevent event;
     struct list link;
@@ -32,9 +31,11 @@ chipd_status cuda_queue_create(struct device *base, enum queue_kind kind,
         free(queue);
         return cuda_failure(CHIPD_ERR_NO_MEMORY, code, "cannot make a queue");
     }
-    queue->base = (struct device_queue){base, kind};
-    size_t index = device->flags && kind == QUEUE_PLAIN ? device->flags_taken++ : FLAGGED_QUEUES;
-    queue->flag = index < FLAGGED_QUEUES ? &device->flags[index] : NULL;
+    queue->base = (struct device_queue){.device = base, .kind = kind};
+    if (device->flags && kind == QUEUE_PLAIN) {
+        size_t index = device->flags_taken++;
+        queue->flag = index < FLAGGED_QUEUES ? &device->flags[index] : NULL;
+    }
     list_init(&queue->spare_fences);
     list_init(&queue->timers);
     list_init(&queue->spare_timers);
@@ -45,7 +46,8 @@ chipd_status cuda_queue_create(struct device *base, enum queue_kind kind,
 /* ---- Fences ---- */
 
 static CUresult place_fence(struct cuda_queue *queue, struct fence *fence) {
-    if (!(fence->flag = queue->flag)) {
+    fence->flag = queue->flag;
+    if (!fence->flag) {
         CUresult code =
             fence->event ? CUDA_SUCCESS : cu.cuEventCreate(&fence->event, CU_EVENT_DISABLE_TIMING);
         return code ? code : cu.cuEventRecord(fence->event, queue->stream);
@@ -61,7 +63,9 @@ chipd_status cuda_mark(struct device_queue *base, struct fence **done) {
     if (!done)
         return CHIPD_OK;
     struct fence *fence = LIST_POP(&queue->spare_fences, struct fence, link);
-    if (!fence && !(fence = calloc(1, sizeof *fence)))
+    if (!fence)
+        fence = calloc(1, sizeof *fence);
+    if (!fence)
         return FAIL_NO_MEMORY();
     CUresult code = place_fence(queue, fence);
     if (code) {
@@ -81,6 +85,7 @@ chipd_status cuda_wait(struct device_queue *base, struct fence *fence) {
     return CHIPD_OK;
 }
 
+/* has_passed() stays right when the numbers wrap around. */
 static bool has_passed(const struct fence *fence) {
     return (int32_t)(fence->flag->passed - fence->number) >= 0;
 }
@@ -92,8 +97,12 @@ static CUresult poll_flag(struct cuda_queue *queue, const struct fence *fence) {
     if (now - queue->asked_at < ASK_EVERY_NS)
         return CUDA_ERROR_NOT_READY;
     CUresult code = cu.cuStreamQuery(queue->stream);
-    queue->asked_at = !code || code == CUDA_ERROR_NOT_READY ? now : 0;
-    return has_passed(fence) ? CUDA_SUCCESS : code ? code : CUDA_ERROR_NOT_READY;
+    bool has_faulted = code && code != CUDA_ERROR_NOT_READY;
+    /* After a fault, the next poll asks again at once, and so reports it too. */
+    queue->asked_at = has_faulted ? 0 : now;
+    if (has_passed(fence))
+        return CUDA_SUCCESS;
+    return has_faulted ? code : CUDA_ERROR_NOT_READY;
 }
 
 chipd_status cuda_fence_poll(struct device_queue *base, struct fence *fence) {
@@ -114,23 +123,33 @@ void cuda_fence_destroy(struct device_queue *base, struct fence *fence) {
 
 /* ---- Times ---- */
 
-/* All queues share the origin, so it moves only while no time is waiting to be read. */
-static void count_timer(struct cuda_device *device, bool is_new) {
-    pthread_mutex_lock(&device->clock_lock);
-    if (is_new && !device->timers && clock_now() - device->origin_at > ORIGIN_LASTS_NS &&
-        !cu.cuEventRecord(device->origin, device->clock_stream) &&
-        !cu.cuEventSynchronize(device->origin))
-        device->origin_at = clock_now();
-    device->timers += is_new ? 1 : SIZE_MAX;
-    pthread_mutex_unlock(&device->clock_lock);
+/* clock_ref() counts a timer. All queues share the origin, so it moves only while no time is
+ * waiting to be read. */
+static void clock_ref(struct cuda_clock *clock) {
+    pthread_mutex_lock(&clock->lock);
+    bool is_due = !clock->timers && clock_now() - clock->origin_at > ORIGIN_LASTS_NS;
+    if (is_due && !cu.cuEventRecord(clock->origin, clock->stream) &&
+        !cu.cuEventSynchronize(clock->origin))
+        clock->origin_at = clock_now();
+    clock->timers++;
+    pthread_mutex_unlock(&clock->lock);
 }
 
-CUresult cuda_command_begin(struct cuda_queue *queue) {
+static void clock_unref(struct cuda_clock *clock) {
+    pthread_mutex_lock(&clock->lock);
+    assert(clock->timers);
+    clock->timers--;
+    pthread_mutex_unlock(&clock->lock);
+}
+
+CUresult cuda_timer_start(struct cuda_queue *queue) {
     struct cuda_timer *timer = LIST_POP(&queue->spare_timers, struct cuda_timer, link);
-    if (!timer && !(timer = calloc(1, sizeof *timer)))
+    if (!timer)
+        timer = calloc(1, sizeof *timer);
+    if (!timer)
         return CUDA_ERROR_OUT_OF_MEMORY;
     queue->timer = timer;
-    count_timer(cuda_enter(queue->base.device), true);
+    clock_ref(&cuda_enter(queue->base.device)->clock);
     CUresult code = timer->start ? CUDA_SUCCESS : cu.cuEventCreate(&timer->start, CU_EVENT_DEFAULT);
     if (!code && !timer->end)
         code = cu.cuEventCreate(&timer->end, CU_EVENT_DEFAULT);
@@ -138,17 +157,19 @@ CUresult cuda_command_begin(struct cuda_queue *queue) {
     return code ? code : cu.cuEventRecord(timer->start, queue->stream);
 }
 
-static void spare_timer(struct cuda_queue *queue, struct cuda_timer *timer) {
+static void recycle_timer(struct cuda_queue *queue, struct cuda_timer *timer) {
     list_prepend(&queue->spare_timers, &timer->link);
-    count_timer(cuda_enter(queue->base.device), false);
+    clock_unref(&cuda_enter(queue->base.device)->clock);
 }
 
 chipd_status cuda_command_end(struct cuda_queue *queue, CUresult code, struct fence **done,
                               const char *doing) {
     struct cuda_timer *timer = queue->timer;
     queue->timer = NULL;
-    if (timer && (code || (code = cu.cuEventRecord(timer->end, queue->stream)))) {
-        spare_timer(queue, timer);
+    if (timer && !code)
+        code = cu.cuEventRecord(timer->end, queue->stream);
+    if (timer && code) {
+        recycle_timer(queue, timer);
     } else if (timer) {
         list_append(&queue->timers, &timer->link);
         queue->base.timed_commands++;
@@ -162,15 +183,16 @@ static uint64_t ns_between(CUevent earlier, CUevent later) {
     return ms > 0 ? (uint64_t)((double)ms * 1e6) : 0;
 }
 
-/* By the host's clock. */
 struct command_times cuda_times_take(struct device_queue *base) {
     struct cuda_device *device = cuda_enter(base->device);
     struct cuda_queue *queue = (struct cuda_queue *)base;
     struct cuda_timer *timer = LIST_POP(&queue->timers, struct cuda_timer, link);
-    struct command_times times = {timer->asked, timer->asked,
-                                  device->origin_at + ns_between(device->origin, timer->start)};
+    assert(timer);
+    struct command_times times;
+    times.start = device->clock.origin_at + ns_between(device->clock.origin, timer->start);
     times.end = times.start + ns_between(timer->start, timer->end);
-    times.asked = times.queued = min_u64(times.queued, times.start);
-    spare_timer(queue, timer);
+    times.queued = min_u64(timer->asked, times.start);
+    times.asked = times.queued;
+    recycle_timer(queue, timer);
     return times;
 }

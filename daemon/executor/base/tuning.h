@@ -50,6 +50,59 @@
 /* Each back-off makes the next wait four times as long, up to this many times. */
 #define ZERO_COPY_MAX_BACK_OFFS 10
 
+/* ---- The window and the fences of a composite's streams. See graph/schedule.h. ---- */
+
+/* A stream holds at most this many unfinished tasks, since the device cannot give them back. A near
+ * deadline makes the window smaller, as graph/window.h says. */
+#define MAX_WINDOW_TASKS 512
+/* The smallest window lets one task run while the next is queued. */
+#define MIN_WINDOW_TASKS 2
+/* A fence costs over a third of a launch on NVIDIA, and is needed only where a graph branches. So
+ * each task gets one until a callable has run this many tasks without branching. If it ever does
+ * branch, each task gets one again, for good. */
+#define BRANCH_PROBE_TASKS 256
+/* Otherwise fences come this many tasks apart, which is also how often they are polled. */
+#define TASKS_PER_FENCE 32
+
+/* ---- A composite's intermediates. See graph/storage.h. ---- */
+
+/* For each stream, this many intermediates may wait for their last task after their scope. */
+#define RETIRED_PER_STREAM 16
+/* Together they may take the size of one for each stream, but at least this much. */
+#define MIN_RETIRED_BYTES (16 * MIB)
+/* Above that size, they take at most the device's memory divided by this. */
+#define RETIRED_MEMORY_DIVISOR 16
+
+/* ---- The segments of a run that replays. See graph/segment.h. ---- */
+
+/* The first segment is short, so that the device starts soon. Each is twice the one before. */
+#define FIRST_SEGMENT_TASKS 32
+#define MAX_SEGMENT_TASKS 256
+/* A segment of this length also ends with an outermost scope. Runs that differ in one scope then
+ * have the same segments again after it. */
+#define SEGMENT_TASKS_AT_SCOPE_END (MAX_SEGMENT_TASKS * 3 / 4)
+/* A segment also ends once the values of its commands take this many words. */
+#define MAX_SEGMENT_VALUE_WORDS (32 * KIB)
+
+/* ---- Graph replay and its back-off. See program/graph_cache.h. ---- */
+
+/* Building a graph costs as much as launching its commands three times, and a segment ends with a
+ * barrier. So replaying pays only for runs of at least this many tasks, most of which come again.
+ */
+#define MIN_REPLAYED_RUN_TASKS 32
+/* Their segments must also have this many tasks on average. */
+#define MIN_AVERAGE_SEGMENT_TASKS 16
+/* A segment with fewer commands than this is queued one command at a time. */
+#define MIN_GRAPH_COMMANDS 4
+/* A callable for which replaying does not pay backs off for 16 runs, then for four times as many
+ * each time, up to two to this power. */
+#define MAX_REPLAY_BACK_OFF_BITS 10
+/* All graphs together hold this many commands. Each takes about 4 KiB of the host's memory, and
+ * 3 KiB of the device's. */
+#define MAX_CACHED_COMMANDS 32768
+/* This many words of values count as one more command. */
+#define VALUE_WORDS_PER_COMMAND 128
+
 /* ---- Waiting for the device ---- */
 
 /* poll_interval_ns() returns how long to sleep before the next look at a fence that has been

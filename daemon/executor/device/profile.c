@@ -19,8 +19,8 @@ chipd_status profile_create(uint32_t level, struct profile **out) {
 void profile_destroy(struct profile *profile) {
     if (!profile)
         return;
-    for (size_t i = 0; i < COUNT_OF(profile->tracks); i++)
-        free(profile->tracks[i].waiting.all);
+    for (size_t i = 0; i < COUNT_OF(profile->streams); i++)
+        free(profile->streams[i].waiting.all);
     free(profile->spans.all);
     free(profile->edges.all);
     free(profile->packed);
@@ -45,22 +45,22 @@ static bool add(bool *is_cut, struct records *records, const void *record, size_
     return true;
 }
 
-void profile_open_track(struct profile *profile, unsigned track, struct queue *queue) {
+void profile_open_stream(struct profile *profile, unsigned stream, struct queue *queue) {
     if (profile)
-        profile->tracks[track] = (struct track_log){queue, queue->own->timed_commands};
+        profile->streams[stream] = (struct stream_log){queue, queue->own->timed_commands};
 }
 
 /* Commands that could not be noted count with the next. */
-void profile_note(struct profile *profile, unsigned track, unsigned name, uint64_t task,
+void profile_note(struct profile *profile, unsigned stream, unsigned name, uint64_t task,
                   uint64_t bytes) {
-    struct track_log *log = profile ? &profile->tracks[track] : NULL;
+    struct stream_log *log = profile ? &profile->streams[stream] : NULL;
     if (!log || log->noted == log->queue->own->timed_commands)
         return;
     struct span_record span = {.task = task,
                                .bytes = bytes,
                                .commands = (uint32_t)(log->queue->own->timed_commands - log->noted),
                                .name = (uint16_t)name,
-                               .track = (uint16_t)track};
+                               .stream = (uint16_t)stream};
     if (add(&profile->spans_are_cut, &log->waiting, &span, sizeof span, SIZE_MAX))
         log->noted += span.commands;
 }
@@ -80,8 +80,8 @@ static void take_times(struct profile *profile, struct queue *queue, struct span
     }
 }
 
-void profile_collect(struct profile *profile, unsigned track, uint64_t task) {
-    struct track_log *log = profile ? &profile->tracks[track] : NULL;
+void profile_collect(struct profile *profile, unsigned stream, uint64_t task) {
+    struct stream_log *log = profile ? &profile->streams[stream] : NULL;
     if (!log || !log->queue)
         return;
     struct span_record *waiting = log->waiting.all;

@@ -37,7 +37,7 @@ struct span_record {
     uint64_t start, end; /* by the device's clock; for a phase, by clock_now() */
     uint64_t bytes;
     uint32_t commands;
-    uint16_t name, track;
+    uint16_t name, stream;
 };
 
 struct edge_record {
@@ -57,12 +57,12 @@ struct profile {
     uint64_t first_start, last_end; /* of its tasks, by the device's clock */
     bool spans_are_cut, edges_are_cut;
     struct records spans, edges; /* the edges by rising `to` */
-    struct track_log {
+    struct stream_log {
         struct queue *queue;
         uint64_t noted;         /* how many of the queue's timed commands belong to spans */
         struct records waiting; /* the spans whose commands may not have run yet */
         size_t collected;       /* how many of those have got their times */
-    } tracks[CHIPD_MAX_QUEUES + 1];
+    } streams[CHIPD_MAX_QUEUES + 1];
     enum span_name phase;
     uint64_t phase_since;
 
@@ -81,14 +81,14 @@ chipd_status profile_create(uint32_t level, struct profile **out);
 /* profile_destroy() frees the profile. */
 void profile_destroy(struct profile *profile);
 
-/* profile_open_track() is for each queue that the run uses, before its first command there. */
-void profile_open_track(struct profile *profile, unsigned track, struct queue *queue);
-/* profile_note() says what the track's commands since the last note were. */
-void profile_note(struct profile *profile, unsigned track, unsigned name, uint64_t task,
+/* profile_open_stream() is for each queue that the run uses, before its first command there. */
+void profile_open_stream(struct profile *profile, unsigned stream, struct queue *queue);
+/* profile_note() says what the stream's commands since the last note were. */
+void profile_note(struct profile *profile, unsigned stream, unsigned name, uint64_t task,
                   uint64_t bytes);
 /* profile_collect() takes the times of the commands up to the end of a task, which has run. With
  * NO_TASK, it takes those of all commands. */
-void profile_collect(struct profile *profile, unsigned track, uint64_t task);
+void profile_collect(struct profile *profile, unsigned stream, uint64_t task);
 
 /* profile_wants_edges() says whether the profile still records edges. */
 static inline bool profile_wants_edges(const struct profile *profile) {

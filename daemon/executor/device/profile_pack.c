@@ -128,7 +128,7 @@ static chipd_status add_columns(const struct profile *profile, struct arena *are
         const struct span_record *span = (const struct span_record *)profile->spans.all + i;
         out->kind[i] = span_kind_of(span->name);
         out->name[i] = span->name;
-        out->queue[i] = span->track;
+        out->queue[i] = span->stream;
         out->task[i] = (int64_t)span->task;
         out->start_ns[i] = span->start;
         out->length_ns[i] = span->end - span->start;

@@ -1,34 +1,42 @@
-/* The run's arguments, as an orchestration sees them. */
-#include "daemon/executor/graph/graph.h"
+#include "daemon/executor/graph/arguments.h"
+
+#include "daemon/executor/graph/views.h"
 
 #include <string.h>
 
-/* Staging sees to it that no two share memory that is written, except as `same_as` says. */
-chipd_status arguments_adopt(struct graph *graph) {
-    const struct run *run = graph->run;
-    graph->arguments = arena_array(&run->op->arena, run->count, sizeof(void *));
-    if (!graph->arguments)
+chipd_status argument_table_init(struct argument_table *table, const struct stage *stage,
+                                 struct storage_table *storages) {
+    const struct run *run = stage->run;
+    *table = (struct argument_table){
+        .run = run,
+        .storages = storages,
+        .tensors = arena_array(&run->op->arena, run->count, sizeof(storage *))};
+    if (!table->tensors)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < run->count; i++) {
         const struct argument *argument = &run->arguments[i];
-        graph->public.tensor_count += is_tensor(argument->tag);
-        if (!is_tensor(argument->tag) || argument->same_as)
+        if (!is_tensor(argument->tag)) {
+            table->scalar_count++;
             continue;
-        storage *made = graph->arguments[i] = storage_create(graph);
+        }
+        table->tensor_count++;
+        /* The launch rules have seen to it that no others share memory that is written. */
+        if (argument->same_as)
+            continue;
+        storage *made = storage_create(storages, STORAGE_ARGUMENT);
         if (!made)
             return FAIL_NO_MEMORY();
-        made->memory = run->placed[i].on_device.memory;
-        made->offset = run->placed[i].on_device.offset;
+        made->memory = stage->tensors[i].on_device.memory;
+        made->offset = stage->tensors[i].on_device.offset;
         made->size = argument->bytes;
         made->is_input = argument->tag == CHIPD_IN;
-        made->argument = &run->placed[i];
         made->is_null = argument->is_null;
+        made->argument = i;
+        table->tensors[i] = made;
     }
-    graph->public.scalar_count = run->count - graph->public.tensor_count;
     return CHIPD_OK;
 }
 
-/* Names and positions are the signature's if there is one, else those that the caller gave. */
 static chipd_status find_argument(const struct run *run, bool tensor, const char *name,
                                   size_t position, size_t *index) {
     const chipd_signature *signature = run->op->program->signature;
@@ -51,24 +59,25 @@ static chipd_status find_argument(const struct run *run, bool tensor, const char
                 seen);
 }
 
-chipd_status argument_tensor(struct graph *graph, const char *name, size_t position,
-                             chipd_orch_tensor *out) {
+chipd_status argument_get_tensor(const struct argument_table *table, const char *name,
+                                 size_t position, chipd_orch_tensor *out) {
     size_t index = 0;
-    TRY(find_argument(graph->run, true, name, position, &index));
-    const struct argument *argument = &graph->run->arguments[index];
-    storage *in = graph->arguments[argument->same_as ? argument->same_as - 1U : index];
+    TRY(find_argument(table->run, true, name, position, &index));
+    const struct argument *argument = &table->run->arguments[index];
+    storage *in = table->tensors[argument->same_as ? argument->same_as - 1U : index];
     if (in->is_null)
-        tensor_make_dense(graph, in, (struct type){CHIPD_F32}, 1, &(int64_t){0}, out);
+        tensor_make_dense(table->storages, in, (struct type){CHIPD_F32}, 1, &(int64_t){0}, out);
     else
-        tensor_make_dense(graph, in, argument->type, argument->rank, argument->shape, out);
+        tensor_make_dense(table->storages, in, argument->type, argument->rank, argument->shape,
+                          out);
     return CHIPD_OK;
 }
 
-chipd_status argument_scalar(const struct run *run, const char *name, size_t position,
-                             chipd_dtype dtype, struct scalar *value) {
+chipd_status argument_get_scalar(const struct argument_table *table, const char *name,
+                                 size_t position, chipd_dtype dtype, struct scalar *value) {
     size_t index = 0;
-    TRY(find_argument(run, false, name, position, &index));
-    const struct argument *argument = &run->arguments[index];
+    TRY(find_argument(table->run, false, name, position, &index));
+    const struct argument *argument = &table->run->arguments[index];
     if (dtype || argument->value.dtype == CHIPD_RECORD)
         TRY_IN(scalar_convert(value, dtype ? dtype : CHIPD_U64, &argument->value), "argument %s",
                ARGUMENT_LABEL(name ? name : argument->name, index));
@@ -77,11 +86,11 @@ chipd_status argument_scalar(const struct run *run, const char *name, size_t pos
     return CHIPD_OK;
 }
 
-chipd_status argument_struct(const struct run *run, const char *name, size_t position, void *out,
-                             size_t size) {
+chipd_status argument_get_struct(const struct argument_table *table, const char *name,
+                                 size_t position, void *out, size_t size) {
     size_t index = 0;
-    TRY(find_argument(run, false, name, position, &index));
-    const struct argument *argument = &run->arguments[index];
+    TRY(find_argument(table->run, false, name, position, &index));
+    const struct argument *argument = &table->run->arguments[index];
     if (argument->value.dtype != CHIPD_RECORD || scalar_size(&argument->value) != size)
         return FAIL(CHIPD_ERR_ARGUMENT,
                     "argument %s is a %s of %zu bytes, and the orchestration wants a struct of %zu",

@@ -1,13 +1,11 @@
-/* How many of a composite's tasks one queue may hold. A task that the device has cannot be taken
- * back, so a run gives it no more than can end by the run's deadline. Pure. */
+/* How many of a composite's tasks one stream may hold. A task that the device has cannot be taken
+ * back, so a run gives it no more than can end by the run's deadline. This is pure. */
 #pragma once
 
+#include "daemon/executor/base/tuning.h"
 #include "daemon/shared/journal.h"
 
-/* One task runs while the next is queued. */
-#define MIN_WINDOW_TASKS 2
-
-/* window_for_deadline() returns the window of a queue that has finished `finished` tasks in
+/* window_for_deadline() returns the window of a stream that has finished `finished` tasks in
  * `elapsed_ns`, when `left_ns` remain. Before any has finished, it expects each task to take all
  * the time that a stopped run is given. It believes a faster pace only for as many tasks again, as
  * the first tasks are often small fills. */

@@ -29,6 +29,7 @@ chipd_status digest_compile(struct kernel_cache *cache, struct kernel **out) {
     return status;
 }
 
+/* stretch_for() returns how many words in a row one work-item reads. */
 static uint64_t stretch_for(const struct device *device) {
     return device->uses_host_memory ? CPU_STRETCH_WORDS : 1;
 }
@@ -37,8 +38,9 @@ static chipd_launch shape_for(const struct digest *digest, const struct device *
     uint64_t bytes = digest->tensor.size;
     uint64_t block = min_u64(BLOCK_ITEMS, digest->kernel->compiled->limits.max_block_items);
     uint64_t wanted = bytes / (sizeof(uint64_t) * stretch_for(device) * block) + 1;
-    uint64_t most =
-        device->info->compute_units * (device->uses_host_memory ? 1 : GPU_BLOCKS_PER_UNIT);
+    uint64_t most = device->info->compute_units;
+    if (!device->uses_host_memory)
+        most *= GPU_BLOCKS_PER_UNIT;
     return (chipd_launch){
         .rank = 1, .grid = {block * min_u64(wanted, most), 1, 1}, .block = {block, 1, 1}};
 }
@@ -47,6 +49,7 @@ static struct argument number(chipd_dtype dtype, uint64_t word) {
     return (struct argument){.tag = CHIPD_SCALAR, .value = {dtype, .word = word}};
 }
 
+/* launch() stores the sums if `slot` is negative, and otherwise compares with them. */
 static chipd_status launch(const struct digest *digest, struct queue *queue, int64_t slot,
                            struct fence **done) {
     const struct device_context *context = queue->context;
@@ -63,8 +66,9 @@ static chipd_status launch(const struct digest *digest, struct queue *queue, int
         [4] = digest->flags};
     for (size_t i = 0; i < COUNT_OF(given); i++)
         arguments[i].given = &given[i];
-    return queue->ops->launch(queue->own, digest->kernel->compiled,
-                              &(struct device_launch){&shape, arguments, done});
+    struct device_command command = {DEVICE_LAUNCH,
+                                     .launch = {digest->kernel->compiled, &shape, arguments}};
+    return device_issue(queue->ops, queue->own, &command, done);
 }
 
 chipd_status digest_take(struct digest *digest, struct queue *queue) {

@@ -1,221 +1,240 @@
 #include "daemon/executor/program/graph_cache.h"
 
-#include "daemon/executor/program/program.h"
+#include "core/base/error.h"
+#include "daemon/executor/base/tuning.h"
 
-#include <string.h>
-
-/* Building a graph costs as much as launching its commands three times, and a segment ends with a
- * barrier. So replaying pays only where most tasks come again, in segments of some length. */
-#define MIN_RUN_TASKS 32
-#define MIN_SEGMENT_TASKS 16
-#define MAX_RESTING_BITS 10
-
-#define WORDS_LIKE_A_COMMAND 128
-
-struct recording {
-    struct tape tape; /* as the graph is now */
+struct cached_graph {
+    struct command_buffer commands; /* what the graph holds now */
     struct device_graph *graph;
-    uint64_t used_in; /* that run of the album */
+    uint64_t used_in; /* the number of the set's run that has last launched it */
     struct list link;
 };
 
-struct album {
-    struct program *program;
-    struct list recordings; /* the longest unused first, which is mostly the next one wanted */
+struct graph_set {
+    struct graph_cache *cache;
+    const struct replay_history *owner;
+    struct list graphs; /* the longest unused first, which is mostly the next one wanted */
     uint64_t runs;
-    uint64_t segments, replayed_tasks; /* of the latest */
-    struct list link;
+    uint64_t segments, replayed_tasks; /* of the latest run */
+    struct list link;                  /* among the cache's idle sets, unless it is borrowed */
 };
 
-void shelf_init(struct shelf *shelf, struct device_context *context) {
-    *shelf = (struct shelf){context, PTHREAD_MUTEX_INITIALIZER};
-    list_init(&shelf->albums);
+void graph_cache_init(struct graph_cache *cache, struct device_context *context) {
+    *cache = (struct graph_cache){.context = context, .lock = PTHREAD_MUTEX_INITIALIZER};
+    list_init(&cache->idle_sets);
 }
 
-/* ---- Room. The lock is held. ---- */
+/* ---- Eviction. The caller holds the lock. ---- */
 
-static uint64_t weight_of(const struct tape *tape) {
-    return tape->count + tape->value_count / WORDS_LIKE_A_COMMAND;
+static uint64_t weight_of(const struct command_buffer *commands) {
+    return commands->count + commands->value_count / VALUE_WORDS_PER_COMMAND;
 }
 
-static void drop(struct shelf *shelf, struct recording *recording) {
-    shelf->kept_commands -= weight_of(&recording->tape);
-    shelf->context->device->ops->graph_destroy(shelf->context->device, recording->graph);
-    tape_release(&recording->tape);
-    list_remove(&recording->link);
-    free(recording);
+static void destroy_graph(struct graph_cache *cache, struct cached_graph *cached) {
+    struct device *device = cache->context->device;
+    assert(cache->weight >= weight_of(&cached->commands));
+    cache->weight -= weight_of(&cached->commands);
+    device->ops->graph_destroy(device, cached->graph);
+    command_buffer_release(&cached->commands);
+    list_remove(&cached->link);
+    free(cached);
 }
 
-/* The driver may still be running those of the album's own run. */
-static bool drop_oldest(struct album *album, bool is_borrowed) {
-    struct recording *oldest = LIST_HEAD_OF(&album->recordings, struct recording, link);
-    if (!oldest || (is_borrowed && oldest->used_in == album->runs))
+/* evict_oldest() returns false if no graph can go. The driver may still be running those that a
+ * borrowed set has launched in its present run. */
+static bool evict_oldest(struct graph_set *set, bool is_borrowed) {
+    struct cached_graph *oldest = LIST_HEAD_OF(&set->graphs, struct cached_graph, link);
+    if (!oldest || (is_borrowed && oldest->used_in == set->runs))
         return false;
-    drop(&album->program->cache->shelf, LIST_POP(&album->recordings, struct recording, link));
+    destroy_graph(set->cache, LIST_POP(&set->graphs, struct cached_graph, link));
     return true;
 }
 
-static void destroy_album(struct album *album) {
-    LIST_EACH(recording, &album->recordings, struct recording, link)
-        drop(&album->program->cache->shelf, recording);
-    list_remove(&album->link);
-    free(album);
+static void destroy_set(struct graph_set *set) {
+    LIST_EACH(cached, &set->graphs, struct cached_graph, link)
+        destroy_graph(set->cache, cached);
+    list_remove(&set->link);
+    free(set);
 }
 
-/* What a run has passed over is of less use than what it has yet to come to, but nothing tells them
- * apart. So other programs' graphs go first. */
-static bool make_room(struct album *own, uint64_t weight) {
-    struct shelf *shelf = &own->program->cache->shelf;
-    LIST_EACH(album, &shelf->albums, struct album, link)
-        while (shelf->kept_commands + weight > MAX_KEPT_COMMANDS && drop_oldest(album, false))
+/* make_room() evicts other sets' graphs first. Those that a run has passed over are of less use
+ * than those that it has yet to come to, but nothing tells them apart. */
+static bool make_room(struct graph_set *own, uint64_t weight) {
+    struct graph_cache *cache = own->cache;
+    LIST_EACH(set, &cache->idle_sets, struct graph_set, link)
+        while (cache->weight + weight > MAX_CACHED_COMMANDS && evict_oldest(set, false))
             continue;
-    while (shelf->kept_commands + weight > MAX_KEPT_COMMANDS)
-        if (!drop_oldest(own, true))
+    while (cache->weight + weight > MAX_CACHED_COMMANDS)
+        if (!evict_oldest(own, true))
             return false;
     return true;
 }
 
 /* ---- Playing ---- */
 
-/* NULL if there is no room, or the driver refuses. */
-static struct recording *record(struct album *album, const struct tape *tape) {
-    struct shelf *shelf = &album->program->cache->shelf;
-    struct device_context *context = shelf->context;
-    struct recording *made = calloc(1, sizeof *made);
+/* create_graph() returns NULL if there is no room, or if the driver refuses. */
+static struct cached_graph *create_graph(struct graph_set *set,
+                                         const struct command_buffer *commands) {
+    struct graph_cache *cache = set->cache;
+    struct device *device = cache->context->device;
+    struct cached_graph *made = calloc(1, sizeof *made);
     if (!made)
         return NULL;
     list_init(&made->link);
-    bool is_kept = !tape_copy(&made->tape, tape);
-    pthread_mutex_lock(&shelf->lock);
-    is_kept = is_kept && make_room(album, weight_of(tape));
-    shelf->kept_commands += weight_of(&made->tape);
-    pthread_mutex_unlock(&shelf->lock);
-    if (is_kept && !context->device->ops->graph_create(context->device, tape, &made->graph)) {
-        journal_count(&context->journal->graphs_built, 1);
+    bool is_copied = command_buffer_copy(&made->commands, commands) == CHIPD_OK;
+    pthread_mutex_lock(&cache->lock);
+    bool fits = is_copied && make_room(set, weight_of(commands));
+    cache->weight += weight_of(&made->commands);
+    pthread_mutex_unlock(&cache->lock);
+    if (fits && device->ops->graph_create(device, commands, &made->graph) == CHIPD_OK) {
+        journal_count(&cache->context->journal->graphs_built, 1);
         return made;
     }
-    pthread_mutex_lock(&shelf->lock);
-    drop(shelf, made);
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_mutex_lock(&cache->lock);
+    destroy_graph(cache, made);
+    pthread_mutex_unlock(&cache->lock);
     return NULL;
 }
 
-/* If it fails halfway, the recording still says what the graph holds. */
-static chipd_status patch(struct device_context *context, struct recording *recording,
-                          const struct tape *tape) {
+/* patch_graph() may fail halfway. The cached commands still say what the graph holds then. */
+static chipd_status patch_graph(struct device_context *context, struct cached_graph *cached,
+                                const struct command_buffer *commands) {
     struct device *device = context->device;
-    for (uint32_t i = 0; i < tape->count; i++) {
-        if (tape_same_values_at(&recording->tape, tape, i))
+    for (uint32_t i = 0; i < commands->count; i++) {
+        if (command_buffer_same_values_at(&cached->commands, commands, i))
             continue;
-        TRY(device->ops->graph_patch(device, recording->graph, tape, i));
-        size_t words = (size_t)(tape_values(tape, i + 1) - tape_values(tape, i));
-        memcpy(tape_values(&recording->tape, i), tape_values(tape, i), words * sizeof(uint64_t));
+        TRY(device->ops->graph_patch(device, cached->graph, commands, i));
+        command_buffer_patch(&cached->commands, commands, i);
         journal_count(&context->journal->graph_patches, 1);
     }
     return CHIPD_OK;
 }
 
-/* One that is the very same, or else the longest unused of its shape. */
-static struct recording *find(struct album *album, const struct tape *tape, bool *is_same) {
-    struct recording *alike = NULL;
-    LIST_EACH(recording, &album->recordings, struct recording, link) {
-        const struct tape *own = &recording->tape;
-        if (own->value_count != tape->value_count)
-            continue;
-        *is_same = tape_same_values(own, tape);
-        if ((*is_same || !alike) && tape_same_shape(own, tape)) {
-            alike = recording;
-            if (*is_same)
-                return alike;
-        }
-    }
+/* find_graph() returns a graph of the very same commands, or else the longest unused one of their
+ * shape, or else NULL. */
+static struct cached_graph *find_graph(struct graph_set *set, const struct command_buffer *commands,
+                                       bool *is_same) {
+    struct cached_graph *alike = NULL;
     *is_same = false;
+    LIST_EACH(cached, &set->graphs, struct cached_graph, link) {
+        if (cached->commands.value_count != commands->value_count)
+            continue;
+        bool has_same_values = command_buffer_same_values(&cached->commands, commands);
+        if (alike && !has_same_values)
+            continue;
+        if (!command_buffer_same_shape(&cached->commands, commands))
+            continue;
+        if (has_same_values) {
+            *is_same = true;
+            return cached;
+        }
+        alike = cached;
+    }
     return alike;
 }
 
-chipd_status album_play(struct album *album, struct queue *queue, const struct tape *tape,
-                        uint64_t tasks) {
-    album->segments++;
-    if (tape->count < MIN_GRAPH_COMMANDS)
-        return queue->ops->tape_play(queue->own, tape);
+/* choose_graph() returns a graph that holds the commands, or NULL if it cannot get one. */
+static struct cached_graph *choose_graph(struct graph_set *set,
+                                         const struct command_buffer *commands, uint64_t tasks) {
+    struct device_context *context = set->cache->context;
     bool is_same;
-    struct recording *found = find(album, tape, &is_same), *chosen = NULL;
+    struct cached_graph *found = find_graph(set, commands, &is_same);
     /* A graph for each place in the run saves patching one back and forth in all later runs. */
-    if (!found || (!is_same && found->used_in == album->runs))
-        chosen = record(album, tape);
-    if (!chosen && found && (is_same || !patch(queue->context, found, tape))) {
-        chosen = found;
-        album->replayed_tasks += tasks;
-        journal_count(&queue->context->journal->graph_tasks, tasks);
+    if (!found || (!is_same && found->used_in == set->runs)) {
+        struct cached_graph *made = create_graph(set, commands);
+        if (made || !found)
+            return made;
     }
+    if (!is_same && patch_graph(context, found, commands) != CHIPD_OK)
+        return NULL;
+    set->replayed_tasks += tasks;
+    journal_count(&context->journal->graph_tasks, tasks);
+    return found;
+}
+
+chipd_status graph_set_play(struct graph_set *set, struct queue *queue,
+                            const struct command_buffer *commands, uint64_t tasks) {
+    assert(list_empty(&set->link) && queue->own->kind == QUEUE_PLAIN);
+    set->segments++;
+    struct cached_graph *chosen = NULL;
+    if (commands->count >= MIN_GRAPH_COMMANDS)
+        chosen = choose_graph(set, commands, tasks);
     if (!chosen)
-        return queue->ops->tape_play(queue->own, tape);
-    chosen->used_in = album->runs;
+        return queue->ops->play(queue->own, commands);
+    chosen->used_in = set->runs;
     list_remove(&chosen->link);
-    list_append(&album->recordings, &chosen->link);
+    list_append(&set->graphs, &chosen->link);
     return queue->ops->graph_launch(queue->own, chosen->graph);
 }
 
-/* ---- Albums ---- */
+/* ---- Borrowing ---- */
 
-static struct album *take_album(struct shelf *shelf, struct program *program) {
-    struct album *latest = NULL;
-    LIST_EACH(album, &shelf->albums, struct album, link)
-        latest = album->program == program ? album : latest;
-    if (!latest && (latest = calloc(1, sizeof *latest))) {
-        latest->program = program;
-        list_init(&latest->recordings);
+/* take_set() returns the owner's most recently used set, or a new one. It returns NULL if there is
+ * no memory. The caller holds the lock. */
+static struct graph_set *take_set(struct graph_cache *cache, const struct replay_history *owner) {
+    struct graph_set *latest = NULL;
+    LIST_EACH(set, &cache->idle_sets, struct graph_set, link)
+        if (set->owner == owner)
+            latest = set;
+    if (!latest) {
+        latest = malloc(sizeof *latest);
+        if (!latest)
+            return NULL;
+        *latest = (struct graph_set){.cache = cache, .owner = owner};
+        list_init(&latest->graphs);
         list_init(&latest->link);
     }
-    if (latest) {
-        list_remove(&latest->link);
-        latest->runs++;
-        latest->segments = latest->replayed_tasks = 0;
-    }
+    list_remove(&latest->link);
+    latest->runs++;
+    latest->segments = 0;
+    latest->replayed_tasks = 0;
     return latest;
 }
 
-struct album *album_borrow(struct program *program) {
-    struct shelf *shelf = &program->cache->shelf;
-    struct replay_history *history = &program->history;
-    struct album *album = NULL;
-    pthread_mutex_lock(&shelf->lock);
-    if (history->resting)
-        history->resting--;
-    else if (history->tasks >= MIN_RUN_TASKS)
-        album = take_album(shelf, program);
-    pthread_mutex_unlock(&shelf->lock);
-    return album;
+struct graph_set *graph_cache_borrow(struct graph_cache *cache, struct replay_history *history) {
+    struct graph_set *set = NULL;
+    pthread_mutex_lock(&cache->lock);
+    if (history->back_off)
+        history->back_off--;
+    else if (history->tasks >= MIN_REPLAYED_RUN_TASKS)
+        set = take_set(cache, history);
+    pthread_mutex_unlock(&cache->lock);
+    return set;
 }
 
-/* A run that has to build its graphs is a miss too, so only every second one in a row counts. */
-static void judge(struct replay_history *history, const struct album *album, uint64_t tasks) {
-    bool is_long = tasks >= MIN_SEGMENT_TASKS * album->segments;
-    if (is_long && 2 * album->replayed_tasks >= tasks) {
+/* update_back_off() notes whether replaying has paid. A run that has to build its graphs is a miss
+ * too, so the program backs off only at every second miss in a row. Short segments will not get
+ * better with their graphs built, so they skip to the next such miss. */
+static void update_back_off(struct replay_history *history, const struct graph_set *set,
+                            uint64_t tasks) {
+    bool has_long_segments = tasks >= MIN_AVERAGE_SEGMENT_TASKS * set->segments;
+    if (has_long_segments && 2 * set->replayed_tasks >= tasks) {
         history->misses = 0;
         return;
     }
-    history->misses += is_long ? 1 : 2 - history->misses % 2;
+    history->misses++;
+    if (!has_long_segments && history->misses % 2)
+        history->misses++;
     if (history->misses % 2 == 0)
-        history->resting = 1U << min_u64(2 + history->misses, MAX_RESTING_BITS);
+        history->back_off = 1U << min_u64(2 + history->misses, MAX_REPLAY_BACK_OFF_BITS);
 }
 
-void album_return(struct program *program, struct album *album, uint64_t tasks) {
-    struct shelf *shelf = &program->cache->shelf;
-    pthread_mutex_lock(&shelf->lock);
-    program->history.tasks = tasks;
-    if (album) {
-        judge(&program->history, album, tasks);
-        list_append(&shelf->albums, &album->link);
+void graph_cache_return(struct graph_cache *cache, struct replay_history *history,
+                        struct graph_set *set, uint64_t tasks) {
+    pthread_mutex_lock(&cache->lock);
+    history->tasks = tasks;
+    if (set) {
+        assert(set->owner == history && list_empty(&set->link));
+        update_back_off(history, set, tasks);
+        list_append(&cache->idle_sets, &set->link);
     }
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_mutex_unlock(&cache->lock);
 }
 
-void albums_forget(struct program *program) {
-    struct shelf *shelf = &program->cache->shelf;
-    pthread_mutex_lock(&shelf->lock);
-    LIST_EACH(album, &shelf->albums, struct album, link)
-        if (album->program == program)
-            destroy_album(album);
-    pthread_mutex_unlock(&shelf->lock);
+void graph_cache_forget(struct graph_cache *cache, const struct replay_history *history) {
+    pthread_mutex_lock(&cache->lock);
+    LIST_EACH(set, &cache->idle_sets, struct graph_set, link)
+        if (set->owner == history)
+            destroy_set(set);
+    pthread_mutex_unlock(&cache->lock);
 }

@@ -1,39 +1,43 @@
-/* The driver's graphs, kept from one run of a composite to the next. They are in albums. A run
- * borrows one of its program's, so it needs no lock for it and never waits behind another's launch.
- * Any thread. */
+/* The driver's graphs, which are kept from one run of a composite to the next.
+ *
+ * They are kept in sets, and each set belongs to one program. A run borrows a whole set, so it
+ * needs no lock to use a graph, and never waits behind another run's launch. Any thread may call
+ * these functions. base/tuning.h has the limits, and says when replaying pays. */
 #pragma once
 
 #include "daemon/executor/device/context.h"
 
-/* In all albums together. Each takes about 4 KiB of the host's memory, and 3 of the device's. */
-#define MAX_KEPT_COMMANDS 32768
-/* Fewer are queued one by one. */
-#define MIN_GRAPH_COMMANDS 4
+struct graph_set;
 
-struct program;
-struct album;
-
-struct shelf {
+struct graph_cache {
     struct device_context *context;
-    pthread_mutex_t lock;
-    struct list albums; /* that no run has, the longest unused first */
-    uint64_t kept_commands;
+    pthread_mutex_t lock;  /* guards the fields below, and every replay_history */
+    struct list idle_sets; /* those that no run has borrowed, the longest unused first */
+    uint64_t weight;       /* of all graphs, in commands */
 };
 
-/* Of a program, under that lock. Zeroed, it has not run. */
+/* What one program's runs have shown. It is zeroed before the first. Its address also tells the
+ * cache which sets are that program's. */
 struct replay_history {
-    uint64_t tasks;   /* of its latest run */
-    uint32_t resting; /* runs until replaying is tried again */
-    uint32_t misses;  /* runs in a row in which it has not paid */
+    uint64_t tasks;    /* of the latest run */
+    uint32_t back_off; /* how many runs pass before replaying is tried again */
+    uint32_t misses;   /* how many runs in a row replaying has not paid for */
 };
 
-void shelf_init(struct shelf *shelf, struct device_context *context);
-/* NULL if the run is better off without. */
-struct album *album_borrow(struct program *program);
-/* Queues the tape, which holds so many tasks, by the cheapest way that works. */
-chipd_status album_play(struct album *album, struct queue *queue, const struct tape *tape,
-                        uint64_t tasks);
-/* After every run that could have borrowed one, when its commands have run. It may be NULL. */
-void album_return(struct program *program, struct album *album, uint64_t tasks);
-/* Before its kernels go. It has no runs. */
-void albums_forget(struct program *program);
+/* graph_cache_init() makes an empty cache, which lasts as long as the process. */
+void graph_cache_init(struct graph_cache *cache, struct device_context *context);
+/* graph_cache_borrow() lends a run one of its program's sets, which may be a new one. It returns
+ * NULL if the run is better off without replaying. */
+struct graph_set *graph_cache_borrow(struct graph_cache *cache, struct replay_history *history);
+/* graph_cache_return() takes the set back, and notes how many tasks the run had. It must follow
+ * each graph_cache_borrow(), once the run's commands have run. It accepts a NULL set. */
+void graph_cache_return(struct graph_cache *cache, struct replay_history *history,
+                        struct graph_set *set, uint64_t tasks);
+/* graph_cache_forget() destroys a program's graphs. The program must have no runs, and must still
+ * have its kernels. */
+void graph_cache_forget(struct graph_cache *cache, const struct replay_history *history);
+
+/* graph_set_play() queues the commands of `tasks` tasks in the cheapest way that works: as a graph
+ * that it has, as one that it patches, as a new one, or one by one. It may block in the driver. */
+chipd_status graph_set_play(struct graph_set *set, struct queue *queue,
+                            const struct command_buffer *commands, uint64_t tasks);

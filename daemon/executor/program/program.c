@@ -79,7 +79,7 @@ static chipd_status load(struct program *program) {
 }
 
 static void unload(struct program *program) {
-    albums_forget(program);
+    graph_cache_forget(&program->cache->graphs, &program->history);
     shared_object_unload(&program->orchestration);
     for (size_t i = 0; i < program->kernel_count; i++)
         kernel_release(&program->cache->kernels, program->kernels[i]);
@@ -141,7 +141,7 @@ void program_cache_init(struct program_cache *cache, struct device_context *cont
                                                 .journal = context->journal,
                                                 .lock = PTHREAD_MUTEX_INITIALIZER},
                                     .builtins = {.kernels = &cache->kernels, .loaders = loaders}};
-    shelf_init(&cache->shelf, context);
+    graph_cache_init(&cache->graphs, context);
 }
 
 chipd_status program_add(struct program_cache *cache, const uint8_t *hash, int fd,

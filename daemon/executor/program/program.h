@@ -14,7 +14,7 @@ struct program_cache {
     struct thread_pool *loaders;
     struct map programs; /* by hash_key() */
     struct kernel_cache kernels;
-    struct shelf shelf;
+    struct graph_cache graphs;
     struct builtins builtins;
 };
 

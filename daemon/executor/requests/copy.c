@@ -71,7 +71,7 @@ static chipd_status queue_copy(struct op *op, struct side *to, struct side *from
     if (!from->buffer && !(flat && context->device->uses_host_memory))
         TRY(pin_payload(op, from, true));
     op->has_commands = true;
-    return transfer(op->queue, to, from, &op->fence);
+    return transfer(&(struct encoder){op->queue}, to, from, &op->fence);
 }
 
 static chipd_status read_side(struct op *op, const Chipd__Place *place, const Chipd__Layout *layout,

@@ -1,5 +1,4 @@
 /* The Run request: checking a run, scheduling it, and starting its kernel or its composite. */
-#include "daemon/executor/staging/run.h"
 #include "core/callable/callable.h"
 #include "core/callable/default_grid.h"
 #include "daemon/executor/graph/orchestration.h"
@@ -7,64 +6,77 @@
 #include "daemon/executor/scheduler/active_queue.h"
 #include "daemon/executor/scheduler/completion.h"
 #include "daemon/executor/scheduler/ordering.h"
+#include "daemon/executor/scheduler/writes.h"
+#include "daemon/executor/staging/launch.h"
+#include "daemon/executor/staging/stage.h"
 
 #define MAX_PROFILE_LEVEL 3
 
+/* What the request keeps in its op's arena. */
+struct run_plan {
+    struct run run;
+    struct stage stage;
+    struct thread_pool *orchestrators;
+};
+
 /* ---- Once the run has its queue ---- */
 
-static chipd_status launch(struct run *run, struct device_argument *arguments) {
+/* launch() has room in `arguments` for those of all parameters. */
+static chipd_status launch(struct stage *stage, struct device_argument *arguments) {
+    const struct run *run = stage->run;
     if (launch_is_empty(&run->launch))
         return CHIPD_OK;
     struct op *op = run->op;
     struct write *before = op->writes;
     for (size_t at = 0; at < run->count; at++) {
-        arguments[at] = run->placed[run->order[at]].on_device;
-        arguments[at].given = &run->arguments[run->order[at]];
-        if (is_written(arguments[at].given->tag))
-            TRY(staging_will_write(run, &run->placed[run->order[at]]));
+        size_t index = run->order[at];
+        arguments[at] = stage->tensors[index].on_device;
+        arguments[at].given = &run->arguments[index];
+        if (is_written(run->arguments[index].tag))
+            TRY(stage_will_write(stage, index));
     }
-    chipd_status status = op->queue->ops->launch(
-        op->queue->own, op->program->kernels[0]->compiled,
-        &(struct device_launch){&run->launch, arguments, run->downloads ? NULL : op_fence(op)});
-    if (status) {
+    struct launch_command command = {
+        .kernel = op->program->kernels[0]->compiled, .shape = &run->launch, .arguments = arguments};
+    chipd_status status = launch_enqueue(&(struct encoder){op->queue}, &command,
+                                         &(struct launch_label){.profile = op->profile},
+                                         stage->downloads ? NULL : op_fence(op));
+    if (status)
         op_forget_writes(op, before);
-        return status;
-    }
-    profile_note(op->profile, 0, NAME_OF_FIRST_CHILD, 0, 0);
-    journal_count(&run->context->journal->tasks, 1);
-    return CHIPD_OK;
+    return status;
 }
 
-static chipd_status queue_kernel_run(struct run *run) {
+static chipd_status queue_kernel_run(struct op *op, struct stage *stage) {
     struct device_argument *arguments =
-        arena_alloc(&run->op->arena, run->count * sizeof *arguments);
+        arena_alloc(&op->arena, stage->run->count * sizeof *arguments);
     if (!arguments)
         return FAIL_NO_MEMORY();
-    op_consider_sharing_fence(run->op);
-    chipd_status status = staging_begin(run);
+    op_consider_sharing_fence(op);
+    chipd_status status = stage_begin(stage);
     if (!status)
-        status = launch(run, arguments);
-    return staging_finish(run, status);
+        status = launch(stage, arguments);
+    return stage_finish(stage, status);
 }
 
-static void enqueue_kernel(struct op *op, void *run) {
-    op_submit(op, queue_kernel_run(run));
+static void enqueue_kernel(struct op *op, void *data) {
+    struct run_plan *plan = data;
+    op_submit(op, queue_kernel_run(op, &plan->stage));
 }
 
-static void finish_composite(struct run *run, chipd_status status) {
-    if (!status && run->op->is_given_up)
-        status = op_check_stopped(run->op);
-    op_submit(run->op, staging_finish(run, status));
+static void finish_composite(struct stage *stage, chipd_status status) {
+    struct op *op = stage->run->op;
+    if (!status && op->is_given_up)
+        status = op_check_stopped(op);
+    op_submit(op, stage_finish(stage, status));
 }
 
-static void enqueue_composite(struct op *op, void *plan) {
-    (void)op;
-    struct run *run = plan;
-    chipd_status status = staging_begin(run);
+static void enqueue_composite(struct op *op, void *data) {
+    struct run_plan *plan = data;
+    assert(op == plan->run.op);
+    chipd_status status = stage_begin(&plan->stage);
     if (!status)
-        status = orchestration_start(run, finish_composite);
+        status = orchestration_start(plan->orchestrators, &plan->stage, finish_composite);
     if (status)
-        finish_composite(run, status);
+        finish_composite(&plan->stage, status);
 }
 
 /* ---- Before that ---- */
@@ -79,7 +91,8 @@ static chipd_status acquire_program(struct services *services, struct op *op) {
     return status;
 }
 
-/* This is the last step that may have to wait, since it takes the turn to print. */
+/* begin_observing() sets up printing and the profile. It takes the turn to print, so it must be the
+ * last step that may have to wait. */
 static chipd_status begin_observing(struct op *op) {
     const Chipd__Run *message = op->request->run;
     if (message->profile > MAX_PROFILE_LEVEL)
@@ -118,21 +131,22 @@ chipd_status handle_run(struct services *services, struct op *op) {
     if (!op->program)
         TRY(acquire_program(services, op));
     TRY(op_check_stopped(op));
-    TRY(run_wait_for_arguments(op));
+    TRY(run_await_arguments(op));
     TRY(begin_observing(op));
-    struct run *run = arena_alloc(&op->arena, sizeof *run);
-    if (!run)
+    struct run_plan *plan = arena_alloc(&op->arena, sizeof *plan);
+    if (!plan)
         return FAIL_NO_MEMORY();
-    TRY(run_read(op, run));
-    TRY(resolve_launch(run));
-    run->orchestrators = services->orchestrators;
+    TRY(run_read(op, &plan->run));
+    TRY(resolve_launch(&plan->run));
+    TRY(stage_init(&plan->stage, &plan->run));
+    plan->orchestrators = services->orchestrators;
     bool is_composite = op->entry->is_composite;
     op_schedule(op,
                 &(struct placement){.kind = queue_kind_for(op),
                                     .needs_own_queue = is_composite,
                                     .similarity_key = op->decoded,
-                                    .staged_bytes = staging_plan(run),
+                                    .staged_bytes = plan->run.staged_bytes,
                                     .enqueue = is_composite ? enqueue_composite : enqueue_kernel,
-                                    .plan = run});
+                                    .plan = plan});
     return CHIPD_OK;
 }
