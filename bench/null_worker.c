@@ -4,6 +4,7 @@
 #include "bench/workloads.h"
 #include "core/base/error.h"
 #include "daemon/executor/startup.h"
+#include "daemon/shared/journal.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/supervisor.h"
 

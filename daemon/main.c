@@ -1,5 +1,7 @@
 /* chipd is a supervisor, which starts itself again for each executor. */
+#include "core/base/error.h"
 #include "daemon/executor/startup.h"
+#include "daemon/shared/journal.h"
 #include "daemon/shared/log.h"
 #include "daemon/supervisor/supervisor.h"
 

@@ -1,8 +1,8 @@
-/* The config file: "key = value" lines, first for all instances and then under each one's [NAME].
- */
+/* Parsing the config file with inih. */
+#include "daemon/settings/file.h"
+
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "daemon/settings/table.h"
 
 #include <ini.h>
 #include <limits.h>
@@ -12,87 +12,114 @@
 #define MAX_LINES 10000
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-struct reading {
+struct file_reader {
     const char *path;
     FILE *file;
-    int line;
+    int line_number;
     struct arena *arena;
-    struct assignment **first, **end;
-    chipd_status status;
+    struct assignments *assignments;
+    chipd_status status; /* It is the first error that a callback has met. */
 };
 
-static void drop_comment(char *line) {
+/* A comment after a value begins with a blank and a #, outside quotes. */
+static void drop_trailing_comment(char *line) {
     bool is_quoted = false;
     for (char *at = line; *at; at++) {
-        is_quoted ^= *at == '"';
-        if (!is_quoted && *at == '#' && at > line && (at[-1] == ' ' || at[-1] == '\t'))
-            *at-- = '\0';
+        if (*at == '"')
+            is_quoted = !is_quoted;
+        if (!is_quoted && *at == '#' && at > line && (at[-1] == ' ' || at[-1] == '\t')) {
+            *at = '\0';
+            return;
+        }
     }
 }
 
-/* inih counts no lines for us, cuts long ones silently, and joins an indented one to the last. */
-static char *next_line(char *line, int room, void *data) {
-    struct reading *reading = data;
-    int length = 0, byte = reading->status ? EOF : getc(reading->file);
-    if (byte == EOF)
-        return NULL;
-    if (++reading->line > MAX_LINES)
-        reading->status = FAIL(CHIPD_ERR_LIMIT, "a file has at most %d lines", MAX_LINES);
-    for (; byte != EOF && byte != '\n' && !reading->status; byte = getc(reading->file)) {
-        bool is_comment = length && (*line == '#' || *line == ';');
+/* Reads one line, whose first byte is given, without its indentation and any byte order mark. Of a
+ * line that is a comment it keeps only the first byte, so that may have any length. */
+static chipd_status read_line(FILE *file, int first_byte, char *line, int max_length) {
+    int length = 0;
+    for (int byte = first_byte; byte != EOF && byte != '\n'; byte = getc(file)) {
         if (!byte)
-            reading->status = FAIL(CHIPD_ERR_FILE, "it holds a zero byte; save the file as UTF-8");
-        else if (length == room - 3)
-            reading->status = FAIL(CHIPD_ERR_LIMIT, "a line has at most %d bytes", length);
-        else if (!is_comment && (length || (byte != ' ' && byte != '\t')))
+            return FAIL(CHIPD_ERR_FILE, "it holds a zero byte; save the file as UTF-8");
+        if (length == max_length)
+            return FAIL(CHIPD_ERR_LIMIT, "a line has at most %d bytes", length);
+        bool is_comment = length && (*line == '#' || *line == ';');
+        bool is_indentation = !length && (byte == ' ' || byte == '\t');
+        if (!is_comment && !is_indentation)
             line[length++] = (char)byte;
         if (length == 3 && memcmp(line, BYTE_ORDER_MARK, 3) == 0)
             length = 0;
     }
     line[length] = '\0';
-    drop_comment(line);
-    const char *closed = *line == '[' ? strchr(line, ']') : NULL;
-    if (!reading->status && closed && closed[1 + strspn(closed + 1, " \t\r")])
-        reading->status = FAIL(CHIPD_ERR_ARGUMENT, "a section's name must be alone on its line");
-    return reading->status ? NULL : line;
+    return CHIPD_OK;
 }
 
-static chipd_status check_place(const struct reading *reading, const struct setting *setting,
-                                const char *section) {
-    if (setting->scope > SETTING_FIXED)
+static chipd_status prepare_line(struct file_reader *reader, int first_byte, char *line, int room) {
+    reader->line_number++;
+    if (reader->line_number > MAX_LINES)
+        return FAIL(CHIPD_ERR_LIMIT, "a file has at most %d lines", MAX_LINES);
+    /* inih reckons three bytes of its buffer for the line's end and the zero. */
+    TRY(read_line(reader->file, first_byte, line, room - 3));
+    drop_trailing_comment(line);
+    const char *bracket = *line == '[' ? strchr(line, ']') : NULL;
+    if (bracket && bracket[1 + strspn(bracket + 1, " \t\r")])
+        return FAIL(CHIPD_ERR_ARGUMENT, "a section's name must be alone on its line");
+    return CHIPD_OK;
+}
+
+/* inih calls this in place of fgets(). Left to itself, it would not tell the number of a line,
+ * would cut long lines silently, and would join an indented line to the one before. */
+static char *next_line(char *line, int room, void *context) {
+    struct file_reader *reader = context;
+    if (reader->status)
+        return NULL;
+    int first_byte = getc(reader->file);
+    if (first_byte == EOF)
+        return NULL;
+    reader->status = prepare_line(reader, first_byte, line, room);
+    return reader->status ? NULL : line;
+}
+
+static chipd_status check_may_set(const struct file_reader *reader, const struct setting *setting,
+                                  const char *section) {
+    if (setting_is_read_early(setting))
         return FAIL(CHIPD_ERR_ARGUMENT, "%s cannot be set in a file", setting->name);
-    for (const struct assignment *at = *reading->first; at && !setting->type->separator;
-         at = at->next)
+    bool is_list = setting->type->separator != '\0';
+    if (is_list)
+        return CHIPD_OK;
+    for (const struct assignment *at = reader->assignments->first; at; at = at->next)
         if (at->setting == setting && strcmp(at->section, section) == 0)
             return FAIL(CHIPD_ERR_ARGUMENT, "%s is set already", at->origin);
     return CHIPD_OK;
 }
 
-static chipd_status take_pair(struct reading *reading, const char *section, const char *key,
-                              const char *value) {
+static chipd_status add_pair(struct file_reader *reader, const char *section, const char *key,
+                             const char *value) {
     const struct setting *setting;
     TRY(setting_find(key, &setting));
-    TRY(check_place(reading, setting, section));
+    TRY(check_may_set(reader, setting, section));
     int length = (int)strlen(value);
-    if (length >= 2 && *value == '"' && value[length - 1] == '"')
-        value++, length -= 2;
+    if (length >= 2 && *value == '"' && value[length - 1] == '"') {
+        value++;
+        length -= 2;
+    }
     if (!length)
         return FAIL(CHIPD_ERR_ARGUMENT, "%s has no value", key);
     struct text text = TEXT_ON_STACK(2 * PATH_MAX), origin = TEXT_ON_STACK(PATH_MAX + 64);
-    const char *slash = strrchr(reading->path, '/');
-    if (slash && setting->type->is_path && *value != '/' && !strstr(value, "://"))
-        text_add(&text, "%.*s/", (int)(slash - reading->path), reading->path);
+    const char *slash = strrchr(reader->path, '/');
+    bool is_relative_path = setting->type->is_path && *value != '/' && !strstr(value, "://");
+    if (slash && is_relative_path)
+        text_add(&text, "%.*s/", (int)(slash - reader->path), reader->path);
     text_add(&text, "%.*s", length, value);
-    text_add(&origin, "%s:%d: %s", reading->path, reading->line, key);
-    return assignment_append(&reading->end,
-                             (struct assignment){setting, text.buffer, origin.buffer, section},
-                             reading->arena);
+    text_add(&origin, "%s:%d: %s", reader->path, reader->line_number, key);
+    return assignments_add(reader->assignments, reader->arena, setting, text.buffer, origin.buffer,
+                           section);
 }
 
-static int on_pair(void *data, const char *section, const char *key, const char *value) {
-    struct reading *reading = data;
-    reading->status = take_pair(reading, section, key, value);
-    return !reading->status;
+static int on_pair(void *context, const char *section, const char *key, const char *value) {
+    struct file_reader *reader = context;
+    reader->status = add_pair(reader, section, key, value);
+    return reader->status == CHIPD_OK;
 }
 
 static void close_file(FILE **file) {
@@ -100,16 +127,18 @@ static void close_file(FILE **file) {
         fclose(*file);
 }
 
-chipd_status config_file_read(const char *path, struct arena *arena, struct assignment **out) {
-    *out = NULL;
+chipd_status config_file_read(const char *path, struct arena *arena, struct assignments *out) {
     CLEANUP(close_file) FILE *file = fopen(path, "re");
-    struct reading reading = {path, file, .arena = arena, out, out};
-    int bad_line = file ? ini_parse_stream(next_line, &reading, on_pair, &reading) : 0;
-    if (!file || ferror(file) || bad_line < 0)
+    if (!file)
         return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot read %s", path);
-    if (bad_line && (!reading.status || bad_line < reading.line))
+    struct file_reader reader = {.path = path, .file = file, .arena = arena, .assignments = out};
+    int bad_line = ini_parse_stream(next_line, &reader, on_pair, &reader);
+    if (ferror(file) || bad_line < 0)
+        return FAIL_ERRNO(CHIPD_ERR_FILE, "cannot read %s", path);
+    /* inih goes on after a line that it cannot parse. The error that is reported is the first. */
+    if (bad_line && (!reader.status || bad_line < reader.line_number))
         return FAIL(CHIPD_ERR_ARGUMENT, "%s:%d: this is neither 'key = value' nor '[instance]'",
                     path, bad_line);
-    TRY_IN(reading.status, "%s:%d", path, reading.line);
+    TRY_IN(reader.status, "%s:%d", path, reader.line_number);
     return CHIPD_OK;
 }

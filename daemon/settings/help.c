@@ -1,4 +1,7 @@
-/* --help and --manual. */
+/* Printing the table of settings as plain text and as a manual page. */
+#include "daemon/settings/help.h"
+
+#include "core/base/text.h"
 #include "daemon/settings/table.h"
 
 #include <stdio.h>
@@ -10,27 +13,37 @@ static void print_plain(const char *text) {
 }
 
 static void print_roff(const char *text) {
-    for (; *text; text++)
-        if (*text == '-' || *text == '\'')
-            fputs(*text == '-' ? "\\-" : "\\(aq", stdout);
+    for (; *text; text++) {
+        if (*text == '-')
+            fputs("\\-", stdout);
+        else if (*text == '\'')
+            fputs("\\(aq", stdout);
         else
             putchar(*text);
-}
-
-static void print_settings(const char *before, const char *between, void (*print)(const char *)) {
-    EACH_SETTING(row) {
-        if (!row->help)
-            continue;
-        char text[512];
-        snprintf(text, sizeof text, "--%s%s%s%s%s%s%s%s\n", row->name, row->value ? " " : "",
-                 row->value ? row->value : "", between, row->help, row->usual ? "; default: " : "",
-                 row->usual ? row->usual : "", row->scope == SETTING_RELOADED ? " (reloaded)" : "");
-        fputs(before, stdout);
-        print(text);
     }
 }
 
-void print_help(void) {
+/* Prints `before` ahead of each flag, and `between` ahead of its help. */
+static void print_settings(const char *before, const char *between, void (*print)(const char *)) {
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        if (!setting->help)
+            continue;
+        struct text text = TEXT_ON_STACK(512);
+        text_add(&text, "--%s", setting->name);
+        if (setting->value_name)
+            text_add(&text, " %s", setting->value_name);
+        text_add(&text, "%s%s", between, setting->help);
+        if (setting->default_value)
+            text_add(&text, "; default: %s", setting->default_value);
+        if (setting->scope == SETTING_RELOADED)
+            text_add(&text, " (reloaded)");
+        fputs(before, stdout);
+        print(text.buffer);
+        putchar('\n');
+    }
+}
+
+void help_print(void) {
     puts("Usage: chipd [OPTION]...\n\nOwns one accelerator and runs clients' callables on it.\n");
     print_settings("  ", "\n        ", print_plain);
     puts("  --help, --manual, --version\n\nA setting is also a key in the file, such as cache-dir, "
@@ -38,7 +51,7 @@ void print_help(void) {
          "file.");
 }
 
-void print_manual(void) {
+void help_print_manual(void) {
     puts(".TH CHIPD 8 \"\" \"chipd " CHIPD_VERSION "\"\n.SH NAME\nchipd \\- " PURPOSE
          "\n.SH SYNOPSIS\n.B chipd\n[OPTION]...\n.SH DESCRIPTION\n"
          "A setting is a key in the file, such as\n.BR cache\\-dir ,\na variable, such as\n"

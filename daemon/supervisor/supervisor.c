@@ -1,145 +1,88 @@
+/* Creating the supervisor's parts, and passing them the signals and the ticks. */
 #include "daemon/supervisor/supervisor.h"
 
-#include "core/base/clock.h"
-#include "daemon/shared/log.h"
-#include "daemon/supervisor/bell_guard.h"
-#include "daemon/supervisor/connection.h"
-#include "daemon/supervisor/socket_path.h"
+#include "daemon/supervisor/service/lifecycle.h"
+#include "daemon/supervisor/service/notify.h"
+#include "daemon/supervisor/service/reload.h"
+#include "daemon/supervisor/tenant/channel/bell_guard.h"
 
 #include <fcntl.h>
 #include <libgen.h>
 #include <malloc.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
-#define LOOK_EVERY_MS 50
-#define IDLE_AFTER_MS 1000
+static const int handled_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
-static void on_tick(uv_timer_t *timer) {
-    struct supervisor *supervisor = timer->loop->data;
-    uint64_t now = clock_now();
-    /* Whatever asks for another look meanwhile starts it again. */
-    uv_timer_stop(timer);
-    if (supervisor->has_exited)
-        return;
-    bool again = spares_look(&supervisor->spares, now);
-    LIST_EACH(tenant, &supervisor->tenants, struct tenant, link)
-        again |= tenant_look(tenant, now);
-    again |= lifecycle_look(supervisor, now);
-    notify_state(supervisor);
-    if (again && !uv_is_active((uv_handle_t *)timer))
-        uv_timer_start(timer, on_tick, LOOK_EVERY_MS, 0);
-}
+/* No other file sees this struct. Each part gets pointers to the parts that it uses. */
+struct supervisor {
+    struct worker worker;
+    struct spares spares;
+    struct tenant_table tenants;
+    struct server server;
+    struct http http;
+    struct lifecycle lifecycle;
+    struct reloader reloader;
+    struct notifier notifier;
+    struct locks socket_locks;
+    uv_signal_t signals[COUNT_OF(handled_signals)];
+    uv_poll_t lifeline; /* A private worker stops when its client closes this socket. */
+};
 
-void supervisor_look_soon(struct supervisor *supervisor) {
-    uv_timer_start(&supervisor->tick, on_tick, 0, 0);
-}
-
-void supervisor_exit(struct supervisor *supervisor) {
-    supervisor->has_exited = true;
-    notifier_close(&supervisor->notifier);
-    listener_close(&supervisor->listener);
-    for (size_t i = 0; i < COUNT_OF(supervisor->attach_sockets); i++)
-        attach_socket_close(&supervisor->attach_sockets[i]);
+static void shut_down(struct supervisor *supervisor) {
+    const struct settings *settings = supervisor->worker.settings;
+    notifier_close_probe(&supervisor->notifier);
+    server_close(&supervisor->server);
     locks_release(&supervisor->socket_locks);
-    if (supervisor->settings->is_private) {
-        struct endpoint endpoint = supervisor->settings->endpoints.all[0];
+    /* A private worker's socket lies in a folder that was made for it. */
+    if (settings->is_private) {
+        struct endpoint endpoint = settings->endpoints.all[0];
         rmdir(dirname(endpoint.path));
     }
-    uv_stop(&supervisor->loop);
+    uv_stop(&supervisor->worker.loop);
 }
 
-void supervisor_conclude_start(struct supervisor *supervisor, chipd_status status) {
-    supervisor->outcome = status;
-    if (supervisor->settings->is_private)
-        packet_reply(PRIVATE_LIFELINE_FD, status, NULL);
+static bool on_tick(struct worker *worker, uint64_t now) {
+    struct supervisor *supervisor = CONTAINER_OF(worker, struct supervisor, worker);
+    bool tenants_want_tick = tenant_table_tick(&supervisor->tenants, now);
+    bool lifecycle_wants_tick = lifecycle_tick(&supervisor->lifecycle, now);
+    if (worker->state == WORKER_STOPPED)
+        shut_down(supervisor);
+    notifier_update(&supervisor->notifier);
+    return tenants_want_tick || lifecycle_wants_tick;
+}
+
+static void on_idle(struct worker *worker) {
+    server_trim(&CONTAINER_OF(worker, struct supervisor, worker)->server);
+    malloc_trim(0);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
-    struct supervisor *supervisor = handle->loop->data;
+    struct supervisor *supervisor = handle->data;
+    const struct worker *worker = &supervisor->worker;
     if (number == SIGHUP) {
-        supervisor_reload(supervisor);
+        notifier_begin_reload(&supervisor->notifier);
+        reloader_reload(&supervisor->reloader, &supervisor->server.connections);
+        notifier_end_reload(&supervisor->notifier);
         return;
     }
-    uint64_t drain_ms = supervisor->lifecycle.is_final ? 0 : supervisor->settings->drain_ms;
+    /* A second signal ends the wait. */
+    uint64_t drain_ms = worker->is_stopping ? 0 : worker->settings->drain_ms;
     struct text time = TEXT_ON_STACK(32);
     text_add_duration(&time, drain_ms);
     log_line(LOG_NOTICE, "draining", "stopping on %s; runs get %s to end",
              number == SIGINT ? "SIGINT" : "SIGTERM", time.buffer);
-    lifecycle_stop(supervisor, drain_ms);
+    lifecycle_stop(&supervisor->lifecycle, drain_ms);
 }
 
-static void on_lifeline_closed(uv_poll_t *handle, int status, int events) {
+static void on_lifeline_closed(uv_poll_t *poll, int status, int events) {
     (void)status, (void)events;
-    uv_poll_stop(handle);
-    lifecycle_stop(handle->loop->data, 0);
-}
-
-static void on_idle_timer(uv_timer_t *timer) {
-    struct supervisor *supervisor = timer->loop->data;
-    if (supervisor->active) {
-        supervisor->active = false;
-        return;
-    }
-    uv_timer_stop(timer);
-    listener_trim(&supervisor->listener);
-    struct connection *connection;
-    MAP_EACH(connection, &supervisor->connections)
-        relay_trim(connection->relay);
-    arena_release(&supervisor->scratch);
-    malloc_trim(0);
-}
-
-void supervisor_note_activity(struct supervisor *supervisor) {
-    supervisor->active = true;
-    if (!uv_is_active((uv_handle_t *)&supervisor->idle_timer))
-        uv_timer_start(&supervisor->idle_timer, on_idle_timer, IDLE_AFTER_MS, IDLE_AFTER_MS);
-}
-
-static chipd_status listen_locally(struct supervisor *supervisor, size_t index) {
-    const struct endpoint *endpoint = &supervisor->first_settings->endpoints.all[index];
-    const char *group = supervisor->settings->socket_group;
-    mode_t usual = umask(0077);
-    if (!group)
-        umask(usual);
-    /* This one first: it finds a running worker without disturbing it. */
-    chipd_status status =
-        attach_socket_open(&supervisor->attach_sockets[index], supervisor, endpoint);
-    if (!status)
-        status = listener_listen(&supervisor->listener, endpoint);
-    umask(usual);
-    if (status || !group)
-        return status;
-    TRY(socket_path_share(endpoint->attach_path, group));
-    return socket_path_share(endpoint->path, group);
-}
-
-chipd_status supervisor_listen(struct supervisor *supervisor) {
-    const struct settings *settings = supervisor->settings;
-    TRY(listener_open(&supervisor->listener, &supervisor->loop, &connection_events));
-    if (settings->credentials.key)
-        TRY(listener_use_credentials(&supervisor->listener, &settings->credentials));
-    for (size_t i = 0; i < settings->endpoints.count; i++) {
-        const struct endpoint *endpoint = &settings->endpoints.all[i];
-        TRY(endpoint->kind == ENDPOINT_LOCAL ? listen_locally(supervisor, i)
-                                             : listener_listen(&supervisor->listener, endpoint));
-        if (endpoint->kind == ENDPOINT_TCP)
-            log_line(LOG_WARNING, "config", "warning: anyone who can reach %s can run code here",
-                     supervisor->listener.doors[i].endpoint.url);
-    }
-    if (*supervisor->spares.unconfined)
-        log_line(LOG_WARNING, "config",
-                 "warning: executors are not fully confined, and other users are %s: %s",
-                 settings->allow_unconfined ? "served all the same" : "refused",
-                 supervisor->spares.unconfined);
-    return settings->metrics.count
-               ? http_listen(&supervisor->http, &supervisor->loop, settings->metrics.all)
-               : CHIPD_OK;
+    uv_poll_stop(poll);
+    lifecycle_stop(&CONTAINER_OF(poll, struct supervisor, lifeline)->lifecycle, 0);
 }
 
 static void prepare_process(void) {
     signal(SIGPIPE, SIG_IGN);
-    /* A client takes five descriptors or more, and each callable and shared buffer one. */
+    /* A client takes five descriptors or more, and each callable and shared buffer takes one. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = min_u64(files.rlim_max, 1 << 16);
@@ -152,49 +95,57 @@ static void prepare_process(void) {
     mallopt(M_ARENA_MAX, 1);
 }
 
-static chipd_status start(struct supervisor *supervisor) {
-    uv_loop_t *loop = &supervisor->loop;
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        uv_signal_init(loop, &supervisor->signals[i]);
-        uv_signal_start(&supervisor->signals[i], on_signal, numbers[i]);
+static void watch_signals(struct supervisor *supervisor) {
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
+        uv_signal_t *handle = &supervisor->signals[i];
+        uv_signal_init(&supervisor->worker.loop, handle);
+        handle->data = supervisor;
+        uv_signal_start(handle, on_signal, handled_signals[i]);
     }
-    uv_timer_init(loop, &supervisor->idle_timer);
-    uv_timer_init(loop, &supervisor->tick);
-    uv_timer_init(loop, &supervisor->silence_timer);
-    list_init(&supervisor->users);
-    list_init(&supervisor->tenants);
-    if (supervisor->settings->is_private) {
-        if (fcntl(PRIVATE_LIFELINE_FD, F_SETFD, FD_CLOEXEC) ||
-            uv_poll_init(loop, &supervisor->lifeline, PRIVATE_LIFELINE_FD))
-            return FAIL(CHIPD_ERR_ARGUMENT, PRIVATE_FLAG " is for libchipd to use");
-        uv_poll_start(&supervisor->lifeline, UV_READABLE, on_lifeline_closed);
+}
+
+static chipd_status watch_lifeline(struct supervisor *supervisor) {
+    if (fcntl(PRIVATE_LIFELINE_FD, F_SETFD, FD_CLOEXEC) ||
+        uv_poll_init(&supervisor->worker.loop, &supervisor->lifeline, PRIVATE_LIFELINE_FD))
+        return FAIL(CHIPD_ERR_ARGUMENT, PRIVATE_FLAG " is for libchipd to use");
+    uv_poll_start(&supervisor->lifeline, UV_READABLE, on_lifeline_closed);
+    return CHIPD_OK;
+}
+
+static chipd_status start(struct supervisor *supervisor, const struct settings *settings) {
+    static const struct worker_events events = {.tick = on_tick, .idle = on_idle};
+    struct worker *worker = &supervisor->worker;
+    TRY(worker_init(worker, settings, &events));
+    watch_signals(supervisor);
+    if (settings->is_private) {
+        TRY(watch_lifeline(supervisor));
         log_silence();
     } else {
-        TRY(locks_take_sockets(&supervisor->socket_locks, &supervisor->settings->endpoints));
+        TRY(locks_take_sockets(&supervisor->socket_locks, &settings->endpoints));
     }
     TRY(bell_guard_init());
-    TRY(doorbells_open(&supervisor->doorbells, loop));
-    scratch_sweep(loop, supervisor->settings->cache_folder);
-    spares_init(&supervisor->spares, supervisor);
-    lifecycle_start(supervisor);
+    spares_init(&supervisor->spares, worker);
+    TRY(tenant_table_init(&supervisor->tenants, worker, &supervisor->spares));
+    server_init(&supervisor->server, &supervisor->tenants,
+                lifecycle_device_handlers(&supervisor->lifecycle));
+    notifier_init(&supervisor->notifier, &supervisor->tenants.slots);
+    supervisor->reloader = (struct reloader){.first = settings};
+    scratch_sweep(&worker->loop, settings->cache_folder);
+    lifecycle_start(&supervisor->lifecycle, &supervisor->tenants, &supervisor->server,
+                    &supervisor->http);
     return CHIPD_OK;
 }
 
 chipd_status supervisor_run(const struct settings *settings) {
+    /* It is static because nng's threads may still use it after this function has returned. */
     static struct supervisor supervisor;
-    supervisor = (struct supervisor){settings, settings, .started = clock_now(),
-                                     .started_on = time(NULL), .scratch.limit = MAX_DECODED_BYTES};
     prepare_process();
-    int code = uv_loop_init(&supervisor.loop);
-    supervisor.loop.data = &supervisor;
-    chipd_status status = code ? FAIL(CHIPD_ERR_NO_MEMORY, "cannot start: %s", uv_strerror(code))
-                               : start(&supervisor);
+    chipd_status status = start(&supervisor, settings);
     if (status) {
         log_line(LOG_ERR, "no_start", "%s", chipd_error());
         locks_release(&supervisor.socket_locks);
         return status;
     }
-    uv_run(&supervisor.loop, UV_RUN_DEFAULT);
-    return supervisor.outcome;
+    uv_run(&supervisor.worker.loop, UV_RUN_DEFAULT);
+    return supervisor.lifecycle.start_status;
 }

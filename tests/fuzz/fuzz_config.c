@@ -1,5 +1,6 @@
 /* A config file, and the values in it. Nothing is opened but the file, which is in memory. */
-#include "daemon/settings/table.h"
+#include "daemon/settings/file.h"
+#include "daemon/settings/patterns.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #include <stdio.h>
@@ -9,21 +10,20 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static int fd = -1;
     char path[32];
-    fd = fd < 0 ? memfd_create("config", 0) : fd;
+    if (fd < 0)
+        fd = memfd_create("config", 0);
     REQUIRE(ftruncate(fd, 0) == 0 && pwrite(fd, data, size, 0) == (ssize_t)size);
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     struct settings settings = {NULL};
-    struct assignment *all = NULL;
+    struct assignments all = {NULL};
     bool is_read = accepted(config_file_read(path, &settings.arena, &all));
-    for (const struct assignment *at = all; is_read && at; at = at->next) {
-        const struct setting_type *type = at->setting->type;
-        REQUIRE(at->setting->scope <= SETTING_FIXED && *at->text);
+    for (const struct assignment *at = all.first; is_read && at; at = at->next) {
+        REQUIRE(!setting_is_read_early(at->setting) && *at->text);
         /* Looking a group up would ask the host's services. */
         if (!strstr(at->setting->name, "group"))
-            accepted(
-                type->read(type, at->text, setting_field(at->setting, &settings), &settings.arena));
+            accepted(setting_parse(at->setting, at->text, &settings));
     }
-    names_match(settings.banned_names, "alice");
+    patterns_match(settings.banned_names, "alice");
     arena_release(&settings.arena);
     return 0;
 }

@@ -1,28 +1,30 @@
+/* Passing HTTP requests from nng's threads to the loop, and answering them. */
+#include "daemon/supervisor/service/http.h"
+
 #include "daemon/supervisor/service/metrics.h"
-#include "daemon/supervisor/supervisor.h"
 
 #include <nng/supplemental/http/http.h>
 #include <string.h>
 
 struct page {
-    const char *path, *type;
-    /* Returns HTTP's status. */
-    uint16_t (*write)(const struct supervisor *, FILE *);
+    const char *path, *content_type;
+    /* write() writes the page's body, and returns HTTP's status. */
+    uint16_t (*write)(const struct tenant_table *tenants, FILE *out);
 };
 
-struct asked {
+struct page_request {
     struct list link;
     nng_aio *aio;
     const struct page *page;
 };
 
-static uint16_t write_metrics(const struct supervisor *supervisor, FILE *out) {
-    metrics_write(supervisor, out);
+static uint16_t write_metrics(const struct tenant_table *tenants, FILE *out) {
+    metrics_write(tenants, out);
     return NNG_HTTP_STATUS_OK;
 }
 
-static uint16_t write_health(const struct supervisor *supervisor, FILE *out) {
-    chipd_state state = lifecycle_state(supervisor);
+static uint16_t write_health(const struct tenant_table *tenants, FILE *out) {
+    chipd_state state = worker_public_state(tenants->worker);
     fprintf(out, "%s\n", chipd_state_name(state));
     return state == CHIPD_READY ? NNG_HTTP_STATUS_OK : NNG_HTTP_STATUS_SERVICE_UNAVAILABLE;
 }
@@ -32,42 +34,48 @@ static const struct page pages[] = {
     {"/healthz", "text/plain; charset=utf-8", write_health},
 };
 
-static int make_response(const struct supervisor *supervisor, const struct page *page,
+/* Returns nng's error code. The caller frees any response, after a failure too. */
+static int make_response(const struct tenant_table *tenants, const struct page *page,
                          nng_http_res **response) {
     char *body = NULL;
     size_t size;
     FILE *out = open_memstream(&body, &size);
     if (!out)
         return NNG_ENOMEM;
-    uint16_t status = page->write(supervisor, out);
+    uint16_t status = page->write(tenants, out);
     int code = fclose(out) ? NNG_ENOMEM : nng_http_res_alloc(response);
     if (!code)
         code = nng_http_res_set_status(*response, status);
     if (!code)
-        code = nng_http_res_set_header(*response, "Content-Type", page->type);
+        code = nng_http_res_set_header(*response, "Content-Type", page->content_type);
     if (!code)
         code = nng_http_res_copy_data(*response, body, size);
     free(body);
     return code;
 }
 
+static void answer(const struct http *http, struct page_request *request) {
+    nng_http_res *response = NULL;
+    int code = make_response(http->tenants, request->page, &response);
+    if (code && response)
+        nng_http_res_free(response);
+    nng_aio_set_output(request->aio, 0, code ? NULL : response);
+    nng_aio_finish(request->aio, code);
+    free(request);
+}
+
+/* Answers only the requests that are queued now, so that a stream of them cannot starve the
+ * loop. */
 static void on_wake(uv_async_t *wake) {
     struct http *http = CONTAINER_OF(wake, struct http, wake);
-    /* Only those that are here now, so that a stream of requests cannot starve the loop. */
     struct list batch;
     pthread_mutex_lock(&http->lock);
-    list_move_all(&batch, &http->asked);
+    list_move_all(&batch, &http->queue);
     pthread_mutex_unlock(&http->lock);
-    for (struct asked *asked; (asked = LIST_POP(&batch, struct asked, link)); free(asked)) {
-        nng_http_res *response = NULL;
-        int code = make_response(wake->loop->data, asked->page, &response);
-        if (code && response)
-            nng_http_res_free(response);
-        nng_aio_set_output(asked->aio, 0, code ? NULL : response);
-        nng_aio_finish(asked->aio, code);
-    }
-    /* For the tenants that were kept only to be seen. */
-    supervisor_look_soon(wake->loop->data);
+    while (!list_empty(&batch))
+        answer(http, LIST_POP(&batch, struct page_request, link));
+    /* The tick frees the tenants that were kept only so that a scrape would show them. */
+    worker_request_tick(http->tenants->worker);
 }
 
 struct route {
@@ -75,17 +83,17 @@ struct route {
     const struct page *page;
 };
 
-/* On an nng thread. */
+/* nng calls this on one of its threads. */
 static void on_request(nng_aio *aio) {
     const struct route *route = nng_http_handler_get_data(nng_aio_get_input(aio, 1));
-    struct asked *asked = malloc(sizeof *asked);
-    if (!asked) {
+    struct page_request *request = malloc(sizeof *request);
+    if (!request) {
         nng_aio_finish(aio, NNG_ENOMEM);
         return;
     }
-    *asked = (struct asked){.aio = aio, route->page};
+    *request = (struct page_request){.aio = aio, .page = route->page};
     pthread_mutex_lock(&route->http->lock);
-    list_append(&route->http->asked, &asked->link);
+    list_append(&route->http->queue, &request->link);
     pthread_mutex_unlock(&route->http->lock);
     uv_async_send(&route->http->wake);
 }
@@ -107,14 +115,15 @@ static int add_pages(struct http *http) {
     return code;
 }
 
-chipd_status http_listen(struct http *http, uv_loop_t *loop, const struct endpoint *endpoint) {
-    *http = (struct http){.lock = PTHREAD_MUTEX_INITIALIZER};
-    list_init(&http->asked);
+chipd_status http_listen(struct http *http, const struct tenant_table *tenants,
+                         const struct endpoint *endpoint) {
+    *http = (struct http){.tenants = tenants, .lock = PTHREAD_MUTEX_INITIALIZER};
+    list_init(&http->queue);
     struct text text = TEXT_ON_STACK(2 * sizeof endpoint->url);
     text_add(&text, "http%s", strchr(endpoint->url, ':'));
     nng_url *url = NULL;
     nng_sockaddr address;
-    int code = uv_async_init(loop, &http->wake, on_wake) ? NNG_ENOMEM : 0;
+    int code = uv_async_init(&tenants->worker->loop, &http->wake, on_wake) ? NNG_ENOMEM : 0;
     if (!code)
         code = nng_url_parse(&url, text.buffer);
     if (!code)

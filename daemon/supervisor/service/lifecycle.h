@@ -1,48 +1,44 @@
-/* The worker's way from starting to stopping, and its hold on the device.
+/* The worker's way from starting to stopping, and its hold on the device. This module makes all
+ * changes of the worker's state. The usual ones are these:
  *
- *     starting -> ready -> draining -> clearing -> parting, if it is to stop
+ *     STARTING -> READY -> DRAINING -> CLEARING -> FLUSHING -> STOPPED
  *                   ^                      |
- *                binding  <-  released  <--+
+ *                BINDING  <-  RELEASED  <--+
  */
 #pragma once
 
-#include "daemon/supervisor/listener.h"
+#include "daemon/supervisor/rpc/server.h"
+#include "daemon/supervisor/service/http.h"
 #include "daemon/supervisor/service/locks.h"
 
-struct supervisor;
-
 struct lifecycle {
-    enum {
-        PHASE_STARTING,
-        PHASE_READY,
-        PHASE_DRAINING, /* what has begun may end */
-        PHASE_CLEARING, /* the executors are killed, and have yet to exit */
-        PHASE_RELEASED,
-        PHASE_BINDING,
-        PHASE_PARTING, /* the last replies are leaving */
-    } phase;
-    bool is_final;
-    uint64_t until;              /* the phase lasts no longer */
-    uint64_t requests, moved_at; /* that executors had begun, and when that last changed */
-    struct list waiters;         /* requests to release, or one to bind */
+    struct worker *worker;
+    struct tenant_table *tenants;
+    struct server *server;
+    struct http *http;
     struct locks device_locks;
+    chipd_status start_status; /* It says why the worker has failed to start, if it has. */
+
+    uint64_t deadline;   /* Draining, clearing and flushing each end by this time. */
+    struct list waiters; /* These are requests to release the device, or one request to bind. */
+
+    /* While the worker drains, these two show whether clients are still at work. */
+    uint64_t requests_begun;
+    uint64_t progress_at;
 };
 
-void lifecycle_start(struct supervisor *supervisor);
-/* Says whether to call it again soon. */
-bool lifecycle_look(struct supervisor *supervisor, uint64_t now);
-chipd_state lifecycle_state(const struct supervisor *supervisor);
-/* Why new work is refused, if it is. */
-chipd_status lifecycle_check_serving(const struct supervisor *supervisor);
+/* lifecycle_start() begins to open the device. The server and the HTTP pages start to listen once
+ * the device has been found. The lifecycle borrows all arguments. */
+void lifecycle_start(struct lifecycle *lifecycle, struct tenant_table *tenants,
+                     struct server *server, struct http *http);
 
-/* A later call may shorten the time. */
-void lifecycle_stop(struct supervisor *supervisor, uint64_t drain_ms);
-/* If these succeed, they end the request. */
-chipd_status lifecycle_release(struct supervisor *supervisor, struct request *request,
-                               uint64_t drain_ms);
-chipd_status lifecycle_bind(struct supervisor *supervisor, struct request *request,
-                            const char *selector);
+/* lifecycle_stop() has the worker stop, and gives runs `drain_ms` to end. A later call may shorten
+ * that time. */
+void lifecycle_stop(struct lifecycle *lifecycle, uint64_t drain_ms);
 
-/* What spares_open() leads to. */
-chipd_status lifecycle_found(struct supervisor *supervisor, const chipd_device_info *device);
-void lifecycle_opened(struct supervisor *supervisor, chipd_status status, bool is_another_device);
+/* lifecycle_tick() moves on from a state whose work is done or whose time is up. It returns whether
+ * it wants another tick. */
+bool lifecycle_tick(struct lifecycle *lifecycle, uint64_t now);
+
+/* lifecycle_device_handlers() returns the handlers of the requests Release and Bind. */
+struct device_handlers lifecycle_device_handlers(struct lifecycle *lifecycle);

@@ -8,7 +8,7 @@
 
 #include <limits.h>
 
-/* Zeroed, it holds none. */
+/* A zeroed set holds no locks. */
 struct locks {
     size_t count;
     struct lock {
@@ -17,10 +17,16 @@ struct locks {
     } all[MAX_ENDPOINTS];
 };
 
-/* After a failure, release those that were taken. PATH.lock for each local socket: */
+/* locks_take_sockets() takes PATH.lock for each local socket. It does not block. After a failure,
+ * the caller releases the locks that were taken. */
 chipd_status locks_take_sockets(struct locks *locks, const struct endpoints *endpoints);
-/* And one named for the device in the folder of each, or with none, in the runtime folder. */
+
+/* locks_take_device() takes a lock that is named for the device, in the folder of each local
+ * socket. If there is no local socket, it takes one in the runtime folder, provided that it may
+ * write there. It does not block. After a failure, the caller releases the locks that were
+ * taken. */
 chipd_status locks_take_device(struct locks *locks, const struct endpoints *endpoints,
                                const chipd_device_info *device);
-/* Removes their files. */
+
+/* locks_release() releases all locks in the set, and removes their files. */
 void locks_release(struct locks *locks);

@@ -1,19 +1,20 @@
+/* The table of metrics, and writing them out. */
 #include "daemon/supervisor/service/metrics.h"
-
-#include "daemon/supervisor/supervisor.h"
 
 #include <string.h>
 
-/* Of one tenant, or of all together. */
+/* The figures of one tenant, or of all together. */
 struct reading {
     struct totals totals;
     uint64_t connections, requests, executors, residents, device_bytes, host_bytes;
 };
 
 static const struct metric {
-    const char *name, *help; /* a counter's name ends with _total */
-    size_t offset;
-    bool is_time, is_by_tenant; /* the second: too */
+    const char *name; /* A counter's name ends with _total. */
+    const char *help;
+    size_t offset;     /* It locates a uint64_t in a struct reading. */
+    bool is_time;      /* The value is in nanoseconds, and is shown in seconds. */
+    bool is_by_tenant; /* The metric is shown for each tenant too. */
 } metrics[] = {
 #define AT(field) offsetof(struct reading, field)
     {"tasks_total", "Kernel launches.", AT(totals.tasks)},
@@ -25,14 +26,14 @@ static const struct metric {
     {"compilations_total", "Kernels that the compiler has built.", AT(totals.compilations)},
     {"cache_hits_total", "Kernels that came from the disk instead.", AT(totals.cache_hits)},
     {"executor_restarts_total", "Executors that have died or were replaced.",
-     AT(totals.executor_restarts), false, true},
+     AT(totals.executor_restarts), .is_by_tenant = true},
     {"device_busy_seconds_total", "Time with work on the device, added up over executors.",
-     AT(totals.measures.busy_ns), true, true},
+     AT(totals.measures.busy_ns), .is_time = true, .is_by_tenant = true},
     {"device_memory_used_bytes", "Held by the pools of device and pinned memory.", AT(device_bytes),
-     false, true},
+     .is_by_tenant = true},
     {"shared_memory_bytes", "In buffers that clients share with the worker.", AT(host_bytes)},
-    {"requests_in_flight", "Runs and copies that are queued or running.", AT(requests), false,
-     true},
+    {"requests_in_flight", "Runs and copies that are queued or running.", AT(requests),
+     .is_by_tenant = true},
     {"connections", "Clients that are connected.", AT(connections)},
     {"executors", "Executors that have a tenant.", AT(executors)},
     {"resident_tensors", "Tensors that stay on the device.", AT(residents)},
@@ -44,28 +45,40 @@ static void add_tenant(struct reading *reading, const struct tenant *tenant) {
     tenant_add_totals(tenant, &reading->totals);
     reading->connections += stats.connections;
     reading->requests += stats.requests_in_flight;
-    reading->executors += stats.executor_pid != 0;
+    if (stats.executor_pid)
+        reading->executors++;
     reading->residents += stats.residents;
     reading->device_bytes += stats.device_bytes;
     reading->host_bytes += stats.shared_bytes;
 }
 
-static void write_heading(FILE *out, const char *prefix, const char *name, const char *help) {
-    const char *last = strrchr(name, '_');
-    const char *type = strstr(name, "_duration_")            ? "histogram"
-                       : last && strcmp(last, "_total") == 0 ? "counter"
-                                                             : "gauge";
-    fprintf(out, "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, name, help, prefix, name, type);
+/* Returns Prometheus's type of a metric, which follows from its name. */
+static const char *type_of(const char *name) {
+    if (strstr(name, "_duration_"))
+        return "histogram";
+    const char *suffix = strrchr(name, '_');
+    return suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge";
 }
 
-/* `before` is the brace or a comma. */
+static void write_heading(FILE *out, const char *prefix, const char *name, const char *help) {
+    fprintf(out, "# HELP %s%s %s\n# TYPE %s%s %s\n", prefix, name, help, prefix, name,
+            type_of(name));
+}
+
+/* Writes NAME="VALUE", with the value escaped. `before` is the opening brace or a comma. */
 static void write_label(FILE *out, char before, const char *name, const char *value) {
     char plain[2 * CHIPD_MAX_NAME];
     snprintf(plain, sizeof plain, "%s", value);
     text_sanitize(plain);
     fprintf(out, "%c%s=\"", before, name);
-    for (const char *at = plain; *at; at++)
-        fprintf(out, "%s%c", strchr("\\\"\n", *at) ? "\\" : "", *at == '\n' ? 'n' : *at);
+    for (const char *at = plain; *at; at++) {
+        if (*at == '\n')
+            fputs("\\n", out);
+        else if (*at == '\\' || *at == '"')
+            fprintf(out, "\\%c", *at);
+        else
+            fputc(*at, out);
+    }
     fputc('"', out);
 }
 
@@ -119,8 +132,8 @@ static void write_runs(FILE *out, const struct measures *measures) {
                     &measures->running);
 }
 
-static void write_worker(FILE *out, const struct supervisor *supervisor) {
-    const chipd_device_info *device = spares_device(&supervisor->spares);
+static void write_worker(FILE *out, const struct worker *worker, size_t spares) {
+    const chipd_device_info *device = worker_device(worker);
     write_heading(out, "chipd_", "info", "The worker's version, and its latest device.");
     fputs("chipd_info{version=\"" CHIPD_VERSION "\"", out);
     write_label(out, ',', "device", device->selector);
@@ -130,50 +143,50 @@ static void write_worker(FILE *out, const struct supervisor *supervisor) {
     write_heading(out, "chipd_", "state", "1 for the state that the worker is in.");
     for (chipd_state state = 0; state <= CHIPD_NO_DEVICE; state++)
         fprintf(out, "chipd_state{state=\"%s\"} %d\n", chipd_state_name(state),
-                state == lifecycle_state(supervisor));
+                state == worker_public_state(worker));
     write_gauge(out, "start_time_seconds", "When it started, in Unix time.",
-                (uint64_t)supervisor->started_on);
+                (uint64_t)worker->started_at_unix);
     write_gauge(out, "device_memory_bytes", "All that the device has.", device->memory_bytes);
-    write_gauge(out, "spare_executors", "Executors that are warm.", supervisor->spares.ready_count);
+    write_gauge(out, "spare_executors", "Executors that are warm.", spares);
     write_gauge(out, "last_reload_successful", "0 if the settings on disk were refused.",
-                !supervisor->reload_has_failed);
-    if (supervisor->settings->credentials.key)
+                !worker->reload_has_failed);
+    if (worker->settings->credentials.key)
         write_gauge(out, "certificate_expiry_time_seconds",
                     "When the worker's certificate expires, in Unix time.",
-                    (uint64_t)supervisor->settings->credentials.expires);
+                    (uint64_t)worker->settings->credentials.expires);
 }
 
-static void write_by_tenant(FILE *out, const struct supervisor *supervisor,
+static void write_by_tenant(FILE *out, const struct tenant_table *tenants,
                             const struct metric *metric) {
     write_heading(out, "chipd_tenant_", metric->name, metric->help);
-    LIST_EACH(tenant, &supervisor->tenants, struct tenant, link) {
+    LIST_EACH(tenant, &tenants->all, struct tenant, link) {
         struct reading reading = {0};
         add_tenant(&reading, tenant);
         fprintf(out, "chipd_tenant_%s", metric->name);
-        write_label(out, '{', "user", tenant->about.user);
-        write_label(out, ',', "tenant", tenant->about.label);
+        write_label(out, '{', "user", tenant->account.about.user);
+        write_label(out, ',', "tenant", tenant->account.about.label);
         fputc('}', out);
         write_value(out, metric, &reading);
     }
 }
 
-void metrics_write(const struct supervisor *supervisor, FILE *out) {
+void metrics_write(const struct tenant_table *tenants, FILE *out) {
     static const struct metric only_by_tenant[] = {
         {"runs_done_total", "Runs that have succeeded.", AT(totals.runs_done)},
         {"runs_failed_total", "Runs that have failed.", AT(totals.runs_failed)},
     };
-    struct reading all = {supervisor->departed};
-    LIST_EACH(tenant, &supervisor->tenants, struct tenant, link)
+    struct reading all = {.totals = tenants->departed};
+    LIST_EACH(tenant, &tenants->all, struct tenant, link)
         add_tenant(&all, tenant);
-    write_worker(out, supervisor);
+    write_worker(out, tenants->worker, tenants->spares->ready_count);
     write_runs(out, &all.totals.measures);
     for (const struct metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
         write_heading(out, "chipd_", metric->name, metric->help);
         fprintf(out, "chipd_%s", metric->name);
         write_value(out, metric, &all);
         if (metric->is_by_tenant)
-            write_by_tenant(out, supervisor, metric);
+            write_by_tenant(out, tenants, metric);
     }
     for (size_t i = 0; i < COUNT_OF(only_by_tenant); i++)
-        write_by_tenant(out, supervisor, &only_by_tenant[i]);
+        write_by_tenant(out, tenants, &only_by_tenant[i]);
 }

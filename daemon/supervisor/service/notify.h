@@ -1,24 +1,32 @@
 /* Telling systemd how the worker is doing. Without $NOTIFY_SOCKET, none of this does anything. */
 #pragma once
 
-#include <chipd/types.h>
+#include "daemon/supervisor/tenant/slot.h"
 
 #include <nng/nng.h>
-#include <uv.h>
-
-struct supervisor;
 
 struct notifier {
-    char status[512]; /* as last sent */
+    struct worker *worker;
+    const struct slot_pool *slots;
+    char status[512]; /* It is the line that was last sent. */
     bool has_said_ready, has_said_stopping;
-    uv_timer_t watchdog;
-    nng_socket probe;
-    nng_aio *sending;
+    uv_timer_t watchdog_timer;
+    nng_socket probe;   /* The watchdog pings the worker through this socket, as a client would. */
+    nng_aio *probe_aio; /* It is NULL unless a probe is out. */
 };
 
-/* Sends what has changed. Once the worker is ready, it starts feeding the watchdog. */
-void notify_state(struct supervisor *supervisor);
-/* Around a reload. */
-void notify_reloading(struct supervisor *supervisor);
-void notify_reloaded(struct supervisor *supervisor);
-void notifier_close(struct notifier *notifier);
+/* notifier_init() sets up a notifier that has said nothing yet. */
+void notifier_init(struct notifier *notifier, const struct slot_pool *slots);
+
+/* notifier_update() sends what has changed. Once the worker is ready, it starts feeding the
+ * watchdog. */
+void notifier_update(struct notifier *notifier);
+
+/* notifier_begin_reload() says that the worker is reloading. */
+void notifier_begin_reload(struct notifier *notifier);
+
+/* notifier_end_reload() says that it is ready again, and whether the reload has failed. */
+void notifier_end_reload(struct notifier *notifier);
+
+/* notifier_close_probe() closes the watchdog's connection to the worker, if it has one. */
+void notifier_close_probe(struct notifier *notifier);
