@@ -1,3 +1,4 @@
+/* The table of known extensions. A row with no contents is one that taskctl never writes. */
 #include "client/taskctl/base/file_type.h"
 
 #include "client/taskctl/base/memory.h"

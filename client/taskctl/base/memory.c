@@ -1,7 +1,9 @@
+/* The stack of cleanups, and the memory that it frees. */
 #include "client/taskctl/base/memory.h"
 
 #include "client/taskctl/base/outcome.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,6 +21,7 @@ const void *memory_mark(void) {
 
 void memory_rewind(const void *mark) {
     while (latest != mark) {
+        assert(latest); /* The mark must still be on the stack. */
         struct cleanup *cleanup = latest;
         latest = cleanup->earlier;
         cleanup->destroy(cleanup->object);
@@ -32,6 +35,7 @@ static void release_all(void) {
 
 void at_end(void (*destroy)(void *), void *object) {
     struct cleanup *cleanup = malloc(sizeof *cleanup);
+    /* fail() needs memory itself, so it cannot report this. */
     if (!cleanup || (!latest && atexit(release_all))) {
         fputs("taskctl: out of memory\n", stderr);
         _Exit(exit_status_of(CHIPD_ERR_NO_MEMORY));
@@ -49,10 +53,14 @@ void *allocate(size_t size) {
 }
 
 void memory_release(void *bytes) {
-    for (struct cleanup *cleanup = latest; bytes && cleanup; cleanup = cleanup->earlier) {
-        if (cleanup->object == bytes) {
-            free(bytes);
-            cleanup->object = bytes = NULL;
-        }
+    if (!bytes)
+        return;
+    for (struct cleanup *cleanup = latest; cleanup; cleanup = cleanup->earlier) {
+        if (cleanup->object != bytes)
+            continue;
+        assert(cleanup->destroy == free);
+        free(bytes);
+        cleanup->object = NULL;
+        return;
     }
 }

@@ -1,3 +1,4 @@
+/* How the command ends: its exit status, its error, and the JSON. */
 #include "client/taskctl/base/outcome.h"
 
 #include "client/taskctl/base/json.h"
@@ -6,6 +7,7 @@
 #include "client/taskctl/base/text.h"
 #include "core/base/printable.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -39,13 +41,16 @@ int exit_status_of(chipd_status status) {
     }
 }
 
+/* leave() prints the JSON if that is wanted, and exits. Output that was lost counts as a
+ * failure. */
 static _Noreturn void leave(int status) {
     progress_hide();
     if (output_is_json())
         output_print_json();
     if (fflush(stdout) || ferror(stdout)) {
         note("cannot write to stdout: %s", strerror(errno));
-        status = status ? status : exit_status_of(CHIPD_ERR_FILE);
+        if (status == EXIT_SUCCESS)
+            status = exit_status_of(CHIPD_ERR_FILE);
     }
     exit(status);
 }
@@ -68,41 +73,49 @@ void outcome_fail_difference(const char *message) {
     leave_with_error(EXIT_DIFFERS, "differs", message);
 }
 
+/* Whether a run has succeeded. */
 static bool has_run;
 
 void outcome_note_run(void) {
     has_run = true;
 }
 
-static jmp_buf *rescue;
-static struct failure rescued;
-static const char *overruling_message;
-static _Atomic chipd_status overruling;
+/* Where a failure jumps to within outcome_try(), and what it was. */
+static jmp_buf *catcher;
+static struct failure caught;
+
+/* The message is written first, so a thread that sees the status sees the message too. */
+static const char *interruption_message;
+static _Atomic chipd_status interruption;
 
 struct failure outcome_try(void (*work)(void *), void *data) {
     jmp_buf here;
-    rescued = (struct failure){CHIPD_OK, NULL};
-    rescue = &here;
-    if (!setjmp(here))
-        work(data);
-    rescue = NULL;
-    return rescued;
+    jmp_buf *outer = catcher;
+    if (setjmp(here)) {
+        catcher = outer;
+        return caught;
+    }
+    catcher = &here;
+    work(data);
+    catcher = outer;
+    return (struct failure){CHIPD_OK, NULL};
 }
 
 void outcome_interrupt(chipd_status status, const char *message) {
-    overruling_message = message;
-    overruling = status;
+    assert(status != CHIPD_OK);
+    interruption_message = message;
+    interruption = status;
 }
 
 struct failure outcome_interruption(void) {
-    chipd_status status = overruling;
-    return (struct failure){status, status ? overruling_message : NULL};
+    chipd_status status = interruption;
+    return (struct failure){status, status ? interruption_message : NULL};
 }
 
 void outcome_check_interrupted(void) {
-    if (overruling)
-        leave_with_error(exit_status_of(overruling), chipd_status_name(overruling),
-                         overruling_message);
+    if (interruption)
+        leave_with_error(exit_status_of(interruption), chipd_status_name(interruption),
+                         interruption_message);
 }
 
 void fail(chipd_status status, const char *pattern, ...) {
@@ -114,10 +127,12 @@ void fail(chipd_status status, const char *pattern, ...) {
 }
 
 void fail_with(chipd_status status, const char *message) {
+    assert(status != CHIPD_OK);
+    /* The message may be chipd_error(), which the library's next call overwrites. */
     message = format("%s", message);
-    if (rescue) {
-        rescued = (struct failure){status, message};
-        longjmp(*rescue, 1);
+    if (catcher) {
+        caught = (struct failure){status, message};
+        longjmp(*catcher, 1);
     }
     outcome_check_interrupted();
     if (has_run && status == CHIPD_ERR_UNREACHABLE) {

@@ -39,7 +39,7 @@ _Noreturn void fail_with(chipd_status status, const char *message);
 #define fail_usage(...) fail(CHIPD_ERR_ARGUMENT, __VA_ARGS__)
 
 /* outcome_try() calls `work`, and returns its failure instead of exiting. The failure leaves by
- * longjmp(). Calls do not nest: once an inner one has returned, the outer one catches nothing. */
+ * longjmp(), and what the work has allocated stays until the command ends. */
 struct failure outcome_try(void (*work)(void *), void *data);
 
 /* outcome_note_run() records that a run has succeeded. From then on an unreachable worker is

@@ -37,23 +37,33 @@ json_object *outcome_json(void) {
     return root;
 }
 
-/* With no colour, it is plain. */
+static bool wants_colour(FILE *out) {
+    const char *no_colour = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    if (no_colour && *no_colour)
+        return false;
+    if (terminal && strcmp(terminal, "dumb") == 0)
+        return false;
+    return isatty(fileno(out));
+}
+
+/* write_text() prints a text made printable. It uses the colour only on a terminal that wants
+ * colours. */
 static void write_text(FILE *out, enum colour colour, char *text) {
-    const char *off = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    if (colour && !(off && *off) && !(terminal && strcmp(terminal, "dumb") == 0) &&
-        isatty(fileno(out)))
+    if (colour != NO_COLOUR && wants_colour(out))
         fprintf(out, "\033[%dm%s\033[0m", (int)colour, make_printable(text));
     else
         fputs(make_printable(text), out);
 }
 
-/* Formats a text in which only the pattern can end a line. To tell whose a newline is, it formats
- * the values a second time, with a pattern that has none. */
+/* format_guarded() formats a text in which only the pattern can end a line. To tell the values'
+ * newlines from the pattern's, it formats the values again with a pattern that has none. */
 __attribute__((format(printf, 1, 0))) static char *format_guarded(const char *pattern,
                                                                   va_list values) {
     char *flat_pattern = format("%s", pattern);
-    for (char *at = flat_pattern; (at = strchr(at, '\n'));)
-        *at = ' ';
+    for (char *at = flat_pattern; *at; at++)
+        if (*at == '\n')
+            *at = ' ';
     va_list again;
     va_copy(again, values);
     char *text = format_list(pattern, values);
@@ -62,8 +72,9 @@ __attribute__((format(printf, 1, 0))) static char *format_guarded(const char *pa
     const char *flat = format_list(flat_pattern, again);
 #pragma GCC diagnostic pop
     va_end(again);
-    for (const char *at = flat; (at = strpbrk(at, "\n\t")); at++)
-        text[at - flat] = '?';
+    for (size_t i = 0; flat[i]; i++)
+        if (flat[i] == '\n' || flat[i] == '\t')
+            text[i] = '?';
     return text;
 }
 
@@ -91,8 +102,7 @@ void say_in(enum colour colour, const char *pattern, ...) {
 }
 
 void say_lines(const char *text) {
-    write_result(NO_COLOUR,
-                 format("%s%s", text, *text && text[strlen(text) - 1] == '\n' ? "" : "\n"));
+    write_result(NO_COLOUR, format("%s%s", text, ends_with(text, "\n") ? "" : "\n"));
 }
 
 void say_field(json_object *json, const char *indent, const char *key, const char *value) {
@@ -120,8 +130,9 @@ void output_print_error(const char *message) {
     write_note(RED, message);
 }
 
-/* json-c escapes only the controls of ASCII. The other characters that must not reach a terminal
- * are escaped here, so that a program still reads every name exactly. */
+/* write_json() prints JSON, and escapes the characters that must not reach a terminal. json-c
+ * escapes only the controls of ASCII. Escaping the others here lets a program still read every
+ * name exactly. */
 static void write_json(const char *text) {
     while (*text) {
         struct character next = character_at(text);
@@ -131,7 +142,7 @@ static void write_json(const char *text) {
             fwrite(text, 1, next.length, stdout);
         else if (next.point < 0x10000)
             printf("\\u%04x", next.point);
-        else
+        else /* JSON wants a surrogate pair of UTF-16. */
             printf("\\u%04x\\u%04x", 0xd7c0 + (next.point >> 10), 0xdc00 + (next.point & 0x3ff));
         text += next.length ? next.length : 1;
     }

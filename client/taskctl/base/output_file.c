@@ -7,6 +7,7 @@
 #include "client/taskctl/base/signals.h"
 #include "client/taskctl/base/text.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,17 +21,22 @@ static void abandon_output(void *data) {
         fclose(output->file);
 }
 
+/* open_temporary() opens the file that will replace the target, with the mode that the target
+ * has or would get. `replaced` is NULL if there is no target yet. It returns -1 on failure. */
 static int open_temporary(struct output_file *output, const struct stat *replaced) {
     output->target = path_follow_links(output->path);
     const char *folder = path_folder(output->target);
-    /* With no name, it goes even if the command is killed. Giving it one takes /proc. */
-    int fd =
-        access("/proc/self/fd", X_OK) ? -1 : open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    /* A file with no name goes even if the command is killed. Naming it later takes /proc. */
+    int fd = -1;
+    if (access("/proc/self/fd", X_OK) == 0)
+        fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd < 0) {
         char *name = format("%s/.taskctl-XXXXXX", folder);
-        if ((fd = mkostemp(name, O_CLOEXEC)) < 0)
+        fd = mkostemp(name, O_CLOEXEC);
+        if (fd < 0)
             return fd;
-        signals_remove_at_end(output->temporary = name);
+        output->temporary = name;
+        signals_remove_at_end(name);
     }
     mode_t mask = umask(0);
     umask(mask);
@@ -51,13 +57,16 @@ struct output_file *output_file_open(const char *path) {
         fd = open(path, O_WRONLY | O_CLOEXEC);
     else
         fd = open_temporary(output, exists ? &file_info : NULL);
-    if (fd < 0 || !(output->file = fdopen(fd, "w")))
+    if (fd >= 0)
+        output->file = fdopen(fd, "w");
+    if (!output->file)
         file_fail("write", path);
     at_end(abandon_output, output);
     return output;
 }
 
 void output_file_write(struct output_file *output, const void *bytes, size_t size) {
+    assert(output->file);
     if (fwrite(bytes, 1, size, output->file) != size)
         file_fail("write", output->path);
 }
@@ -66,16 +75,20 @@ void output_file_sink(void *output, const void *bytes, size_t size) {
     output_file_write(output, bytes, size);
 }
 
+/* give_name() links a file that has no name to a temporary one. A link cannot replace the
+ * target, but a rename can. */
 static void give_name(struct output_file *output) {
     char *name =
         format("%s/.taskctl-%lx%lx", path_folder(output->target), (long)getpid(), (long)time(NULL));
     if (fflush(output->file) || linkat(AT_FDCWD, format("/proc/self/fd/%d", fileno(output->file)),
                                        AT_FDCWD, name, AT_SYMLINK_FOLLOW))
         file_fail("write", output->path);
-    signals_remove_at_end(output->temporary = name);
+    output->temporary = name;
+    signals_remove_at_end(name);
 }
 
 void output_file_commit(struct output_file *output) {
+    assert(output->file);
     if (output->target && !output->temporary)
         give_name(output);
     FILE *file = output->file;

@@ -1,3 +1,4 @@
+/* The lists of a command's inputs and outputs, and the checks between them. */
 #include "client/taskctl/base/overwrite.h"
 
 #include "client/taskctl/base/file_type.h"
@@ -10,64 +11,67 @@
 #include <string.h>
 #include <unistd.h>
 
-struct claim {
+struct file_use {
     const char *path;
-    const char *label; /* of an output; NULL for an input */
+    const char *label; /* Names an output in messages. It is NULL for an input. */
     enum content content;
-    bool is_header; /* `path` is only its name */
-    struct claim *earlier;
+    bool is_header; /* `path` is only the name that an #include gave. */
+    struct file_use *earlier;
 };
 
-static struct claim *inputs, *outputs;
+static struct file_use *inputs, *outputs;
 
-static bool would_replace(const struct claim *output, const struct claim *other) {
+static bool would_replace(const struct file_use *output, const struct file_use *other) {
     if (output->content & CONTENT_TENSORS && other->content & CONTENT_TENSORS)
         return false;
     if (!other->is_header)
         return files_are_same(output->path, other->path);
     const char *name = path_base_name(other->path);
-    return access(output->path, F_OK) == 0 &&
+    return path_exists(output->path) &&
            (strcmp(path_base_name(output->path), name) == 0 ||
             strcmp(path_base_name(path_follow_links(output->path)), name) == 0);
 }
 
-static void check_apart(const struct claim *output, const struct claim *other) {
-    if (!would_replace(output, other))
-        return;
-    fail_usage("%s %s would overwrite %s, %s; name another file", output->label, output->path,
-               other->label       ? format("the file of %s", other->label)
-               : other->is_header ? "an input, the header"
-                                  : "an input",
-               other->path);
+static const char *describe_use(const struct file_use *use) {
+    if (use->label)
+        return format("the file of %s", use->label);
+    return use->is_header ? "an input, the header" : "an input";
+}
+
+static void check_apart(const struct file_use *output, const struct file_use *other) {
+    if (would_replace(output, other))
+        fail_usage("%s %s would overwrite %s, %s; name another file", output->label, output->path,
+                   describe_use(other), other->path);
 }
 
 static void drop_latest(void *data) {
-    struct claim **list = data;
+    struct file_use **list = data;
     *list = (*list)->earlier;
 }
 
-static void add_claim(struct claim **list, struct claim claim) {
-    struct claim *kept = allocate(sizeof *kept);
-    *kept = claim;
+static void add_use(struct file_use **list, struct file_use use) {
+    struct file_use *kept = allocate(sizeof *kept);
+    *kept = use;
     kept->earlier = *list;
     *list = kept;
     at_end(drop_latest, list);
 }
 
-static void add_input(struct claim input) {
-    for (const struct claim *output = outputs; output; output = output->earlier)
+static void add_input(struct file_use input) {
+    for (const struct file_use *output = outputs; output; output = output->earlier)
         check_apart(output, &input);
-    add_claim(&inputs, input);
+    add_use(&inputs, input);
 }
 
 void overwrite_note_input(const char *path, enum content content) {
-    add_input((struct claim){path, .content = content});
+    add_input((struct file_use){path, .content = content});
 }
 
 void overwrite_note_header(const char *name) {
-    add_input((struct claim){name, .content = CONTENT_SOURCE, .is_header = true});
+    add_input((struct file_use){name, .content = CONTENT_SOURCE, .is_header = true});
 }
 
+/* suitable_names() ends a message that says how to name a file of this content. */
 static const char *suitable_names(enum content content) {
     switch (content) {
     case CONTENT_CALLABLE:
@@ -85,8 +89,9 @@ static const char *suitable_names(enum content content) {
     }
 }
 
-/* `name` is the output's own, or that of the file which it is a link to. */
-static void check_extension(const struct claim *output, const char *name) {
+/* check_extension() refuses a name that stands for other content. `name` is the output's own, or
+ * that of the file which it is a link to. */
+static void check_extension(const struct file_use *output, const char *name) {
     const struct file_type *file_type = file_type_of(name);
     if (!file_type || file_type->contents & output->content)
         return;
@@ -97,13 +102,13 @@ static void check_extension(const struct claim *output, const char *name) {
 }
 
 void overwrite_check_output(const char *label, const char *path, enum content content) {
-    struct claim output = {path, label, content};
-    for (const struct claim *other = inputs; other; other = other->earlier)
+    struct file_use output = {path, label, content};
+    for (const struct file_use *other = inputs; other; other = other->earlier)
         check_apart(&output, other);
-    for (const struct claim *other = outputs; other; other = other->earlier)
+    for (const struct file_use *other = outputs; other; other = other->earlier)
         check_apart(&output, other);
     check_extension(&output, path);
     if (!path_is_stdout(path))
         check_extension(&output, path_follow_links(path));
-    add_claim(&outputs, output);
+    add_use(&outputs, output);
 }

@@ -29,9 +29,13 @@ bool program_run(const char *const *argv, const char **output) {
     struct bytes printed = file_read_to_end(ends[0], argv[0]);
     while (printed.size && printed.data[printed.size - 1] == '\n')
         printed.data[--printed.size] = '\0';
-    *output = code ? format("cannot run %s: %s", argv[0], strerror(code)) : printed.data;
+    if (code) {
+        *output = format("cannot run %s: %s", argv[0], strerror(code));
+        return false;
+    }
+    *output = printed.data;
     int status;
-    return !code && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
+    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
 }
 
 const char *program_beside(const char *name) {

@@ -1,10 +1,11 @@
+/* The progress bar. */
 #include "client/taskctl/base/progress.h"
 
 #include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
-/* Less is done before anyone could read it. */
+/* Less data is done before anyone could read the bar. */
 #define MIN_SHOWN_BYTES (UINT64_C(64) << 20)
 #define BAR "##############################"
 #define BAR_WIDTH ((int)sizeof BAR - 1)

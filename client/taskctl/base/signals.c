@@ -1,3 +1,4 @@
+/* The handlers of signals that would end the command. */
 #include "client/taskctl/base/signals.h"
 
 #include "client/taskctl/base/memory.h"
@@ -6,22 +7,24 @@
 #include <signal.h>
 #include <unistd.h>
 
-struct leftover {
+/* A path that is to be removed. The handlers of signals walk the list of these. */
+struct temporary {
     const char *path;
-    struct leftover *earlier;
+    struct temporary *earlier;
 };
 
-static struct leftover *volatile leftovers;
+static struct temporary *volatile temporaries;
 
 static void remove_latest(void *unused) {
     (void)unused;
-    if (unlink(leftovers->path))
-        rmdir(leftovers->path);
-    leftovers = leftovers->earlier;
+    if (unlink(temporaries->path))
+        rmdir(temporaries->path);
+    temporaries = temporaries->earlier;
 }
 
+/* on_signal() removes the temporary files, and then lets the signal end the process. */
 static void on_signal(int number) {
-    while (leftovers)
+    while (temporaries)
         remove_latest(NULL);
     raise(number);
 }
@@ -29,12 +32,13 @@ static void on_signal(int number) {
 void signals_remove_at_end(const char *path) {
     static const int numbers[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
     struct sigaction before, action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+    /* A signal that is ignored, or that has a handler, is left as it is. */
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
             sigaction(numbers[i], &action, NULL);
-    struct leftover *leftover = allocate(sizeof *leftover);
-    *leftover = (struct leftover){path, leftovers};
-    leftovers = leftover;
+    struct temporary *temporary = allocate(sizeof *temporary);
+    *temporary = (struct temporary){path, temporaries};
+    temporaries = temporary;
     at_end(remove_latest, NULL);
 }
 
@@ -42,7 +46,7 @@ static void on_file_gone(int number) {
     static const char message[] =
         "taskctl: a file was cut short, or could not be read, while in use\n";
     (void)number;
-    while (leftovers)
+    while (temporaries)
         remove_latest(NULL);
     (void)!write(STDERR_FILENO, message, sizeof message - 1);
     _exit(EXIT_BAD_INPUT);
@@ -52,6 +56,7 @@ void signals_catch_bus_errors(void) {
     signal(SIGBUS, on_file_gone);
 }
 
+/* The signal that has been held back, or 0. */
 static volatile sig_atomic_t deferred;
 
 static void defer(int number) {

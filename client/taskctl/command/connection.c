@@ -1,3 +1,4 @@
+/* Connecting to workers, and describing them. */
 #include "client/taskctl/command/connection.h"
 
 #include "client/taskctl/base/json.h"
@@ -12,6 +13,7 @@ static void disconnect(void *worker) {
     chipd_disconnect(worker);
 }
 
+/* These apply to the connections that are yet to be made. NULL leaves the library's default. */
 static const char *tenant, *tls_folder, *backend;
 
 void connection_prefer_backend(const char *name) {
@@ -28,17 +30,20 @@ void connection_set_identity(const struct command *command) {
 }
 
 chipd_connect_options connection_options(const struct command *command) {
-    bool always = command->values[OPTION_PRIVATE];
-    bool may_be_private = verb_takes(command->verb, OPTION_PRIVATE);
-    if (always && command->values[OPTION_WORKER])
+    if (command->values[OPTION_PRIVATE] && command->values[OPTION_WORKER])
         fail_usage("give --worker or --private, not both");
-    return *CHIPD_CONNECT_OPTIONS(.url = command->values[OPTION_WORKER],
-                                  .device = command->values[OPTION_DEVICE], .tenant = tenant,
-                                  .user = command->values[OPTION_USER], .tls_dir = tls_folder,
-                                  .backend = backend,
-                                  .start_private = always           ? CHIPD_PRIVATE_ALWAYS
-                                                   : may_be_private ? CHIPD_PRIVATE_IF_NEEDED
-                                                                    : CHIPD_PRIVATE_NEVER);
+    chipd_connect_options options =
+        *CHIPD_CONNECT_OPTIONS(.url = command->values[OPTION_WORKER],
+                               .device = command->values[OPTION_DEVICE], .tenant = tenant,
+                               .user = command->values[OPTION_USER], .tls_dir = tls_folder,
+                               .backend = backend);
+    if (command->values[OPTION_PRIVATE])
+        options.start_private = CHIPD_PRIVATE_ALWAYS;
+    else if (verb_takes(command->verb, OPTION_PRIVATE))
+        options.start_private = CHIPD_PRIVATE_IF_NEEDED;
+    else
+        options.start_private = CHIPD_PRIVATE_NEVER;
+    return options;
 }
 
 chipd_status connection_try(const struct command *command, chipd_worker **out) {

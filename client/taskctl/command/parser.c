@@ -52,7 +52,8 @@ static struct getopt_tables make_getopt_tables(void) {
     return tables;
 }
 
-/* For OpenCL's own words, as in --global or --local-size; else NULL. */
+/* option_for_opencl_term() returns the option that is meant by one of OpenCL's own words, such
+ * as --global or --local-size. It returns NULL for any other word. */
 static const char *option_for_opencl_term(const char *word) {
     if (strncmp(word, "--global", strlen("--global")) == 0)
         return option_name(strstr(word, "offset") ? OPTION_OFFSET : OPTION_GRID);
@@ -140,6 +141,7 @@ static void read_words(struct command *command, int argc) {
     }
 }
 
+/* check_against_verb() refuses options and operands that the verb does not take. */
 static void check_against_verb(const struct command *command) {
     const struct verb *verb = command->verb;
     if (!verb)

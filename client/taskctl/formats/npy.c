@@ -1,4 +1,4 @@
-/* NumPy's .npy files: a Python dictionary that gives the layout, and then the elements. */
+/* Reading and writing .npy files. */
 #include "client/taskctl/formats/npy.h"
 
 #include "client/taskctl/base/file_type.h"
@@ -18,14 +18,14 @@
 #include <string.h>
 
 #define MAGIC_BYTES (sizeof NPY_MAGIC - 1)
-/* Far more than the largest record needs. */
+/* This is far more than the largest record needs. */
 #define MAX_HEADER_BYTES (1 << 20)
 
 static _Noreturn void fail_corrupt(const char *path, const char *problem) {
     fail(CHIPD_ERR_FILE, "%s is not a sound .npy file: %s", path, problem);
 }
 
-/* Of the magic, the version and the header's length. */
+/* prefix_size() returns the bytes of the magic, the version and the header's length. */
 static size_t prefix_size(int version) {
     return version == 1 ? 10 : 12;
 }
@@ -60,7 +60,8 @@ static void read_shape(json_object *shape, struct array *array, const char *path
         fail_corrupt(path, "its shape cannot be read");
     if (json_object_array_length(shape) > CHIPD_MAX_RANK)
         fail(CHIPD_ERR_LIMIT, "%s: its rank is over the limit of %d", path, CHIPD_MAX_RANK);
-    for (json_object *size; (size = json_object_array_get_idx(shape, array->rank)); array->rank++) {
+    for (; array->rank < json_object_array_length(shape); array->rank++) {
+        json_object *size = json_object_array_get_idx(shape, array->rank);
         array->shape[array->rank] = json_object_get_int64(size);
         if (!json_object_is_type(size, json_type_int) || array->shape[array->rank] < 0)
             fail_corrupt(path, "its shape cannot be read");
@@ -68,9 +69,12 @@ static void read_shape(json_object *shape, struct array *array, const char *path
 }
 
 struct array npy_parse_header(const char *start, size_t size, const char *path) {
-    size_t end = npy_header_size(start, size, path), prefix = prefix_size(start[MAGIC_BYTES]);
-    json_object *header = python_literal_parse(format("%.*s", (int)(end - prefix), start + prefix),
-                                               start[MAGIC_BYTES] < 3);
+    size_t end = npy_header_size(start, size, path);
+    int version = (unsigned char)start[MAGIC_BYTES];
+    size_t prefix = prefix_size(version);
+    bool is_latin1 = version < 3;
+    json_object *header =
+        python_literal_parse(format("%.*s", (int)(end - prefix), start + prefix), is_latin1);
     struct array array = {.rank = 0};
     json_object *descr = entry_of(header, "descr", path);
     if (!npy_type_is_lost(descr, &array))
@@ -114,10 +118,11 @@ struct bytes npy_header_for(const struct keyed_array *keyed, const char *path) {
         shape = format("%s%s%" PRId64, shape, i ? ", " : "", array->shape[i]);
     const char *text = format("{'descr': %s, 'fortran_order': False, 'shape': (%s%s), }",
                               npy_type_text(keyed->type, path), shape, array->rank == 1 ? "," : "");
-    /* The oldest version that can hold it. */
+    /* The file gets the oldest version that can hold its header. */
     int version = strlen(text) > UINT16_MAX - 128 ? 2 : 1;
     for (const char *at = text; *at; at++)
-        version = isascii(*at) ? version : 3;
+        if (!isascii(*at))
+            version = 3;
     /* The elements start at a multiple of 64. */
     size_t prefix = prefix_size(version), size = (prefix + strlen(text) + 1 + 63) / 64 * 64;
     size_t length = size - prefix;

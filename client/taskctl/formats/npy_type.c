@@ -1,5 +1,4 @@
-/* NumPy's descriptions of element types: '<f4', or a list of fields in which padding has no name.
- */
+/* Translating between NumPy's descriptions of types and chipd's. */
 #include "client/taskctl/formats/npy_type.h"
 
 #include "client/taskctl/base/memory.h"
@@ -18,7 +17,8 @@ static const char *const codes[CHIPD_RECORD] = {
     [CHIPD_C64] = "c8",  [CHIPD_C128] = "c16",
 };
 
-/* pyopencl has a vector as a record with these names, and x, y, z and w as their titles. */
+/* lane_name() returns pyopencl's name for a lane. It has a vector as a record of such fields,
+ * with x, y, z and w as their titles. */
 static const char *lane_name(uint32_t lane, uint32_t lanes) {
     return lane == lanes ? "padding0" : format("s%u", lane);
 }
@@ -29,6 +29,7 @@ static _Noreturn void fail_unreadable(const char *path) {
     fail(CHIPD_ERR_FILE, "%s is not a sound .npy file: its element type cannot be read", path);
 }
 
+/* read_code() returns the type for a code such as '<f4', or fails. `field` may be NULL. */
 static chipd_dtype read_code(const char *spelled, const char *path, const char *field) {
     const char *code = spelled + strspn(spelled, "<>|=");
     for (size_t i = 0; i < COUNT_OF(codes); i++)
@@ -45,6 +46,7 @@ static chipd_dtype read_code(const char *spelled, const char *path, const char *
          spelled, *code == 'M' || *code == 'm' ? "; view times as int64" : "");
 }
 
+/* turn_into_vector() makes a field a vector if its record is pyopencl's form of one. */
 static void turn_into_vector(chipd_field *field) {
     const chipd_record_info *info = chipd_record_inspect(field->record);
     uint32_t count = (uint32_t)info->field_count;
@@ -65,6 +67,7 @@ static void turn_into_vector(chipd_field *field) {
     field->lanes = lanes;
 }
 
+/* add_axis() gives a field one more axis, and multiplies `*bytes` by its size. */
 static void add_axis(chipd_field *field, int64_t size, size_t *bytes, const char *path) {
     if (size < 0 || field->rank == CHIPD_MAX_RANK)
         fail_unreadable(path);
@@ -74,6 +77,8 @@ static void add_axis(chipd_field *field, int64_t size, size_t *bytes, const char
     ((int64_t *)field->shape)[field->rank++] = size;
 }
 
+/* item_of() returns an item of a list. It returns NULL past the end, and for anything but a
+ * list. */
 static json_object *item_of(json_object *list, size_t index) {
     return json_object_is_type(list, json_type_array) ? json_object_array_get_idx(list, index)
                                                       : NULL;
@@ -81,10 +86,12 @@ static json_object *item_of(json_object *list, size_t index) {
 
 // NOLINTBEGIN(misc-no-recursion): the header's depth is limited
 
-/* From (name, type) or (name, type, shape). Returns its bytes. */
+/* read_field() reads (name, type) or (name, type, shape), and returns the field's bytes. */
 static size_t read_field(json_object *entry, chipd_field *field, const char *path) {
     json_object *name = item_of(entry, 0), *type = item_of(entry, 1), *shape = item_of(entry, 2);
-    name = item_of(name, 1) ? item_of(name, 1) : name;
+    /* A field with a title has (title, name) in place of its name. */
+    if (item_of(name, 1))
+        name = item_of(name, 1);
     if (!json_object_is_type(name, json_type_string) || !type)
         fail_unreadable(path);
     field->name = json_object_get_string(name);
@@ -140,7 +147,9 @@ struct element_type npy_type_from(json_object *descr, bool *big_endian, const ch
     for (size_t i = 0; item_of(descr, i); i++) {
         fields[count] = (chipd_field){.offset = offset};
         offset += read_field(item_of(descr, i), &fields[count], path);
-        count += *fields[count].name != '\0';
+        bool is_padding = !*fields[count].name;
+        if (!is_padding)
+            count++;
     }
     return (struct element_type){CHIPD_RECORD,
                                  record_create_for_command(fields, count, offset, path)};
@@ -151,9 +160,11 @@ struct element_type npy_type_from(json_object *descr, bool *big_endian, const ch
 static const char *quote(const char *name) {
     char *quoted = allocate(2 * strlen(name) + 3), *end = quoted;
     *end++ = '\'';
-    for (; *name; *end++ = *name++)
+    for (; *name; name++) {
         if (*name == '\'' || *name == '\\')
             *end++ = '\\';
+        *end++ = *name;
+    }
     *end = '\'';
     return quoted;
 }
@@ -177,10 +188,15 @@ static const char *describe(struct element_type type, bool is_field, const char 
 
 static const char *field_text(const chipd_field *field, const char *path) {
     uint32_t rank = field->rank;
-    const char *type = field->flags & CHIPD_TEXT
-                           ? format("'|S%lld'", (long long)field->shape[--rank])
-                           : describe((struct element_type){field->dtype, field->record}, true,
-                                      format("%s, for its field '%s'", path, field->name));
+    const char *type;
+    if (field->flags & CHIPD_TEXT) {
+        /* The last axis of a text is its length. */
+        rank--;
+        type = format("'|S%lld'", (long long)field->shape[rank]);
+    } else {
+        type = describe((struct element_type){field->dtype, field->record}, true,
+                        format("%s, for its field '%s'", path, field->name));
+    }
     const char *shape = "";
     for (uint32_t i = 0; i < rank; i++)
         shape = add_entry(shape, format("%lld", (long long)field->shape[i]));
@@ -189,6 +205,8 @@ static const char *field_text(const chipd_field *field, const char *path) {
                   rank ? format(", (%s%s)", shape, rank == 1 ? "," : "") : "");
 }
 
+/* describe() returns a type's description. Each gap between a record's fields becomes a field
+ * with no name. */
 static const char *describe(struct element_type type, bool is_field, const char *path) {
     const chipd_record_info *info = chipd_record_inspect(type.record);
     if (!info && !codes[type.dtype])

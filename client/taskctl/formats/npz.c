@@ -1,4 +1,4 @@
-/* NumPy's .npz files: a zip archive with a KEY.npy for each tensor. */
+/* Reading and writing .npz files. */
 #include "client/taskctl/formats/npz.h"
 
 #include "client/taskctl/base/file_type.h"
@@ -22,11 +22,13 @@
 struct npz {
     struct tensor_file base;
     struct zip_reader *reader;
-    struct zip_member *members, **tensors;
+    struct zip_member *members;
     size_t member_count;
+    struct zip_member **tensors; /* The member for each of the keys. */
 };
 
-/* NULL for a member that is no tensor. macOS adds one beside each file when it packs a folder. */
+/* key_of() returns a member's key, or NULL if it is no tensor. macOS adds a false .npy beside
+ * each file when it packs a folder. */
 static const char *key_of(const struct zip_member *member) {
     if (!ends_with(member->name, ENDING) ||
         strncmp(member->name, "__MACOSX/", strlen("__MACOSX/")) == 0)
@@ -43,7 +45,8 @@ static struct tensor_file *npz_open(const char *path, struct bytes content) {
     bool has_pickle = false;
     for (size_t i = 0; i < npz->member_count; i++) {
         const char *key = key_of(&npz->members[i]);
-        has_pickle |= ends_with(npz->members[i].name, ".pkl");
+        if (ends_with(npz->members[i].name, ".pkl"))
+            has_pickle = true;
         if (!key) {
             npz->base.extras = "members that are not arrays";
             continue;
@@ -66,7 +69,7 @@ static struct tensor_file *npz_open(const char *path, struct bytes content) {
     return &npz->base;
 }
 
-/* Leaves the member open at its first element. */
+/* read_header() returns a member's .npy header, and leaves the member open at its first element. */
 static struct bytes read_header(struct zip_reader *reader, const struct zip_member *member) {
     char prefix[NPY_PREFIX_BYTES] = "";
     zip_member_open(reader, member);
@@ -77,6 +80,8 @@ static struct bytes read_header(struct zip_reader *reader, const struct zip_memb
     return (struct bytes){header, size};
 }
 
+/* The elements of a compressed member. The member is opened only at the first read, so that
+ * several streams of one archive can wait their turn. */
 struct member_stream {
     struct stream base;
     struct zip_reader *reader;
@@ -107,6 +112,7 @@ static struct array npz_read(struct tensor_file *file, size_t index, enum read_d
     struct member_stream *stream = allocate(sizeof *stream);
     *stream = (struct member_stream){{read_stream}, npz->reader, member, false};
     array.stream = &stream->base;
+    /* A stream must be in C order, so an array in Fortran order is read at once. */
     bool in_c_order = array.rank < 2 || array.strides[0] > array.strides[array.rank - 1];
     return in_c_order ? array : array_load(array, member->label);
 }

@@ -1,4 +1,4 @@
-/* .safetensors files: the length of a JSON header, the header, and the tensors back to back. */
+/* Reading and writing .safetensors files. */
 #include "client/taskctl/formats/safetensors.h"
 
 #include "client/taskctl/base/file_type.h"
@@ -18,7 +18,7 @@
 #include <string.h>
 
 #define METADATA "__metadata__"
-/* The format's own limit. */
+/* This is the format's own limit. */
 #define MAX_HEADER_BYTES 100000000
 
 static const char *const names[CHIPD_RECORD + 1] = {
@@ -37,7 +37,8 @@ static const struct {
 } foreign_types[] = {{"F4", 4},      {"F6_E2M3", 6},     {"F6_E3M2", 6},
                      {"F8_E8M0", 8}, {"F8_E4M3FNUZ", 8}, {"F8_E5M2FNUZ", 8}};
 
-/* How many bits an element of such a type has; 0 for any other name, or for NULL. */
+/* foreign_bits() returns the bits in an element of such a type. It returns 0 for any other name,
+ * and for NULL. */
 static int64_t foreign_bits(const char *name) {
     for (size_t i = 0; name && i < COUNT_OF(foreign_types); i++)
         if (strcmp(foreign_types[i].name, name) == 0)
@@ -49,8 +50,8 @@ static int64_t foreign_bits(const char *name) {
 struct entry {
     const char *key;
     json_object *json;
-    struct bytes bytes; /* only their size if there is an array */
-    const struct keyed_array *array;
+    struct bytes bytes;              /* Only the size is set if there is an `array`. */
+    const struct keyed_array *array; /* NULL for a tensor that lies in a file. */
 };
 
 struct safetensors {
@@ -99,20 +100,22 @@ static json_object *parse_header(const char *path, struct bytes content) {
     return header;
 }
 
-/* Returns how many there are, or -1 unless it is a list of at most `most` sizes. */
+/* read_sizes() reads a list of at most `most` sizes, and returns their number. It returns -1 for
+ * anything else. */
 static int read_sizes(json_object *tensor, const char *key, int64_t *sizes, size_t most) {
     json_object *list = json_object_object_get(tensor, key);
     if (!json_object_is_type(list, json_type_array) || json_object_array_length(list) > most)
         return -1;
     for (size_t i = 0; i < json_object_array_length(list); i++) {
         json_object *size = json_object_array_get_idx(list, i);
-        if (!json_object_is_type(size, json_type_int) ||
-            (sizes[i] = json_object_get_int64(size)) < 0)
+        sizes[i] = json_object_get_int64(size);
+        if (!json_object_is_type(size, json_type_int) || sizes[i] < 0)
             return -1;
     }
     return (int)json_object_array_length(list);
 }
 
+/* locate() returns a tensor's bytes within `data`, which is all that follows the header. */
 static struct bytes locate(const char *path, const char *key, json_object *tensor,
                            struct bytes data) {
     int64_t offsets[2];
@@ -145,8 +148,9 @@ static struct tensor_file *safetensors_open(const char *path, struct bytes conte
     return &file->base;
 }
 
-/* Elements of less than a byte are packed, so the last axis comes to count bytes. If a row ends
- * within a byte, the array becomes flat. */
+/* take_as_bits() makes an array of a foreign type one of u8. Elements of less than a byte are
+ * packed, so the last axis comes to count bytes. If a row ends within a byte, the array becomes
+ * flat. */
 static void take_as_bits(struct array *array, const char *name, const char *label) {
     int64_t bits = foreign_bits(name);
     if (!bits)
@@ -205,7 +209,8 @@ static struct entry entry_for(const struct keyed_array *keyed, const char *path)
         keyed->key, json, {NULL, keyed->array.count * type_bytes(keyed->type)}, keyed};
 }
 
-/* Those whose sizes are multiples of the most come first, which leaves every one aligned. */
+/* arrange() returns the kept and the new tensors in the order of the file. Those whose sizes are
+ * multiples of 8 come first, then those of 4 and of 2, which leaves every tensor aligned. */
 static struct entry *arrange(const struct write_request *request, size_t *count) {
     const struct safetensors *kept = (const struct safetensors *)request->kept;
     size_t room = request->count + (kept ? kept->base.count : 0), total = 0;
@@ -223,7 +228,8 @@ static struct entry *arrange(const struct write_request *request, size_t *count)
     return arranged;
 }
 
-/* Bytes that no key leads to would not be carried over. They are there if a key is given twice. */
+/* check_all_is_named() refuses a file with bytes that no key leads to, since they would not be
+ * carried over. A key that is given twice leaves such bytes. */
 static void check_all_is_named(const struct safetensors *file) {
     struct bytes content = file->base.content;
     uint64_t named = 8 + header_size(content);
@@ -245,16 +251,19 @@ static void safetensors_write(const struct write_request *request) {
     json_object *header = json_for_command(json_object_new_object());
     if (kept && kept->metadata)
         put(header, METADATA, json_object_get(kept->metadata));
-    for (size_t i = 0, offset = 0; i < count; offset += entries[i++].bytes.size) {
+    size_t offset = 0;
+    for (size_t i = 0; i < count; i++) {
         if (json_object_object_get(header, entries[i].key))
             fail(CHIPD_ERR_FILE, "cannot save %s: two tensors are named '%s'",
                  request->output->path, entries[i].key);
         json_object *json = put(header, entries[i].key, json_object_get(entries[i].json));
         json_object *offsets = put(json, "data_offsets", json_object_new_array());
         append(offsets, json_object_new_uint64(offset));
-        append(offsets, json_object_new_uint64(offset + entries[i].bytes.size));
+        offset += entries[i].bytes.size;
+        append(offsets, json_object_new_uint64(offset));
     }
     const char *text = json_object_to_json_string_ext(header, JSON_C_TO_STRING_NOSLASHESCAPE);
+    /* Spaces pad the header, so that the tensors start at a multiple of 8. */
     uint64_t size = (strlen(text) + 7) / 8 * 8;
     output_file_write(request->output, &size, sizeof size);
     output_file_write(request->output, format("%-*s", (int)size, text), size);

@@ -1,3 +1,4 @@
+/* The table of formats, and the list of files that the command has opened. */
 #include "client/taskctl/formats/tensor_file.h"
 
 #include "client/taskctl/base/file_type.h"
@@ -7,6 +8,7 @@
 #include "client/taskctl/base/outcome.h"
 #include "client/taskctl/base/output_file.h"
 #include "client/taskctl/base/overwrite.h"
+#include "client/taskctl/base/path.h"
 #include "client/taskctl/base/text.h"
 #include "client/taskctl/formats/format.h"
 #include "client/taskctl/formats/npy.h"
@@ -16,6 +18,7 @@
 #include "client/taskctl/values/type.h"
 #include "core/base/printable.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <string.h>
 #include <unistd.h>
@@ -46,6 +49,8 @@ enum content format_content(enum file_format format) {
     return formats[format]->content;
 }
 
+/* name_foreign_format() returns the rest of a message about a file of another format, or NULL if
+ * the format is not known. */
 static const char *name_foreign_format(struct bytes content) {
     static const char *const known[][2] = {
         {"version https://git-lfs", "is a Git LFS pointer, not the file itself; run git lfs pull"},
@@ -60,6 +65,7 @@ static const char *name_foreign_format(struct bytes content) {
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (bytes_start_with(content, known[i][0]))
             return known[i][1];
+    /* A pickle begins with 0x80 and the version of its protocol. */
     if (bytes_start_with(content, "\x80") && content.size > 1 && content.data[1] >= 2 &&
         content.data[1] <= 5)
         return "is a Python pickle, which could run code when read; save it with numpy.save";
@@ -79,13 +85,19 @@ void format_refuse_foreign(const char *path, struct bytes content) {
         fail(CHIPD_ERR_UNSUPPORTED, "%s %s", path, problem);
 }
 
+/* hint_for_unknown() returns the end of a message about a file of no known format. */
+static const char *hint_for_unknown(struct bytes content) {
+    if (!content.size)
+        return ": it is empty";
+    if (content.size <= 8 && !(is_text(content) && *content.data > 0))
+        return ", or it is truncated";
+    return is_text(content) ? ": it is text; numpy.loadtxt and numpy.save convert a table" : "";
+}
+
 static _Noreturn void fail_unknown(const char *path, struct bytes content) {
     format_refuse_foreign(path, content);
     fail(CHIPD_ERR_FILE, "%s is not a .npy, .npz or .safetensors file%s", path,
-         !content.size                                                   ? ": it is empty"
-         : content.size <= 8 && !(is_text(content) && *content.data > 0) ? ", or it is truncated"
-         : is_text(content) ? ": it is text; numpy.loadtxt and numpy.save convert a table"
-                            : "");
+         hint_for_unknown(content));
 }
 
 void format_check_type(enum file_format format, struct element_type type, const char *path) {
@@ -111,7 +123,8 @@ struct tensor_file *tensor_file_from(const char *path, struct bytes content) {
     file->path = path;
     file->content = content;
     file->opened_before = opened_last;
-    return opened_last = file;
+    opened_last = file;
+    return file;
 }
 
 struct tensor_file *tensor_file_open(const char *path) {
@@ -130,12 +143,14 @@ const struct tensor_file *tensor_file_find_open(const char *path) {
     return NULL;
 }
 
-/* Opened afresh and not remembered, since it is about to change. */
 struct tensor_file *tensor_file_open_existing(const char *path, enum file_format wanted) {
-    struct bytes content = access(path, F_OK) ? (struct bytes){NULL, 0} : file_map(path);
+    if (!path_exists(path))
+        return NULL;
+    struct bytes content = file_map(path);
     if (!content.size)
         return NULL;
     struct tensor_file *file = tensor_file_from(path, content);
+    /* The file is about to change, so it leaves the list at once. */
     opened_last = file->opened_before;
     if (file->format != wanted)
         fail(CHIPD_ERR_FILE, "cannot add to %s as a %s file: it is a %s file", path,
@@ -149,13 +164,18 @@ struct tensor_file *tensor_file_to_update(const char *path, enum file_format wan
 }
 
 struct array tensor_file_read(struct tensor_file *file, size_t index, enum read_depth depth) {
+    assert(index < file->count);
     return formats[file->format]->read(file, index, depth);
 }
 
 void tensor_file_write(const char *path, enum file_format format, const struct keyed_array *arrays,
                        size_t count, struct tensor_file *kept) {
-    struct write_request request = {output_file_open(path), arrays, count, kept,
-                                    json_for_command(json_object_new_object())};
+    assert(!kept || kept->format == format);
+    struct write_request request = {.output = output_file_open(path),
+                                    .arrays = arrays,
+                                    .count = count,
+                                    .kept = kept,
+                                    .keys = json_for_command(json_object_new_object())};
     for (size_t i = 0; i < count; i++) {
         format_check_key(format, arrays[i].key, path);
         put(request.keys, arrays[i].key, NULL);

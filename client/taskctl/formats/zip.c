@@ -1,3 +1,5 @@
+/* Reading and writing zip archives. minizip finds the directory and does the writing. The
+ * directory's entries and the members are read here, because minizip 1.1 gets large ones wrong. */
 #include "client/taskctl/formats/zip.h"
 
 #include "client/taskctl/base/files.h"
@@ -7,6 +9,7 @@
 #include "client/taskctl/base/text.h"
 #include "core/base/printable.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <minizip/unzip.h>
 #include <minizip/zip.h>
@@ -23,6 +26,7 @@
 #define FLAG_ENCRYPTED 1U
 #define FLAG_UTF8 (1U << 11)
 #define ENTRY_SIGNATURE 0x02014b50
+#define HEADER_SIGNATURE 0x04034b50
 #define WIDE_END_SIGNATURE 0x06064b50
 #define LOCATOR_SIGNATURE 0x07064b50
 
@@ -43,10 +47,13 @@ enum {
 struct zip_reader {
     const char *path;
     struct bytes content;
-    uint64_t at;
+    uint64_t at; /* minizip's position in the content. */
     unzFile zip;
+
+    /* The member that is being read. */
     const struct zip_member *open;
-    uint64_t taken, left; /* of its packed and its unpacked bytes */
+    uint64_t taken; /* The packed bytes that have been used. */
+    uint64_t left;  /* The unpacked bytes that remain. */
     uint32_t checksum;
     z_stream inflater;
 };
@@ -54,9 +61,10 @@ struct zip_reader {
 struct zip_writer {
     struct output_file *output;
     zipFile zip;
-    uint64_t count; /* of the members so far */
+    uint64_t count; /* The number of members so far. */
 };
 
+/* one_call() returns as much of a size as one call of minizip or zlib can take. */
 static unsigned one_call(size_t size) {
     return (unsigned)(size < MAX_CALL_BYTES ? size : MAX_CALL_BYTES);
 }
@@ -76,7 +84,8 @@ static int do_nothing(voidpf opaque, voidpf stream) {
 static uLong read_content(voidpf opaque, voidpf stream, void *bytes, uLong size) {
     (void)opaque;
     struct zip_reader *reader = stream;
-    size = size < reader->content.size - reader->at ? size : reader->content.size - reader->at;
+    if (size > reader->content.size - reader->at)
+        size = reader->content.size - reader->at;
     memcpy(bytes, reader->content.data + reader->at, size);
     reader->at += size;
     return size;
@@ -90,9 +99,10 @@ static ZPOS64_T tell_content(voidpf opaque, voidpf stream) {
 static long seek_content(voidpf opaque, voidpf stream, ZPOS64_T offset, int origin) {
     (void)opaque;
     struct zip_reader *reader = stream;
-    offset += origin == ZLIB_FILEFUNC_SEEK_END   ? reader->content.size
-              : origin == ZLIB_FILEFUNC_SEEK_CUR ? reader->at
-                                                 : 0;
+    if (origin == ZLIB_FILEFUNC_SEEK_END)
+        offset += reader->content.size;
+    else if (origin == ZLIB_FILEFUNC_SEEK_CUR)
+        offset += reader->at;
     if (offset > reader->content.size)
         return -1;
     reader->at = offset;
@@ -111,6 +121,8 @@ static void close_reader(void *data) {
     inflateEnd(&reader->inflater);
 }
 
+/* number_at() reads a little-endian number of `size` bytes. It fails if they lie outside the
+ * content. */
 static uint64_t number_at(const struct zip_reader *reader, uint64_t at, size_t size) {
     uint64_t number = 0;
     if (at > reader->content.size || size > reader->content.size - at)
@@ -119,8 +131,8 @@ static uint64_t number_at(const struct zip_reader *reader, uint64_t at, size_t s
     return number;
 }
 
-/* minizip 1.1 ignores a member's 64-bit sizes and place, so those are read here, and it is not
- * asked to unpack. They stand in an extra field, for each of the three that is all ones. */
+/* read_wide_numbers() reads a member's two sizes and its place. Each that is all ones in the
+ * entry has its 64-bit value in an extra field, which minizip 1.1 ignores. */
 static void read_wide_numbers(const struct zip_reader *reader, uint64_t entry,
                               struct zip_member *member) {
     uint64_t at = entry + ENTRY_NAME + number_at(reader, entry + ENTRY_NAME_LENGTH, 2);
@@ -129,9 +141,9 @@ static void read_wide_numbers(const struct zip_reader *reader, uint64_t entry,
         at += 4 + number_at(reader, at + 2, 2);
     at += 4;
     uint64_t *numbers[] = {&member->size, &member->packed_size, &member->header};
-    for (size_t i = 0; i < 3; i++) {
-        *numbers[i] = number_at(
-            reader, entry + (size_t[]){ENTRY_SIZE, ENTRY_PACKED_SIZE, ENTRY_HEADER}[i], 4);
+    static const size_t places[] = {ENTRY_SIZE, ENTRY_PACKED_SIZE, ENTRY_HEADER};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        *numbers[i] = number_at(reader, entry + places[i], 4);
         if (*numbers[i] == UINT32_MAX && at + 8 <= end) {
             *numbers[i] = number_at(reader, at, 8);
             at += 8;
@@ -145,14 +157,16 @@ static uint64_t entry_after(const struct zip_reader *reader, uint64_t entry) {
            number_at(reader, entry + ENTRY_COMMENT_LENGTH, 2);
 }
 
-/* All of the entry must be known to lie in the content. */
+/* read_member() reads an entry of the directory. All of the entry must be known to lie in the
+ * content. */
 static struct zip_member read_member(const struct zip_reader *reader, uint64_t entry) {
     uint64_t length = number_at(reader, entry + ENTRY_NAME_LENGTH, 2);
     uint64_t flags = number_at(reader, entry + ENTRY_FLAGS, 2);
     if (length > MAX_NAME_BYTES)
         fail(CHIPD_ERR_LIMIT, "%s has a name of over %d bytes", reader->path, MAX_NAME_BYTES);
     struct zip_member member = {
-        format("%.*s", (int)length, reader->content.data + entry + ENTRY_NAME), reader->path,
+        .name = format("%.*s", (int)length, reader->content.data + entry + ENTRY_NAME),
+        .label = reader->path,
         .checksum = (uint32_t)number_at(reader, entry + ENTRY_CHECKSUM, 4),
         .method = (int)number_at(reader, entry + ENTRY_METHOD, 2),
         .is_encrypted = flags & FLAG_ENCRYPTED};
@@ -170,15 +184,21 @@ struct zip_reader *zip_reader_open(const char *path, struct bytes content,
                                    struct zip_member **members, size_t *count) {
     struct zip_reader *reader = allocate(sizeof *reader);
     *reader = (struct zip_reader){path, content};
-    zlib_filefunc64_def calls = {open_stream,  read_content, NULL,       tell_content,
-                                 seek_content, do_nothing,   do_nothing, reader};
-    /* minizip takes an archive of nothing for no archive. */
+    zlib_filefunc64_def calls = {.zopen64_file = open_stream,
+                                 .zread_file = read_content,
+                                 .ztell64_file = tell_content,
+                                 .zseek64_file = seek_content,
+                                 .zclose_file = do_nothing,
+                                 .zerror_file = do_nothing,
+                                 .opaque = reader};
     *count = 0;
     *members = NULL;
-    if (content.data[2] == 5)
+    /* An empty archive is only its end record, which minizip takes for no archive. */
+    if (bytes_start_with(content, "PK\5\6"))
         return reader;
     unz_global_info64 info;
-    if (!(reader->zip = unzOpen2_64(path, &calls)))
+    reader->zip = unzOpen2_64(path, &calls);
+    if (!reader->zip)
         fail(CHIPD_ERR_FILE, "%s is a truncated zip archive: the directory at its end is missing",
              path);
     at_end(close_reader, reader);
@@ -194,11 +214,14 @@ struct zip_reader *zip_reader_open(const char *path, struct bytes content,
         fail_damaged(path, "its zip directory cannot be read");
     *members = allocate(*count * sizeof **members);
     uint64_t entry = first.pos_in_zip_directory;
-    for (size_t i = 0; i < *count; i++, entry = entry_after(reader, entry))
+    for (size_t i = 0; i < *count; i++) {
         (*members)[i] = read_member(reader, entry);
+        entry = entry_after(reader, entry);
+    }
     return reader;
 }
 
+/* packed_bytes_of() checks a member's local header, and returns the bytes after it. */
 static char *packed_bytes_of(const struct zip_reader *reader, const struct zip_member *member) {
     enum {
         NAME_LENGTH_AT = 26,
@@ -208,21 +231,23 @@ static char *packed_bytes_of(const struct zip_reader *reader, const struct zip_m
     if (member->is_encrypted || (member->method && member->method != Z_DEFLATED))
         fail(CHIPD_ERR_UNSUPPORTED, "%s is %s", member->label,
              member->is_encrypted ? "encrypted" : "compressed in another way than deflate");
-    if (number_at(reader, member->header, 4) != 0x04034b50)
+    if (number_at(reader, member->header, 4) != HEADER_SIGNATURE)
         fail_damaged(member->label, "its zip header cannot be read");
     uint64_t start = member->header + NAME_AT +
                      number_at(reader, member->header + NAME_LENGTH_AT, 2) +
                      number_at(reader, member->header + EXTRA_LENGTH_AT, 2);
+    bool sizes_agree = member->method ? member->size / MAX_DEFLATE_RATIO <= member->packed_size
+                                      : member->size == member->packed_size;
     if (start > reader->content.size || member->packed_size > reader->content.size - start ||
-        (member->method ? member->size / MAX_DEFLATE_RATIO > member->packed_size
-                        : member->size != member->packed_size))
+        !sizes_agree)
         fail_damaged(member->label, "it is truncated");
     return reader->content.data + start;
 }
 
 void zip_member_open(struct zip_reader *reader, const struct zip_member *member) {
     reader->open = member;
-    reader->taken = reader->checksum = 0;
+    reader->taken = 0;
+    reader->checksum = 0;
     reader->left = member->size;
     inflateEnd(&reader->inflater);
     if (inflateInit2(&reader->inflater, -MAX_WBITS))
@@ -247,6 +272,7 @@ static void unpack(struct zip_reader *reader, const char *packed, char *bytes, s
 
 void zip_member_read(struct zip_reader *reader, void *bytes, size_t size) {
     const struct zip_member *member = reader->open;
+    assert(member && size <= reader->left);
     const char *packed = packed_bytes_of(reader, member);
     if (member->method)
         unpack(reader, packed, bytes, size);
@@ -295,14 +321,16 @@ struct zip_writer *zip_writer_open(struct output_file *output) {
     calls.zopen64_file = open_stream;
     calls.zclose_file = do_nothing;
     calls.opaque = output->file;
-    check_written(
-        writer, ftello(output->file) < 0 ||
-                    !(writer->zip = zipOpen2_64(output->path, APPEND_STATUS_CREATE, NULL, &calls)));
+    /* minizip goes back to fill in each header, so the file must be one that can seek. */
+    check_written(writer, ftello(output->file) < 0);
+    writer->zip = zipOpen2_64(output->path, APPEND_STATUS_CREATE, NULL, &calls);
+    check_written(writer, !writer->zip);
     at_end(abandon_writer, writer);
     return writer;
 }
 
-/* With a fixed date, so that the same tensors give the same file. */
+/* begin_member() writes a member's header. The date is fixed, so that the same tensors give the
+ * same file. With `raw`, the bytes that follow are packed already. */
 static void begin_member(struct zip_writer *writer, const struct zip_member *member, bool raw) {
     if (strlen(member->name) > MAX_NAME_BYTES)
         fail(CHIPD_ERR_LIMIT, "%s: a name has at most %d bytes", writer->output->path,
@@ -339,8 +367,9 @@ void zip_writer_copy(struct zip_writer *writer, struct zip_reader *reader,
     check_written(writer, zipCloseFileInZipRaw64(writer->zip, member->size, member->checksum));
 }
 
-/* minizip 1.1 ends an archive of under 4 GiB with a record that counts to 65,535 at most, and many
- * readers stop there. This puts the zip64 record, which has the true count, in front of it. */
+/* add_wide_end() puts the zip64 end record, which has the true count of members, in front of the
+ * ordinary one. minizip 1.1 leaves it out of an archive under 4 GiB, and many readers then stop
+ * at 65,535 members. */
 static void add_wide_end(const struct zip_writer *writer, uint64_t directory) {
     enum {
         END_BYTES = 22,
@@ -356,6 +385,7 @@ static void add_wide_end(const struct zip_writer *writer, uint64_t directory) {
     if (memcmp(tail, &(uint32_t){LOCATOR_SIGNATURE}, 4) == 0)
         return;
     check_written(writer, fseeko(output->file, end, SEEK_SET));
+    /* Each row is a field's size and its value. */
     const uint64_t fields[][2] = {
         {4, WIDE_END_SIGNATURE},
         {8, WIDE_END_REST_BYTES},
@@ -371,7 +401,7 @@ static void add_wide_end(const struct zip_writer *writer, uint64_t directory) {
         {8, (uint64_t)end},
         {4, 1}, /* how many disks there are */
     };
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
         output_file_write(output, &fields[i][1], fields[i][0]);
     output_file_write(output, tail + LOCATOR_BYTES, END_BYTES);
 }

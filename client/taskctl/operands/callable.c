@@ -1,3 +1,4 @@
+/* Making callables from files, and refusing files that are none. */
 #include "client/taskctl/operands/callable.h"
 
 #include "client/taskctl/base/file_type.h"
@@ -27,6 +28,7 @@ chipd_callable *callable_keep(chipd_callable *callable) {
     return callable;
 }
 
+/* add_quoted() adds an option to the compiler's, with its value in quotes. */
 static void add_quoted(FILE *out, const char *option, const char *value) {
     fprintf(out, " %s \"", option);
     for (; *value; value++)
@@ -34,12 +36,15 @@ static void add_quoted(FILE *out, const char *option, const char *value) {
     fputc('"', out);
 }
 
+/* is_swept() says whether the point sets the macro of a -D, which it then replaces. */
 static bool is_swept(const struct sweep_point *point, const char *macro) {
     const struct setting *setting =
         sweep_point_find(point, format("%.*s", (int)strcspn(macro, "="), macro));
     return setting && setting->kind == SETTING_MACRO;
 }
 
+/* build_options() returns the compiler's options, from the command line and from the point's
+ * macros. */
 static const char *build_options(const struct command *command, const struct sweep_point *point) {
     struct growing_text options;
     text_begin(&options);
@@ -61,9 +66,10 @@ static const char *build_options(const struct command *command, const struct swe
 
 const char *callable_split_kernel_name(const char **path) {
     const char *colon = strrchr(*path, ':');
-    /* As in FILE:space::kernel. */
+    /* A name may have colons of its own, as in FILE:space::kernel. It has no dot and no slash. */
     for (const char *at = colon; at && at > *path && !strchr("./", *at); at--)
-        colon = *at == ':' ? at : colon;
+        if (*at == ':')
+            colon = at;
     if (!colon || strpbrk(colon, "./") || access(*path, F_OK) == 0)
         return NULL;
     *path = format("%.*s", (int)(colon - *path), *path);
@@ -71,12 +77,14 @@ const char *callable_split_kernel_name(const char **path) {
 }
 
 const struct command *callable_move_kernel_to_option(const struct command *command) {
-    const char *path = command->operands[0], *kernel = callable_split_kernel_name(&path);
+    const char *path = command->operands[0];
+    const char *kernel = callable_split_kernel_name(&path);
     if (!kernel)
         return command;
     if (command->values[OPTION_KERNEL])
         fail_usage("name the kernel as FILE:KERNEL or with --kernel, not both");
-    struct command *changed = memcpy(allocate(sizeof *changed), command, sizeof *changed);
+    struct command *changed = allocate(sizeof *changed);
+    *changed = *command;
     changed->operands = allocate(sizeof(void *));
     changed->operands[0] = path;
     changed->values[OPTION_KERNEL] = kernel;
@@ -93,7 +101,7 @@ bool callable_is_host_object(struct bytes content) {
     return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine != EM_CUDA;
 }
 
-/* Says what a file is, if it cannot be a kernel. Otherwise gives NULL. */
+/* describe_other_file() says what a file is if it cannot be a kernel. Otherwise it returns NULL. */
 static const char *describe_other_file(const char *path, struct bytes content) {
     const struct file_type *file_type = file_type_of(path);
     if (file_type && file_type->contents == CONTENT_SOURCE)
@@ -109,6 +117,8 @@ static const char *describe_other_file(const char *path, struct bytes content) {
     return strpbrk(start, "(#") ? NULL : "a file of text or numbers";
 }
 
+/* check_is_source() refuses a file that is plainly no kernel, with a better message than a
+ * compiler would give. */
 static void check_is_source(const char *path, struct bytes content) {
     if (format_from_content(content))
         fail_usage("%s is %s, not a kernel or a callable", path,

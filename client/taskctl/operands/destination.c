@@ -1,4 +1,4 @@
-/* Where a tensor is written to. */
+/* Parsing and checking a destination, and writing to a resident one. */
 #include "client/taskctl/operands/destination.h"
 
 #include "client/taskctl/base/file_type.h"
@@ -20,16 +20,19 @@
 #include "client/taskctl/values/type.h"
 #include "client/taskctl/values/view.h"
 
+#include <assert.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* format_by_name() returns the format that the extension stands for. Any other name gets .npy. */
 static enum file_format format_by_name(const char *path) {
     enum file_format format = format_from_extension(path);
     return format == FORMAT_UNKNOWN ? FORMAT_NPY : format;
 }
 
-/* The format of an archive that is there, whatever its name; else what the name says. */
+/* format_to_write() returns the format of an archive that is there, whatever its name. For any
+ * other path it goes by the name. */
 static enum file_format format_to_write(const char *path) {
     struct stat file_info;
     if (format_by_name(path) != FORMAT_NPY || ends_with(path, ".npy") || stat(path, &file_info) ||
@@ -43,7 +46,9 @@ static struct destination file_destination(const char *text) {
     if (strcmp(text, "-") == 0 || path_is_stdout(text))
         return (struct destination){
             .text = "/dev/stdout", .path = "/dev/stdout", .format = FORMAT_NPY};
-    for (const char *colon = text; access(text, F_OK) && (colon = strchr(colon, ':')); colon++) {
+    /* The key begins at the first colon that follows an archive's name. */
+    const char *first_colon = path_exists(text) ? NULL : strchr(text, ':');
+    for (const char *colon = first_colon; colon; colon = strchr(colon + 1, ':')) {
         const char *path = format("%.*s", (int)(colon - text), text);
         if (ends_with(path, ".npy") && !strchr(colon, '/'))
             fail_usage("%s: a .npy file holds one tensor, with no key", text);
@@ -60,7 +65,7 @@ static struct destination file_destination(const char *text) {
                                     .keeps_rest = true};
     }
     char *base = format("%s", text);
-    while (access(base, F_OK) && view_strip_last(base))
+    while (!path_exists(base) && view_strip_last(base))
         if (ends_with(base, ".npy") || format_by_name(base) != FORMAT_NPY)
             fail_usage("%s: a file is written whole; only a resident tensor takes a view", text);
     return (struct destination){.text = text, .path = text, .format = format_to_write(text)};
@@ -115,6 +120,7 @@ void destination_check(const struct destination *destination, struct element_typ
 struct array destination_store_resident(const struct destination *destination,
                                         const struct array *from, struct element_type type,
                                         bool may_cast) {
+    assert(destination->worker);
     const char *text = destination->text;
     struct array to;
     bool is_there = resident_find(destination->worker, text, &to);
@@ -137,6 +143,7 @@ struct array destination_store_resident(const struct destination *destination,
         signals_resume();
         return to;
     }
+    /* A new tensor takes the name only once it is complete. */
     if (!is_there)
         resident_check_new(destination->worker, text);
     struct array model = *from;

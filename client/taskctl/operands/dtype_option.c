@@ -1,3 +1,5 @@
+/* Applying --dtype. Most of this is about the names i8 and u8, which mean one byte in chipd and
+ * eight in NumPy. */
 #include "client/taskctl/operands/dtype_option.h"
 
 #include "client/taskctl/base/outcome.h"
@@ -18,9 +20,9 @@ void dtype_option_fail_ambiguous(const char *what, chipd_dtype dtype) {
                what, chipd_dtype_name(dtype), sign, sign);
 }
 
-/* Whether a type's text has this name as a word, or in a vector such as i8x4. */
+/* spells() says whether a type's text has this name as a word, or in a vector such as i8x4. */
 static bool spells(const char *text, const char *name) {
-    for (const char *at = text; (at = strstr(at, name)); at++) {
+    for (const char *at = strstr(text, name); at; at = strstr(at + 1, name)) {
         char next = at[strlen(name)];
         if ((at == text || !is_name_byte(at[-1])) && (next == 'x' || !is_name_byte(next)))
             return true;
@@ -29,7 +31,7 @@ static bool spells(const char *text, const char *name) {
 }
 
 struct narrowing {
-    chipd_dtype dtype; /* i8 or u8 */
+    chipd_dtype dtype; /* CHIPD_I8 or CHIPD_U8. */
     const char *what;
 };
 
@@ -44,8 +46,8 @@ static void check_fit_in_a_byte(void *data, const void *values, size_t size) {
     }
 }
 
-/* The names i8 and u8 are accepted where both of their meanings give the same values, and the data
- * is not of the very type that NumPy means by them. */
+/* check_narrowing() accepts the names i8 and u8 only where both of their meanings give the same
+ * values, and the data is not of the very type that NumPy means by them. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as records nest
 static void check_narrowing(struct array *array, struct element_type to, const char *text,
                             const char *what) {
@@ -84,7 +86,8 @@ struct element_type dtype_option_apply(const struct command *command, struct arr
     return type;
 }
 
-/* Stands for all the types of a kind. */
+/* kind_of() returns one type that stands for all types of a kind: bools, integers, floats,
+ * complex numbers or records. */
 static chipd_dtype kind_of(chipd_dtype dtype) {
     if (dtype == CHIPD_BOOL || dtype == CHIPD_RECORD)
         return dtype;

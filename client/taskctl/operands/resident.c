@@ -1,4 +1,4 @@
-/* Resident tensors by their names, and taskctl ls, rm and unmark. */
+/* Finding and making resident tensors. */
 #include "client/taskctl/operands/resident.h"
 
 #include "client/taskctl/base/outcome.h"
@@ -16,6 +16,7 @@ void resident_fail_missing(const char *text) {
 
 bool resident_find(chipd_worker *worker, const char *text, struct array *out) {
     char *base = format("%s", text);
+    /* A name may end in ".T", so views are cut off only until a tensor is found. */
     do {
         chipd_resident *resident;
         chipd_status status = strchr(base, '[') ? CHIPD_ERR_NOT_FOUND
@@ -45,7 +46,8 @@ void resident_check_new(chipd_worker *worker, const char *text) {
 struct array resident_create_like(chipd_worker *worker, const struct array *model,
                                   bool is_durable) {
     chipd_tensor like = array_as_tensor(model);
-    like.flags |= is_durable ? CHIPD_DURABLE : 0;
+    if (is_durable)
+        like.flags |= CHIPD_DURABLE;
     chipd_resident *resident;
     check(chipd_resident_create(worker, &like, &resident));
     return array_from_tensor(chipd_resident_inspect(resident)->tensor);

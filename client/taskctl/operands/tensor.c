@@ -1,3 +1,4 @@
+/* Finding the tensor that an operand names. */
 #include "client/taskctl/operands/tensor.h"
 
 #include "client/taskctl/base/outcome.h"
@@ -22,7 +23,7 @@
 #define KEYS_IN_A_MESSAGE 8
 
 bool operand_starts_with(const char *text, char first) {
-    return *text == first && access(text, F_OK) != 0;
+    return *text == first && !path_exists(text);
 }
 
 static const char *list_keys(const struct tensor_file *file) {
@@ -33,6 +34,8 @@ static const char *list_keys(const struct tensor_file *file) {
                                            : list;
 }
 
+/* read_only_tensor() reads a file that is named without a key, and so must hold exactly one
+ * tensor. */
 static struct array read_only_tensor(const char *path, struct origin *origin) {
     struct tensor_file *file = tensor_file_open(path);
     if (!file->count)
@@ -45,17 +48,20 @@ static struct array read_only_tensor(const char *path, struct origin *origin) {
     return tensor_file_read(file, 0, READ_ELEMENTS);
 }
 
-/* A key may hold colons, and so may a path. */
+/* find_file_before_key() returns the longest path of an existing file that a colon follows, or
+ * NULL. A key may hold colons, and so may a path. */
 static char *find_file_before_key(const char *text) {
     char *path = format("%s", text);
-    for (char *colon; (colon = strrchr(path, ':'));) {
+    for (char *colon = strrchr(path, ':'); colon; colon = strrchr(path, ':')) {
         *colon = '\0';
-        if (access(path, F_OK) == 0)
+        if (path_exists(path))
             return path;
     }
     return NULL;
 }
 
+/* read_by_key() reads FILE:KEY. It returns false if there is no such file. If only the key is
+ * missing, it fails with `must_exist`, and otherwise returns false. */
 static bool read_by_key(const char *text, bool must_exist, struct array *out,
                         struct origin *origin) {
     const char *path = find_file_before_key(text);
@@ -77,6 +83,8 @@ static bool read_by_key(const char *text, bool must_exist, struct array *out,
     return false;
 }
 
+/* read_zeros() makes the tensor for a text such as f32:4x8. This is the last thing that an
+ * operand can be, so the error also covers a missing file. */
 static struct array read_zeros(const char *base, const char *what) {
     struct array array;
     if (!layout_parse(base, &array, what))
@@ -91,11 +99,12 @@ static struct array read_zeros(const char *base, const char *what) {
     return array;
 }
 
-/* Takes views off the end until what is left is there, since a name may end as a view does. */
+/* read_base() reads the tensor that the views apply to, and cuts them off `base`. A name may end
+ * as a view does, so it cuts only until what is left exists. */
 static struct array read_base(char *base, const char *what, struct origin *origin) {
     for (;;) {
-        if (access(base, F_OK) == 0 ||
-            (errno != ENOENT && errno != ENAMETOOLONG && errno != ENOTDIR))
+        /* A path that fails for another reason than absence is opened, to report that reason. */
+        if (path_exists(base) || (errno != ENOENT && errno != ENAMETOOLONG && errno != ENOTDIR))
             return read_only_tensor(base, origin);
         char *shorter = format("%s", base);
         bool is_last = !view_strip_last(shorter);

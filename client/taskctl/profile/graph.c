@@ -1,4 +1,4 @@
-/* --graph: the tasks and their edges, for Graphviz. */
+/* The file of --graph: the tasks and their edges, for Graphviz. */
 #include "client/taskctl/profile/graph.h"
 
 #include "client/taskctl/base/text.h"
@@ -6,7 +6,8 @@
 
 #include <inttypes.h>
 
-/* Graphviz reads backslashes and entities even inside quotes. */
+/* put_label() writes a text for use inside quotes, where Graphviz still reads backslashes and
+ * entities. */
 static void put_label(FILE *file, const char *text) {
     for (; *text; text++) {
         if (*text == '"' || *text == '\\')
@@ -34,7 +35,8 @@ void profile_write_graph(const struct profile *profile, FILE *file) {
         fprintf(file, "\"%s%s];\n", task->is_critical ? ", " : "",
                 task->is_critical ? critical : "");
     }
-    /* The edges and the path both rise. */
+    /* The edges and the critical path are both in the order of their tasks, so one pass finds the
+     * edges that lie on the path. */
     for (size_t i = 0, step = 1; i < info->edge_count; i++) {
         const chipd_edge *edge = &info->edges[i];
         while (step < info->critical_count && info->critical_path[step] < edge->to)

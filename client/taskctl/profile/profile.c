@@ -1,4 +1,4 @@
-/* What all views of a profile have in common. */
+/* The sums that all views of a profile share. */
 #include "client/taskctl/profile/profile.h"
 
 #include "client/taskctl/base/memory.h"
@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Far above what a worker records. */
+/* This is far above what a worker records. It bounds the memory that a wrong task number can
+ * cost. */
 #define MAX_TASKS (INT64_C(1) << 24)
 
 struct profile profile_from(const chipd_profile_info *info, const char *title) {
@@ -21,8 +22,10 @@ struct profile profile_from(const chipd_profile_info *info, const char *title) {
         if ((uint64_t)span->task >= profile.task_count)
             continue;
         struct task_summary *task = &profile.tasks[span->task];
-        task->first = task->first ? task->first : span;
-        task->main = task->main && span->kind == CHIPD_SPAN_VIEW ? task->main : span;
+        if (!task->first)
+            task->first = span;
+        if (!task->main || span->kind != CHIPD_SPAN_VIEW)
+            task->main = span;
         task->last = span;
         task->ns += span->end_ns - span->start_ns;
     }
@@ -52,18 +55,20 @@ void profile_write_duration(FILE *file, double ns) {
 }
 
 unsigned span_row(const chipd_span *span) {
-    return span->queue >= 0                 ? (unsigned)span->queue
-           : span->kind == CHIPD_SPAN_PHASE ? ROW_OF_THREAD
-                                            : ROW_OF_CLIENT;
+    if (span->queue >= 0)
+        return (unsigned)span->queue;
+    return span->kind == CHIPD_SPAN_PHASE ? ROW_OF_THREAD : ROW_OF_CLIENT;
 }
 
 void profile_name_rows(const struct profile *profile, const char *names[ROW_COUNT]) {
     for (size_t i = 0; i < profile->info->span_count; i++) {
         unsigned row = span_row(&profile->info->spans[i]);
-        if (!names[row])
-            names[row] = row == ROW_OF_THREAD   ? "orchestration"
-                         : row == ROW_OF_CLIENT ? "client"
-                                                : format("queue %u", row);
+        if (row == ROW_OF_THREAD)
+            names[row] = "orchestration";
+        else if (row == ROW_OF_CLIENT)
+            names[row] = "client";
+        else if (!names[row])
+            names[row] = format("queue %u", row);
     }
 }
 
@@ -80,6 +85,10 @@ static int by_weight(const void *first, const void *second) {
     return a->ns > b->ns ? -1 : 1;
 }
 
+static bool starts_group(const chipd_span **sorted, size_t index) {
+    return index == 0 || by_name(&sorted[index - 1], &sorted[index]) != 0;
+}
+
 struct span_group *profile_groups(const struct profile *profile, size_t *count) {
     size_t spans = profile->info->span_count, room = 0;
     const chipd_span **sorted = allocate(spans * sizeof(void *));
@@ -87,19 +96,23 @@ struct span_group *profile_groups(const struct profile *profile, size_t *count) 
         sorted[i] = &profile->info->spans[i];
     qsort(sorted, spans, sizeof(void *), by_name);
     for (size_t i = 0; i < spans; i++)
-        room += !i || by_name(&sorted[i - 1], &sorted[i]);
+        if (starts_group(sorted, i))
+            room++;
     struct span_group *groups = allocate(room * sizeof *groups);
     *count = 0;
     for (size_t i = 0; i < spans; i++) {
-        if (!i || by_name(&sorted[i - 1], &sorted[i]))
+        if (starts_group(sorted, i))
             groups[(*count)++] = (struct span_group){sorted[i], .least_ns = UINT64_MAX};
         struct span_group *group = &groups[*count - 1];
         uint64_t ns = sorted[i]->end_ns - sorted[i]->start_ns;
         group->count++;
         group->ns += ns;
-        group->least_ns = ns < group->least_ns ? ns : group->least_ns;
-        group->most_ns = ns > group->most_ns ? ns : group->most_ns;
-        group->critical_ns += profile_task(profile, sorted[i]->task)->is_critical ? ns : 0;
+        if (ns < group->least_ns)
+            group->least_ns = ns;
+        if (ns > group->most_ns)
+            group->most_ns = ns;
+        if (profile_task(profile, sorted[i]->task)->is_critical)
+            group->critical_ns += ns;
         group->bytes += sorted[i]->bytes;
     }
     memory_release(sorted);

@@ -1,4 +1,4 @@
-/* --profile: where the time went, by name. */
+/* The table of --profile: where the time went, by name. */
 #include "client/taskctl/profile/table.h"
 
 #include "client/taskctl/base/json.h"
@@ -28,9 +28,12 @@ static void show_group(const struct span_group *group, json_object *json) {
         group->model->name);
 }
 
-/* From the first task's start to the last one's end. */
+/* How well the tasks kept the device busy. */
 struct occupancy {
-    uint64_t stretch_ns, busy_ns, work_ns, tasks;
+    uint64_t stretch_ns; /* From the first task's start to the last one's end. */
+    uint64_t busy_ns;    /* The part of that in which any task ran. */
+    uint64_t work_ns;    /* The sum of the tasks' times, which may overlap. */
+    uint64_t tasks;
 };
 
 static struct occupancy measure_occupancy(const struct profile *profile) {
@@ -40,13 +43,15 @@ static struct occupancy measure_occupancy(const struct profile *profile) {
         const chipd_span *span = &profile->info->spans[i];
         if (span->task < 0)
             continue;
-        start = span->start_ns < start ? span->start_ns : start;
+        if (span->start_ns < start)
+            start = span->start_ns;
         if (span->end_ns > reached) {
             sum.busy_ns += span->end_ns - (span->start_ns > reached ? span->start_ns : reached);
             reached = span->end_ns;
         }
         sum.work_ns += span->end_ns - span->start_ns;
-        sum.tasks += profile_task(profile, span->task)->first == span;
+        if (profile_task(profile, span->task)->first == span)
+            sum.tasks++;
     }
     sum.stretch_ns = reached > start ? reached - start : 0;
     return sum;

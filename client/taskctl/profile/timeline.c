@@ -1,5 +1,6 @@
-/* --timeline: an SVG picture, with a row for each queue. Its size does not grow with the spans,
- * since those that are too thin to see share a bar, which is as high as they are busy. */
+/* The file of --timeline: an SVG picture, with a row for each queue. Its size does not grow with
+ * the number of spans. Those that are too thin to see share a bar, whose height shows how busy
+ * they are. */
 #include "client/taskctl/profile/timeline.h"
 
 #include "client/taskctl/base/memory.h"
@@ -10,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-/* In pixels. */
+/* These sizes are in pixels. */
 #define WIDTH 1200
 #define LEFT 104
 #define RIGHT (WIDTH - 24)
@@ -28,29 +29,40 @@
 struct picture {
     const struct profile *profile;
     FILE *file;
-    double scale; /* pixels for a nanosecond */
+    double scale; /* Pixels for each nanosecond. */
     const struct span_group *groups;
     size_t group_count;
     const char *row_names[ROW_COUNT];
     int tops[ROW_COUNT], bottom;
 };
 
+/* starts_letter() is false for the later bytes of a character in UTF-8. */
+static bool starts_letter(char byte) {
+    return (byte & 0xc0) != 0x80;
+}
+
 static size_t count_letters(const char *text) {
     size_t count = 0;
     for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
+        if (starts_letter(*text))
+            count++;
     return count;
 }
 
+/* put_xml() writes a text with XML's escapes. An ellipsis stands for letters beyond
+ * `most_letters`. */
 static void put_xml(FILE *file, const char *text, size_t most_letters) {
-    for (; *text; text++) {
-        if ((*text & 0xc0) != 0x80 && !most_letters--) {
+    for (size_t letters = 0; *text; text++) {
+        if (starts_letter(*text))
+            letters++;
+        if (letters > most_letters) {
             fputs("\u2026", file);
             return;
         }
         /* XML has no way to say the controls, or U+FFFE and U+FFFF. */
         bool is_no_letter = strncmp(text, "\xef\xbf", 2) == 0 && (unsigned char)text[2] >= 0xbe;
-        text += is_no_letter ? 2 : 0;
+        if (is_no_letter)
+            text += 2;
         if (is_no_letter || (unsigned char)*text < ' ')
             fputc('?', file);
         else if (strchr("<>&", *text))
@@ -60,20 +72,25 @@ static void put_xml(FILE *file, const char *text, size_t most_letters) {
     }
 }
 
+/* colour_of() returns the colour of a span's group. Kernels take the bright colours in turn, and
+ * other spans the pale ones. Transfers have two of their own. */
 static const char *colour_of(const struct picture *picture, const chipd_span *span) {
     static const char *const bright[] = {"#6ea8dc", "#f2a65a", "#7cc48b", "#c99be0", "#e8d060",
                                          "#ee8f9a", "#62c6c6", "#c2a383", "#a9c95b", "#9d9df0"};
     static const char *const pale[] = {"#9fb0c0", "#d6c8a0", "#afcdb6", "#d3b4c8", "#e3e6ea",
                                        "#a9d0e6", "#e8bfa8", "#c2bce8", "#d5dca6", "#b9b0a6",
                                        "#a8dad6", "#f0d3da", "#f1e6bd", "#c9c9c9", "#d8ecd9"};
-    bool is_kernel = span->kind == CHIPD_SPAN_KERNEL;
-    size_t earlier = 0;
-    for (const struct span_group *at = picture->groups;
-         at->model->kind != span->kind || strcmp(at->model->name, span->name) != 0; at++)
-        earlier += at->model->kind != CHIPD_SPAN_TRANSFER &&
-                   (at->model->kind == CHIPD_SPAN_KERNEL) == is_kernel;
     if (span->kind == CHIPD_SPAN_TRANSFER)
         return strcmp(span->name, "upload") == 0 ? "#55697d" : "#8a6d8f";
+    bool is_kernel = span->kind == CHIPD_SPAN_KERNEL;
+    size_t earlier = 0;
+    for (size_t i = 0; i < picture->group_count; i++) {
+        const chipd_span *model = picture->groups[i].model;
+        if (model->kind == span->kind && strcmp(model->name, span->name) == 0)
+            break;
+        if (model->kind != CHIPD_SPAN_TRANSFER && (model->kind == CHIPD_SPAN_KERNEL) == is_kernel)
+            earlier++;
+    }
     return is_kernel ? bright[earlier % COUNT_OF(bright)] : pale[earlier % COUNT_OF(pale)];
 }
 
@@ -81,9 +98,15 @@ static double x_of(const struct picture *picture, uint64_t ns) {
     return LEFT + picture->scale * (double)ns;
 }
 
+/* draw_axis() draws the ticks of time. They are 1, 2 or 5 times a power of ten apart. */
 static void draw_axis(const struct picture *picture) {
-    double total = (RIGHT - LEFT) / picture->scale, power = pow(10, floor(log10(total / 5)));
-    double step = power * (total / power > 25 ? 5 : total / power > 10 ? 2 : 1);
+    double total = (RIGHT - LEFT) / picture->scale;
+    double power = pow(10, floor(log10(total / 5)));
+    double step = power;
+    if (total / power > 25)
+        step = 5 * power;
+    else if (total / power > 10)
+        step = 2 * power;
     for (int i = 0; i * step <= total; i++) {
         double x = LEFT + picture->scale * i * step;
         fprintf(
@@ -95,7 +118,8 @@ static void draw_axis(const struct picture *picture) {
     }
 }
 
-/* In pixels. It is named after its longest span. */
+/* A rectangle for one span, or for several thin ones, of which `span` is the longest. The
+ * numbers are in pixels, and `busy` is the width that the spans cover. */
 struct bar {
     const chipd_span *span;
     double left, right, busy;
@@ -127,6 +151,7 @@ static void draw_bar(const struct picture *picture, const struct bar *bar) {
     fputs("</text>\n", file);
 }
 
+/* draw_spans() keeps one bar open in each row, and draws it when a span reaches past it. */
 static void draw_spans(const struct picture *picture) {
     const chipd_profile_info *info = picture->profile->info;
     struct bar bars[ROW_COUNT] = {{NULL}};
@@ -151,7 +176,7 @@ static void draw_spans(const struct picture *picture) {
             draw_bar(picture, &bars[row]);
 }
 
-/* With no file it only measures. Returns the last line's top. */
+/* draw_legend() returns the top of the legend's last line. If `file` is NULL, it draws nothing. */
 static int draw_legend(const struct picture *picture, FILE *file) {
     size_t count =
         picture->group_count < MAX_LEGEND_ENTRIES ? picture->group_count : MAX_LEGEND_ENTRIES;
@@ -180,13 +205,16 @@ static int draw_legend(const struct picture *picture, FILE *file) {
 }
 
 void profile_write_timeline(const struct profile *profile, FILE *file) {
-    struct picture picture = {
-        profile, file, (RIGHT - LEFT) / fmax((double)profile->info->total_ns, 1), .bottom = TOP};
+    struct picture picture = {.profile = profile,
+                              .file = file,
+                              .scale = (RIGHT - LEFT) / fmax((double)profile->info->total_ns, 1),
+                              .bottom = TOP};
     picture.groups = profile_groups(profile, &picture.group_count);
     profile_name_rows(profile, picture.row_names);
     for (unsigned row = 0; row < ROW_COUNT; row++) {
         picture.tops[row] = picture.bottom;
-        picture.bottom += picture.row_names[row] ? ROW : 0;
+        if (picture.row_names[row])
+            picture.bottom += ROW;
     }
     int height = draw_legend(&picture, NULL) + LEGEND_LINE + 6;
     fprintf(file,

@@ -1,4 +1,5 @@
-/* --trace: Chrome's trace events, written as they come, since there may be millions. */
+/* The file of --trace. There may be millions of events, so they are written one by one, without
+ * json-c. */
 #include "client/taskctl/profile/trace.h"
 
 #include "client/taskctl/base/text.h"
@@ -17,12 +18,14 @@ static void put_string(FILE *file, const char *text) {
     fputc('"', file);
 }
 
-/* All but its end. Thread 0 has a meaning of its own. */
+/* begin_event() writes an event's first fields, and leaves its object open. A row's thread is
+ * its number plus 1, since thread 0 has a meaning of its own. */
 static void begin_event(FILE *file, const char *phase, unsigned row, const char *name) {
     fprintf(file, ",\n{\"ph\":\"%s\",\"pid\":1,\"tid\":%u,\"name\":", phase, row + 1);
     put_string(file, name);
 }
 
+/* put_time() writes a time in microseconds, which is the format's unit. */
 static void put_time(FILE *file, const char *key, uint64_t ns) {
     fprintf(file, "\"%s\":%" PRIu64 ".%03" PRIu64, key, ns / 1000, ns % 1000);
 }
@@ -43,7 +46,8 @@ static void put_span(const struct profile *profile, const chipd_span *span, FILE
     fputs("}}", file);
 }
 
-/* It belongs to the span that is there at its time. */
+/* put_end_of_edge() writes one end of an arrow. A viewer attaches it to the span that is there
+ * at its time, so it goes in the span's middle. */
 static void put_end_of_edge(FILE *file, const char *phase, size_t id, const chipd_span *span) {
     begin_event(file, phase, span_row(span), "edge");
     fprintf(file, ",\"cat\":\"edge\",\"bp\":\"e\",\"id\":%zu,", id);

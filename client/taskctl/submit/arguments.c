@@ -1,4 +1,4 @@
-/* From bindings to a run's arguments, once the signature is known. */
+/* Completing the bindings from the signature, and turning them into arguments. */
 #include "client/taskctl/submit/arguments.h"
 
 #include "client/taskctl/base/memory.h"
@@ -20,9 +20,11 @@
 #include "client/taskctl/values/literal.h"
 #include "client/taskctl/values/type.h"
 
+#include <assert.h>
 #include <string.h>
 
-/* NULL if there is no signature. */
+/* parameter_of() returns the binding's parameter, or NULL if there is no signature. It fails if
+ * the signature has none of that name. */
 static const chipd_parameter *parameter_of(const chipd_signature *signature,
                                            const struct binding *binding) {
     const chipd_parameter *parameter = NULL;
@@ -37,10 +39,12 @@ static struct element_type cast_of(const struct bindings *bindings,
     return bindings->cast ? binding_cast_type(parameter, binding) : (struct element_type){0};
 }
 
-/* In the order of the parameters, or without a signature, of the command line. */
+/* first_input() returns the input that bare outputs follow. That is the first in the order of
+ * the parameters, or without a signature, of the command line. */
 static struct model_input first_input(const struct bindings *bindings,
                                       const chipd_signature *signature) {
-    for (size_t i = 0; i < (signature ? chipd_signature_count(signature) : bindings->count); i++) {
+    size_t count = signature ? chipd_signature_count(signature) : bindings->count;
+    for (size_t i = 0; i < count; i++) {
         const chipd_parameter *parameter =
             signature ? chipd_signature_parameter(signature, i) : NULL;
         const struct binding *input = bindings_find_if(
@@ -58,7 +62,7 @@ uint64_t binding_local_bytes(const struct bindings *bindings, const struct bindi
     return bytes;
 }
 
-/* A list, and a file of raw bytes, have the type that is wanted of them. */
+/* resolve_type() gives a list, or a file of raw bytes, the type that is wanted of it. */
 static void resolve_type(struct binding *binding, struct element_type type) {
     array_state_type(&binding->array, type.dtype);
     array_require_type(&binding->array, binding->label);
@@ -72,19 +76,25 @@ static void resolve_type(struct binding *binding, struct element_type type) {
     binding->has_derived_type = true;
 }
 
+/* needs_shape() is true for a bare --out, and for one that makes a new resident tensor. */
 static bool needs_shape(const struct binding *binding) {
     return !binding->value || binding->is_new;
 }
 
+/* lacks_a_tensor() says whether a parameter other than a scalar has no binding. */
 static bool lacks_a_tensor(const struct bindings *bindings, const chipd_signature *signature) {
-    const chipd_parameter *parameter;
-    for (size_t i = 0; (parameter = chipd_signature_parameter(signature, i)); i++)
+    for (size_t i = 0; i < chipd_signature_count(signature); i++) {
+        const chipd_parameter *parameter = chipd_signature_parameter(signature, i);
         if (parameter->direction != CHIPD_SCALAR &&
             !bindings_find_if(bindings, parameter->name, option_is_argument))
             return true;
+    }
     return false;
 }
 
+/* resolve_output() gives an output its type, its shape and its memory. The shape comes from the
+ * command line, or else from the signature and the `known` arguments, or else from the first
+ * input. */
 static void resolve_output(const struct bindings *bindings, struct binding *binding,
                            const chipd_signature *signature, const chipd_args *known) {
     struct array *array = &binding->array;
@@ -96,15 +106,14 @@ static void resolve_output(const struct bindings *bindings, struct binding *bind
         array->type = bare_output_type(parameter, &model);
         binding->has_derived_type = true;
     }
-    chipd_status status =
-        needs_shape(binding)
-            ? chipd_signature_shape(signature, known, binding->name, &array->rank, array->shape)
-            : CHIPD_OK;
+    chipd_status status = CHIPD_OK;
+    if (needs_shape(binding))
+        status = chipd_signature_shape(signature, known, binding->name, &array->rank, array->shape);
     if (status == CHIPD_ERR_NOT_FOUND && model.array) {
         bare_output_shape(array, parameter, &model);
     } else if (status == CHIPD_ERR_NOT_FOUND && lacks_a_tensor(bindings, signature)) {
-        /* The run lists all that is missing. */
-        *array = (struct array){{CHIPD_U8}, 1};
+        /* An empty tensor will do, since the run is refused with a list of all that is missing. */
+        *array = (struct array){.type = {CHIPD_U8}, .rank = 1};
     } else if (status == CHIPD_ERR_NOT_FOUND || !array->type.dtype) {
         fail_usage("%s: nothing says what it is, so %s", binding->label,
                    binding->is_new
@@ -134,7 +143,19 @@ static void add_argument(const struct bindings *bindings, chipd_args *args, stru
     } else if (binding->option == OPTION_SAME) {
         check(chipd_args_same(args, binding->name, binding->value));
     } else {
+        assert(binding->option == OPTION_LOCAL);
         check(chipd_args_local(args, binding->name, binding_local_bytes(bindings, binding)));
+    }
+}
+
+/* resolve_outputs() resolves either the bare outputs or the others, and adds them to `known`. */
+static void resolve_outputs(struct bindings *bindings, const chipd_signature *signature,
+                            chipd_args *known, bool bare) {
+    for (struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
+        if (at->option == OPTION_OUT && !at->is_null && needs_shape(at) == bare) {
+            resolve_output(bindings, at, signature, known);
+            add_argument(bindings, known, at, signature);
+        }
     }
 }
 
@@ -148,15 +169,9 @@ static void resolve_arrays(struct bindings *bindings, const chipd_signature *sig
         if (option_is_input(at->option) || at->option == OPTION_SET)
             add_argument(bindings, known, at, signature);
     }
-    /* An output with a shape may settle a bare one's. */
-    for (int bare = 0; bare <= 1; bare++) {
-        for (struct binding *at = bindings->all; at < end; at++) {
-            if (at->option == OPTION_OUT && !at->is_null && needs_shape(at) == bare) {
-                resolve_output(bindings, at, signature, known);
-                add_argument(bindings, known, at, signature);
-            }
-        }
-    }
+    /* The outputs that have a shape come first, since one of them may settle a bare one's. */
+    resolve_outputs(bindings, signature, known, false);
+    resolve_outputs(bindings, signature, known, true);
 }
 
 chipd_args *bindings_to_args(struct bindings *bindings, const chipd_signature *signature) {
@@ -192,8 +207,8 @@ static bool types_differ(const chipd_signature *first, const chipd_signature *se
     return false;
 }
 
-/* A swept macro may change the parameters' types. Lists are then read again, and outputs are made
- * again, so that each variant gets what it would get if it ran alone. */
+/* forget_derived_types() has lists read again and outputs made again. A swept macro may change
+ * the parameters' types, and each variant is to get what it would get if it ran alone. */
 static void forget_derived_types(struct bindings *bindings) {
     for (struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
         if (!at->has_derived_type)

@@ -1,6 +1,4 @@
-/* The type and the shape of an output that the command line leaves open. They follow an input, its
- * model, so that the kernel sees as many of its own elements in both: a float2 is one element,
- * whether the tensor holds it as a c64, as two f32 or as a record. */
+/* Deriving an output's type and shape from an input. */
 #include "client/taskctl/submit/bare_output.h"
 
 #include "client/taskctl/values/array.h"
@@ -8,7 +6,7 @@
 
 #include <string.h>
 
-/* The type that the kernel gets the model in. */
+/* type_on_device() returns the type in which the kernel gets the model. */
 static struct element_type type_on_device(const struct model_input *model) {
     return model->cast_to.dtype ? model->cast_to : model->array->type;
 }
@@ -27,8 +25,9 @@ static bool point_to_one_type(const chipd_parameter *a, const chipd_parameter *b
                        (struct element_type){b->dtype, b->record});
 }
 
-/* The model's type says more than a kernel's language can: that a float2 is complex, that a ushort
- * is a bf16, or what a struct's members are called. */
+/* keeps_type() says whether the output can have the model's type. That may say more than a
+ * kernel's language can: that a float2 is complex, that a ushort is a bf16, or what a struct's
+ * members are called. */
 static bool keeps_type(const chipd_parameter *parameter, const struct model_input *model,
                        struct element_type type) {
     if (!chipd_parameter_takes(parameter, type.dtype, type.record))
@@ -59,7 +58,7 @@ struct element_type bare_output_type(const chipd_parameter *parameter,
     return (struct element_type){parameter->dtype, parameter->record};
 }
 
-/* Adds a last axis. If there is no room for one, the last axis grows instead. */
+/* add_axis() adds a last axis. If there is no room for one, the last axis grows instead. */
 static void add_axis(struct array *array, size_t size) {
     if (size < 2)
         return;
@@ -69,7 +68,8 @@ static void add_axis(struct array *array, size_t size) {
         array->shape[array->rank++] = (int64_t)size;
 }
 
-/* Makes one element of each `group` that follow each other. An axis that is used up is dropped. */
+/* merge_elements() makes one element of each `group` that follow each other. It drops an axis
+ * that is used up. */
 static void merge_elements(struct array *array, size_t group) {
     while (group > 1 && array->rank) {
         int64_t *last = &array->shape[array->rank - 1];
@@ -95,6 +95,7 @@ void bare_output_shape(struct array *output, const chipd_parameter *parameter,
     memcpy(output->shape, input->shape, sizeof output->shape);
     if (is_image(parameter))
         return;
+    /* An item is an element of a tensor, and an element here is one of the kernel's. */
     size_t item = type_bytes(type_on_device(model));
     size_t element = kernel_element_bytes(model->parameter, type_on_device(model));
     if (is_image(model->parameter)) {
@@ -105,6 +106,8 @@ void bare_output_shape(struct array *output, const chipd_parameter *parameter,
            own_element = kernel_element_bytes(parameter, output->type);
     if (!element || item * own_element == own_item * element)
         return;
+    /* The shape goes from the model's items to the kernel's elements, and then to the output's
+     * items. Of each pair of calls, at most one has an effect. */
     add_axis(output, item / element);
     merge_elements(output, element / item);
     add_axis(output, own_element / own_item);

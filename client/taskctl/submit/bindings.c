@@ -1,8 +1,10 @@
+/* Reading the bindings of a command line, and checking them against each other. */
 #include "client/taskctl/submit/bindings.h"
 
 #include "client/taskctl/base/files.h"
 #include "client/taskctl/base/memory.h"
 #include "client/taskctl/base/outcome.h"
+#include "client/taskctl/base/path.h"
 #include "client/taskctl/base/text.h"
 #include "client/taskctl/command/command.h"
 #include "client/taskctl/command/connection.h"
@@ -35,6 +37,7 @@ struct binding *bindings_find_if(const struct bindings *bindings, const char *na
     return NULL;
 }
 
+/* holds_tensor() says whether the binding's value names a tensor to read. */
 static bool holds_tensor(const struct binding *binding) {
     return option_is_input(binding->option) || binding->option == OPTION_EXPECT;
 }
@@ -51,8 +54,10 @@ static void read_tensor(const struct command *command, struct binding *binding) 
         tensor_operand_open(command, binding->value, binding->label, &binding->origin);
     array = array_load(array, binding->label);
     binding->array = array;
-    /* An input goes as it is. A run must change neither a file's own bytes nor what is expected. */
-    if (binding->option == (array.resident ? OPTION_EXPECT : OPTION_INOUT)) {
+    /* A run must change neither a file's own bytes nor what is expected, so those are copied. */
+    bool needs_copy =
+        array.resident ? binding->option == OPTION_EXPECT : binding->option == OPTION_INOUT;
+    if (needs_copy) {
         array_allocate(&binding->array, binding->label);
         array_copy(&binding->array, &array, binding->label);
     }
@@ -79,19 +84,26 @@ bool bindings_share_file(const struct binding *a, const struct binding *b) {
            b->destination.path && files_are_same(a->destination.path, b->destination.path);
 }
 
+/* saves_collide() says whether a --save would overwrite what an earlier binding saves. */
+static bool saves_collide(const struct binding *earlier, const struct binding *save) {
+    if (bindings_share_file(earlier, save))
+        return save->destination.format == FORMAT_NPY ||
+               strcmp(binding_key(earlier), binding_key(save)) == 0;
+    return earlier->destination.worker && strcmp(earlier->value, save->value) == 0;
+}
+
 static void read_save(const struct bindings *bindings, struct binding *binding) {
     binding->destination =
         destination_parse(binding->value, binding->label, bindings->command, connection_get);
     for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++)
-        if (bindings_share_file(at, binding)
-                ? binding->destination.format == FORMAT_NPY ||
-                      strcmp(binding_key(at), binding_key(binding)) == 0
-                : at->destination.worker && strcmp(at->value, binding->value) == 0)
+        if (saves_collide(at, binding))
             fail_usage("%s and %s name the same %s", at->label, binding->label,
                        binding->destination.format == FORMAT_NPY ? "file" : "tensor");
 }
 
-static struct binding split(const struct given_option *given) {
+/* split_given() returns a binding with only the option's name and value. Only --out may lack a
+ * value. */
+static struct binding split_given(const struct given_option *given) {
     const char *equals = strchr(given->value, '=');
     int length = (int)strcspn(given->value, "=");
     struct binding binding = {.option = given->option,
@@ -102,27 +114,37 @@ static struct binding split(const struct given_option *given) {
         fail_usage("--local takes NAME=BYTES of work-group memory; for the size of a work-group, "
                    "give --block %s",
                    given->value);
-    if (!length || (equals ? !equals[1] : given->option != OPTION_OUT))
+    bool lacks_value = equals ? !equals[1] : given->option != OPTION_OUT;
+    if (!length || lacks_value)
         fail_usage("%s takes NAME=VALUE, not '%s'", option_name(given->option), given->value);
     return binding;
 }
 
-/* What the command line expects takes the place of what was recorded. */
+/* command_expects() says whether the command line has an --expect of this name. */
+static bool command_expects(const struct command *command, const char *name) {
+    for (size_t i = 0; i < command->given_count; i++)
+        if (command->given[i].option == OPTION_EXPECT &&
+            strcmp(split_given(&command->given[i]).name, name) == 0)
+            return true;
+    return false;
+}
+
+/* take_recorded() adds the recorded bindings. What the command line expects takes the place of what
+ * the recording expects. */
 static void take_recorded(struct bindings *bindings, const struct bindings *recorded) {
-    const struct command *command = bindings->command;
-    for (const struct binding *at = recorded->all; at < recorded->all + recorded->count; at++) {
-        bool is_replaced = false;
-        for (size_t i = 0; at->option == OPTION_EXPECT && i < command->given_count; i++)
-            is_replaced |= command->given[i].option == OPTION_EXPECT &&
-                           strcmp(split(&command->given[i]).name, at->name) == 0;
-        if (!is_replaced)
+    for (const struct binding *at = recorded->all; at < recorded->all + recorded->count; at++)
+        if (at->option != OPTION_EXPECT || !command_expects(bindings->command, at->name))
             bindings->all[bindings->count++] = *at;
-    }
     bindings->cast = recorded->cast;
 }
 
+/* spells_null() says whether a value is the word null, and not a file of that name. */
+static bool spells_null(const char *value) {
+    return value && strcasecmp(value, "null") == 0 && !path_exists(value);
+}
+
 static void add_given(struct bindings *bindings, const struct given_option *given) {
-    struct binding binding = split(given);
+    struct binding binding = split_given(given);
     const struct binding *earlier =
         option_is_argument(binding.option)
             ? bindings_find_if(bindings, binding.name, option_is_argument)
@@ -130,9 +152,7 @@ static void add_given(struct bindings *bindings, const struct given_option *give
     if (earlier)
         fail_usage("%s: '%s' is given already, by %s", binding.label, binding.name,
                    option_name(earlier->option));
-    if (option_is_tensor(binding.option) && binding.value &&
-        strcasecmp(binding.value, "null") == 0 &&
-        operand_starts_with(binding.value, *binding.value))
+    if (option_is_tensor(binding.option) && spells_null(binding.value))
         binding.is_null = true;
     else if (holds_tensor(&binding))
         read_tensor(bindings->command, &binding);
@@ -156,7 +176,8 @@ static void check_names_a_result(const struct bindings *bindings, const struct b
                NEAREST_HINT(nearest));
 }
 
-/* A wrong result would become the expected one, and pass from then on. */
+/* check_spares_expected() refuses a --save onto the tensor of an --expect. A wrong result would
+ * become the expected one, and pass from then on. */
 static void check_spares_expected(const struct bindings *bindings, const struct binding *save) {
     const struct destination *to = &save->destination;
     for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
@@ -172,6 +193,8 @@ static void check_spares_expected(const struct bindings *bindings, const struct 
     }
 }
 
+/* check_spares_archives() refuses a --save that would drop tensors of an archive which the run
+ * reads. */
 static void check_spares_archives(const struct bindings *bindings, struct binding *save) {
     const char **keys = allocate(bindings->count * sizeof *keys);
     size_t count = 0;
@@ -179,12 +202,14 @@ static void check_spares_archives(const struct bindings *bindings, struct bindin
         if (at != save && !bindings_share_file(at, save))
             continue;
         keys[count++] = binding_key(at);
-        save->destination.keeps_rest |= at->destination.keeps_rest;
+        if (at->destination.keeps_rest)
+            save->destination.keeps_rest = true;
     }
     destination_protect_source(&save->destination, keys, count);
 }
 
-/* Two results that are to have one name on the device would leave only the later one there. */
+/* check_spares_residents() refuses two results that are to have one name on the device. Only the
+ * later one would be left. */
 static void check_spares_residents(const struct bindings *bindings, const struct binding *binding) {
     for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++)
         if (binding_is_result(at) && at->value && strcmp(at->name, binding->name) != 0 &&
@@ -225,8 +250,10 @@ void bindings_apply(struct bindings *bindings, const struct sweep_point *point) 
         /* There is room for a binding for each option, and so for each --sweep. */
         if (!binding)
             binding = &bindings->all[bindings->count++];
-        *binding =
-            (struct binding){OPTION_SET, at->name, at->value, format("--sweep %s", at->name)};
+        *binding = (struct binding){.option = OPTION_SET,
+                                    .name = at->name,
+                                    .value = at->value,
+                                    .label = format("--sweep %s", at->name)};
     }
 }
 

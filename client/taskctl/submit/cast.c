@@ -12,7 +12,8 @@ struct element_type parameter_type(const chipd_parameter *parameter) {
                      : (struct element_type){0};
 }
 
-/* The record with only those fields that the other has too, and the rest as padding. */
+/* common_fields() returns the record with only those fields that the other has too, and the rest
+ * as padding. It returns NULL if they share none. */
 static const chipd_record *common_fields(const chipd_record *record, const chipd_record *other,
                                          const char *what) {
     const chipd_record_info *info = chipd_record_inspect(record);
@@ -37,10 +38,12 @@ struct element_type binding_cast_type(const chipd_parameter *parameter,
         return type.record ? type : (struct element_type){0};
     }
     /* To a kernel, a complex number is a pair. */
-    if (type.dtype && dtype_is_complex(own.dtype) && parameter->lanes % 2 == 0)
-        type.dtype = type.dtype == CHIPD_F32   ? CHIPD_C64
-                     : type.dtype == CHIPD_F64 ? CHIPD_C128
-                                               : type.dtype;
+    if (dtype_is_complex(own.dtype) && parameter->lanes % 2 == 0) {
+        if (type.dtype == CHIPD_F32)
+            type.dtype = CHIPD_C64;
+        else if (type.dtype == CHIPD_F64)
+            type.dtype = CHIPD_C128;
+    }
     return type;
 }
 

@@ -1,5 +1,4 @@
-/* --check. Each tensor goes into the middle of a resident one, which the kernel works on in place.
- */
+/* Putting tensors between guard zones, and finding what a run has changed there. */
 #include "client/taskctl/submit/guards.h"
 
 #include "client/taskctl/base/json.h"
@@ -21,18 +20,20 @@
 
 #include <string.h>
 
-/* A zone is as large as its tensor, within these. Both are multiples of any device's alignment. */
+/* A zone is as large as its tensor, within these limits. Both are multiples of any device's
+ * alignment. */
 #define MIN_ZONE_BYTES ((size_t)64 << 10)
 #define MAX_ZONE_BYTES ((size_t)16 << 20)
 
 struct guarded {
-    struct array whole;  /* of bytes */
-    struct array tensor; /* in that */
-    struct array before; /* what `whole` held */
-    size_t zone;
+    struct array whole;  /* The resident bytes: a zone, the tensor, and another zone. */
+    struct array tensor; /* The view of `whole` that the kernel gets. */
+    struct array before; /* What `whole` held before the run. */
+    size_t zone;         /* The bytes of each zone. It is 0 for a binding that is not guarded. */
 };
 
-/* Tiny as floats of any width, so that adding to them shows, and unlike another zone's. */
+/* fill_zone() writes random bytes, so that no two zones are alike. They are tiny as floats of
+ * any width, so that adding to them shows. */
 static void fill_zone(uint8_t *bytes, size_t size) {
     static uint64_t state = 1;
     for (size_t i = 0; i < size; i++) {
@@ -45,6 +46,7 @@ static void copy_tensors(chipd_tensor to, chipd_tensor from, const char *what) {
     check_in(what, chipd_copy(&to, &from));
 }
 
+/* guard() copies a binding's tensor to the device, between two zones. */
 static struct guarded guard(chipd_worker *worker, const struct binding *binding) {
     struct guarded made = {.tensor = binding->array};
     made.tensor.type = type_native(binding->cast_to.dtype ? binding->cast_to : binding->array.type);
@@ -53,7 +55,8 @@ static struct guarded guard(chipd_worker *worker, const struct binding *binding)
     size_t size = array_measure(&made.tensor, binding->label);
     made.zone =
         size < MAX_ZONE_BYTES ? (size / MIN_ZONE_BYTES + 1) * MIN_ZONE_BYTES : MAX_ZONE_BYTES;
-    made.before = (struct array){{CHIPD_U8}, 1, {(int64_t)(size + 2 * made.zone)}};
+    made.before =
+        (struct array){.type = {CHIPD_U8}, .rank = 1, .shape = {(int64_t)(size + 2 * made.zone)}};
     array_allocate(&made.before, binding->label);
     fill_zone(made.before.data, made.zone);
     fill_zone(made.before.data + made.zone + size, made.zone);
@@ -70,12 +73,14 @@ static struct guarded guard(chipd_worker *worker, const struct binding *binding)
     return made;
 }
 
-/* Of the elements that differ between two offsets, counted from the tensor's first. */
+/* The elements that a run has changed. The indices count from the tensor's first element, and
+ * are negative before it. */
 struct damage {
     size_t count;
     int64_t first, last;
 };
 
+/* find_damage() compares the bytes of `whole` from `start` to `end` with what they were. */
 static struct damage find_damage(const struct guarded *guarded, const uint8_t *after, size_t start,
                                  size_t end) {
     struct damage damage = {0};
@@ -83,32 +88,43 @@ static struct damage find_damage(const struct guarded *guarded, const uint8_t *a
     if (memcmp(after + start, guarded->before.data + start, end - start) == 0)
         return damage;
     for (size_t at = start; at < end; at++) {
-        int64_t offset = (int64_t)at - (int64_t)guarded->zone,
-                index = (offset < 0 ? offset - element + 1 : offset) / element;
+        int64_t offset = (int64_t)at - (int64_t)guarded->zone;
+        /* This rounds down, also before the tensor's start. */
+        int64_t index = (offset < 0 ? offset - element + 1 : offset) / element;
         if (after[at] == guarded->before.data[at] || (damage.count && index == damage.last))
             continue;
-        damage.first = damage.count++ ? damage.first : index;
+        if (!damage.count)
+            damage.first = index;
+        damage.count++;
         damage.last = index;
     }
     return damage;
 }
 
+/* A part of `whole`, as the JSON and the message name it. */
+struct place {
+    const char *key, *phrase;
+};
+
+static const struct place before_start = {"before", "out of bounds, before the start of"};
+static const struct place within_input = {"input", "to the input"};
+static const struct place past_end = {"after", "out of bounds, past the end of"};
+
+/* add_finding() reports any damage in the JSON, and returns `findings` with a line about it. */
 static const char *add_finding(const char *findings, const struct binding *binding,
-                               const char *where, struct damage damage) {
+                               struct place place, struct damage damage) {
     if (!damage.count)
         return findings;
     json_object *json =
         append(json_object_object_get(outcome_json(), "check"), json_object_new_object());
     put_text(json, "name", binding->name);
-    put_text(json, "where", where);
+    put_text(json, "where", place.key);
     put_count(json, "elements", damage.count);
     put(json, "first", json_object_new_int64(damage.first));
     put(json, "last", json_object_new_int64(damage.last));
-    const char *place = strcmp(where, "input") == 0   ? "to the input"
-                        : strcmp(where, "after") == 0 ? "out of bounds, past the end of"
-                                                      : "out of bounds, before the start of";
-    return format("%s%sthe kernel wrote %s '%s' (%s): %s", findings, *findings ? "\n" : "", place,
-                  binding->name, array_describe(&binding->array),
+
+    return format("%s%sthe kernel wrote %s '%s' (%s): %s", findings, *findings ? "\n" : "",
+                  place.phrase, binding->name, array_describe(&binding->array),
                   damage.count == 1
                       ? format("the element at flat index %lld", (long long)damage.first)
                       : format("%zu elements at flat indices %lld to %lld", damage.count,
@@ -119,13 +135,13 @@ static const char *inspect_zones(const char *findings, const struct binding *bin
                                  const struct guarded *guarded) {
     struct array after = array_to_contiguous(&guarded->whole, binding->label);
     size_t end = after.count - guarded->zone;
-    findings = add_finding(findings, binding, "before",
+    findings = add_finding(findings, binding, before_start,
                            find_damage(guarded, after.data, 0, guarded->zone));
     if (binding->option == OPTION_IN)
-        findings = add_finding(findings, binding, "input",
+        findings = add_finding(findings, binding, within_input,
                                find_damage(guarded, after.data, guarded->zone, end));
-    findings =
-        add_finding(findings, binding, "after", find_damage(guarded, after.data, end, after.count));
+    findings = add_finding(findings, binding, past_end,
+                           find_damage(guarded, after.data, end, after.count));
     memory_release(after.data);
     return findings;
 }
@@ -141,9 +157,8 @@ static bool is_same_as(const struct binding *binding, const struct binding *othe
     return binding->option == OPTION_SAME && strcmp(binding->value, other->name) == 0;
 }
 
-/* A kernel gets a private copy of an input that it could write, which would hide what it does to
- * the input and its zones. So that input goes as --inout, through the parameter that can write it.
- */
+/* expose_input() passes an input as --inout, through the parameter that can write it. Otherwise
+ * the kernel would get a private copy, which would hide what it does to the input and its zones. */
 static void expose_input(struct bindings *inside, struct binding *input,
                          const chipd_signature *signature) {
     struct binding *end = inside->all + inside->count, *writer = NULL;
@@ -169,6 +184,7 @@ void guards_run(struct submission *submission, struct variant *variant,
                 void (*run)(const struct submission *, struct variant *, const chipd_args *,
                             const chipd_launch *)) {
     const struct bindings *given = &submission->bindings;
+    /* The run gets a copy of the bindings, whose tensors lie between the zones. */
     struct bindings inside = *given;
     inside.all = memcpy(allocate(given->count * sizeof *inside.all), given->all,
                         given->count * sizeof *inside.all);

@@ -1,4 +1,4 @@
-/* The shape of a launch, from the command line. */
+/* Reading a launch from the command line, and predicting the library's default grid. */
 #include "client/taskctl/submit/launch.h"
 
 #include "client/taskctl/base/outcome.h"
@@ -17,6 +17,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* read_axes() reads one option's sizes, or those that the point sweeps in its place. It returns
+ * the number of axes, or 0 if there are none. */
 static uint32_t read_axes(const struct command *command, const struct sweep_point *point,
                           enum option_id option, uint64_t least, uint64_t sizes[3]) {
     const struct setting *swept = option == OPTION_OFFSET
@@ -39,16 +41,18 @@ chipd_launch launch_from(const struct command *command, const struct sweep_point
     return launch;
 }
 
-/* The tensor that a parameter gets, under its own name or by --same; NULL if it gets none. */
+/* tensor_at() returns the tensor that a parameter gets, under its own name or by --same. It
+ * returns NULL if it gets none. */
 static const struct binding *tensor_at(const struct bindings *bindings,
                                        const chipd_parameter *parameter) {
-    const struct binding *same = bindings_find(bindings, parameter->name, OPTION_SAME),
-                         *binding = bindings_find_if(bindings, same ? same->value : parameter->name,
-                                                     option_is_tensor);
+    const struct binding *same = bindings_find(bindings, parameter->name, OPTION_SAME);
+    const struct binding *binding =
+        bindings_find_if(bindings, same ? same->value : parameter->name, option_is_tensor);
     return binding && !binding->is_null ? binding : NULL;
 }
 
-/* A launch with one work-item for each of the kernel's elements in a tensor. */
+/* grid_over() returns a launch with one work-item for each of the kernel's elements in a tensor,
+ * or for each pixel of an image. */
 static chipd_launch grid_over(const struct binding *binding, const chipd_parameter *parameter) {
     const struct array *array = &binding->array;
     chipd_launch launch = {.rank = 1};
@@ -63,15 +67,15 @@ static chipd_launch grid_over(const struct binding *binding, const chipd_paramet
     return launch;
 }
 
-/* The grid that the library chooses, by the first written tensor or else by the first tensor. Its
- * rank is 0 if the library chooses none. */
+/* default_grid() returns the grid that the library chooses, by the first written tensor or else
+ * by the first tensor. Its rank is 0 if the library chooses none. */
 static chipd_launch default_grid(const struct submission *submission,
                                  const struct variant *variant) {
     chipd_launch first = {0};
     if (variant->launch.rank || variant->launch.block_dim || variant_is_composite(variant))
         return first;
-    const chipd_parameter *parameter;
-    for (size_t i = 0; (parameter = chipd_signature_parameter(variant->signature, i)); i++) {
+    for (size_t i = 0; i < chipd_signature_count(variant->signature); i++) {
+        const chipd_parameter *parameter = chipd_signature_parameter(variant->signature, i);
         const struct binding *binding = tensor_at(&submission->bindings, parameter);
         if (binding && binding_is_result(binding) && parameter->direction != CHIPD_IN)
             return grid_over(binding, parameter);
@@ -106,18 +110,24 @@ static uint64_t count_items(const chipd_launch *launch) {
     return items;
 }
 
+/* grids_agree() compares two images axis by axis, and anything else by its number of items. */
+static bool grids_agree(const chipd_launch *a, const chipd_launch *b) {
+    if (a->rank > 1 && b->rank > 1)
+        return memcmp(a->grid, b->grid, sizeof a->grid) == 0;
+    return count_items(a) == count_items(b);
+}
+
 bool launch_lacks_grid(const struct submission *submission, const struct variant *variant) {
     chipd_launch chosen = default_grid(submission, variant);
     if (!chosen.rank)
         return false;
-    const chipd_parameter *parameter;
-    for (size_t i = 0; (parameter = chipd_signature_parameter(variant->signature, i)); i++) {
+    for (size_t i = 0; i < chipd_signature_count(variant->signature); i++) {
+        const chipd_parameter *parameter = chipd_signature_parameter(variant->signature, i);
         const struct binding *binding = tensor_at(&submission->bindings, parameter);
         if (!binding || parameter->rank >= 0)
             continue;
         chipd_launch own = grid_over(binding, parameter);
-        if (own.rank > 1 && chosen.rank > 1 ? memcmp(own.grid, chosen.grid, sizeof own.grid) != 0
-                                            : count_items(&own) != count_items(&chosen))
+        if (!grids_agree(&own, &chosen))
             return true;
     }
     return variant->launch.offset[0] || variant->launch.offset[1] || variant->launch.offset[2];

@@ -1,4 +1,4 @@
-/* --profile, --trace, --timeline and --graph. */
+/* The options that ask for a profile, and the files that they write. */
 #include "client/taskctl/submit/profiling.h"
 
 #include "client/taskctl/base/file_type.h"
@@ -19,25 +19,33 @@
 #include "client/taskctl/profile/trace.h"
 #include "core/base/printable.h"
 
+/* The options that write the profile to a file. */
 static const struct {
     enum option_id option;
     enum content content;
-    const char *key;
+    const char *key; /* Names the file in the output. */
+    uint32_t least_level;
     void (*write)(const struct profile *, FILE *);
 } files[] = {
-    {OPTION_TRACE, CONTENT_TRACE, "trace", profile_write_trace},
-    {OPTION_TIMELINE, CONTENT_TIMELINE, "timeline", profile_write_timeline},
-    {OPTION_GRAPH, CONTENT_GRAPH, "graph", profile_write_graph},
+    {OPTION_TRACE, CONTENT_TRACE, "trace", 1, profile_write_trace},
+    {OPTION_TIMELINE, CONTENT_TIMELINE, "timeline", 1, profile_write_timeline},
+    {OPTION_GRAPH, CONTENT_GRAPH, "graph", 2, profile_write_graph},
 };
+
+/* A file gets this level if --profile is not given. */
+#define DEFAULT_LEVEL 2
 
 uint32_t profiling_level(const struct command *command) {
     const char *given = command->values[OPTION_PROFILE];
     uint32_t level = given ? (uint32_t)option_parse_count(OPTION_PROFILE, given, 0, 3) : 0;
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        uint32_t least = files[i].option == OPTION_GRAPH ? 2 : 1;
-        if (command->values[files[i].option] && given && level < least)
-            fail_usage("%s needs --profile %u or more", option_name(files[i].option), least);
-        level = command->values[files[i].option] && !given ? 2 : level;
+        if (!command->values[files[i].option])
+            continue;
+        if (!given)
+            return DEFAULT_LEVEL;
+        if (level < files[i].least_level)
+            fail_usage("%s needs --profile %u or more", option_name(files[i].option),
+                       files[i].least_level);
     }
     return level;
 }

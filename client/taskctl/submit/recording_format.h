@@ -1,5 +1,5 @@
-/* A recording is a zip archive with these members, and one for the elements of each tensor. The
- * manual describes their content. */
+/* A recording is a zip archive with these members, and one for the elements of each tensor.
+ * docs/reference/formats.md describes their content. */
 #pragma once
 
 #define RECORDING_VERSION 1

@@ -1,6 +1,4 @@
-/* Recordings, and taskctl replay. A recording is a zip archive.
- * docs/reference/formats.md gives its members.
- */
+/* Reading, checking and describing a recording. */
 #include "client/taskctl/submit/recording_reader.h"
 
 #include "client/taskctl/base/files.h"
@@ -41,7 +39,7 @@ static _Noreturn void fail_corrupt(const struct recording *recording, const char
          part);
 }
 
-/* No data if there is none of that name. */
+/* member_named() returns a member's content. Its `data` is NULL if there is no such member. */
 static struct bytes member_named(const struct recording *recording, const char *name) {
     for (const struct zip_member *at = recording->members;
          at < recording->members + recording->count; at++) {
@@ -50,24 +48,25 @@ static struct bytes member_named(const struct recording *recording, const char *
         char *bytes = zip_member_in_place(recording->reader, at);
         if (!bytes) {
             zip_member_open(recording->reader, at);
-            zip_member_read(recording->reader, bytes = allocate(at->size), at->size);
+            bytes = allocate(at->size);
+            zip_member_read(recording->reader, bytes, at->size);
         }
         return (struct bytes){bytes, at->size};
     }
     return (struct bytes){NULL, 0};
 }
 
-/* NULL unless it is an object. */
+/* json_member() parses a member. It returns NULL unless that is a JSON object. */
 static json_object *json_member(const struct recording *recording, const char *name) {
     struct bytes text = member_named(recording, name);
+    if (!text.data || text.size >= INT32_MAX)
+        return NULL;
     json_object *json =
-        text.data && text.size < INT32_MAX
-            ? json_for_command(json_tokener_parse(format("%.*s", (int)text.size, text.data)))
-            : NULL;
+        json_for_command(json_tokener_parse(format("%.*s", (int)text.size, text.data)));
     return json_object_is_type(json, json_type_object) ? json : NULL;
 }
 
-/* NULL if the recorded run failed. */
+/* results_of() returns the recorded results, or NULL if the recorded run failed. */
 static json_object *results_of(const struct recording *recording) {
     json_object *results = json_member(recording, RESULTS_MEMBER);
     if (!results && member_named(recording, RESULTS_MEMBER).data)
@@ -75,6 +74,8 @@ static json_object *results_of(const struct recording *recording) {
     return results;
 }
 
+/* part_of() returns the value under a key, and fails unless it has this type. An integer may
+ * stand for a double. */
 static json_object *part_of(const struct recording *recording, json_object *json, const char *key,
                             json_type type) {
     json_object *part = json_object_object_get(json, key);
@@ -100,7 +101,7 @@ static uint32_t count_of(const struct recording *recording, json_object *json, c
     return (uint32_t)number_up_to(recording, json_object_object_get(json, key), key, UINT32_MAX);
 }
 
-/* Returns how many there are. */
+/* read_sizes() reads a list of at most `most` sizes, and returns their number. */
 static uint32_t read_sizes(const struct recording *recording, json_object *json, const char *key,
                            int64_t *sizes, size_t most) {
     json_object *list = part_of(recording, json, key, json_type_array);
@@ -112,11 +113,11 @@ static uint32_t read_sizes(const struct recording *recording, json_object *json,
     return (uint32_t)count;
 }
 
+/* read_tensor() returns the tensor that `json` describes. Its elements lie in the recording. */
 static struct array read_tensor(const struct recording *recording, json_object *json,
                                 bool has_elements) {
-    struct array array = {type_parse(
-        text_of(recording, json, json_object_object_get(json, "record") ? "record" : "dtype"),
-        recording->path)};
+    const char *type_key = json_object_object_get(json, "record") ? "record" : "dtype";
+    struct array array = {.type = type_parse(text_of(recording, json, type_key), recording->path)};
     array.rank = read_sizes(recording, json, "shape", array.shape, CHIPD_MAX_RANK);
     size_t size = array_measure(&array, recording->path);
     array_set_strides(&array, false);
@@ -129,24 +130,30 @@ static struct array read_tensor(const struct recording *recording, json_object *
     return array;
 }
 
+/* read_option() returns the option that gave an argument. A --save is never recorded. */
+static enum option_id read_option(const struct recording *recording, json_object *json) {
+    const char *name = format("--%s", text_of(recording, json, "as"));
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (option_is_binding(id) && id != OPTION_SAVE && strcmp(option_name(id), name) == 0)
+            return id;
+    fail_corrupt(recording, "as");
+}
+
 static struct binding read_binding(const struct recording *recording, json_object *json) {
-    struct binding binding = {OPTION_IN, text_of(recording, json, "name"), "recorded"};
-    while (strcmp(option_name(binding.option) + strlen("--"), text_of(recording, json, "as")) !=
-               0 ||
-           binding.option == OPTION_SAVE)
-        if (++binding.option > OPTION_EXPECT)
-            fail_corrupt(recording, "as");
+    struct binding binding = {.name = text_of(recording, json, "name"), .value = "recorded"};
+    binding.option = read_option(recording, json);
     binding.label = format("%s %s", option_name(binding.option), binding.name);
     if (!json_object_object_get(json, "shape")) {
         binding.value = text_of(recording, json, "value");
         binding.is_null = option_is_tensor(binding.option);
-        /* It must not name one of this host's files. */
+        /* The value must not be taken for the name of one of this host's files. */
         binding.is_recorded = true;
         if (binding.option == OPTION_EXPECT)
             fail_corrupt(recording, "shape");
         return binding;
     }
-    struct array array = binding.array = read_tensor(recording, json, binding.option != OPTION_OUT);
+    struct array array = read_tensor(recording, json, binding.option != OPTION_OUT);
+    binding.array = array;
     if (binding.option == OPTION_INOUT) {
         array_allocate(&binding.array, binding.label);
         array_copy(&binding.array, &array, binding.label);
@@ -197,8 +204,8 @@ struct submission recording_submission(const struct recording *recording,
                                        const struct command *command) {
     json_object *run = recording->run;
     struct submission submission = submission_from(command, text_of(recording, run, "name"));
-    submission.check |=
-        json_object_get_boolean(part_of(recording, run, "check", json_type_boolean));
+    if (json_object_get_boolean(part_of(recording, run, "check", json_type_boolean)))
+        submission.check = true;
     if (!command->values[OPTION_QUEUES])
         submission.queues = count_of(recording, run, "queues");
     if (!command->values[OPTION_RTOL])
@@ -241,10 +248,12 @@ void recording_compare(const struct recording *recording, const struct submissio
 
 /* ---- Describing ---- */
 
+/* describe_axes() shows at least `rank` sizes, and all up to the last that is not 0. */
 static void describe_axes(const char *key, const uint64_t sizes[3], uint32_t rank) {
     const char *text = "";
     for (uint32_t i = 0; i < 3; i++)
-        rank = sizes[i] && rank <= i ? i + 1 : rank;
+        if (sizes[i] && rank <= i)
+            rank = i + 1;
     for (uint32_t i = 0; i < 3 && i < rank; i++)
         text = format("%s%s%" PRIu64, text, i ? "," : "", sizes[i]);
     say_field(outcome_json(), "", key, text);
@@ -258,13 +267,14 @@ static const char *describe_value(const struct recording *recording, json_object
 }
 
 static void describe_arguments(const struct recording *recording, json_object *run) {
-    json_object *list = part_of(recording, run, "arguments", json_type_array),
-                *shown = put(outcome_json(), "arguments", json_object_new_array());
+    json_object *list = part_of(recording, run, "arguments", json_type_array);
+    json_object *shown = put(outcome_json(), "arguments", json_object_new_array());
     for (size_t i = 0; i < json_object_array_length(list); i++) {
-        json_object *json = json_object_array_get_idx(list, i),
-                    *item = append(shown, json_object_new_object());
-        const char *as = text_of(recording, json, "as"), *name = text_of(recording, json, "name"),
-                   *value = describe_value(recording, json);
+        json_object *json = json_object_array_get_idx(list, i);
+        json_object *item = append(shown, json_object_new_object());
+        const char *as = text_of(recording, json, "as");
+        const char *name = text_of(recording, json, "name");
+        const char *value = describe_value(recording, json);
         put_text(item, "as", as);
         put_text(item, "name", name);
         put_text(item, "value", value);

@@ -35,7 +35,8 @@ static void add_json(struct zip_writer *writer, const char *name, json_object *j
     add_member(writer, name, text, strlen(text));
 }
 
-/* With no `member`, only its type and shape. */
+/* add_tensor() describes a tensor in `json`, and writes its elements as `member` unless that is
+ * NULL. */
 static void add_tensor(struct zip_writer *writer, json_object *json, const struct array *array,
                        const char *member) {
     struct array native = *array;

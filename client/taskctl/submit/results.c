@@ -1,4 +1,4 @@
-/* Comparing, saving and printing what a run has written. */
+/* Comparing, saving and printing the results of a run. */
 #include "client/taskctl/submit/results.h"
 
 #include "client/taskctl/base/json.h"
@@ -17,7 +17,8 @@
 #include "client/taskctl/values/compare.h"
 #include "client/taskctl/values/print.h"
 
-/* Writes, at the first --save that names a file, all that go into it. */
+/* save_to_file() writes all results that go into one file. It does so for the first --save that
+ * names the file, and does nothing for the others. */
 static void save_to_file(const struct bindings *bindings, const struct binding *save) {
     struct keyed_array *arrays = allocate(bindings->count * sizeof *arrays);
     size_t count = 0;
@@ -34,6 +35,7 @@ static void save_to_file(const struct bindings *bindings, const struct binding *
                       file->keeps_rest ? tensor_file_to_update(file->path, file->format) : NULL);
 }
 
+/* keep_results() names the new resident tensors, and carries out each --save. */
 static void keep_results(const struct bindings *bindings) {
     const struct binding *end = bindings->all + bindings->count;
     for (const struct binding *at = bindings->all; at < end; at++)
@@ -50,6 +52,7 @@ static void keep_results(const struct bindings *bindings) {
     }
 }
 
+/* show_result() reports one result. `save` is NULL unless it has been saved. */
 static void show_result(const struct binding *result, const struct binding *save,
                         json_object *json) {
     const struct array *array = &result->array;
@@ -70,18 +73,23 @@ static void show_result(const struct binding *result, const struct binding *save
     }
 }
 
+/* add_line() joins two texts with a newline. Either may be NULL. */
 static const char *add_line(const char *text, const char *line) {
-    return text && line ? format("%s\n%s", text, line) : text ? text : line;
+    if (!text)
+        return line;
+    return line ? format("%s\n%s", text, line) : text;
 }
 
-/* NULL if nothing is expected of it, too. */
+/* difference_of() says how a result differs from its --expect. It returns NULL if they agree, or
+ * if nothing is expected. */
 static const char *difference_of(const struct submission *submission,
                                  const struct binding *result) {
     const struct binding *expect =
         bindings_find(&submission->bindings, result->name, OPTION_EXPECT);
+    if (!expect)
+        return NULL;
     const char *difference =
-        expect ? array_compare(&result->array, &expect->array, submission->rtol, submission->atol)
-               : NULL;
+        array_compare(&result->array, &expect->array, submission->rtol, submission->atol);
     return difference ? format("%s: %s", result->name, difference) : NULL;
 }
 

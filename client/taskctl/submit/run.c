@@ -1,4 +1,4 @@
-/* Running one callable with one launch shape, once and then against the clock. */
+/* Running one variant, once and then against the clock. */
 #include "client/taskctl/submit/run.h"
 
 #include "client/taskctl/base/clock.h"
@@ -22,6 +22,7 @@
 #include "client/taskctl/values/type.h"
 #include "core/base/printable.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,19 +65,20 @@ static bool cast_would_help(const struct binding *binding, const chipd_signature
     return wanted && (dtype_is_complex(wanted) || !dtype_is_complex(own.dtype));
 }
 
-/* For the end of a refused run's message. */
+/* advice_on_types() returns an end for the message of a refused run, if --cast would help. */
 static const char *advice_on_types(const struct submission *submission,
                                    const struct variant *variant, const char *message) {
     const struct bindings *bindings = &submission->bindings;
-    bool can_cast = !bindings->cast && verb_takes(submission->command->verb, OPTION_CAST);
-    for (const struct binding *at = bindings->all; can_cast && at < bindings->all + bindings->count;
-         at++)
+    if (bindings->cast || !verb_takes(submission->command->verb, OPTION_CAST))
+        return "";
+    for (const struct binding *at = bindings->all; at < bindings->all + bindings->count; at++)
         if (strstr(message, format("argument '%s'", at->name)) &&
             cast_would_help(at, variant->signature))
             return "; to convert its values, give --cast";
     return "";
 }
 
+/* advice_on_crash() returns an end for the message of a run whose executor died. */
 static const char *advice_on_crash(const struct submission *submission,
                                    const struct variant *variant, const char *message) {
     if (!strstr(message, "a kernel crashed"))
@@ -107,6 +109,8 @@ static void report_failed_profile(void *data) {
     report_profile(run->submission, run->variant);
 }
 
+/* check_run() fails with advice if a run has failed. It first shows what there is of the run's
+ * profile. */
 static void check_run(const struct submission *submission, const struct variant *variant,
                       chipd_status status) {
     if (!status) {
@@ -126,6 +130,7 @@ static void check_run(const struct submission *submission, const struct variant 
     fail_with(status, format("%s%s", message, advice));
 }
 
+/* run_with() runs the variant with these arguments and this launch, which guards_run() replaces. */
 static void run_with(const struct submission *submission, struct variant *variant,
                      const chipd_args *args, const chipd_launch *launch) {
     check_run(
@@ -139,6 +144,7 @@ static void run_with(const struct submission *submission, struct variant *varian
 }
 
 void variant_run(struct submission *submission, struct variant *variant) {
+    assert(variant->args);
     submission_restore_tensors(submission);
     double started = seconds_now();
     if (submission->check)
@@ -148,10 +154,14 @@ void variant_run(struct submission *submission, struct variant *variant) {
     variant->run_ms = 1e3 * (seconds_now() - started);
 }
 
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+static int by_value(const void *first, const void *second) {
+    double a = *(const double *)first, b = *(const double *)second;
+    if (a == b)
+        return 0;
+    return a < b ? -1 : 1;
 }
 
+/* spread_of() sorts the samples, and returns their median and range. */
 static struct spread spread_of(double *samples, size_t count) {
     qsort(samples, count, sizeof *samples, by_value);
     return (struct spread){(samples[(count - 1) / 2] + samples[count / 2]) / 2, samples[0],
@@ -159,8 +169,12 @@ static struct spread spread_of(double *samples, size_t count) {
 }
 
 void variant_time(struct submission *submission, struct variant *variant, size_t repeats) {
-    double *device = allocate(3 * repeats * sizeof *device), *staging = device + repeats,
-           *total = staging + repeats;
+    assert(variant->args && repeats > 0);
+    double *device = allocate(repeats * sizeof *device);
+    double *staging = allocate(repeats * sizeof *staging);
+    double *total = allocate(repeats * sizeof *total);
+    /* The worker measures the time on the device only for a run that is profiled. */
+    uint32_t profile = submission->profile ? submission->profile : 1;
     /* The first sample is taken twice, since timing has its own things to set up. */
     for (size_t round = 0; round <= repeats; round++) {
         size_t i = round ? round - 1 : 0;
@@ -171,8 +185,7 @@ void variant_time(struct submission *submission, struct variant *variant, size_t
             chipd_run(submission->worker, variant->callable, variant->args,
                       CHIPD_RUN_CONFIG(.launch = variant->launch, .queues = submission->queues,
                                        .priority = submission->priority,
-                                       .timeout_ms = watchdog_ms_left(),
-                                       .profile = submission->profile ? submission->profile : 1,
+                                       .timeout_ms = watchdog_ms_left(), .profile = profile,
                                        .on_report = keep_report, .user_data = variant)));
         total[i] = 1e3 * (seconds_now() - started);
         device[i] = 1e-6 * (double)variant->report.device_ns;

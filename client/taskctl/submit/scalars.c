@@ -1,8 +1,9 @@
-/* The values of --set. */
+/* Reading the value of a --set by the type of its parameter. */
 #include "client/taskctl/submit/scalars.h"
 
 #include "client/taskctl/base/memory.h"
 #include "client/taskctl/base/outcome.h"
+#include "client/taskctl/base/path.h"
 #include "client/taskctl/base/text.h"
 #include "client/taskctl/operands/tensor.h"
 #include "client/taskctl/submit/bindings.h"
@@ -17,7 +18,19 @@
 #include <string.h>
 #include <unistd.h>
 
-/* With OpenCL's own names too, which end as these do. */
+/* The bits of a sampler that choose what lies outside the image. */
+#define ADDRESSING_BITS 14
+/* A value with this prefix is passed as 64 raw bits. */
+#define WORD_PREFIX "word:"
+
+/* word_means() also accepts OpenCL's own names, which end as taskctl's words do. */
+static bool word_means(const char *word, const char *meaning) {
+    bool is_opencl_name = strncasecmp(word, "CL", 2) == 0 && strchr(word, '_');
+    return is_opencl_name ? ends_with(word, meaning) : strcasecmp(word, meaning) == 0;
+}
+
+/* sampler_from() returns the bits for words such as "linear,repeat". The first matching row counts.
+ */
 static uint32_t sampler_from(const struct binding *binding) {
     static const struct {
         const char *word;
@@ -29,19 +42,18 @@ static uint32_t sampler_from(const struct binding *binding) {
         {"coords_false", 0, CHIPD_SAMPLER_NORMALIZED},
         {"normalized", CHIPD_SAMPLER_NORMALIZED},
         {"coords_true", CHIPD_SAMPLER_NORMALIZED},
-        {"none", CHIPD_SAMPLER_UNCHECKED, 14},
-        {"clamp_to_edge", CHIPD_SAMPLER_CLAMP_TO_EDGE, 14},
-        {"clamp", CHIPD_SAMPLER_CLAMP, 14},
-        {"mirrored_repeat", CHIPD_SAMPLER_MIRRORED_REPEAT, 14},
-        {"repeat", CHIPD_SAMPLER_REPEAT, 14},
+        {"none", CHIPD_SAMPLER_UNCHECKED, ADDRESSING_BITS},
+        {"clamp_to_edge", CHIPD_SAMPLER_CLAMP_TO_EDGE, ADDRESSING_BITS},
+        {"clamp", CHIPD_SAMPLER_CLAMP, ADDRESSING_BITS},
+        {"mirrored_repeat", CHIPD_SAMPLER_MIRRORED_REPEAT, ADDRESSING_BITS},
+        {"repeat", CHIPD_SAMPLER_REPEAT, ADDRESSING_BITS},
     };
     uint32_t bits = CHIPD_SAMPLER_CLAMP_TO_EDGE;
     char *rest = format("%s", binding->value);
-    for (const char *word; (word = strsep(&rest, ",|+ "));) {
+    while (rest) {
+        const char *word = strsep(&rest, ",|+ ");
         size_t i = 0;
-        while (i < COUNT_OF(words) && !(strncasecmp(word, "CL", 2) == 0 && strchr(word, '_')
-                                            ? ends_with(word, words[i].word)
-                                            : strcasecmp(word, words[i].word) == 0))
+        while (i < COUNT_OF(words) && !word_means(word, words[i].word))
             i++;
         if (i < COUNT_OF(words))
             bits = (bits & ~words[i].cleared) | words[i].set;
@@ -72,7 +84,8 @@ static void add_value(chipd_args *args, const struct binding *binding, struct ar
     check(chipd_args_value(args, binding->name, &tensor));
 }
 
-/* With no members to hold it against, only its size counts. */
+/* as_hidden_struct() takes an array's bytes as a struct whose members are not known. Only the
+ * size can be checked. */
 static struct array as_hidden_struct(const struct binding *binding,
                                      const chipd_parameter *parameter) {
     struct array value = {{CHIPD_RECORD, parameter->record}, .count = 1};
@@ -109,7 +122,8 @@ static void add_from_array(const struct bindings *bindings, chipd_args *args,
     check(chipd_args_value(args, binding->name, &tensor));
 }
 
-/* Where the binary does not say whether its integers are signed, the library accepts either. */
+/* type_to_read() returns the type to parse a number as. Where a binary does not say whether its
+ * integers are signed, the library accepts either. */
 static chipd_dtype type_to_read(const chipd_parameter *parameter, const char *text) {
     if (!parameter)
         return CHIPD_NO_DTYPE;
@@ -118,50 +132,59 @@ static chipd_dtype type_to_read(const chipd_parameter *parameter, const char *te
     return parameter->dtype;
 }
 
-/* From [1,2], (1,2) or 1,2. */
+/* add_vector() adds a vector that is written as [1,2], (1,2) or 1,2. */
 static void add_vector(chipd_args *args, const struct binding *binding,
                        const chipd_parameter *parameter) {
     const char *text = binding->value;
     bool is_enclosed = *text == '[' || *text == '(';
     const char *list =
-        format("[%.*s]", (int)strlen(text) - (is_enclosed ? 2 : 0), text + is_enclosed);
+        is_enclosed ? format("[%.*s]", (int)strlen(text) - 2, text + 1) : format("[%s]", text);
     if (!parameter || !parameter->dtype || (is_enclosed && !strchr("])", text[strlen(text) - 1])))
         fail_usage("%s: '%s' is not a number, or a vector for a kernel that takes one",
                    binding->label, text);
     add_value(args, binding, literal_parse(list, type_to_read(parameter, text), binding->label));
 }
 
+static bool is_raw_word(const char *text) {
+    return strncmp(text, WORD_PREFIX, strlen(WORD_PREFIX)) == 0;
+}
+
 static void add_number(chipd_args *args, const struct binding *binding,
                        const chipd_parameter *parameter) {
-    bool raw = strncmp(binding->value, "word:", 5) == 0;
-    chipd_dtype dtype = type_to_read(parameter, binding->value);
-    if (dtype && parameter->lanes == 2 && ends_with(binding->value, "j")) {
-        const char *pair = number_complex_as_list(binding->value, binding->label);
+    const char *text = binding->value;
+    chipd_dtype dtype = type_to_read(parameter, text);
+    if (dtype && parameter->lanes == 2 && ends_with(text, "j")) {
+        const char *pair = number_complex_as_list(text, binding->label);
         add_value(args, binding, literal_parse(pair, dtype, binding->label));
-        return;
+    } else if (is_raw_word(text)) {
+        struct number number = number_parse(text + strlen(WORD_PREFIX), CHIPD_U64, binding->label);
+        uint64_t word;
+        memcpy(&word, number.bytes, sizeof word);
+        check(chipd_args_word(args, binding->name, word));
+    } else {
+        struct number number = number_parse(text, dtype, binding->label);
+        check(chipd_args_scalar(args, binding->name, number.dtype, number.bytes));
     }
-    struct number number = raw ? number_parse(binding->value + 5, CHIPD_U64, binding->label)
-                               : number_parse(binding->value, dtype, binding->label);
-    uint64_t word;
-    memcpy(&word, number.bytes, sizeof word);
-    check(raw ? chipd_args_word(args, binding->name, word)
-              : chipd_args_scalar(args, binding->name, number.dtype, number.bytes));
+}
+
+/* looks_like_tensor() says whether a value that is no number is meant to name a tensor. */
+static bool looks_like_tensor(const char *text, bool is_for_struct) {
+    if (is_for_struct && !struct_literal_recognize(text))
+        return true;
+    return *text == '@' || path_exists(text) || strstr(text, ".np") || strstr(text, ".safetensors");
 }
 
 void binding_add_scalar(const struct bindings *bindings, chipd_args *args, struct binding *binding,
                         const chipd_parameter *parameter) {
     const char *text = binding->value;
-    bool is_number = number_recognize(text) || strncmp(text, "word:", 5) == 0;
+    bool is_number = number_recognize(text) || is_raw_word(text);
     bool is_struct = parameter && parameter->record;
     if (parameter && parameter->direction != CHIPD_SCALAR)
         fail_usage("%s: it is %s", binding->label,
                    parameter->direction == CHIPD_LOCAL
                        ? "local memory; give its bytes with --local"
                        : "a tensor; give it with --in, --inout or --out");
-    bool is_tensor =
-        !is_number && !binding->is_recorded &&
-        ((is_struct && !struct_literal_recognize(text)) || *text == '@' ||
-         access(text, F_OK) == 0 || strstr(text, ".np") || strstr(text, ".safetensors"));
+    bool is_tensor = !is_number && !binding->is_recorded && looks_like_tensor(text, is_struct);
     if (parameter && parameter->kind == CHIPD_SAMPLER && !is_number)
         check(chipd_args_int(args, binding->name, sampler_from(binding)));
     else if (binding->array.type.dtype || is_tensor)

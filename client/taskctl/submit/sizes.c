@@ -1,4 +1,4 @@
-/* Sizes on the command line: numbers and macros, multiplied and divided from the left. */
+/* Parsing sizes by recursive descent. */
 #include "client/taskctl/submit/sizes.h"
 
 #include "client/taskctl/base/outcome.h"
@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of macros and parentheses in one option, which also ends a macro that names itself. */
+/* One option may open so many macros and parentheses. This also ends a macro that names itself. */
 #define MAX_NESTED 256
 
 struct reader {
@@ -22,8 +22,8 @@ struct reader {
     const struct sweep_point *point;
     enum option_id option;
     const char *text, *at;
-    unsigned nested;
-    unsigned open_macros; /* whose values are being read */
+    unsigned nested;      /* The macros and parentheses that have been opened so far. */
+    unsigned open_macros; /* The macros whose values are being read. */
 };
 
 static _Noreturn void refuse(const struct reader *reader, const char *problem) {
@@ -35,14 +35,18 @@ static void require(const struct reader *reader, bool condition) {
         refuse(reader, "is not a whole number, or a product or quotient such as 4*TILE or 256/WPT");
 }
 
+/* take() skips spaces, and then moves past the sign if that comes next. It stays at the text's end.
+ */
 static bool take(struct reader *reader, char sign) {
     reader->at += strspn(reader->at, " ");
-    bool is_there = *reader->at == sign;
-    reader->at += is_there && sign;
-    return is_there;
+    if (*reader->at != sign)
+        return false;
+    if (sign != '\0')
+        reader->at++;
+    return true;
 }
 
-/* From the last of -D and the variant's settings that has this name. */
+/* value_of() returns a macro's text: that of the sweep's point, or else that of the last -D. */
 static const char *value_of(const struct reader *reader, const char *name) {
     const struct command *command = reader->command;
     const char *prefix = format("%s=", name), *value = NULL;
@@ -56,7 +60,8 @@ static const char *value_of(const struct reader *reader, const char *name) {
     return swept ? swept->value : value;
 }
 
-/* A macro's number is read as the compiler reads it, so it may be hexadecimal or octal. */
+/* read_number() reads a decimal number. Within a macro it reads as the compiler does, so the
+ * number may be hexadecimal or octal. */
 static uint64_t read_number(struct reader *reader) {
     if (!reader->open_macros)
         size_check_spelling(reader->at, reader->at > reader->text && reader->at[-1] == 'x',
@@ -75,7 +80,8 @@ static uint64_t read_number(struct reader *reader) {
 static uint64_t read_product(struct reader *reader);
 
 static uint64_t read_nested(struct reader *reader, char ending) {
-    require(reader, ++reader->nested <= MAX_NESTED);
+    reader->nested++;
+    require(reader, reader->nested <= MAX_NESTED);
     uint64_t value = read_product(reader);
     require(reader, take(reader, ending));
     return value;
@@ -100,7 +106,10 @@ static uint64_t read_factor(struct reader *reader) {
 
 static uint64_t read_product(struct reader *reader) {
     uint64_t value = read_factor(reader);
-    for (bool divides; (divides = take(reader, '/')) || take(reader, '*');) {
+    for (;;) {
+        bool divides = take(reader, '/');
+        if (!divides && !take(reader, '*'))
+            break;
         uint64_t factor = read_factor(reader);
         /* Rounding down would leave work undone without a word. */
         if (divides && (!factor || value % factor))
@@ -119,7 +128,8 @@ static uint64_t read_product(struct reader *reader) {
 uint32_t sizes_parse(const struct command *command, const struct sweep_point *point,
                      enum option_id option, const char *text, uint64_t least, uint64_t *sizes,
                      uint32_t most_axes) {
-    struct reader reader = {command, point, option, text, text};
+    struct reader reader = {
+        .command = command, .point = point, .option = option, .text = text, .at = text};
     uint32_t rank = 0;
     do {
         if (rank == most_axes)

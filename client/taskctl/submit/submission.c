@@ -1,4 +1,4 @@
-/* taskctl submit */
+/* The settings of a submission, its connection, and restoring its tensors between runs. */
 #include "client/taskctl/submit/submission.h"
 
 #include "client/taskctl/base/clock.h"
@@ -33,9 +33,11 @@ static double read_tolerance(const struct command *command, enum option_id optio
 
 static int32_t read_priority(const struct command *command) {
     const char *text = command->values[OPTION_PRIORITY];
-    char *end = NULL;
-    long long value = text ? strtoll(text, &end, 10) : 0;
-    if (text && (end == text || *end || value != (int32_t)value))
+    if (!text)
+        return 0;
+    char *end;
+    long long value = strtoll(text, &end, 10);
+    if (end == text || *end || value != (int32_t)value)
         fail_usage("--priority: '%s' is not a whole number of 32 bits", text);
     return (int32_t)value;
 }
@@ -68,13 +70,20 @@ void submission_connect(struct submission *submission) {
                    submission->command->values[OPTION_TIMEOUT]);
 }
 
+/* needs_restoring() says whether one run may read what an earlier one has left in the tensor. */
+static bool needs_restoring(const struct binding *binding) {
+    if (!binding_is_result(binding) || !binding->array.count)
+        return false;
+    /* An output that was resident already may be an input too. */
+    return binding->option == OPTION_INOUT || (binding->array.resident && !binding->is_new);
+}
+
 void submission_restore_tensors(struct submission *submission) {
+    if (!submission->runs_again)
+        return;
     const struct bindings *bindings = &submission->bindings;
-    for (struct binding *at = bindings->all;
-         submission->runs_again && at < bindings->all + bindings->count; at++) {
-        /* An output that was resident already may be an input too. */
-        if (!binding_is_result(at) || !at->array.count ||
-            (at->option == OPTION_OUT && (!at->array.resident || at->is_new)))
+    for (struct binding *at = bindings->all; at < bindings->all + bindings->count; at++) {
+        if (!needs_restoring(at))
             continue;
         if (at->original.count) {
             array_copy(&at->array, &at->original, at->label);

@@ -1,4 +1,4 @@
-/* --sweep: every combination of sizes, macros and scalars, checked and ranked. */
+/* Trying every variant of a sweep, and ranking them. */
 #include "client/taskctl/submit/sweep.h"
 
 #include "client/taskctl/base/files.h"
@@ -22,26 +22,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define USUAL_REPEATS 10
+/* Each variant is timed so often if --repeat is not given. */
+#define DEFAULT_REPEATS 10
 
+/* One variant, and what has come of it. */
 struct candidate {
     struct submission *submission;
     struct sweep_point point;
-    const char *label;
-    size_t index;
+    const char *label; /* Such as "TILE=8 WPT=2". */
+    size_t index;      /* Its place before the ranking, which breaks ties. */
 
     struct variant variant;
-    const char *difference;
+    const char *difference; /* How its results differ from --expect, or NULL. */
     struct failure failure;
-    bool was_stopped; /* by --timeout or Ctrl-C */
+    bool was_stopped; /* --timeout or Ctrl-C has stopped it. */
 };
 
-/* From the best to the worst. */
-enum standing {
-    STANDING_OK,
-    STANDING_DIFFERS,
-    STANDING_FAILED,
-    STANDING_STOPPED
+/* The verdicts go from the best to the worst. */
+enum verdict {
+    VERDICT_OK,
+    VERDICT_DIFFERS,
+    VERDICT_FAILED,
+    VERDICT_STOPPED
 };
 
 static const char *label_of(const struct sweep_point *point) {
@@ -61,25 +63,26 @@ static void try_candidate(void *data) {
     variant_run(submission, &candidate->variant);
     candidate->difference = results_compare(submission);
     variant_time(submission, &candidate->variant,
-                 submission->repeats ? submission->repeats : USUAL_REPEATS);
+                 submission->repeats ? submission->repeats : DEFAULT_REPEATS);
 }
 
-static enum standing standing_of(const struct candidate *candidate) {
+static enum verdict verdict_of(const struct candidate *candidate) {
     if (candidate->failure.status)
-        return candidate->was_stopped ? STANDING_STOPPED : STANDING_FAILED;
-    return candidate->difference ? STANDING_DIFFERS : STANDING_OK;
+        return candidate->was_stopped ? VERDICT_STOPPED : VERDICT_FAILED;
+    return candidate->difference ? VERDICT_DIFFERS : VERDICT_OK;
 }
 
-static int by_merit(const void *first, const void *second) {
+static int by_rank(const void *first, const void *second) {
     const struct candidate *a = first, *b = second;
-    if (standing_of(a) != standing_of(b))
-        return standing_of(a) < standing_of(b) ? -1 : 1;
+    if (verdict_of(a) != verdict_of(b))
+        return verdict_of(a) < verdict_of(b) ? -1 : 1;
     if (!a->failure.status && a->variant.device.median != b->variant.device.median)
         return a->variant.device.median < b->variant.device.median ? -1 : 1;
     return a->index < b->index ? -1 : 1;
 }
 
-/* A build's first line only says that it failed. */
+/* gist_of() returns one line of a message. That is the first with "error" in it, since a build's
+ * first line only says that it failed. */
 static const char *gist_of(const char *message) {
     const char *error = strstr(message, "error"), *line = error ? error : message;
     while (line > message && line[-1] != '\n')
@@ -88,7 +91,7 @@ static const char *gist_of(const char *message) {
 }
 
 static void show(const struct candidate *all, size_t count) {
-    static const char *const standings[] = {"ok", "differs", "failed", "stopped"};
+    static const char *const verdicts[] = {"ok", "differs", "failed", "stopped"};
     json_object *list = put(outcome_json(), "sweep", json_object_new_array());
     say("%4s %10s  %-22s %10s  variant\n", "rank", "device ms", "(range)", "total ms");
     for (const struct candidate *at = all; at < all + count; at++) {
@@ -97,7 +100,7 @@ static void show(const struct candidate *all, size_t count) {
         json_object *settings = put(json, "variant", json_object_new_object());
         for (size_t i = 0; i < at->point.count; i++)
             put_text(settings, at->point.settings[i].name, at->point.settings[i].value);
-        put_text(json, "outcome", standings[standing_of(at)]);
+        put_text(json, "outcome", verdicts[verdict_of(at)]);
         if (at->failure.status) {
             say("%4s %10s  %-22s %10s  %s", "-", "-", "", "-", at->label);
         } else {
@@ -109,18 +112,19 @@ static void show(const struct candidate *all, size_t count) {
         }
         if (problem) {
             put_text(json, "message", problem);
-            say_in(RED, "  %s: %s", standings[standing_of(at)], gist_of(problem));
+            say_in(RED, "  %s: %s", verdicts[verdict_of(at)], gist_of(problem));
         }
         say("\n");
     }
 }
 
 static void rank_and_show(struct candidate *all, size_t count) {
-    qsort(all, count, sizeof *all, by_merit);
+    qsort(all, count, sizeof *all, by_rank);
     show(all, count);
 }
 
-/* What is done by then is still worth having. */
+/* stop_if_interrupted() ends the command if --timeout or Ctrl-C has stopped the running variant.
+ * It first shows the ranking so far, which is still worth having. */
 static void stop_if_interrupted(struct candidate *all, size_t running, size_t count,
                                 bool has_timeout) {
     struct failure reason = outcome_interruption();
@@ -142,8 +146,9 @@ static void restore_tensors(void *submission) {
     submission_restore_tensors(submission);
 }
 
-/* A variant that does not build or launch is merely unfit. One that has written astray or crashed
- * is a fault in the kernel, which the other variants may have too. */
+/* fail_if_one_went_wrong() fails if a variant has crashed or written astray. That is a fault in
+ * the kernel, which the other variants may have too. A variant that does not build or launch is
+ * merely unfit. */
 static void fail_if_one_went_wrong(struct submission *submission, const struct candidate *all,
                                    size_t count) {
     for (const struct candidate *at = all; at < all + count; at++) {
@@ -163,18 +168,19 @@ const char *sweep_run(struct submission *submission, const char *path, struct by
     /* Mistakes in the build options come out before anything runs. */
     for (size_t i = 0; i < count; i++) {
         struct sweep_point point = axes_point(&axes, i);
-        all[i] = (struct candidate){
-            submission,
-            point,
-            label_of(&point),
-            i,
-            {callable_load_with_options(submission->command, path, content, &point),
-             .is_quiet = true}};
+        const chipd_callable *callable =
+            callable_load_with_options(submission->command, path, content, &point);
+        all[i] = (struct candidate){.submission = submission,
+                                    .point = point,
+                                    .label = label_of(&point),
+                                    .index = i,
+                                    .variant = {.callable = callable, .is_quiet = true}};
     }
     for (size_t i = 0; i < count; i++) {
         all[i].failure = outcome_try(try_candidate, &all[i]);
         stop_if_interrupted(all, i, count, submission->command->values[OPTION_TIMEOUT]);
-        wrong += standing_of(&all[i]) == STANDING_DIFFERS;
+        if (verdict_of(&all[i]) == VERDICT_DIFFERS)
+            wrong++;
     }
     rank_and_show(all, count);
     fail_if_one_went_wrong(submission, all, count);

@@ -1,3 +1,4 @@
+/* Reading the --sweep options, and finding out whether each name is a macro, a scalar or a size. */
 #include "client/taskctl/submit/sweep_axes.h"
 
 #include "client/taskctl/base/files.h"
@@ -17,7 +18,7 @@
 #include <string.h>
 
 #define MAX_VARIANTS 4096
-/* Builds in search of one that shows the kernel's parameters. */
+/* At most so many builds are tried in search of one that shows the kernel's parameters. */
 #define MAX_PROBES 32
 
 /* ---- Values ---- */
@@ -28,11 +29,15 @@ static bool is_launch_shape(const char *name) {
 
 static struct axis read_axis(const char *text) {
     char *rest = format("%s", text);
-    struct axis axis = {strsep(&rest, "="), allocate(strlen(text) * sizeof(void *)), 0};
+    struct axis axis = {.name = strsep(&rest, "="),
+                        .values = allocate(strlen(text) * sizeof(void *))};
     /* With semicolons between them, values may hold commas. */
-    for (const char *value; rest && (value = strsep(&rest, strchr(text, ';') ? ";" : ","));)
+    const char *separator = strchr(text, ';') ? ";" : ",";
+    while (rest) {
+        const char *value = strsep(&rest, separator);
         if (*value)
             axis.values[axis.count++] = value;
+    }
     if (!*axis.name || !axis.count)
         fail_usage("--sweep takes NAME=A,B,C, for a macro, a scalar, grid or block; not '%s'",
                    text);
@@ -44,37 +49,40 @@ static void add_axis(struct axes *axes, const struct command *command, struct ax
     for (size_t i = 0; i < axes->count; i++)
         if (strcmp(axes->all[i].name, axis.name) == 0)
             fail_usage("--sweep names %s twice", axis.name);
-    if (is_launch_shape(axis.name) &&
-        command->values[*axis.name == 'g' ? OPTION_GRID : OPTION_BLOCK])
+    enum option_id shape_option = strcmp(axis.name, "grid") == 0 ? OPTION_GRID : OPTION_BLOCK;
+    if (is_launch_shape(axis.name) && command->values[shape_option])
         fail_usage("give --%s or --sweep %s=..., not both", axis.name, axis.name);
-    if ((axes->point_count *= axis.count) > MAX_VARIANTS)
+    axes->point_count *= axis.count;
+    if (axes->point_count > MAX_VARIANTS)
         fail(CHIPD_ERR_LIMIT, "--sweep has over %d combinations", MAX_VARIANTS);
     axes->all[axes->count++] = axis;
 }
 
 struct sweep_point axes_point(const struct axes *axes, size_t index) {
     struct sweep_point point = {allocate(axes->count * sizeof *point.settings), axes->count};
-    for (size_t i = 0; i < axes->count; index /= axes->all[i++].count) {
+    for (size_t i = 0; i < axes->count; i++) {
         const struct axis *axis = &axes->all[i];
         point.settings[i] =
             (struct setting){axis->name, axis->values[index % axis->count], axis->kind};
+        index /= axis->count;
     }
     return point;
 }
 
 /* ---- Names in a text ---- */
 
-/* From `at` on; NULL if there is none. */
+/* find_word() returns the first place from `at` on where the text has this whole word, or NULL. */
 static const char *find_word(const char *text, const char *at, const char *word) {
-    for (; (at = strstr(at, word)); at++)
+    for (at = strstr(at, word); at; at = strstr(at + 1, word))
         if ((at == text || !is_name_byte(at[-1])) && !is_name_byte(at[strlen(word)]))
             return at;
     return NULL;
 }
 
-/* As in "int n,", "int n)" or "int n MORE_PARAMETERS". */
+/* looks_like_parameter() says whether the name is used as in "int n,", "int n)" or "int n
+ * MORE_PARAMETERS". */
 static bool looks_like_parameter(const char *text, const char *name) {
-    for (const char *at = text; (at = find_word(text, at, name)); at++) {
+    for (const char *at = find_word(text, text, name); at; at = find_word(text, at + 1, name)) {
         const char *before = at, *after = at + strlen(name);
         while (before > text && isspace((unsigned char)before[-1]))
             before--;
@@ -87,33 +95,36 @@ static bool looks_like_parameter(const char *text, const char *name) {
     return false;
 }
 
+/* nearest_word() looks among the text's identifiers for the one that a misspelt name may mean. */
 static struct nearest nearest_word(const char *text, const char *name) {
     struct nearest nearest = {name};
     nearest_consider(&nearest, "grid");
     nearest_consider(&nearest, "block");
-    for (const char *end; *text; text = end + (end == text)) {
-        for (end = text; is_name_byte(*end);)
-            end++;
-        if (end > text && !isdigit((unsigned char)*text) &&
-            (size_t)(end - text) <= 2 * strlen(name))
-            nearest_consider(&nearest, format("%.*s", (int)(end - text), text));
+    while (*text) {
+        size_t length = 0;
+        while (is_name_byte(text[length]))
+            length++;
+        if (length && !isdigit((unsigned char)*text) && length <= 2 * strlen(name))
+            nearest_consider(&nearest, format("%.*s", (int)length, text));
+        text += length ? length : 1;
     }
     return nearest;
 }
 
 /* ---- What the names stand for ---- */
 
-struct survey {
+/* The file whose swept names are being looked up, and the axes as they are known so far. */
+struct probe {
     const struct submission *submission;
     const char *path;
     struct bytes content;
     struct axes axes;
-    const char *source; /* with its headers; NULL if no macro can change the callable */
+    const char *source; /* With its headers. It is NULL if no macro can change the callable. */
 };
 
-static const chipd_callable *callable_of(const struct survey *survey,
+static const chipd_callable *callable_of(const struct probe *probe,
                                          const struct sweep_point *point) {
-    return callable_load_with_options(survey->submission->command, survey->path, survey->content,
+    return callable_load_with_options(probe->submission->command, probe->path, probe->content,
                                       point);
 }
 
@@ -124,7 +135,8 @@ static const char *source_of(const chipd_callable *callable) {
                : NULL;
 }
 
-/* Each bit of `wrong` makes a macro of one of the guessed scalars. */
+/* with_wrong_guesses() returns a copy of the axes, in which each bit of `wrong` has turned one
+ * guessed scalar into a macro. */
 static struct axes with_wrong_guesses(struct axes axes, size_t wrong) {
     size_t size = axes.count * sizeof *axes.all;
     axes.all = memcpy(allocate(size), axes.all, size);
@@ -137,62 +149,66 @@ static struct axes with_wrong_guesses(struct axes axes, size_t wrong) {
     return axes;
 }
 
-/* False if that variant does not build. */
-static bool confirm_scalars(struct survey *survey, struct axes axes, size_t index) {
+/* confirm_scalars() builds one variant, and keeps as scalars only the names that its signature
+ * has. It returns false if the variant does not build. */
+static bool confirm_scalars(struct probe *probe, struct axes axes, size_t index) {
     struct sweep_point point = axes_point(&axes, index);
     const chipd_signature *signature = NULL;
-    if (chipd_register(survey->submission->worker, callable_of(survey, &point), &signature))
+    if (chipd_register(probe->submission->worker, callable_of(probe, &point), &signature))
         return false;
     const chipd_parameter *parameter;
     for (struct axis *axis = axes.all; signature && axis < axes.all + axes.count; axis++)
         if (axis->kind == SETTING_SCALAR && chipd_signature_find(signature, axis->name, &parameter))
             axis->kind = SETTING_MACRO;
-    survey->axes = axes;
+    probe->axes = axes;
     return true;
 }
 
-/* A macro of a parameter's name breaks the build, and so may the lack of a macro. So the text gives
- * guesses, and the compiler says which are right. */
-static void find_scalars(struct survey *survey) {
-    struct axes axes = survey->axes;
-    size_t ways = 1;
+/* find_scalars() decides which names are scalars. A macro of a parameter's name breaks the
+ * build, and so may the lack of a macro. So the text gives guesses, and the compiler says which
+ * are right. */
+static void find_scalars(struct probe *probe) {
+    struct axes axes = probe->axes;
+    size_t ways = 1; /* The number of ways in which the guesses can be right or wrong. */
     for (struct axis *axis = axes.all; axis < axes.all + axes.count; axis++) {
         if (axis->kind == SETTING_MACRO &&
-            (!survey->source || looks_like_parameter(survey->source, axis->name) ||
-             bindings_find(&survey->submission->bindings, axis->name, OPTION_SET))) {
+            (!probe->source || looks_like_parameter(probe->source, axis->name) ||
+             bindings_find(&probe->submission->bindings, axis->name, OPTION_SET))) {
             axis->kind = SETTING_SCALAR;
-            ways *= ways < MAX_PROBES ? 2 : 1;
+            if (ways < MAX_PROBES)
+                ways *= 2;
         }
     }
-    if (!survey->source) {
-        confirm_scalars(survey, axes, 0);
+    if (!probe->source) {
+        confirm_scalars(probe, axes, 0);
         return;
     }
     for (size_t i = 0; ways > 1 && i < MAX_PROBES && i / ways < axes.point_count; i++)
-        if (confirm_scalars(survey, with_wrong_guesses(axes, i % ways), i / ways))
+        if (confirm_scalars(probe, with_wrong_guesses(axes, i % ways), i / ways))
             return;
 }
 
-/* All on the command line that may use a macro. */
+/* uses_in_options() returns all text of the command line that may use a macro. */
 static const char *uses_in_options(const struct command *command) {
     const char *text = "";
     for (const struct given_option *at = command->given; at < command->given + command->given_count;
          at++) {
         bool has_name =
             at->option == OPTION_LOCAL || at->option == OPTION_DEFINE || at->option == OPTION_SWEEP;
-        if (has_name || at->option == OPTION_OPTIONS ||
-            (at->option >= OPTION_GRID && at->option <= OPTION_OFFSET))
+        bool is_size =
+            at->option == OPTION_GRID || at->option == OPTION_BLOCK || at->option == OPTION_OFFSET;
+        if (has_name || is_size || at->option == OPTION_OPTIONS)
             text = format("%s %s", text, at->value + (has_name ? strcspn(at->value, "=") : 0));
     }
     return text;
 }
 
-/* Other swept macros may choose the headers. */
-static bool is_in_a_variant(const struct survey *survey, const struct axis *axis) {
-    struct axis *others = allocate(survey->axes.count * sizeof *others);
-    struct axes axes = {others, 0, 1};
-    for (const struct axis *at = survey->axes.all; at < survey->axes.all + survey->axes.count;
-         at++) {
+/* is_in_a_variant() says whether any variant's source has the axis's name. Other swept macros
+ * may choose the headers. */
+static bool is_in_a_variant(const struct probe *probe, const struct axis *axis) {
+    struct axis *others = allocate(probe->axes.count * sizeof *others);
+    struct axes axes = {.all = others, .point_count = 1};
+    for (const struct axis *at = probe->axes.all; at < probe->axes.all + probe->axes.count; at++) {
         if (at != axis && at->kind == SETTING_MACRO) {
             others[axes.count++] = *at;
             axes.point_count *= at->count;
@@ -200,31 +216,32 @@ static bool is_in_a_variant(const struct survey *survey, const struct axis *axis
     }
     for (size_t i = 0; axes.count && i < axes.point_count; i++) {
         struct sweep_point point = axes_point(&axes, i);
-        const char *source = source_of(callable_of(survey, &point));
+        const char *source = source_of(callable_of(probe, &point));
         if (find_word(source, source, axis->name))
             return true;
     }
     return false;
 }
 
-static void check_macro(const struct survey *survey, struct axis *axis) {
-    const char *options = uses_in_options(survey->submission->command), *source = survey->source;
+/* check_macro() refuses a name that nothing uses, since all its variants would be the same. */
+static void check_macro(const struct probe *probe, struct axis *axis) {
+    const char *options = uses_in_options(probe->submission->command), *source = probe->source;
     if (find_word(options, options, axis->name)) {
         axis->kind = source ? SETTING_MACRO : SETTING_SIZE;
         return;
     }
     if (!source)
         fail_usage("--sweep %s: %s has no scalar of that name, and its macros are fixed",
-                   axis->name, survey->path);
+                   axis->name, probe->path);
     /* An #include that has been replaced may have used it. */
     if (find_word(source, source, axis->name) ||
-        find_word(survey->content.data, survey->content.data, axis->name) ||
-        is_in_a_variant(survey, axis))
+        find_word(probe->content.data, probe->content.data, axis->name) ||
+        is_in_a_variant(probe, axis))
         return;
     struct nearest nearest = nearest_word(format("%s %s", source, options), axis->name);
     const char *problem =
         format("--sweep %s: that name is nowhere in %s, its headers or the sizes%s%s%s", axis->name,
-               survey->path, NEAREST_HINT(nearest));
+               probe->path, NEAREST_HINT(nearest));
     if (!strstr(source, "##"))
         fail_usage("%s", problem);
     note("%s (it is swept anyway, since ## may put it together)", problem);
@@ -232,16 +249,19 @@ static void check_macro(const struct survey *survey, struct axis *axis) {
 
 struct axes axes_read(const struct submission *submission, const char *path, struct bytes content) {
     const struct command *command = submission->command;
-    struct survey survey = {
-        submission, path, content, {allocate(command->given_count * sizeof(struct axis)), 0, 1}};
+    struct probe probe = {
+        .submission = submission,
+        .path = path,
+        .content = content,
+        .axes = {.all = allocate(command->given_count * sizeof(struct axis)), .point_count = 1}};
     for (size_t i = 0; i < command->given_count; i++)
         if (command->given[i].option == OPTION_SWEEP)
-            add_axis(&survey.axes, command, read_axis(command->given[i].value));
-    const chipd_callable *plain = callable_of(&survey, NULL);
-    survey.source = callable_is_packed(path, content) ? NULL : source_of(plain);
-    find_scalars(&survey);
-    for (size_t i = 0; i < survey.axes.count; i++)
-        if (survey.axes.all[i].kind == SETTING_MACRO)
-            check_macro(&survey, &survey.axes.all[i]);
-    return survey.axes;
+            add_axis(&probe.axes, command, read_axis(command->given[i].value));
+    const chipd_callable *plain = callable_of(&probe, NULL);
+    probe.source = callable_is_packed(path, content) ? NULL : source_of(plain);
+    find_scalars(&probe);
+    for (size_t i = 0; i < probe.axes.count; i++)
+        if (probe.axes.all[i].kind == SETTING_MACRO)
+            check_macro(&probe, &probe.axes.all[i]);
+    return probe.axes;
 }

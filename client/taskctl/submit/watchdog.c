@@ -1,3 +1,5 @@
+/* The watchdog's thread. A handler of a signal may not call the library, so it only wakes the
+ * thread, which does. */
 #include "client/taskctl/submit/watchdog.h"
 
 #include "client/taskctl/base/clock.h"
@@ -5,6 +7,7 @@
 #include "client/taskctl/base/outcome.h"
 #include "client/taskctl/base/text.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -12,16 +15,17 @@
 #include <stdatomic.h>
 #include <string.h>
 
-/* The worker stops a run at the deadline by itself, and can say more about it. */
+/* The watchdog fires this long after the deadline. The worker stops a run at the deadline by
+ * itself, and can say more about it. */
 #define LATE_SECONDS 0.5
 
 static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
 
 static struct {
-    chipd_worker *worker;
+    chipd_worker *worker; /* NULL unless the thread has been started and not yet joined. */
     double deadline;
     const char *timeout, *deadline_message;
-    sem_t woken;
+    sem_t woken; /* A signal posts this, and so does stop(). */
     atomic_bool is_signalled;
     pthread_t thread;
     struct sigaction before[COUNT_OF(signals)];
@@ -33,19 +37,23 @@ static void on_signal(int number) {
     sem_post(&watch.woken);
 }
 
-static void *wait_for_reason(void *unused) {
+/* watchdog_main() is the thread. It ends at a signal, at the deadline, or when it is stopped. */
+static void *watchdog_main(void *unused) {
     double last = watch.deadline + LATE_SECONDS;
     struct timespec until = {(time_t)last, (long)((last - (double)(time_t)last) * 1e9)};
-    int late;
-    do
-        late = watch.deadline ? sem_clockwait(&watch.woken, CLOCK_MONOTONIC, &until)
-                              : sem_wait(&watch.woken);
-    while (late && errno == EINTR);
-    if (late || watch.is_signalled) {
-        outcome_interrupt(late ? CHIPD_ERR_DEADLINE : CHIPD_ERR_CANCELLED,
-                          late ? watch.deadline_message : "the run was cancelled");
-        chipd_abandon(watch.worker);
-    }
+    int result;
+    do {
+        result = watch.deadline ? sem_clockwait(&watch.woken, CLOCK_MONOTONIC, &until)
+                                : sem_wait(&watch.woken);
+    } while (result && errno == EINTR);
+    bool is_late = result != 0;
+    if (is_late)
+        outcome_interrupt(CHIPD_ERR_DEADLINE, watch.deadline_message);
+    else if (watch.is_signalled)
+        outcome_interrupt(CHIPD_ERR_CANCELLED, "the run was cancelled");
+    else
+        return unused;
+    chipd_abandon(watch.worker);
     return unused;
 }
 
@@ -61,10 +69,12 @@ static void stop(void *unused) {
 }
 
 uint64_t watchdog_ms_left(void) {
+    if (!watch.deadline)
+        return 0;
     double left = watch.deadline - seconds_now();
-    if (watch.deadline && left <= 0)
+    if (left <= 0)
         fail(CHIPD_ERR_DEADLINE, "%s", watch.deadline_message);
-    return watch.deadline ? (uint64_t)(left * 1e3) + 1 : 0;
+    return (uint64_t)(left * 1e3) + 1;
 }
 
 const char *watchdog_explain(const char *message) {
@@ -85,16 +95,18 @@ void watchdog_stop(void) {
 }
 
 void watchdog_start(chipd_worker *worker, double deadline, const char *timeout) {
+    assert(!watch.worker);
     watch.deadline = deadline;
     watch.timeout = timeout;
     watch.deadline_message =
         format("the run was not done within its --timeout of %s", timeout ? timeout : "");
     watch.worker = worker;
     sem_init(&watch.woken, 0, 0);
-    if (pthread_create(&watch.thread, NULL, wait_for_reason, NULL))
+    if (pthread_create(&watch.thread, NULL, watchdog_main, NULL))
         fail(CHIPD_ERR_NO_MEMORY, "cannot start a thread");
     at_end(stop, NULL);
-    /* A second one ends the command at once. */
+    /* A second signal ends the command at once. A signal that was ignored stays so, as under nohup,
+     * except for SIGINT. */
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         if (sigaction(signals[i], NULL, &watch.before[i]) == 0 &&

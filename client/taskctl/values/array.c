@@ -1,3 +1,4 @@
+/* The layout of an array, and access to its elements. */
 #include "client/taskctl/values/array.h"
 
 #include "client/taskctl/base/memory.h"
@@ -5,11 +6,13 @@
 #include "client/taskctl/base/text.h"
 #include "client/taskctl/values/type.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
 size_t array_measure(struct array *array, const char *what) {
     int64_t bytes = (int64_t)type_bytes(array->type);
+    assert(array->rank <= CHIPD_MAX_RANK);
     bool overflow = false, empty = false;
     for (uint32_t i = 0; i < array->rank; i++) {
         overflow |= __builtin_mul_overflow(bytes, array->shape[i], &bytes);
@@ -60,8 +63,8 @@ chipd_tensor array_as_tensor(const struct array *array) {
 }
 
 struct array array_from_tensor(const chipd_tensor *tensor) {
-    struct array array = {{tensor->dtype, tensor->record},
-                          tensor->rank,
+    struct array array = {.type = {tensor->dtype, tensor->record},
+                          .rank = tensor->rank,
                           .big_endian = tensor->flags & CHIPD_BIG_ENDIAN,
                           .data = tensor->data,
                           .resident = tensor->resident,
@@ -97,7 +100,10 @@ struct array array_field(const struct array *array, const char *name, const char
 }
 
 long double complex array_at(const struct array *array, size_t index) {
+    assert(index < array->count);
     const uint8_t *element = array->data + index * type_bytes(array->type);
+/* The common types are read here for speed, and the 64-bit integers because a double would
+ * round them. The elements may be unaligned. */
 #define AS(type)                               \
     {                                          \
         type value;                            \

@@ -1,4 +1,4 @@
-/* The elements of a small array as JSON. */
+/* The layout and the elements of an array as JSON. */
 #include "client/taskctl/values/array_json.h"
 
 #include "client/taskctl/base/json.h"
@@ -11,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-/* A few records can be large too. */
+/* Even a few records can be too large to show. */
 #define MAX_BYTES (256 << 10)
 
 static json_object *real_to_json(long double value, chipd_dtype dtype) {
@@ -53,9 +53,13 @@ static json_object *record_to_json(const struct array *plain, size_t index) {
     return object;
 }
 
+/* axes_to_json() returns the elements from `*next` on as nested lists, and moves `*next` past
+ * them. */
 static json_object *axes_to_json(const struct array *plain, uint32_t axis, size_t *next) {
-    if (axis == plain->rank)
-        return (plain->type.record ? record_to_json : number_to_json)(plain, (*next)++);
+    if (axis == plain->rank) {
+        size_t index = (*next)++;
+        return plain->type.record ? record_to_json(plain, index) : number_to_json(plain, index);
+    }
     json_object *list = json_object_new_array();
     for (int64_t i = 0; plain->count && i < plain->shape[axis]; i++)
         append(list, axes_to_json(plain, axis + 1, next));

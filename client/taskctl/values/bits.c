@@ -1,4 +1,4 @@
-/* Tensors whose file gives only their bits, since its format or chipd lacks their type. */
+/* Giving a type to tensors whose file has only their bits. */
 #include "client/taskctl/values/bits.h"
 
 #include "client/taskctl/base/outcome.h"
@@ -24,9 +24,11 @@ void array_state_type(struct array *array, chipd_dtype dtype) {
 void array_require_type(const struct array *array, const char *what) {
     if (!array->needs_type)
         return;
-    const char *type = type_bytes(array->type) == 2          ? "bf16"
-                       : strcmp(array->stored_as, "f1") == 0 ? "f8e5m2"
-                                                             : "f8e4m3";
+    const char *type = "f8e4m3";
+    if (type_bytes(array->type) == 2)
+        type = "bf16";
+    else if (strcmp(array->stored_as, "f1") == 0)
+        type = "f8e5m2";
     fail(CHIPD_ERR_UNSUPPORTED,
          "%s holds raw bytes ('%s'), since NumPy's files lose the type of bf16 and fp8; if they "
          "are %s, say so in a signature or with: taskctl copy FILE typed.safetensors --dtype %s",

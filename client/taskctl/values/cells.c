@@ -1,4 +1,4 @@
-/* Elements as text, by the rules of NumPy's default printing. */
+/* Formatting numbers and records as NumPy does. A cell is the text of one element. */
 #include "client/taskctl/values/cells.h"
 
 #include "client/taskctl/base/memory.h"
@@ -7,22 +7,25 @@
 #include "client/taskctl/values/chunks.h"
 #include "client/taskctl/values/type.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define PRECISION 8 /* digits after the point, at most */
+#define PRECISION 8 /* The most digits that a cell has after the point. */
 
 /* ---- One real number ---- */
 
+/* reads_back() says whether the text, rounded to the type, gives exactly the value. */
 static bool reads_back(const char *text, double value, chipd_dtype dtype) {
     double parsed = strtod(text, NULL), stored = 0;
     return !chipd_scalar_convert(dtype, &stored, CHIPD_F64, &parsed) &&
            !chipd_scalar_convert(CHIPD_F64, &parsed, dtype, &stored) && parsed == value;
 }
 
-/* The fewest digits after the point, up to `most`, that give the value back. */
+/* digits_needed() returns the fewest digits after the point, up to `most`, that give the value
+ * back. */
 static int digits_needed(double value, chipd_dtype dtype, bool scientific, int most) {
     char text[384];
     for (int digits = 0; digits < most; digits++) {
@@ -39,7 +42,9 @@ static int digits_needed(double value, chipd_dtype dtype, bool scientific, int m
 static const char *format_special(double value, bool plus) {
     if (isnan(value))
         return plus ? "+nan" : "nan";
-    return value < 0 ? "-inf" : &"+inf"[!plus];
+    if (value < 0)
+        return "-inf";
+    return plus ? "+inf" : "inf";
 }
 
 const char *format_shortest(double value, chipd_dtype dtype, bool plus) {
@@ -71,6 +76,7 @@ static int larger(int a, size_t b) {
     return (size_t)a > b ? a : (int)b;
 }
 
+/* needs_exponents() is NumPy's rule for printing a whole array in scientific notation. */
 static bool needs_exponents(const double *values, size_t count) {
     double least = INFINITY, most = 0;
     for (size_t i = 0; i < count; i++) {
@@ -82,7 +88,7 @@ static bool needs_exponents(const double *values, size_t count) {
     return most >= 1e8 || least < 1e-4 || most / least > 1000;
 }
 
-/* Lines the numbers up on their points. */
+/* format_reals() returns cells of one width, in which the points line up. */
 static const char **format_reals(const double *values, size_t count, chipd_dtype dtype, bool plus) {
     bool scientific = needs_exponents(values, count);
     int *digits = allocate(count * sizeof *digits), most_digits = 0;
@@ -92,6 +98,7 @@ static const char **format_reals(const double *values, size_t count, chipd_dtype
         most_digits = larger(most_digits, (size_t)digits[i]);
     }
     const char **cells = allocate(count * sizeof(void *));
+    /* The widest part before a point, from a point on, and of a nan or an inf. */
     int before = 0, after = 0, special = 0;
     for (size_t i = 0; i < count; i++) {
         if (!isfinite(values[i])) {
@@ -136,6 +143,7 @@ static const char **format_numbers(const struct array *array) {
         return cells;
     const char **imaginary =
         format_reals(parts + count, count, dtype_real_part(array->type.dtype), true);
+    /* The j goes before the spaces that pad the imaginary part. */
     for (size_t i = 0; i < count; i++) {
         int end = (int)strlen(imaginary[i]);
         while (imaginary[i][end - 1] == ' ')
@@ -149,11 +157,13 @@ static const char **format_numbers(const struct array *array) {
 
 // NOLINTBEGIN(misc-no-recursion): as deep as there are axes and records
 
-/* Writes the cells from `*next` on as nested lists. */
+/* write_sub_array() writes the cells from `*next` on as nested lists, and moves `*next` past
+ * them. */
 static void write_sub_array(FILE *out, const struct array *view, uint32_t axis,
                             const char ***next) {
     if (axis == view->rank) {
-        fputs(*(*next)++, out);
+        fputs(**next, out);
+        (*next)++;
         return;
     }
     for (int64_t i = 0; i < view->shape[axis]; i++) {
@@ -163,7 +173,8 @@ static void write_sub_array(FILE *out, const struct array *view, uint32_t axis,
     fputs("]", out);
 }
 
-/* Writes a field of text as Python writes bytes, without the zeros that pad it. */
+/* write_text() writes one record's field of text as Python writes bytes, without the zeros that
+ * pad it. `flat` holds that field of all `count` records. */
 static void write_text(FILE *out, const struct array *flat, size_t index, size_t count) {
     static const char specials[] = "\t\n\r\\'", letters[] = "tnr\\'";
     size_t length = flat->count / count;
@@ -181,6 +192,8 @@ static void write_text(FILE *out, const struct array *flat, size_t index, size_t
     fputs("'", out);
 }
 
+/* format_records() formats each field as a column of its own, and then joins the columns into
+ * tuples. */
 static const char **format_records(const struct array *array) {
     const chipd_record_info *info = chipd_record_inspect(array->type.record);
     struct column {
@@ -211,7 +224,8 @@ static const char **format_records(const struct array *array) {
 }
 
 const char **array_format_cells(const struct array *array) {
-    return (array->type.record ? format_records : format_numbers)(array);
+    assert(array->rank == 1);
+    return array->type.record ? format_records(array) : format_numbers(array);
 }
 
 // NOLINTEND(misc-no-recursion)

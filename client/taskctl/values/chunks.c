@@ -1,4 +1,4 @@
-/* Moving an array part by part in C order, so that no more than one part is held besides it. */
+/* Moving an array chunk by chunk, in C order. */
 #include "client/taskctl/values/chunks.h"
 
 #include "client/taskctl/base/files.h"
@@ -10,30 +10,43 @@
 
 #include <string.h>
 
-#define PART_BYTES ((size_t)32 << 20)
+#define CHUNK_BYTES ((size_t)32 << 20)
 
+/* A position in an array that is being moved. */
 struct walk {
     const struct array *from;
-    size_t most, done; /* elements */
-    const char *verb;
-    int64_t index[CHIPD_MAX_RANK], shape[CHIPD_MAX_RANK]; /* of the part */
+    const char *verb; /* The label of the progress bar. */
+    size_t most;      /* The number of elements that fit in a chunk. */
+    size_t done;      /* The number of elements before the current chunk. */
+
+    /* The current chunk. */
+    int64_t index[CHIPD_MAX_RANK], shape[CHIPD_MAX_RANK];
     size_t count;
 };
 
-/* Room for one part, of a stream and of a cast. */
-static uint8_t *room(int which) {
-    static uint8_t *rooms[2];
-    return rooms[which] ? rooms[which] : (rooms[which] = allocate(PART_BYTES));
+enum chunk_buffer {
+    BUFFER_FOR_STREAM,
+    BUFFER_FOR_CAST,
+    BUFFER_COUNT
+};
+
+/* chunk_buffer() returns room for one chunk. Every walk uses the same buffers. */
+static uint8_t *chunk_buffer(enum chunk_buffer which) {
+    static uint8_t *buffers[BUFFER_COUNT];
+    if (!buffers[which])
+        buffers[which] = allocate(CHUNK_BYTES);
+    return buffers[which];
 }
 
 static struct walk walk_over(const struct array *from, struct element_type to, const char *verb) {
     size_t element =
         type_bytes(to) > type_bytes(from->type) ? type_bytes(to) : type_bytes(from->type);
-    return (struct walk){from, PART_BYTES / element, .verb = verb};
+    return (struct walk){.from = from, .most = CHUNK_BYTES / element, .verb = verb};
 }
 
-/* A part is as many whole steps of one axis as fit. */
-static bool walk_on(struct walk *walk) {
+/* walk_next() moves to the next chunk, or returns false at the end. A chunk is as many whole
+ * steps of one axis as fit. */
+static bool walk_next(struct walk *walk) {
     const struct array *from = walk->from;
     walk->done += walk->count;
     progress_show(walk->verb, walk->done * type_bytes(from->type),
@@ -42,35 +55,42 @@ static bool walk_on(struct walk *walk) {
         return false;
     walk->count = 1;
     bool growing = true;
-    for (size_t axis = from->rank, rest = walk->done; axis--; rest /= (size_t)from->shape[axis]) {
-        walk->index[axis] = (int64_t)(rest % (size_t)from->shape[axis]);
-        size_t left = (size_t)(from->shape[axis] - walk->index[axis]),
-               fit = walk->most / walk->count;
-        walk->shape[axis] = growing ? (int64_t)(left < fit ? left : fit) : 1;
-        walk->count *= (size_t)walk->shape[axis];
-        growing &= walk->shape[axis] == from->shape[axis];
+    size_t rest = walk->done;
+    for (int axis = (int)from->rank - 1; axis >= 0; axis--) {
+        size_t size = (size_t)from->shape[axis];
+        walk->index[axis] = (int64_t)(rest % size);
+        rest /= size;
+        size_t left = size - (size_t)walk->index[axis];
+        size_t fit = growing ? walk->most / walk->count : 1;
+        size_t taken = left < fit ? left : fit;
+        walk->shape[axis] = (int64_t)taken;
+        walk->count *= taken;
+        /* The chunk can extend along an outer axis only if it spans this one. */
+        if (taken != size)
+            growing = false;
     }
     return true;
 }
 
-static struct array part_of(const struct walk *walk, const struct array *whole) {
-    struct array part = *whole;
-    memcpy(part.shape, walk->shape, sizeof part.shape);
-    part.count = walk->count;
+/* chunk_of() returns the walk's current chunk of an array. It reads that from a stream. */
+static struct array chunk_of(const struct walk *walk, const struct array *whole) {
+    struct array chunk = *whole;
+    memcpy(chunk.shape, walk->shape, sizeof chunk.shape);
+    chunk.count = walk->count;
     if (whole->stream) {
-        part.stream = NULL;
-        part.data = room(0);
-        whole->stream->read(whole->stream, part.data, part.count * type_bytes(part.type));
-        return part;
+        chunk.stream = NULL;
+        chunk.data = chunk_buffer(BUFFER_FOR_STREAM);
+        whole->stream->read(whole->stream, chunk.data, chunk.count * type_bytes(chunk.type));
+        return chunk;
     }
     for (uint32_t axis = 0; axis < whole->rank; axis++)
-        array_shift(&part, walk->index[axis] * whole->strides[axis]);
-    return part;
+        array_shift(&chunk, walk->index[axis] * whole->strides[axis]);
+    return chunk;
 }
 
-static void let_go(const struct array *part) {
-    if (array_is_contiguous(part))
-        file_drop_pages(part->data, part->count * type_bytes(part->type));
+static void drop_pages(const struct array *chunk) {
+    if (array_is_contiguous(chunk))
+        file_drop_pages(chunk->data, chunk->count * type_bytes(chunk->type));
 }
 
 static void copy_whole(const struct array *to, const struct array *from, const char *what) {
@@ -79,15 +99,16 @@ static void copy_whole(const struct array *to, const struct array *from, const c
 }
 
 void array_copy(const struct array *to, const struct array *from, const char *what) {
-    /* Two resident ones may overlap. What differs in shape is for the library to refuse. */
+    /* Two resident tensors may overlap, so they are copied in one call. Shapes that differ are for
+     * the library to refuse. */
     if ((to->resident && from->resident) || !from->count || !shapes_agree(to, from)) {
         copy_whole(to, from, what);
         return;
     }
-    for (struct walk walk = walk_over(from, to->type, "copying"); walk_on(&walk);) {
-        struct array to_part = part_of(&walk, to), from_part = part_of(&walk, from);
-        copy_whole(&to_part, &from_part, what);
-        let_go(&from_part);
+    for (struct walk walk = walk_over(from, to->type, "copying"); walk_next(&walk);) {
+        struct array to_chunk = chunk_of(&walk, to), from_chunk = chunk_of(&walk, from);
+        copy_whole(&to_chunk, &from_chunk, what);
+        drop_pages(&from_chunk);
     }
 }
 
@@ -96,10 +117,10 @@ struct array array_load(struct array array, const char *what) {
         return array;
     size_t size = array_measure(&array, what);
     array.data = allocate(size);
-    for (size_t done = 0, part; done < size; done += part) {
-        part = size - done < PART_BYTES ? size - done : PART_BYTES;
-        array.stream->read(array.stream, array.data + done, part);
-        progress_show("reading", done + part, size);
+    for (size_t done = 0, chunk; done < size; done += chunk) {
+        chunk = size - done < CHUNK_BYTES ? size - done : CHUNK_BYTES;
+        array.stream->read(array.stream, array.data + done, chunk);
+        progress_show("reading", done + chunk, size);
     }
     array.stream = NULL;
     return array;
@@ -107,20 +128,23 @@ struct array array_load(struct array array, const char *what) {
 
 void array_emit(const struct array *array, struct element_type type, const char *what,
                 void (*write)(void *sink, const void *bytes, size_t size), void *sink) {
-    for (struct walk walk = walk_over(array, type, "writing"); walk_on(&walk);) {
-        struct array part = part_of(&walk, array), dense = part;
-        size_t size = part.count * type_bytes(type);
-        if (!array_is_contiguous(&part) || !types_agree(type, part.type)) {
-            dense = (struct array){type, part.rank, .count = part.count, .data = room(1)};
-            memcpy(dense.shape, part.shape, sizeof dense.shape);
+    for (struct walk walk = walk_over(array, type, "writing"); walk_next(&walk);) {
+        struct array chunk = chunk_of(&walk, array), dense = chunk;
+        size_t size = chunk.count * type_bytes(type);
+        if (!array_is_contiguous(&chunk) || !types_agree(type, chunk.type)) {
+            dense = (struct array){.type = type,
+                                   .rank = chunk.rank,
+                                   .count = chunk.count,
+                                   .data = chunk_buffer(BUFFER_FOR_CAST)};
+            memcpy(dense.shape, chunk.shape, sizeof dense.shape);
             array_set_strides(&dense, false);
             /* A cast leaves padding as it is. */
             if (type.record)
                 memset(dense.data, 0, size);
-            copy_whole(&dense, &part, what);
+            copy_whole(&dense, &chunk, what);
         }
         write(sink, dense.data, size);
-        let_go(&part);
+        drop_pages(&chunk);
     }
 }
 

@@ -1,3 +1,4 @@
+/* Comparing two arrays, and describing their worst difference. */
 #include "client/taskctl/values/compare.h"
 
 #include "client/taskctl/base/text.h"
@@ -14,7 +15,8 @@ static bool is_nan(long double complex value) {
     return isnan(creall(value)) || isnan(cimagl(value));
 }
 
-/* 0 if they agree. A NaN agrees only where one was expected. */
+/* excess() returns the distance between two numbers, or 0 if they agree. A NaN agrees only with
+ * a NaN. */
 static long double excess(long double complex got, long double complex wanted, double rtol,
                           double atol) {
     if (got == wanted || (is_nan(got) && is_nan(wanted)))
@@ -25,10 +27,14 @@ static long double excess(long double complex got, long double complex wanted, d
     return distance <= atol + rtol * cabsl(wanted) ? 0 : distance;
 }
 
+/* format_index() returns the indices of the element at a position in C order, such as "2,0". */
 static const char *format_index(const struct array *array, size_t position) {
     const char *index = "";
-    for (uint32_t axis = array->rank; axis--; position /= (size_t)array->shape[axis])
-        index = format("%s%zu%s", axis ? "," : "", position % (size_t)array->shape[axis], index);
+    for (int axis = (int)array->rank - 1; axis >= 0; axis--) {
+        size_t size = (size_t)array->shape[axis];
+        index = format("%s%zu%s", axis ? "," : "", position % size, index);
+        position /= size;
+    }
     return index;
 }
 
@@ -40,7 +46,8 @@ static const char *compare_numbers(const struct array *got, const struct array *
     for (size_t i = 0; i < got->count; i++) {
         long double distance =
             excess(array_at(got, i), array_at(wanted, i), exact ? 0 : rtol, exact ? 0 : atol);
-        differing += distance > 0;
+        if (distance > 0)
+            differing++;
         if (distance > worst) {
             worst = distance;
             worst_at = i;
@@ -55,7 +62,7 @@ static const char *compare_numbers(const struct array *got, const struct array *
 
 // NOLINTBEGIN(misc-no-recursion): as deep as records nest
 
-/* Every field that is expected, by its name; padding may differ. */
+/* compare_records() compares every field that is expected, by its name. Padding may differ. */
 static const char *compare_records(const struct array *got, const struct array *wanted, double rtol,
                                    double atol) {
     const chipd_record_info *info = chipd_record_inspect(wanted->type.record);
@@ -67,7 +74,7 @@ static const char *compare_records(const struct array *got, const struct array *
         if (!field)
             return format("got %s, expected a field '%s'", array_describe(got), name);
         struct array own = array_field(got, name, name), other = array_field(wanted, name, name);
-        /* A float3 and the four floats that it has room for. */
+        /* A float3 may be expected as the four floats that it has room for. */
         if (field->lanes == 3 && own.rank == other.rank && other.shape[other.rank - 1] == 4)
             other = array_view(other, "[...,:3]", name);
         const char *difference = array_compare(&own, &other, rtol, atol);

@@ -1,4 +1,4 @@
-/* Lists of numbers, and shapes, as they are typed on a command line. */
+/* Parsing lists of numbers, and shapes. */
 #include "client/taskctl/values/literal.h"
 
 #include "client/taskctl/base/memory.h"
@@ -18,11 +18,11 @@
 
 struct list_reader {
     const char *at, *what;
-    struct array array;
-    uint32_t depth;
-    int64_t lengths[CHIPD_MAX_RANK]; /* so far, of the lists that are open */
-    bool closed[CHIPD_MAX_RANK];     /* a list at this depth has ended, and set the shape */
-    const char **numbers;
+    struct array array;              /* Only its rank and its shape are set. */
+    uint32_t depth;                  /* The number of lists that are open. */
+    int64_t lengths[CHIPD_MAX_RANK]; /* The items so far in each open list. */
+    bool closed[CHIPD_MAX_RANK];     /* A list at this depth has ended, and has set the shape. */
+    const char **numbers;            /* The texts of the numbers, in order. */
     size_t count;
 };
 
@@ -48,6 +48,7 @@ static void read_number(struct list_reader *reader) {
     reader->at += length;
 }
 
+/* read_lists() finds the shape and the numbers' texts. The brackets at the start give the rank. */
 static void read_lists(struct list_reader *reader) {
     for (const char *at = reader->at; *at == '['; at += 1 + strspn(at + 1, SPACES))
         reader->array.rank++;
@@ -65,7 +66,8 @@ static void read_lists(struct list_reader *reader) {
             reader->at += strspn(reader->at, SPACES);
             if (reader->depth) {
                 reader->lengths[reader->depth - 1]++;
-                reader->at += *reader->at == ',';
+                if (*reader->at == ',')
+                    reader->at++;
             }
         }
         reader->at += strspn(reader->at, SPACES);
@@ -103,12 +105,14 @@ bool layout_parse(const char *text, struct array *array, const char *what) {
     const char *colon = strrchr(text, ':');
     const char *at = colon ? colon + 1 : text;
     *array = (struct array){0};
-    if (colon && (*text == '{' || strncmp(text, "packed", strlen("packed")) == 0) &&
-        strchr(text, '}') && !at[strspn(at, SHAPE_BYTES)])
+    bool is_shape = !at[strspn(at, SHAPE_BYTES)];
+    bool is_record =
+        (*text == '{' || strncmp(text, "packed", strlen("packed")) == 0) && strchr(text, '}');
+    if (colon && is_record && is_shape)
         array->type = type_parse(format("%.*s", (int)(colon - text), text), what);
     else if (colon)
         array->type.dtype = chipd_dtype_parse(format("%.*s", (int)(colon - text), text));
-    if ((colon ? !array->type.dtype : !*at) || at[strspn(at, SHAPE_BYTES)])
+    if (!is_shape || !*text || (colon && !array->type.dtype))
         return false;
     for (bool more = *at; more; array->rank++) {
         if (array->rank == CHIPD_MAX_RANK)

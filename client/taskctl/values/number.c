@@ -1,6 +1,4 @@
-/* One number, as it is typed on a command line. An integer keeps its value exactly or is refused.
- * A number with a point or an exponent becomes the nearest value of a float type, in one rounding.
- */
+/* Parsing a number, and fitting it into a type without a silent change. */
 #include "client/taskctl/values/number.h"
 
 #include "client/taskctl/base/outcome.h"
@@ -17,8 +15,8 @@
 /* A real number, or one part of a complex one. */
 struct real {
     const char *text;
-    bool is_integer; /* it is written with no point and no exponent */
-    bool is_exact;   /* `value` is the very number; a long double holds any integer of 64 bits */
+    bool is_integer; /* It is written with no point and no exponent. */
+    bool is_exact;   /* `value` is the very number. A long double holds any integer of 64 bits. */
     long double value;
     double nearest;
     /* Of the two doubles around the number, this one has an odd last bit. Rounding it to a narrower
@@ -26,13 +24,15 @@ struct real {
     double odd;
 };
 
-/* Reads the number at `*at` and moves past it. Returns false if there is none. */
+/* read_real() reads the number at `*at` and moves past it. It returns false if there is none. */
 static bool read_real(const char **at, struct real *real) {
     char *end;
     *real = (struct real){.nearest = strtod(*at, &end)};
-    const char *text = real->text = format("%.*s", (int)(end - *at), *at);
+    const char *text = format("%.*s", (int)(end - *at), *at);
+    real->text = text;
     *at = end;
 
+    /* Reading it rounded down and rounded up gives its neighbours, and shows if it is exact. */
     fesetround(FE_DOWNWARD);
     real->value = strtold(text, NULL);
     double below = strtod(text, NULL);
@@ -50,11 +50,13 @@ static bool read_real(const char **at, struct real *real) {
     return *text;
 }
 
-/* Reads a number such as 1.5, nan, 2j or 1-2j. Returns how many parts it has, or 0 if it is none.
- */
+/* read_parts() reads a number such as 1.5, nan, 2j or 1-2j. It returns how many parts that has,
+ * or 0 if the text is no number. */
 static size_t read_parts(const char *text, struct real parts[2]) {
-    if (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)
-        text = strcasecmp(text, "true") == 0 ? "1" : "0";
+    if (strcasecmp(text, "true") == 0)
+        text = "1";
+    else if (strcasecmp(text, "false") == 0)
+        text = "0";
     if (!read_real(&text, &parts[0]))
         return 0;
     if (!*text)
@@ -63,12 +65,12 @@ static size_t read_parts(const char *text, struct real parts[2]) {
         read_real(&text, &parts[1]);
     } else {
         parts[1] = parts[0];
-        parts[0] = (struct real){"0", true, true};
+        parts[0] = (struct real){.text = "0", .is_integer = true, .is_exact = true};
     }
     return strcmp(text, "j") == 0 ? 2 : 0;
 }
 
-/* Without C's suffix, as in 0.5f or 1ul. In 0x1f and inf, the f is none. */
+/* without_suffix() drops C's suffix, as in 0.5f or 1ul. The f of 0x1f and of inf is no suffix. */
 static const char *without_suffix(const char *text) {
     size_t length = strlen(text), end = length;
     bool is_hex = strpbrk(text, "xX") && !strpbrk(text, "pP");
@@ -101,13 +103,14 @@ static bool fit_float(const struct real *real, chipd_dtype dtype, void *to) {
                                                dtype == CHIPD_F64 ? &real->nearest : &real->odd);
 }
 
-/* Writes the number as an element of a real type, or ends the command. */
+/* fit() writes the number as an element of a real type, or fails. */
 static void fit(const struct real *real, chipd_dtype dtype, void *to, const char *what) {
     const char *digits = real->text + strspn(real->text, "+- ");
     if (*digits == '0' && !digits[strspn(digits, "01234567")] && fabsl(real->value) > 7)
         fail_usage("%s: %s is octal in C and decimal elsewhere; leave out the zero in front", what,
                    real->text);
-    if (!(dtype_is_integer(dtype) ? fit_integer : fit_float)(real, dtype, to))
+    bool fits = dtype_is_integer(dtype) ? fit_integer(real, dtype, to) : fit_float(real, dtype, to);
+    if (!fits)
         fail_usage("%s: %s does not fit in %s", what, real->text, chipd_dtype_name(dtype));
     if (dtype_is_integer(dtype) || !real->is_integer)
         return;
@@ -119,7 +122,7 @@ static void fit(const struct real *real, chipd_dtype dtype, void *to, const char
                    what, real->text, chipd_dtype_name(dtype), stored, real->text);
 }
 
-/* The type of a number that is given to a parameter whose own type is not known. */
+/* natural_type() chooses the type of a number for a parameter whose own type is not known. */
 static chipd_dtype natural_type(const char *text, const struct real parts[2], size_t count) {
     if (count == 2)
         return CHIPD_C128;

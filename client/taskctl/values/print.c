@@ -1,4 +1,4 @@
-/* Laying an array's cells out in rows as NumPy does, with the middle of a large one left out. */
+/* Laying an array's cells out in rows as NumPy does. */
 #include "client/taskctl/values/print.h"
 
 #include "client/taskctl/base/text.h"
@@ -9,24 +9,30 @@
 
 #include <string.h>
 
+/* A summary shows so many items at each end of an axis. */
 #define EDGE_ITEMS 3
 #define LINE_WIDTH 75
 /* A summary of a high rank, or of large records, would still be endless. */
 #define MAX_SHOWN_BYTES (512 << 10)
 
+/* A position among the elements that are shown. */
 struct walk {
     const struct array *array;
     int64_t index[CHIPD_MAX_RANK];
-    uint32_t axis; /* the one that the last step advanced */
-    bool skipped;  /* over the middle of that axis */
+    int axis;     /* The axis that the last step advanced. */
+    bool skipped; /* That step went over the middle of the axis. */
 };
 
-static bool walk_on(struct walk *walk) {
+/* walk_next() moves to the next element that is shown. After the last one it returns false, and is
+ * at the first again. */
+static bool walk_next(struct walk *walk) {
     const struct array *array = walk->array;
-    for (walk->axis = array->rank; walk->axis--;) {
-        int64_t size = array->shape[walk->axis], *index = &walk->index[walk->axis];
+    for (walk->axis = (int)array->rank - 1; walk->axis >= 0; walk->axis--) {
+        int64_t size = array->shape[walk->axis];
+        int64_t *index = &walk->index[walk->axis];
+        (*index)++;
         walk->skipped =
-            ++*index == EDGE_ITEMS && array->count > SMALL_ARRAY && size > INT64_C(2) * EDGE_ITEMS;
+            *index == EDGE_ITEMS && array->count > SMALL_ARRAY && size > INT64_C(2) * EDGE_ITEMS;
         if (walk->skipped)
             *index = size - EDGE_ITEMS;
         if (*index < size)
@@ -40,11 +46,11 @@ struct page {
     FILE *out;
     int rank;
     int column;
-    int owed; /* spaces, which are dropped at the end of a line */
+    int owed; /* The spaces before the next cell. They are dropped at the end of a line. */
 };
 
 static void repeat(FILE *out, char character, int times) {
-    while (times-- > 0)
+    for (int i = 0; i < times; i++)
         fputc(character, out);
 }
 
@@ -52,7 +58,8 @@ static void write_cell(struct page *page, const char *cell) {
     int width = (int)strlen(cell), visible = width;
     if (page->column > page->rank && page->column + width > LINE_WIDTH - page->rank) {
         fputc('\n', page->out);
-        page->column = page->owed = page->rank;
+        page->column = page->rank;
+        page->owed = page->rank;
     }
     while (cell[visible - 1] == ' ')
         visible--;
@@ -66,31 +73,36 @@ static void close_rows(struct page *page, int count) {
     repeat(page->out, ']', count);
 }
 
+/* write_break() writes the brackets, newlines and dots between one cell and the next. */
 static void write_break(struct page *page, const struct walk *walk) {
-    int inner = page->rank - 1 - (int)walk->axis;
+    int inner = page->rank - 1 - walk->axis;
     if (!inner) {
         if (walk->skipped)
             write_cell(page, "...");
         return;
     }
     close_rows(page, inner);
-    for (int pass = walk->skipped; pass >= 0; pass--) {
+    if (walk->skipped) {
         repeat(page->out, '\n', inner);
-        fprintf(page->out, "%*s%s", page->rank - inner, "", pass ? "..." : "");
+        fprintf(page->out, "%*s...", page->rank - inner, "");
     }
+    repeat(page->out, '\n', inner);
+    repeat(page->out, ' ', page->rank - inner);
     repeat(page->out, '[', inner);
     page->column = page->rank;
     page->owed = 0;
 }
 
-/* The elements that are shown, without touching the others. False if they are too many. */
+/* gather_shown() copies the elements that are shown into a flat array, without touching the
+ * others. It returns false if they are too many. */
 static bool gather_shown(const struct array *array, struct array *shown) {
     struct walk walk = {.array = array};
     *shown = (struct array){array->type, .rank = 1};
     do {
-        if ((size_t)++shown->shape[0] * type_bytes(array->type) > MAX_SHOWN_BYTES)
+        shown->shape[0]++;
+        if ((size_t)shown->shape[0] * type_bytes(array->type) > MAX_SHOWN_BYTES)
             return false;
-    } while (walk_on(&walk));
+    } while (walk_next(&walk));
     if ((size_t)shown->shape[0] == array->count) {
         *shown = array_flatten(array, "printing");
         return true;
@@ -105,7 +117,7 @@ static bool gather_shown(const struct array *array, struct array *shown) {
         from.count = 1;
         array_copy(&to, &from, "printing");
         to.data += type_bytes(to.type);
-    } while (walk_on(&walk));
+    } while (walk_next(&walk));
     return true;
 }
 
@@ -121,10 +133,13 @@ const char *array_format(const struct array *array) {
     struct walk walk = {.array = array};
     struct growing_text text;
     text_begin(&text);
-    struct page page = {text.out, (int)array->rank, (int)array->rank, 0};
+    struct page page = {.out = text.out, .rank = (int)array->rank, .column = (int)array->rank};
     repeat(page.out, '[', page.rank);
-    for (write_cell(&page, *cells); walk_on(&walk); write_cell(&page, *++cells))
+    write_cell(&page, cells[0]);
+    for (size_t i = 1; walk_next(&walk); i++) {
         write_break(&page, &walk);
+        write_cell(&page, cells[i]);
+    }
     close_rows(&page, page.rank);
     return text_end(&text);
 }

@@ -1,5 +1,4 @@
-/* A struct as it is typed on a command line: C's initializer, whose outer braces may be left out.
- */
+/* Parsing a struct's initializer by recursive descent. */
 #include "client/taskctl/values/struct_literal.h"
 
 #include "client/taskctl/base/memory.h"
@@ -19,18 +18,21 @@
 
 struct reader {
     const char *at, *what;
-    const char *type; /* of the whole, for messages */
+    const char *type; /* The whole struct's type, for messages. */
 };
 
+/* is_at() skips spaces, and says whether the next byte is one of `any`. */
 static bool is_at(struct reader *reader, const char *any) {
     reader->at += strspn(reader->at, SPACES);
     return *reader->at && strchr(any, *reader->at);
 }
 
+/* take() is is_at() that also moves past the byte. */
 static bool take(struct reader *reader, const char *any) {
-    bool is_there = is_at(reader, any);
-    reader->at += is_there;
-    return is_there;
+    if (!is_at(reader, any))
+        return false;
+    reader->at++;
+    return true;
 }
 
 static _Noreturn void refuse(const struct reader *reader, const char *problem) {
@@ -43,21 +45,22 @@ static void close_group(struct reader *reader) {
         refuse(reader, *reader->at ? "there are too many values" : "a brace is not closed");
 }
 
-/* Of "name=" or ".name=", or 0. */
+/* designator_length() returns the length of a "name=" or ".name=" at the start of the text, or
+ * 0. */
 static size_t designator_length(const char *text) {
-    size_t length = *text == '.';
+    size_t length = *text == '.' ? 1 : 0;
     length += strspn(text + length, NAME_BYTES);
     length += strspn(text + length, SPACES);
     return length && text[length] == '=' ? length + 1 : 0;
 }
 
-/* NULL if the next value has no name. */
+/* read_designator() returns the member that the next value names, or NULL if it names none. */
 static const chipd_field *read_designator(struct reader *reader, const chipd_record *record) {
     reader->at += strspn(reader->at, SPACES);
     size_t length = designator_length(reader->at);
     if (!length)
         return NULL;
-    const char *start = reader->at + (*reader->at == '.');
+    const char *start = *reader->at == '.' ? reader->at + 1 : reader->at;
     struct nearest nearest = {format("%.*s", (int)strspn(start, NAME_BYTES), start)};
     reader->at += length;
     const chipd_field *field = record_find_field(record, nearest.typed);
@@ -87,14 +90,19 @@ static void read_field(struct reader *reader, const chipd_field *field, uint8_t 
 
 static void read_members(struct reader *reader, const chipd_record *record, uint8_t *to) {
     const chipd_record_info *info = chipd_record_inspect(record);
-    bool is_braced = take(reader, OPENERS), *is_given = allocate(info->field_count);
+    bool is_braced = take(reader, OPENERS);
+    bool *is_given = allocate(info->field_count);
     for (size_t count = 0, next = 0; count < info->field_count; count++) {
         if (count)
             take(reader, ",");
         const chipd_field *named = is_braced ? read_designator(reader, record) : NULL;
         size_t index = named ? (size_t)(named - info->fields) : next;
-        if (!named && is_at(reader, CLOSERS))
-            index = (size_t)((bool *)memchr(is_given, false, info->field_count) - is_given);
+        /* If the values end early, the error is to name the first member that has none. */
+        if (!named && is_at(reader, CLOSERS)) {
+            index = 0;
+            while (is_given[index])
+                index++;
+        }
         if (index == info->field_count)
             refuse(reader, "a value follows that of the last member");
         if (is_given[index])
@@ -107,7 +115,7 @@ static void read_members(struct reader *reader, const chipd_record *record, uint
         close_group(reader);
 }
 
-/* Of its first axis, or else its lanes. */
+/* read_items() reads the items of a field's first axis, or else its lanes. */
 static void read_items(struct reader *reader, const chipd_field *field, uint8_t *to) {
     chipd_field item = *field;
     size_t count = field->rank ? (size_t)field->shape[0] : field->lanes;
@@ -138,10 +146,14 @@ static void read_field(struct reader *reader, const chipd_field *field, uint8_t 
 
 // NOLINTEND(misc-no-recursion)
 
+/* is_enclosed() says whether one pair of brackets holds all of the text. */
 static bool is_enclosed(const char *text) {
     int depth = 0;
     for (const char *at = text; *at; at++) {
-        depth += (strchr(OPENERS, *at) != NULL) - (strchr(CLOSERS, *at) != NULL);
+        if (strchr(OPENERS, *at))
+            depth++;
+        else if (strchr(CLOSERS, *at))
+            depth--;
         if (depth <= 0)
             return at > text && !at[1 + strspn(at + 1, SPACES)];
     }

@@ -1,4 +1,4 @@
-/* A record as the OpenCL C struct that has its layout. */
+/* Writing a record as the OpenCL C struct that has its layout. */
 #include "client/taskctl/values/struct_text.h"
 
 #include "client/taskctl/base/memory.h"
@@ -11,7 +11,7 @@
 /* Halves and bools cannot be members everywhere, so they go as their bits. */
 static const struct {
     const char *name;
-    bool stands_in;
+    bool is_substitute; /* The name is not the type's own, so a comment gives that. */
 } member_types[] = {
     [CHIPD_BOOL] = {"uchar", true},   [CHIPD_I8] = {"char"},
     [CHIPD_U8] = {"uchar"},           [CHIPD_I16] = {"short"},
@@ -30,7 +30,8 @@ static const char keywords[] =
     "read_write register restrict return short signed sizeof static struct switch true typedef "
     "union unsigned void volatile while write_only ";
 
-/* The index keeps apart names that become the same. */
+/* identifier() turns a field's name into a legal one. A name that had to change gets the field's
+ * index, which keeps it apart from the others. */
 static const char *identifier(const char *name, size_t index) {
     char *clean = format("%s%s", isdigit((unsigned char)*name) ? "_" : "", name);
     for (char *at = clean; *at; at++)
@@ -53,11 +54,14 @@ struct member {
     size_t alignment;
 };
 
-/* Adds the definition that it needs to `before`. */
+/* declare() returns a member's declaration. It adds the definition of a nested struct to
+ * `before`. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static struct member declare(const chipd_field *field, size_t index, const char *owner,
                              const char **before) {
-    const char *name = identifier(field->name, index), *type, *remark = "";
+    const char *name = identifier(field->name, index);
+    const char *type;
+    const char *remark = "";
     size_t alignment;
     if (field->record) {
         type = format("%s_%s", owner, name);
@@ -66,9 +70,10 @@ static struct member declare(const chipd_field *field, size_t index, const char 
         alignment = inner.alignment;
     } else {
         type = member_types[field->dtype].name;
-        type = field->lanes > 1 ? format("%s%u", type, field->lanes) : type;
+        if (field->lanes > 1)
+            type = format("%s%u", type, field->lanes);
         alignment = chipd_dtype_size(field->dtype) * (field->lanes == 3 ? 4 : field->lanes);
-        if (member_types[field->dtype].stands_in)
+        if (member_types[field->dtype].is_substitute)
             remark = format(" /* %s */", chipd_dtype_name(field->dtype));
     }
     for (uint32_t i = 0; i < field->rank; i++)
@@ -76,7 +81,7 @@ static struct member declare(const chipd_field *field, size_t index, const char 
     return (struct member){format("    %s %s;%s\n", type, name, remark), alignment};
 }
 
-/* What the compiler would not leave by itself. */
+/* padding() returns a member for a gap that the compiler would not leave by itself, or else "". */
 static const char *padding(size_t from, size_t to, size_t alignment) {
     return to - from < alignment ? "" : format("    uchar _pad%zu[%zu];\n", from, to - from);
 }
@@ -90,10 +95,13 @@ static struct definition define(const chipd_record *record, const char *name) {
     bool packed = false;
     for (size_t i = 0; i < info->field_count; i++) {
         members[i] = declare(&info->fields[i], i, name, &before);
-        packed |= (info->fields[i].offset | info->bytes) % members[i].alignment != 0;
-        alignment = members[i].alignment > alignment ? members[i].alignment : alignment;
+        if (info->fields[i].offset % members[i].alignment || info->bytes % members[i].alignment)
+            packed = true;
+        if (members[i].alignment > alignment)
+            alignment = members[i].alignment;
     }
-    alignment = packed ? 1 : alignment;
+    if (packed)
+        alignment = 1;
     for (size_t i = 0; i < info->field_count; i++) {
         const chipd_field *field = &info->fields[i];
         body =

@@ -1,4 +1,4 @@
-/* Element types, plain or records. */
+/* Element types: their sizes, their names and their records. */
 #include "client/taskctl/values/type.h"
 
 #include "client/taskctl/base/memory.h"
@@ -34,6 +34,7 @@ size_t field_size(const chipd_field *field) {
     size_t size = type_bytes((struct element_type){field->dtype, field->record});
     for (uint32_t i = 0; i < field->rank; i++)
         size *= (size_t)field->shape[i];
+    /* A vector of three lanes takes the room of four. */
     return size * (field->lanes == 3 ? 4 : field->lanes);
 }
 
@@ -41,22 +42,23 @@ static void destroy_record(void *record) {
     chipd_record_destroy(record);
 }
 
-static const chipd_record *keep(chipd_status status, chipd_record *const *record,
-                                const char *what) {
-    check_in(what, status);
-    at_end(destroy_record, *record);
-    return *record;
+/* keep() takes over a record until the command ends, and returns it. */
+static const chipd_record *keep(chipd_record *record) {
+    at_end(destroy_record, record);
+    return record;
 }
 
 const chipd_record *record_create_for_command(const chipd_field *fields, size_t count, size_t bytes,
                                               const char *what) {
     chipd_record *record = NULL;
-    return keep(chipd_record_create(fields, count, bytes, &record), &record, what);
+    check_in(what, chipd_record_create(fields, count, bytes, &record));
+    return keep(record);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as records nest
 struct element_type type_native(struct element_type type) {
     const chipd_record_info *info = chipd_record_inspect(type.record);
+    /* A record's text marks each big-endian field with '>'. */
     if (!info || !strchr(info->text, '>'))
         return type;
     chipd_field *fields = allocate(info->field_count * sizeof *fields);
@@ -71,10 +73,11 @@ struct element_type type_native(struct element_type type) {
 }
 
 struct element_type type_parse(const char *text, const char *what) {
-    chipd_record *record = NULL;
-    if (strchr(text, '{'))
-        return (struct element_type){CHIPD_RECORD,
-                                     keep(chipd_record_parse(text, &record), &record, what)};
+    if (strchr(text, '{')) {
+        chipd_record *record = NULL;
+        check_in(what, chipd_record_parse(text, &record));
+        return (struct element_type){CHIPD_RECORD, keep(record)};
+    }
     if (strcmp(text, "f8") == 0)
         fail_usage("%s: f8 is ambiguous; write f64 for NumPy's, or f8e4m3 or f8e5m2 for one byte",
                    what);

@@ -1,4 +1,4 @@
-/* NumPy's slices, fields and .T, as they follow a tensor's name. */
+/* Parsing and applying NumPy's slices, fields and .T. */
 #include "client/taskctl/values/view.h"
 
 #include "client/taskctl/base/memory.h"
@@ -10,10 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A view that is being made from the items between one pair of brackets. */
 struct slicer {
     const struct array *from;
     struct array to;
-    uint32_t axis; /* the next one of `from` */
+    uint32_t axis; /* The next axis of `from`. */
     const char *what;
 };
 
@@ -29,7 +30,7 @@ static void keep_axes(struct slicer *slicer, uint32_t until) {
         add_axis(slicer, slicer->from->shape[slicer->axis], slicer->from->strides[slicer->axis]);
 }
 
-/* One that is too large for 63 bits is as good as the largest. */
+/* read_index() reads an integer. One that is too large for 63 bits counts as the largest. */
 static int64_t read_index(const struct slicer *slicer, const char *text) {
     char *end;
     int64_t index = strtoll(text, &end, 10);
@@ -38,19 +39,26 @@ static int64_t read_index(const struct slicer *slicer, const char *text) {
     return index == INT64_MIN ? -INT64_MAX : index;
 }
 
+/* read_bound() reads a slice's start or stop, and clamps it as Python does. Going backwards, -1
+ * stands for the place before the first element. */
 static int64_t read_bound(const struct slicer *slicer, const char *text, int64_t size,
                           bool backwards, bool is_start) {
     int64_t lowest = backwards ? -1 : 0, highest = size + lowest;
     if (!*text)
         return is_start != backwards ? lowest : highest;
     int64_t bound = read_index(slicer, text);
-    bound += bound < 0 ? size : 0;
-    return bound < lowest ? lowest : bound > highest ? highest : bound;
+    if (bound < 0)
+        bound += size;
+    if (bound < lowest)
+        return lowest;
+    return bound > highest ? highest : bound;
 }
 
+/* apply_item() applies an index or a slice to the next axis. */
 static void apply_item(struct slicer *slicer, char *item) {
     int64_t size = slicer->from->shape[slicer->axis], stride = slicer->from->strides[slicer->axis];
-    const char *start_text = strsep(&item, ":"), *stop_text = strsep(&item, ":");
+    const char *start_text = strsep(&item, ":");
+    const char *stop_text = strsep(&item, ":");
     if (!stop_text) {
         int64_t index = read_index(slicer, start_text);
         if (index < -size || index >= size)
@@ -74,10 +82,15 @@ static void apply_item(struct slicer *slicer, char *item) {
 static struct array slice(const struct array *array, char *list, const char *what) {
     char **items = allocate((strlen(list) + 1) * sizeof(void *));
     size_t count = 0, indices = 0, ellipses = 0;
-    for (char *item; (item = strsep(&list, ",")) && (*item || list || !count);) {
+    while (list) {
+        char *item = strsep(&list, ",");
+        if (!*item && !list && count)
+            break; /* A comma may follow the last item. */
         items[count++] = item;
-        ellipses += strcmp(item, "...") == 0;
-        indices += strcmp(item, "...") != 0 && strcmp(item, "None") != 0;
+        if (strcmp(item, "...") == 0)
+            ellipses++;
+        else if (strcmp(item, "None") != 0)
+            indices++;
     }
     if (indices > array->rank || ellipses > 1)
         fail_usage("%s: too many indices for %s", what, array_describe(array));
@@ -105,7 +118,8 @@ static struct array transpose(const struct array *array) {
     return turned;
 }
 
-/* The name in ['mass'], or in [mass] as a shell leaves it. NULL for a slice. */
+/* field_named() returns the name in ['mass'], or in [mass] as a shell leaves it. It returns NULL
+ * for a slice. */
 static const char *field_named(const struct array *array, const char *inside) {
     size_t length = strlen(inside);
     if (length >= 2 && strchr("'\"", *inside) && inside[length - 1] == *inside)
@@ -117,8 +131,10 @@ static const char *field_named(const struct array *array, const char *inside) {
 
 static char *without_spaces(char *text) {
     char *end = text;
-    for (const char *from = text; (*end = *from); from++)
-        end += *from != ' ';
+    for (const char *from = text; *from; from++)
+        if (*from != ' ')
+            *end++ = *from;
+    *end = '\0';
     return text;
 }
 

@@ -1,4 +1,4 @@
-/* taskctl cancel, reset, release and bind */
+/* `taskctl cancel`, which cancels a tenant's runs, or those of every tenant. */
 #include "client/taskctl/base/clock.h"
 #include "client/taskctl/base/json.h"
 #include "client/taskctl/base/outcome.h"
@@ -19,8 +19,10 @@ static void add_requests(const chipd_tenant_info *tenant, void *sum) {
 
 static uint64_t count_requests(chipd_worker *worker, bool of_all) {
     chipd_worker_stats stats = {0};
-    check(of_all ? chipd_worker_tenants(worker, add_requests, &stats.requests_in_flight)
-                 : chipd_worker_status(worker, &stats, sizeof stats));
+    if (of_all)
+        check(chipd_worker_tenants(worker, add_requests, &stats.requests_in_flight));
+    else
+        check(chipd_worker_status(worker, &stats, sizeof stats));
     return stats.requests_in_flight;
 }
 
@@ -29,7 +31,8 @@ static void run_cancel(const struct command *command) {
     bool of_all = command->values[OPTION_ALL];
     uint64_t count = count_requests(worker, of_all);
     check(of_all ? chipd_worker_cancel_all(worker) : chipd_worker_cancel(worker));
-    /* Until then the executor may yet be replaced, with what the next command puts there. */
+    /* Until the requests have ended, the executor may yet be replaced. That would lose what the
+     * next command puts on the device, so this one waits. */
     double deadline = seconds_now() + CANCEL_PATIENCE_SECONDS;
     while (count && count_requests(worker, of_all) && seconds_now() < deadline)
         usleep(CANCEL_POLL_MICROSECONDS);

@@ -1,4 +1,4 @@
-/* taskctl certs */
+/* `taskctl certs`, which makes a CA and certificates. certs_issue.c does the cryptography. */
 #include "client/taskctl/base/json.h"
 #include "client/taskctl/base/memory.h"
 #include "client/taskctl/base/outcome.h"
@@ -12,7 +12,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#define MAX_NAME_BYTES 64 /* of X.509's common name */
+#define MAX_NAME_BYTES 64 /* The limit of X.509's common name. */
 #define MAX_HOSTS 32
 #define HOST_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_*"
 
@@ -46,10 +46,14 @@ static void run_certs(const struct command *command) {
     const char **clients = allocate(command->given_count * sizeof *clients);
     size_t host_count = 0, client_count = 0;
     for (size_t i = 0; i < command->given_count; i++) {
-        if (command->given[i].option == OPTION_HOST)
-            check_host(hosts[host_count++] = command->given[i].value);
-        if (command->given[i].option == OPTION_CLIENT)
-            check_client(clients[client_count++] = command->given[i].value);
+        const struct given_option *given = &command->given[i];
+        if (given->option == OPTION_HOST) {
+            check_host(given->value);
+            hosts[host_count++] = given->value;
+        } else if (given->option == OPTION_CLIENT) {
+            check_client(given->value);
+            clients[client_count++] = given->value;
+        }
     }
     if (!host_count && !client_count)
         fail_usage("give --host for a worker's certificate, --client for a user's, or both");
@@ -58,9 +62,14 @@ static void run_certs(const struct command *command) {
     json_object *servers = put(outcome_json(), "servers", json_object_new_array());
     json_object *users = put(outcome_json(), "clients", json_object_new_array());
     if (host_count)
-        issue(command, (struct certificate_request){true, hosts, host_count, days}, servers);
+        issue(command,
+              (struct certificate_request){
+                  .is_server = true, .names = hosts, .name_count = host_count, .days = days},
+              servers);
     for (size_t i = 0; i < client_count; i++)
-        issue(command, (struct certificate_request){false, &clients[i], 1, days}, users);
+        issue(command,
+              (struct certificate_request){.names = &clients[i], .name_count = 1, .days = days},
+              users);
     say("%s/ca.key: keep it secret, since it can let anyone in\n", command->operands[0]);
 }
 

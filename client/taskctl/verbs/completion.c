@@ -15,7 +15,8 @@ static const char *verb_names(const struct verb *const *verbs) {
     return names;
 }
 
-/* Where it offers nothing, bash offers files, after an = too. */
+/* print_for_bash() prints a script that offers verbs and options. Where it offers nothing, bash
+ * offers files, after an = too. */
 static void print_for_bash(const struct verb *const *verbs) {
     printf("_taskctl() {\n    local word=${COMP_WORDS[COMP_CWORD]} words=\n"
            "    if ((COMP_CWORD == 1)); then\n        words='%s'\n"
@@ -36,6 +37,7 @@ static void print_for_bash(const struct verb *const *verbs) {
            verb_names(verbs));
 }
 
+/* for_zsh() escapes a text for use in a quoted specification of _arguments. */
 static const char *for_zsh(const char *text) {
     return text_escape(text, "'[]:", (const char *[]){"'\\''", "\\[", "\\]", "\\:"});
 }

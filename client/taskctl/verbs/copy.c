@@ -1,9 +1,11 @@
-/* taskctl copy */
+/* `taskctl copy`, which moves a tensor between files and the device. It also converts whole
+ * archives, and fills a resident tensor with a number. */
 #include "client/taskctl/base/files.h"
 #include "client/taskctl/base/json.h"
 #include "client/taskctl/base/memory.h"
 #include "client/taskctl/base/outcome.h"
 #include "client/taskctl/base/output.h"
+#include "client/taskctl/base/path.h"
 #include "client/taskctl/base/text.h"
 #include "client/taskctl/command/command.h"
 #include "client/taskctl/command/connection.h"
@@ -34,7 +36,8 @@ static void report(const struct destination *destination, const struct array *wr
     put_text(outcome_json(), "saved", destination->text);
 }
 
-/* Reads a tensor of an archive that is copied whole, and chooses the type to write it in. */
+/* read_member() reads a tensor of an archive that is copied whole, and chooses the type to write
+ * it in. */
 static struct keyed_array read_member(const struct command *command, struct tensor_file *file,
                                       size_t index, const char *label) {
     struct keyed_array keyed = {file->keys[index], tensor_file_read(file, index, READ_ELEMENTS)};
@@ -44,7 +47,7 @@ static struct keyed_array read_member(const struct command *command, struct tens
     return keyed;
 }
 
-/* Every tensor of an archive, under its key. */
+/* convert_archive() copies every tensor of an archive, under its key. */
 static void convert_archive(const struct command *command, struct tensor_file *file,
                             const struct destination *destination) {
     const char *asked = command->values[OPTION_DTYPE];
@@ -58,7 +61,8 @@ static void convert_archive(const struct command *command, struct tensor_file *f
         struct keyed_array keyed = read_member(command, file, i, label);
         struct array written = keyed.array;
         written.type = keyed.type;
-        not_cast += asked && !dtype_option_suits(command, &keyed.array);
+        if (asked && !dtype_option_suits(command, &keyed.array))
+            not_cast++;
         json_object *json = append(list, json_object_new_object());
         put_text(json, "name", keyed.key);
         array_put_layout(json, &written);
@@ -86,22 +90,26 @@ static void convert_archive(const struct command *command, struct tensor_file *f
         note("%s has no place for the %s of %s", destination->path, file->extras, file->path);
 }
 
+/* fill_fields() sets every number in the tensor, through all fields of a record. With `checking`,
+ * it only fails if the number does not fit one of them. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as records nest
 static void fill_fields(const struct array *to, const char *text, bool checking, const char *what) {
-    const chipd_record_info *info = chipd_record_inspect(to->type.record);
-    for (size_t i = 0; info && i < info->field_count; i++) {
-        struct array field = array_field(to, info->fields[i].name, what);
-        fill_fields(&field, text, checking, what);
-    }
-    if (info)
+    if (to->type.record) {
+        const chipd_record_info *info = chipd_record_inspect(to->type.record);
+        for (size_t i = 0; i < info->field_count; i++) {
+            struct array field = array_field(to, info->fields[i].name, what);
+            fill_fields(&field, text, checking, what);
+        }
         return;
+    }
     struct number number = number_parse(text, to->type.dtype, what);
     chipd_tensor tensor = array_as_tensor(to);
     if (!checking)
         check(chipd_fill(&tensor, CHIPD_TENSOR(number.bytes, number.dtype, 1)));
 }
 
-/* False if there is no such tensor to fill. */
+/* fill() fills a resident tensor with the number. It returns false if the number is to become a
+ * new tensor instead. */
 static bool fill(const struct command *command, const struct destination *destination) {
     struct array to;
     if (!destination->worker || !resident_find(destination->worker, destination->text, &to))
@@ -124,6 +132,8 @@ static bool fill(const struct command *command, const struct destination *destin
     return true;
 }
 
+/* read_list() reads a list or a number. Its type is that of --dtype, or else that of the
+ * resident destination. */
 static struct array read_list(const struct command *command,
                               const struct destination *destination) {
     struct array there = {.rank = 0};
@@ -134,10 +144,25 @@ static struct array read_list(const struct command *command,
     if (!there.type.dtype || there.type.record)
         fail_usage("numbers have no type of their own; give a plain one, as in --dtype f32");
     const char *text = command->operands[0];
-    struct array array =
-        literal_parse(*text == '[' ? text : format("[%s]", text), there.type.dtype, text);
-    array.rank -= *text != '[';
+    if (*text == '[')
+        return literal_parse(text, there.type.dtype, text);
+    struct array array = literal_parse(format("[%s]", text), there.type.dtype, text);
+    array.rank = 0;
     return array;
+}
+
+/* write_to_file() writes one tensor. Its key is the destination's, or else its own, or else the one
+ * that numpy.savez gives. */
+static void write_to_file(struct destination *destination, struct keyed_array keyed) {
+    if (destination->key)
+        keyed.key = destination->key;
+    else if (!keyed.key)
+        keyed.key = "arr_0";
+    destination_protect_source(destination, &keyed.key, 1);
+    struct tensor_file *kept = destination->keeps_rest
+                                   ? tensor_file_to_update(destination->path, destination->format)
+                                   : NULL;
+    tensor_file_write(destination->path, destination->format, &keyed, 1, kept);
 }
 
 static void run_copy(const struct command *command) {
@@ -149,7 +174,7 @@ static void run_copy(const struct command *command) {
         fail_usage("--to-worker needs a destination such as @NAME");
     if (command->values[OPTION_DURABLE] && !destination.worker)
         fail_usage("--durable needs a destination such as @NAME");
-    bool is_file = access(source, F_OK) == 0;
+    bool is_file = path_exists(source);
     bool is_number = !is_file && number_recognize(source);
     if (is_number && fill(command, &destination))
         return;
@@ -171,13 +196,7 @@ static void run_copy(const struct command *command) {
                                              command->values[OPTION_CAST] &&
                                                  !command->values[OPTION_DTYPE]);
     } else {
-        const char *key = destination.key ? destination.key : origin.key;
-        key = key ? key : "arr_0";
-        destination_protect_source(&destination, &key, 1);
-        tensor_file_write(
-            destination.path, destination.format, &(struct keyed_array){key, from, written.type}, 1,
-            destination.keeps_rest ? tensor_file_to_update(destination.path, destination.format)
-                                   : NULL);
+        write_to_file(&destination, (struct keyed_array){origin.key, from, type});
     }
     report(&destination, &written);
 }

@@ -8,8 +8,8 @@
 #include <string.h>
 
 static void run_devices(const struct command *command) {
-    static const char *const languages[] = {"OpenCL C and SPIR-V",
-                                            "CUDA C++, PTX, cubins and fatbins"};
+    static const char opencl_languages[] = "OpenCL C and SPIR-V";
+    static const char cuda_languages[] = "CUDA C++, PTX, cubins and fatbins";
     const chipd_worker_info *info = chipd_worker_inspect(connection_get(command));
     json_object *list = put(outcome_json(), "devices", json_object_new_array());
     for (size_t i = 0; i < info->device_count; i++) {
@@ -31,8 +31,9 @@ static void run_devices(const struct command *command) {
     }
     bool uses_cuda = strncmp(info->device->selector, "cuda", 4) == 0;
     put_text(outcome_json(), "backend", uses_cuda ? "cuda" : "opencl");
-    say("\nThis worker runs %s.\nOne with --device %s runs %s.\n", languages[uses_cuda],
-        uses_cuda ? "opencl" : "cuda", languages[!uses_cuda]);
+    say("\nThis worker runs %s.\nOne with --device %s runs %s.\n",
+        uses_cuda ? cuda_languages : opencl_languages, uses_cuda ? "opencl" : "cuda",
+        uses_cuda ? opencl_languages : cuda_languages);
 }
 
 const struct verb devices_verb = {

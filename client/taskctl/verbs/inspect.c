@@ -1,10 +1,12 @@
-/* taskctl inspect. It has the worker compile kernels, to read their parameters, but never has it
- * load an orchestration: that would run the file's code. */
+/* `taskctl inspect`, which describes a callable, a recording or a tensor. It has the worker
+ * compile kernels, to read their parameters. It never has the worker load an orchestration,
+ * since that would run the file's code. */
 #include "client/taskctl/base/files.h"
 #include "client/taskctl/base/json.h"
 #include "client/taskctl/base/memory.h"
 #include "client/taskctl/base/outcome.h"
 #include "client/taskctl/base/output.h"
+#include "client/taskctl/base/path.h"
 #include "client/taskctl/base/text.h"
 #include "client/taskctl/command/command.h"
 #include "client/taskctl/command/connection.h"
@@ -29,7 +31,8 @@ static const char *direction_text(chipd_direction direction) {
     return names[direction];
 }
 
-/* What a run cannot be checked for at this parameter. */
+/* unchecked_in() lists what a run cannot be checked for at this parameter, such as "type,
+ * shape". */
 static const char *unchecked_in(const chipd_parameter *parameter) {
     bool tensor = parameter->direction != CHIPD_SCALAR && parameter->direction != CHIPD_LOCAL;
     const char *list =
@@ -38,6 +41,12 @@ static const char *unchecked_in(const chipd_parameter *parameter) {
                parameter->record && record_hides_members(parameter->record) ? ", fields" : "",
                tensor && parameter->rank < 0 ? ", shape" : "");
     return *list ? list + 2 : list;
+}
+
+static const char *dtype_text(const chipd_parameter *parameter) {
+    if (parameter->record)
+        return "record";
+    return parameter->dtype ? chipd_dtype_name(parameter->dtype) : "any";
 }
 
 static void show_signature(json_object *json, const char *indent,
@@ -49,15 +58,12 @@ static void show_signature(json_object *json, const char *indent,
     say_field(json, indent, "signature", chipd_signature_text(signature));
     json_object *parameters = put(json, "parameters", json_object_new_array());
     const char *unchecked = "", *spelled = "";
-    const chipd_parameter *parameter;
-    for (size_t i = 0; (parameter = chipd_signature_parameter(signature, i)); i++) {
+    for (size_t i = 0; i < chipd_signature_count(signature); i++) {
+        const chipd_parameter *parameter = chipd_signature_parameter(signature, i);
         json_object *item = append(parameters, json_object_new_object());
         put_text(item, "name", parameter->name);
         put_text(item, "direction", direction_text(parameter->direction));
-        put_text(item, "dtype",
-                 parameter->record  ? "record"
-                 : parameter->dtype ? chipd_dtype_name(parameter->dtype)
-                                    : "any");
+        put_text(item, "dtype", dtype_text(parameter));
         if (parameter->record)
             put_text(item, "record", chipd_record_inspect(parameter->record)->text);
         if (parameter->type_name) {
@@ -74,6 +80,8 @@ static void show_signature(json_object *json, const char *indent,
     say_field(json, indent, "unchecked", unchecked);
 }
 
+/* show_callable() describes a callable without its children. If `worker` is NULL, it shows only
+ * a declared signature. */
 static void show_callable(json_object *json, const char *indent, chipd_worker *worker,
                           const chipd_callable *callable) {
     const chipd_callable_info *info = chipd_callable_inspect(callable);
@@ -118,7 +126,8 @@ static void show_with_children(json_object *json, const char *indent, chipd_work
     }
 }
 
-/* One that chipd cannot run does not keep the others from being shown. */
+/* show_kernel() shows a kernel's signature. If the worker refuses the kernel, it says so and
+ * goes on, so that the others are still shown. */
 static void show_kernel(json_object *json, chipd_worker *worker, const chipd_callable *kernel) {
     const chipd_signature *signature = NULL;
     if (chipd_register(worker, kernel, &signature)) {
@@ -129,10 +138,13 @@ static void show_kernel(json_object *json, chipd_worker *worker, const chipd_cal
     }
 }
 
+/* show_kernels() shows each kernel in `names`, the worker's list. A list that was cut ends in
+ * dots. */
 static void show_kernels(const struct command *command, struct bytes content, chipd_worker *worker,
                          char *names) {
     json_object *list = put(outcome_json(), "kernels", json_object_new_array());
-    for (const char *name; (name = strsep(&names, " "));) {
+    while (names) {
+        const char *name = strsep(&names, " ");
         if (strchr(name, '.')) {
             note("there are more kernels than can be listed; name one as FILE:KERNEL");
             return;
@@ -146,7 +158,8 @@ static void show_kernels(const struct command *command, struct bytes content, ch
     }
 }
 
-/* NULL if there is none, unless the command line asks for one. */
+/* find_worker() returns NULL if no worker can be reached. It fails instead if the command line
+ * names one. */
 static chipd_worker *find_worker(const struct command *command) {
     chipd_worker *worker = NULL;
     chipd_status status = connection_try(command, &worker);
@@ -164,12 +177,12 @@ static void inspect_program(const struct command *command, struct bytes content)
     content.data = memcpy(allocate(content.size + 1), content.data, content.size);
     const chipd_callable *callable = callable_load_with_options(command, path, content, NULL);
     chipd_worker *worker = find_worker(command);
-    chipd_status status = worker && chipd_callable_inspect(callable)->format != CHIPD_SHARED_OBJECT
-                              ? chipd_register(worker, callable, NULL)
-                              : CHIPD_OK;
-    char *names = status == CHIPD_ERR_ARGUMENT && !callable_is_packed(path, content)
-                      ? strstr(format("%s", chipd_error()), BEFORE_KERNEL_NAMES)
-                      : NULL;
+    chipd_status status = CHIPD_OK;
+    if (worker && chipd_callable_inspect(callable)->format != CHIPD_SHARED_OBJECT)
+        status = chipd_register(worker, callable, NULL);
+    char *names = NULL;
+    if (status == CHIPD_ERR_ARGUMENT && !callable_is_packed(path, content))
+        names = strstr(format("%s", chipd_error()), BEFORE_KERNEL_NAMES);
     if (!names)
         check(status);
     if (worker)
@@ -183,9 +196,10 @@ static bool holds_tensors(const char *path, struct bytes content) {
     return format_from_content(content) || format_from_extension(path);
 }
 
-/* For what is no file's name: whether it is FILE:KERNEL rather than FILE:KEY or another tensor. */
+/* names_a_kernel() says whether an operand is FILE:KERNEL, rather than FILE:KEY, a file or
+ * another tensor. */
 static bool names_a_kernel(const char *path) {
-    return callable_split_kernel_name(&path) && access(path, F_OK) == 0 &&
+    return callable_split_kernel_name(&path) && path_exists(path) &&
            !holds_tensors(path, file_map(path));
 }
 
@@ -193,7 +207,7 @@ static void run_inspect(const struct command *command) {
     if (names_a_kernel(command->operands[0]))
         command = callable_move_kernel_to_option(command);
     const char *path = command->operands[0];
-    if (access(path, F_OK)) {
+    if (!path_exists(path)) {
         inspect_tensor(command, path, NULL);
         return;
     }

@@ -1,4 +1,4 @@
-/* taskctl inspect, for tensors and for files of them. */
+/* Describing a tensor, or listing a file of them. */
 #include "client/taskctl/verbs/inspect_tensor.h"
 
 #include "client/taskctl/base/json.h"
@@ -28,13 +28,15 @@ static void read_header(void *data) {
     reading->array = tensor_file_read(reading->file, reading->index, READ_HEADER);
 }
 
+/* list_archive() shows each tensor's type and shape. One that cannot be read does not hide the
+ * others. */
 static void list_archive(struct tensor_file *file) {
     put_text(outcome_json(), "kind", "archive");
     json_object *list = put(outcome_json(), "tensors", json_object_new_array());
     for (struct reading reading = {file}; reading.index < file->count; reading.index++) {
         json_object *json = append(list, json_object_new_object());
-        const char *key = file->keys[reading.index],
-                   *problem = outcome_try(read_header, &reading).message;
+        const char *key = file->keys[reading.index];
+        const char *problem = outcome_try(read_header, &reading).message;
         put_text(json, "name", key);
         if (problem)
             put_text(json, "unreadable", problem);
@@ -48,6 +50,7 @@ static void list_archive(struct tensor_file *file) {
     }
 }
 
+/* show_address() shows where a resident tensor lies on the device, if the backend has addresses. */
 static void show_address(const struct array *array) {
     uint64_t address;
     chipd_status status = chipd_resident_address(array->resident, &address);

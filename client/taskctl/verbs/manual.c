@@ -9,6 +9,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
+/* roff() escapes the bytes that roff would change. */
 static const char *roff(const char *text) {
     return text_escape(text, "\\-'", (const char *[]){"\\e", "\\-", "\\(aq"});
 }

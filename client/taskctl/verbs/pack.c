@@ -1,4 +1,5 @@
-/* taskctl pack */
+/* `taskctl pack`, which makes a callable from a kernel, or from an orchestration and its
+ * children. */
 #include "client/taskctl/base/file_type.h"
 #include "client/taskctl/base/files.h"
 #include "client/taskctl/base/json.h"
@@ -22,10 +23,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* So that an orchestration compiles wherever taskctl runs, against the API that it knows. */
+/* taskctl carries these headers, so that an orchestration compiles wherever taskctl runs. */
 EMBED(types_header, "include/chipd/types.h");
 EMBED(orchestration_header, "include/chipd/orchestration.h");
 
+/* write_headers() writes those headers to scratch files, and returns the folder to include them
+ * from. */
 static const char *write_headers(void) {
     mkdir(scratch_path("chipd"), 0700);
     scratch_text("chipd/types.h", types_header);
@@ -33,9 +36,10 @@ static const char *write_headers(void) {
     return scratch_path("");
 }
 
+/* compile() builds an orchestration with $CC, and returns the shared object. */
 static struct bytes compile(const struct command *command, const char *path) {
     const char *compiler = getenv("CC"), *object = scratch_path("orchestration.so");
-    /* Nothing that varies from one build to the next, so that one input packs to the same bytes. */
+    /* The object holds nothing that varies between builds, so one input packs to the same bytes. */
     const char *fixed[] = {"-shared",
                            "-fPIC",
                            "-O2",
@@ -53,9 +57,11 @@ static struct bytes compile(const struct command *command, const char *path) {
     const char **argv =
         allocate((strlen(words) + COUNT_OF(fixed) + command->given_count + 1) * sizeof(void *));
     size_t count = 0;
-    for (const char *word; (word = strsep(&words, " "));)
+    while (words) {
+        const char *word = strsep(&words, " ");
         if (*word)
             argv[count++] = word;
+    }
     for (size_t i = 0; i < command->given_count; i++)
         if (command->given[i].option == OPTION_DEFINE || command->given[i].option == OPTION_INCLUDE)
             argv[count++] =
@@ -69,31 +75,35 @@ static struct bytes compile(const struct command *command, const char *path) {
     return file_read(object);
 }
 
+/* The parts of [ID=]FILE[+FILE][:KERNEL]. A part that is absent is NULL. */
 struct child_operand {
-    const char *id; /* each NULL if absent */
+    const char *id;
     const char *path;
     const char *kernel;
-    const char *other; /* the file for the other backend */
+    const char *other; /* The file for the other backend. */
 };
 
-/* [ID=]FILE[+FILE][:KERNEL], unless a file has that very name. */
+/* split_child() takes an operand apart. It does not split what is the name of a file as it
+ * stands. */
 static struct child_operand split_child(const char *text) {
     struct child_operand child = {.path = text};
     size_t digits = strspn(text, "-0123456789");
-    if (digits && text[digits] == '=' && access(text, F_OK)) {
+    if (digits && text[digits] == '=' && !path_exists(text)) {
         child.id = format("%.*s", (int)digits, text);
         child.path = text + digits + 1;
     }
     child.kernel = callable_split_kernel_name(&child.path);
-    for (const char *plus = child.path; access(child.path, F_OK) && (plus = strchr(plus, '+'));
-         plus++) {
+    if (path_exists(child.path))
+        return child;
+    for (const char *plus = strchr(child.path, '+'); plus; plus = strchr(plus + 1, '+')) {
         const char *first = format("%.*s", (int)(plus - child.path), child.path);
-        if (access(first, F_OK) == 0)
+        if (path_exists(first))
             return (struct child_operand){child.id, first, child.kernel, plus + 1};
     }
     return child;
 }
 
+/* with_other() combines a kernel with the operand's file for the other backend, if it names one. */
 static chipd_callable *with_other(const struct command *command, struct child_operand operand,
                                   const char *signature, chipd_callable *kernel) {
     if (!operand.other)
@@ -104,6 +114,8 @@ static chipd_callable *with_other(const struct command *command, struct child_op
     return callable_keep(kernel);
 }
 
+/* read_children() loads all operands after the first. A child with no id gets the one after the
+ * previous child's. */
 static chipd_child *read_children(const struct command *command) {
     chipd_child *children = allocate(command->operand_count * sizeof *children);
     int64_t next_id = 0;

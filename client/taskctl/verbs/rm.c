@@ -12,7 +12,9 @@ static void run_rm(const struct command *command) {
     json_object *removed = put(outcome_json(), "removed", json_object_new_array());
     const char *missing = "";
     for (size_t i = 0; i < command->operand_count; i++) {
-        const char *name = command->operands[i] + (*command->operands[i] == '@');
+        const char *name = command->operands[i];
+        if (*name == '@')
+            name++;
         chipd_status status = chipd_resident_remove(worker, name);
         if (status == CHIPD_ERR_NOT_FOUND) {
             missing = format("%s @%s", missing, name);

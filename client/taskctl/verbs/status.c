@@ -1,4 +1,4 @@
-/* taskctl status and devices */
+/* `taskctl status`, which shows one worker in full, or a table of several. */
 #include "client/taskctl/base/json.h"
 #include "client/taskctl/base/memory.h"
 #include "client/taskctl/base/outcome.h"
@@ -34,6 +34,7 @@ static const struct {
     COUNTER(graph_tasks),        COUNTER(graph_patches),
 };
 
+/* put_counters() adds the counters to the JSON. With `are_said`, it prints them too. */
 static void put_counters(json_object *parent, const chipd_worker_stats *stats, bool are_said) {
     json_object *json = put(parent, "stats", json_object_new_object());
     for (size_t i = 0; i < COUNT_OF(counters); i++) {
@@ -72,6 +73,14 @@ static void show_tenant(const chipd_tenant_info *tenant, void *list) {
         stats->requests_in_flight, stats->residents, stats->device_bytes, stats->executor_restarts);
 }
 
+static const char *remark_on_device(const chipd_worker_stats *stats) {
+    if (stats->device_lost)
+        return ", which is lost; the worker keeps trying";
+    if (stats->state == CHIPD_NO_DEVICE)
+        return ", which is released; taskctl bind takes it again";
+    return "";
+}
+
 static void show_one(const struct command *command) {
     if (command->values[OPTION_WATCH])
         status_watch(command);
@@ -84,10 +93,7 @@ static void show_one(const struct command *command) {
     const char *state = chipd_state_name((chipd_state)stats.state);
     put_text(outcome_json(), "state", state);
     say("%-20s%s\n", "state", state);
-    say("%-20s%s%s\n", "device", describe_device(worker),
-        stats.device_lost                ? ", which is lost; the worker keeps trying"
-        : stats.state == CHIPD_NO_DEVICE ? ", which is released; taskctl bind takes it again"
-                                         : "");
+    say("%-20s%s%s\n", "device", describe_device(worker), remark_on_device(&stats));
     say("%-20s%s\n", "transport", describe_transport(worker));
     say("%-20s%s\n", "tenant", describe_tenant(info->account, info->tenant));
     say("%-20s%s\n", "confined", info->is_confined ? "yes" : "no");
@@ -99,8 +105,9 @@ static void show_one(const struct command *command) {
 
 /* ---- Several workers ---- */
 
-/* Each has a thread, so that those that do not answer take their time together. */
-struct inquiry {
+/* The question to one of several workers. Each has a thread, so that workers that do not answer
+ * take their time together. */
+struct query {
     chipd_connect_options options;
     pthread_t thread;
     chipd_worker *worker;
@@ -109,11 +116,14 @@ struct inquiry {
     char message[1024];
 };
 
-static void *inquire(void *data) {
-    struct inquiry *own = data;
-    if ((own->status = chipd_connect(&own->options, &own->worker)) ||
-        (own->status = chipd_worker_status(own->worker, &own->stats, sizeof own->stats)))
-        snprintf(own->message, sizeof own->message, "%s", chipd_error());
+/* run_query() is a query's thread. It may call only the library, and must not fail(). */
+static void *run_query(void *data) {
+    struct query *query = data;
+    query->status = chipd_connect(&query->options, &query->worker);
+    if (!query->status)
+        query->status = chipd_worker_status(query->worker, &query->stats, sizeof query->stats);
+    if (query->status)
+        snprintf(query->message, sizeof query->message, "%s", chipd_error());
     return NULL;
 }
 
@@ -126,52 +136,61 @@ static uint64_t sum_of(json_object *tenants, const char *counter) {
     return sum;
 }
 
-static void show_row(struct inquiry *own, int width, json_object *json) {
+static void show_row(struct query *query, int width, json_object *json) {
     json_object *tenants = json_for_command(json_object_new_array());
-    if (!own->status && (own->status = chipd_worker_tenants(own->worker, put_tenant, tenants)))
-        snprintf(own->message, sizeof own->message, "%s", chipd_error());
-    put_text(json, "name", own->options.url);
-    put_flag(json, "ok", !own->status);
-    say("%-*s  ", width, own->options.url);
-    if (own->status) {
+    if (!query->status) {
+        query->status = chipd_worker_tenants(query->worker, put_tenant, tenants);
+        if (query->status)
+            snprintf(query->message, sizeof query->message, "%s", chipd_error());
+    }
+    put_text(json, "name", query->options.url);
+    put_flag(json, "ok", !query->status);
+    say("%-*s  ", width, query->options.url);
+    if (query->status) {
         json_object *error = put(json, "error", json_object_new_object());
-        put_text(error, "code", chipd_status_name(own->status));
-        put_text(error, "message", own->message);
-        say_in(RED, "%s\n", own->message);
+        put_text(error, "code", chipd_status_name(query->status));
+        put_text(error, "message", query->message);
+        say_in(RED, "%s\n", query->message);
         return;
     }
-    const char *state = chipd_state_name((chipd_state)own->stats.state);
-    connection_put_worker(json, own->worker);
+    const char *state = chipd_state_name((chipd_state)query->stats.state);
+    connection_put_worker(json, query->worker);
     put_text(json, "state", state);
-    put_flag(json, "confined", chipd_worker_inspect(own->worker)->is_confined);
-    put_counters(json, &own->stats, false);
+    put_flag(json, "confined", chipd_worker_inspect(query->worker)->is_confined);
+    put_counters(json, &query->stats, false);
     put(json, "tenants", json_object_get(tenants));
     say("%-9s %8" PRIu64 " %10" PRIu64 " %11" PRIu64 " %13" PRIu64 "  %s\n", state,
         sum_of(tenants, "requests_in_flight"), sum_of(tenants, "runs_done"),
         sum_of(tenants, "runs_failed"), sum_of(tenants, "device_bytes"),
-        describe_device(own->worker));
+        describe_device(query->worker));
 }
 
 static void show_several(const struct command *command, const char **urls, size_t count) {
     if (command->values[OPTION_WATCH])
         fail_usage("--watch takes one worker");
-    struct inquiry *all = allocate(count * sizeof *all), *failed = NULL;
+    struct query *all = allocate(count * sizeof *all);
+    const struct query *failed = NULL;
     size_t width = strlen("worker"), failures = 0;
     for (size_t i = 0; i < count; i++) {
         all[i].options = connection_options(command);
         all[i].options.url = urls[i];
-        width = strlen(urls[i]) > width ? strlen(urls[i]) : width;
-        if (pthread_create(&all[i].thread, NULL, inquire, &all[i]))
+        if (strlen(urls[i]) > width)
+            width = strlen(urls[i]);
+        if (pthread_create(&all[i].thread, NULL, run_query, &all[i]))
             fail(CHIPD_ERR_NO_MEMORY, "cannot start a thread for each of %zu workers", count);
     }
     say("%-*s  %-9s %8s %10s %11s %13s  %s\n", (int)width, "worker", "state", "requests",
         "runs_done", "runs_failed", "device_bytes", "device");
     json_object *list = put(outcome_json(), "workers", json_object_new_array());
-    for (struct inquiry *own = all; own < all + count; own++) {
-        pthread_join(own->thread, NULL);
-        show_row(own, (int)width, append(list, json_object_new_object()));
-        chipd_disconnect(own->worker);
-        failed = own->status && !failures++ ? own : failed;
+    for (struct query *query = all; query < all + count; query++) {
+        pthread_join(query->thread, NULL);
+        show_row(query, (int)width, append(list, json_object_new_object()));
+        chipd_disconnect(query->worker);
+        if (query->status) {
+            if (!failed)
+                failed = query;
+            failures++;
+        }
     }
     if (failed)
         fail(failed->status, "%zu of %zu workers gave no status, the first being %s", failures,

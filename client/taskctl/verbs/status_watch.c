@@ -1,3 +1,5 @@
+/* The screen of `taskctl status --watch`. Its rates come from two snapshots of the tenants'
+ * counters. */
 #include "client/taskctl/verbs/status_watch.h"
 
 #include "client/taskctl/base/clock.h"
@@ -21,21 +23,22 @@
 #define CLEAR_REST "\033[J"
 #define NAME_COLUMNS 24
 
-/* What a tenant had done at one look. */
-struct seen {
+/* What a tenant had done at the time of a snapshot. */
+struct tenant_sample {
     char name[2 * CHIPD_MAX_NAME + 2];
     uint64_t runs, bytes;
 };
 
-struct look {
+struct snapshot {
     double at;
     size_t count;
-    struct seen *tenants;
+    struct tenant_sample *tenants; /* From malloc(), since it must outlast memory_rewind(). */
 };
 
+/* One screen, while it is being put together. */
 struct frame {
-    const struct look *before;
-    struct look now;
+    const struct snapshot *before;
+    struct snapshot now;
     struct growing_text tenants, runs;
     uint64_t device_bytes, shared_bytes;
 };
@@ -45,7 +48,8 @@ static const char *in_units(double bytes) {
     size_t unit = 0;
     for (; bytes >= 1024 && unit + 1 < COUNT_OF(units); unit++)
         bytes /= 1024;
-    return format("%.*f %s", unit && bytes < 100, bytes, units[unit]);
+    int decimals = unit > 0 && bytes < 100 ? 1 : 0;
+    return format("%.*f %s", decimals, bytes, units[unit]);
 }
 
 static const char *in_time(uint64_t ms) {
@@ -58,35 +62,38 @@ static bool continues_character(char byte) {
     return (byte & 0xc0) == 0x80;
 }
 
-/* On one line, and as wide as its column if it is not wider. */
+/* in_column() puts a name on one line, and pads it to the width of its column. */
 static const char *in_column(const char *name) {
     char *plain = make_printable(format("%s", name));
     int width = 0;
     for (char *at = plain; *at; at++) {
         if (*at == '\n' || *at == '\t')
             *at = ' ';
-        width += !continues_character(*at);
+        if (!continues_character(*at))
+            width++;
     }
     return format("%s%*s", plain, width < NAME_COLUMNS ? NAME_COLUMNS - width : 0, "");
 }
 
-static const struct seen *note_tenant(struct look *look, const chipd_tenant_info *tenant) {
+static const struct tenant_sample *note_tenant(struct snapshot *snapshot,
+                                               const chipd_tenant_info *tenant) {
     const chipd_worker_stats *stats = tenant->stats;
-    struct seen *more = reallocarray(look->tenants, look->count + 1, sizeof *more);
+    struct tenant_sample *more = reallocarray(snapshot->tenants, snapshot->count + 1, sizeof *more);
     if (!more)
         fail(CHIPD_ERR_NO_MEMORY, "out of memory");
-    look->tenants = more;
-    struct seen *seen = &more[look->count++];
-    *seen = (struct seen){"", stats->runs_done + stats->runs_failed,
-                          stats->bytes_uploaded + stats->bytes_downloaded};
-    snprintf(seen->name, sizeof seen->name, "%s", describe_tenant(tenant->account, tenant->label));
-    return seen;
+    snapshot->tenants = more;
+    struct tenant_sample *sample = &more[snapshot->count++];
+    *sample = (struct tenant_sample){.runs = stats->runs_done + stats->runs_failed,
+                                     .bytes = stats->bytes_uploaded + stats->bytes_downloaded};
+    snprintf(sample->name, sizeof sample->name, "%s",
+             describe_tenant(tenant->account, tenant->label));
+    return sample;
 }
 
 static void add_tenant(const chipd_tenant_info *tenant, void *data) {
     struct frame *frame = data;
     const chipd_worker_stats *stats = tenant->stats;
-    const struct seen *now = note_tenant(&frame->now, tenant), *before = NULL;
+    const struct tenant_sample *now = note_tenant(&frame->now, tenant), *before = NULL;
     for (size_t i = 0; i < frame->before->count; i++)
         if (strcmp(frame->before->tenants[i].name, now->name) == 0)
             before = &frame->before->tenants[i];
@@ -108,18 +115,19 @@ static void add_tenant(const chipd_tenant_info *tenant, void *data) {
     frame->shared_bytes += stats->shared_bytes;
 }
 
-/* NULL, with the library's error, if the worker does not answer. */
-static const char *describe(chipd_worker *worker, struct look *look) {
+/* describe() returns the text of a screen, and replaces the snapshot with a new one. It returns
+ * NULL, with the library's error set, if the worker does not answer. */
+static const char *describe(chipd_worker *worker, struct snapshot *snapshot) {
     const chipd_worker_info *info = chipd_worker_inspect(worker);
-    struct frame frame = {look, {seconds_now()}};
+    struct frame frame = {.before = snapshot, .now = {.at = seconds_now()}};
     chipd_worker_stats stats;
     text_begin(&frame.tenants);
     text_begin(&frame.runs);
     bool has_failed = chipd_worker_status(worker, &stats, sizeof stats) ||
                       chipd_worker_tenants(worker, add_tenant, &frame);
     const char *tenants = text_end(&frame.tenants), *runs = text_end(&frame.runs);
-    free(look->tenants);
-    *look = frame.now;
+    free(snapshot->tenants);
+    *snapshot = frame.now;
     if (has_failed)
         return NULL;
     return format("%s: %s, up %s\n%s\nmemory: %s of %s on the device, %s shared\n\n"
@@ -132,7 +140,7 @@ static const char *describe(chipd_worker *worker, struct look *look) {
                   in_column("run"), "stage", "age", "tasks", runs);
 }
 
-/* Over the last one, and cut to the window. */
+/* draw() paints a screen over the last one, cut to the size of the window. */
 static void draw(const char *text) {
     struct winsize window = {0};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
@@ -146,7 +154,8 @@ static void draw(const char *text) {
         say("%.*s", length, text);
         puts(CLEAR_LINE);
         text += strcspn(text, "\n");
-        text += *text == '\n';
+        if (*text == '\n')
+            text++;
     }
     fputs(CLEAR_REST, stdout);
 }
@@ -160,12 +169,14 @@ void status_watch(const struct command *command) {
     options.start_private = CHIPD_PRIVATE_NEVER;
     options.transport = CHIPD_TRANSPORT_NNG;
     static chipd_worker *worker;
-    static struct look look;
+    static struct snapshot snapshot;
     check(chipd_connect(&options, &worker));
     const char *url = format("%s", chipd_worker_inspect(worker)->url);
-    for (const void *mark = memory_mark();; memory_rewind(mark), sleep(1)) {
-        const char *text =
-            worker || !chipd_connect(&options, &worker) ? describe(worker, &look) : NULL;
+    const void *mark = memory_mark();
+    for (;;) {
+        const char *text = NULL;
+        if (worker || chipd_connect(&options, &worker) == CHIPD_OK)
+            text = describe(worker, &snapshot);
         if (!text) {
             text = format("%s: %s; trying again\n", url, chipd_error());
             chipd_disconnect(worker);
@@ -176,6 +187,8 @@ void status_watch(const struct command *command) {
         else
             say_lines(format("%s\n", text));
         if (fflush(stdout))
-            outcome_succeed();
+            outcome_succeed(); /* This reports that stdout is gone. */
+        memory_rewind(mark);
+        sleep(1);
     }
 }

@@ -19,6 +19,8 @@
 
 #include <sys/stat.h>
 
+/* check_record() fails if the recording could not be written. It is read back after the run, so
+ * it must be a regular file. */
 static void check_record(const struct submission *submission, const char *path) {
     if (submission->command->values[OPTION_SWEEP])
         fail_usage("--record takes one run, not a --sweep");
@@ -31,26 +33,27 @@ static void check_record(const struct submission *submission, const char *path) 
 
 static void run_submit(const struct command *command) {
     command = callable_move_kernel_to_option(command);
-    const char *path = command->operands[0], *record = command->values[OPTION_RECORD],
-               *differs = NULL;
+    const char *path = command->operands[0];
+    const char *record = command->values[OPTION_RECORD];
+    bool is_sweep = command->values[OPTION_SWEEP];
+
+    /* All that needs no worker is read and checked first. */
     struct submission submission = submission_from(command, path_base_name(path));
     struct bytes content = file_read(path);
-    struct variant variant = {NULL};
-    if (!command->values[OPTION_SWEEP])
-        variant = (struct variant){callable_load_with_options(command, path, content, NULL),
-                                   launch_from(command, NULL)};
-    else
-        callable_load_with_options(command, path, content,
-                                   NULL); /* which says what backend it is for */
+    /* A sweep loads its own callables, but this one says which backend a private worker needs. */
+    struct variant variant = {.callable = callable_load_with_options(command, path, content, NULL)};
+    if (!is_sweep)
+        variant.launch = launch_from(command, NULL);
     submission.bindings = bindings_read(command, NULL);
     if (record)
         check_record(&submission, record);
 
     submission_connect(&submission);
-    if (variant.callable)
-        variant_prepare(&submission, &variant);
-    else
+    const char *differs = NULL;
+    if (is_sweep)
         differs = sweep_run(&submission, path, content, &variant);
+    else
+        variant_prepare(&submission, &variant);
     if (record)
         recording_begin(&submission, &variant, record);
     submission_run(&submission, &variant);

@@ -10,7 +10,8 @@
 static void run_unmark(const struct command *command) {
     chipd_worker *worker = connection_get(command);
     for (size_t i = 0; i < command->operand_count; i++) {
-        const char *text = format("@%s", command->operands[i] + (*command->operands[i] == '@'));
+        const char *operand = command->operands[i];
+        const char *text = *operand == '@' ? operand : format("@%s", operand);
         struct array array;
         if (!resident_find(worker, text, &array))
             resident_fail_missing(text);
