@@ -1,5 +1,5 @@
 /* The operator's calls that release and bind a worker's device. The worker bounds their time. */
-#include "client/lib/worker.h"
+#include "client/lib/api/worker.h"
 
 chipd_status chipd_worker_release(chipd_worker *worker, uint64_t drain_ms) {
     Chipd__Release body = CHIPD__RELEASE__INIT;

@@ -1,6 +1,6 @@
 /* Making a kernel's source whole. The input is the source, its build options, the header a.h, which
  * is given as text, and the header b.h, which is a file; zero bytes part them. */
-#include "client/lib/source.h"
+#include "client/lib/callable/source.h"
 #include "core/source/c_tokens.h"
 #include "tests/fuzz/support/fuzz.h"
 

@@ -2,7 +2,7 @@
  * replaced by ones that answer at once. */
 #include "tests/fuzz/support/scripted_worker.h"
 
-#include "client/lib/job.h"
+#include "client/lib/job/job.h"
 
 struct input worker_script;
 
