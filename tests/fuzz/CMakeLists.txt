@@ -41,7 +41,7 @@ add_fuzzer(request LINKS mutate_message)
 add_fuzzer(executor SOURCES support/executor.c support/checked_device.c ${root}/bench/null_backend.c
            LINKS mutate_message executor client WRAPS thread_pool_start crash_watch event_send_change)
 add_fuzzer(reply SOURCES support/scripted_worker.c LINKS mutate_message client
-           WRAPS link_open link_call nng_carrier_create helper_wake_if_needed)
+           WRAPS link_open link_call nng_transport_create helper_wake_if_needed)
 add_fuzzer(packet LINKS daemon_shared)
 add_fuzzer(ring)
 add_fuzzer(callable LINKS mutate_message)

@@ -3,7 +3,7 @@
 #include "core/base/base.h"
 #include "tests/fuzz/support/scripted_worker.h"
 
-/* Too large to ride in the reply to a run. */
+/* This many floats are too large to ride in the reply to a run. */
 #define LARGE_COUNT (65 * KIB)
 
 static chipd_callable *kernel;
@@ -68,7 +68,8 @@ static void read_resident(const chipd_resident_info *info, void *unused) {
 static void download(const chipd_resident_info *info) {
     chipd_tensor here = *info->tensor;
     here.resident = NULL;
-    if (info->bytes <= MIB && (here.data = malloc(info->bytes)))
+    here.data = info->bytes <= MIB ? malloc(info->bytes) : NULL;
+    if (here.data)
         accepted(chipd_copy(&here, info->tensor));
     free(here.data);
 }

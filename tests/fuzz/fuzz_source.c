@@ -1,6 +1,6 @@
 /* Making a kernel's source whole. The input is the source, its build options, the header a.h, which
  * is given as text, and the header b.h, which is a file; zero bytes part them. */
-#include "client/lib/callable/source.h"
+#include "client/lib/callable/file.h"
 #include "core/source/c_tokens.h"
 #include "tests/fuzz/support/fuzz.h"
 
@@ -27,9 +27,11 @@ chipd_status __wrap_file_read_whole(struct arena *arena, const char *path, char 
 
 static void check_tokens(const char *text) {
     const char *at = text, *before = text, *end = text + strlen(text);
-    for (struct token token; (token = token_next(&at)).kind; before = at)
+    for (struct token token = token_next(&at); token.kind; token = token_next(&at)) {
         REQUIRE(at > before && at <= end && token.start >= before &&
                 token.start + token.length <= at);
+        before = at;
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

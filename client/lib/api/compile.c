@@ -1,5 +1,5 @@
-/* Callables as a worker's device has compiled them. */
-#include "client/lib/job/job.h"
+/* The public call that fetches a callable as a worker's device has compiled it. */
+#include "client/lib/api/request.h"
 #include "core/callable/callable.h"
 #include "proto/callable_file.h"
 #include "proto/convert.h"
@@ -11,14 +11,16 @@ static chipd_status compile_kernel(chipd_worker *worker, const chipd_callable *k
     size_t size = 0;
     Chipd__Export body = CHIPD__EXPORT__INIT;
     body.hash = (ProtobufCBinaryData){CHIPD_HASH_BYTES, (uint8_t *)kernel->info.hash};
-    chipd_status status = job_ask_in_parts(worker, CHIPD__REQUEST__BODY_EXPORT_KERNEL, &body,
-                                           &body.offset, &bytes, &size);
+    chipd_status status = executor_ask_in_parts(worker, CHIPD__REQUEST__BODY_EXPORT_KERNEL, &body,
+                                                &body.offset, &bytes, &size);
     if (!status)
         status = chipd_callable_parse(bytes, size, out);
     free(bytes);
     return status;
 }
 
+/* compile_composite() puts the compiled kernels into `children`. The caller destroys them, after a
+ * failure too. */
 static chipd_status compile_composite(chipd_worker *worker, const chipd_callable_info *info,
                                       chipd_child *children, chipd_callable **out) {
     for (size_t i = 0; i < info->child_count; i++) {

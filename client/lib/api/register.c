@@ -1,38 +1,66 @@
-/* Getting callables to the worker, and remembering which it has. */
-#include "client/lib/base/wait.h"
+/* The public calls that register callables with a worker, and unregister them. */
+#include "client/lib/api/register.h"
+
 #include "client/lib/api/worker.h"
-#include "core/base/clock.h"
+#include "client/lib/base/wait.h"
 #include "core/callable/callable.h"
 #include "proto/convert.h"
 
-/* A callable larger than this is offered by its hash before it is sent. */
+#include <string.h>
+
+/* A callable larger than this is offered by its hash first, since the worker may have it. */
 #define SENT_UNASKED_BYTES (32 * KIB)
 
-struct registration *registration_find(const chipd_worker *worker, const chipd_callable *callable) {
-    struct registration *found = map_get(&worker->registrations, hash_key(callable->info.hash));
-    return found && hash_equal(found->hash, callable->info.hash) ? found : NULL;
+static chipd_status check_arguments(const chipd_worker *worker, const chipd_callable *callable) {
+    return callable ? worker_check(worker) : FAIL(CHIPD_ERR_ARGUMENT, "there is no callable");
 }
 
-static void destroy(struct registration *registration) {
-    arena_release(&registration->arena);
-    free(registration);
+bool worker_has_callable(chipd_worker *worker, const chipd_callable *callable,
+                         const chipd_signature **signature) {
+    pthread_mutex_lock(&worker->jobs.lock);
+    const struct registration *registration = registrations_find(&worker->registrations, callable);
+    if (registration && signature)
+        *signature = registration->signature;
+    pthread_mutex_unlock(&worker->jobs.lock);
+    return registration != NULL;
 }
 
-void registrations_release(chipd_worker *worker) {
-    struct registration *registration;
-    MAP_EACH(registration, &worker->registrations)
-        destroy(registration);
-    map_release(&worker->registrations);
+/* begin_change() waits until no other thread registers or unregisters. If it returns WAIT_AGAIN,
+ * this thread may do so, and must then call end_change(). */
+static enum wait_result begin_change(chipd_worker *worker, struct wait wait) {
+    struct registrations *registrations = &worker->registrations;
+    enum wait_result result = WAIT_AGAIN;
+    pthread_mutex_lock(&worker->jobs.lock);
+    while (registrations->is_busy && result == WAIT_AGAIN)
+        result = wait_on(&wait, &registrations->idle, &worker->jobs.lock);
+    if (result == WAIT_AGAIN)
+        registrations->is_busy = true;
+    pthread_mutex_unlock(&worker->jobs.lock);
+    return result;
 }
 
-/* Only the compiler knows the name of the one kernel in a source. */
-static chipd_status adopt_label(struct registration *registration, const char *label) {
-    if (*label)
-        registration->label = arena_string(&registration->arena, label);
-    return registration->label ? CHIPD_OK : FAIL_NO_MEMORY();
+static void end_change(chipd_worker *worker) {
+    pthread_mutex_lock(&worker->jobs.lock);
+    assert(worker->registrations.is_busy);
+    worker->registrations.is_busy = false;
+    pthread_cond_broadcast(&worker->registrations.idle);
+    pthread_mutex_unlock(&worker->jobs.lock);
 }
 
-static chipd_status send_callable(chipd_worker *worker, const chipd_callable_info *info,
+static chipd_status read_registered(struct registration *registration,
+                                    const Chipd__Registered *registered) {
+    registration->prints = registered->prints;
+    /* Only the compiler knows the name of the one kernel in a source. */
+    if (*registered->label)
+        registration->label = arena_string(&registration->arena, registered->label);
+    if (!registration->label)
+        return FAIL_NO_MEMORY();
+    return signature_from_message(&registration->arena, registered->signature,
+                                  &registration->signature);
+}
+
+/* send_callable() sends the callable part by part, until the worker says that it is registered. */
+static chipd_status send_callable(struct link *link, const chipd_callable_info *info,
                                   uint64_t timeout_ms, struct registration *registration) {
     Chipd__Register part = CHIPD__REGISTER__INIT;
     part.timeout_ms = timeout_ms;
@@ -44,56 +72,36 @@ static chipd_status send_callable(chipd_worker *worker, const chipd_callable_inf
         CLEANUP(arena_release) struct arena scratch = {0};
         request.payload = (ProtobufCBinaryData){size, (uint8_t *)info->bytes + part.offset};
         Chipd__Reply *reply = NULL;
-        chipd_status status = link_call(&worker->link, &request, CHIPD_FOREVER, &scratch, &reply);
+        chipd_status status = link_call(link, &request, CHIPD_FOREVER, &scratch, &reply);
         /* Only an executor reads a callable, so the worker cannot name one that never loaded. */
         if (status && strncmp(chipd_error(), "compiling ", strlen("compiling ")) == 0)
             error_prepend("%s", registration->label);
         TRY(status);
-        if (reply->body_case == CHIPD__REPLY__BODY_REGISTERED) {
-            registration->prints = reply->registered->prints;
-            TRY(adopt_label(registration, reply->registered->label));
-            return signature_from_message(&registration->arena, reply->registered->signature,
-                                          &registration->signature);
-        }
+        if (reply->body_case == CHIPD__REPLY__BODY_REGISTERED)
+            return read_registered(registration, reply->registered);
         part.offset += size;
         size = min_u64(info->size - part.offset, MAX_PAYLOAD_BYTES);
     } while (size);
     return FAIL(CHIPD_ERR_PROTOCOL, "the worker has all of the callable and did not register it");
 }
 
-static bool look_up(chipd_worker *worker, const chipd_callable *callable,
-                    const chipd_signature **signature) {
-    pthread_mutex_lock(&worker->lock);
-    const struct registration *registration = registration_find(worker, callable);
-    if (registration && signature)
-        *signature = registration->signature;
-    pthread_mutex_unlock(&worker->lock);
-    return registration;
-}
-
 static chipd_status register_new(chipd_worker *worker, const chipd_callable *callable,
-                                 uint64_t timeout_ms) {
-    struct registration *registration = calloc(1, sizeof *registration);
+                                 uint64_t timeout_ms, const chipd_signature **signature) {
+    struct registration *registration = registration_create(callable);
     if (!registration)
         return FAIL_NO_MEMORY();
-    memcpy(registration->hash, callable->info.hash, sizeof registration->hash);
-    registration->is_kernel = !callable_is_composite(callable);
-    registration->label = arena_string(&registration->arena, callable_label(callable));
-    chipd_status status = registration->label
-                              ? send_callable(worker, &callable->info, timeout_ms, registration)
-                              : FAIL_NO_MEMORY();
+    chipd_status status =
+        send_callable(&worker->connection.link, &callable->info, timeout_ms, registration);
     if (!status) {
-        pthread_mutex_lock(&worker->lock);
-        status = map_put(&worker->registrations, hash_key(registration->hash), registration);
-        pthread_mutex_unlock(&worker->lock);
+        pthread_mutex_lock(&worker->jobs.lock);
+        status = registrations_add(&worker->registrations, registration);
+        pthread_mutex_unlock(&worker->jobs.lock);
     }
     if (status)
-        destroy(registration);
+        registration_destroy(registration);
+    else if (signature)
+        *signature = registration->signature;
     return status;
-}
-
-static chipd_status check(const chipd_worker *worker, const chipd_callable *callable) {
-    return callable ? worker_check(worker) : FAIL(CHIPD_ERR_ARGUMENT, "there is no callable");
 }
 
 chipd_status chipd_register(chipd_worker *worker, const chipd_callable *callable,
@@ -103,51 +111,37 @@ chipd_status chipd_register(chipd_worker *worker, const chipd_callable *callable
 
 chipd_status chipd_register_within(chipd_worker *worker, const chipd_callable *callable,
                                    uint64_t timeout_ms, const chipd_signature **signature) {
-    TRY(check(worker, callable));
-    if (look_up(worker, callable, signature))
+    TRY(check_arguments(worker, callable));
+    if (worker_has_callable(worker, callable, signature))
         return CHIPD_OK;
     uint64_t since = clock_now();
-    for (; pthread_mutex_trylock(&worker->register_lock); usleep(1000)) {
-        if (timeout_ms && clock_now() >= clock_after_ms(since, timeout_ms))
-            return FAIL(CHIPD_ERR_DEADLINE, "%s: its deadline passed while another was compiled",
-                        callable_label(callable));
-        if (interrupt_has_come())
-            return FAIL(CHIPD_ERR_CANCELLED, "it was interrupted");
-    }
-    if (timeout_ms)
-        timeout_ms -= min_u64((clock_now() - since) / NS_PER_MS, timeout_ms - 1);
+    uint64_t deadline = timeout_ms ? clock_after_ms(since, timeout_ms) : NEVER;
+    enum wait_result result = begin_change(worker, wait_interruptibly_until(deadline));
+    if (result == WAIT_TIMED_OUT)
+        return FAIL(CHIPD_ERR_DEADLINE, "%s: its deadline passed while another was compiled",
+                    callable_label(callable));
+    if (result == WAIT_INTERRUPTED)
+        return FAIL(CHIPD_ERR_CANCELLED, "it was interrupted");
     chipd_status status = CHIPD_OK;
-    while (!status && !look_up(worker, callable, signature))
-        status = register_new(worker, callable, timeout_ms);
-    pthread_mutex_unlock(&worker->register_lock);
+    /* Another thread may have registered it during the wait. */
+    if (!worker_has_callable(worker, callable, signature))
+        status = register_new(worker, callable, timeout_left_ms(timeout_ms, since), signature);
+    end_change(worker);
     return status;
 }
 
-static chipd_status forget(chipd_worker *worker, const chipd_callable *callable) {
-    struct registration *registration = registration_find(worker, callable);
-    if (!registration)
-        return FAIL(CHIPD_ERR_NOT_FOUND, "%s is not registered", callable_label(callable));
-    if (registration->jobs)
-        return FAIL(CHIPD_ERR_BUSY, "%s has runs in flight", callable_label(callable));
-    destroy(map_remove(&worker->registrations, hash_key(callable->info.hash)));
-    return CHIPD_OK;
-}
-
 chipd_status chipd_unregister(chipd_worker *worker, const chipd_callable *callable) {
-    TRY(check(worker, callable));
-    pthread_mutex_lock(&worker->register_lock);
-    pthread_mutex_lock(&worker->lock);
-    chipd_status status = forget(worker, callable);
-    pthread_mutex_unlock(&worker->lock);
+    TRY(check_arguments(worker, callable));
+    begin_change(worker, wait_until(NEVER));
+    pthread_mutex_lock(&worker->jobs.lock);
+    chipd_status status = registrations_remove(&worker->registrations, callable);
+    pthread_mutex_unlock(&worker->jobs.lock);
     if (!status) {
-        CLEANUP(arena_release) struct arena scratch = {0};
         Chipd__Unregister body = CHIPD__UNREGISTER__INIT;
         body.hash = (ProtobufCBinaryData){CHIPD_HASH_BYTES, (uint8_t *)callable->info.hash};
-        Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_UNREGISTER_CALLABLE, &body);
-        Chipd__Reply *reply;
         status =
-            link_call(&worker->link, &request, link_patience_ms(&worker->link), &scratch, &reply);
+            connection_tell(&worker->connection, CHIPD__REQUEST__BODY_UNREGISTER_CALLABLE, &body);
     }
-    pthread_mutex_unlock(&worker->register_lock);
+    end_change(worker);
     return status;
 }

@@ -1,28 +1,36 @@
 /* The public calls on resident tensors. Each is a job, so it keeps its place among runs and copies.
  */
-#include "client/lib/job/job.h"
+#include "client/lib/api/resident.h"
+
+#include "client/lib/api/request.h"
+#include "client/lib/api/worker.h"
+#include "core/base/text.h"
 #include "core/tensor/record.h"
 #include "proto/layout.h"
 
 #include <string.h>
 
+/* ask_for_listing() returns a listing that lives in the arena. It has at least one tensor, unless
+ * it is the last page of the names. */
 static chipd_status ask_for_listing(chipd_worker *worker, Chipd__Request__BodyCase kind, void *body,
                                     struct arena *arena, const Chipd__Residents **out) {
-    struct answer answer = {.arena = arena};
+    struct reply_copy answer = {.arena = arena};
     Chipd__Reply *reply = NULL;
-    TRY(job_ask(worker, kind, body, &answer));
+    TRY(executor_ask(worker, kind, body, &answer));
     TRY(codec_decode(arena, &chipd__reply__descriptor, answer.frame.head, answer.frame.head_size,
                      &reply));
-    if (reply->body_case != CHIPD__REPLY__BODY_RESIDENTS ||
-        (!reply->residents->n_some &&
-         (reply->residents->more || kind != CHIPD__REQUEST__BODY_LIST_NAMES)))
+    bool is_listing = reply->body_case == CHIPD__REPLY__BODY_RESIDENTS;
+    bool may_be_empty =
+        is_listing && kind == CHIPD__REQUEST__BODY_LIST_NAMES && !reply->residents->more;
+    if (!is_listing || (!reply->residents->n_some && !may_be_empty))
         return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: the reply lists no tensor");
     *out = reply->residents;
     return CHIPD_OK;
 }
 
-static chipd_status describe(chipd_resident *resident, const char *name, struct type type,
-                             size_t rank, const int64_t *shape) {
+/* describe_handle() fills in the handle's `info` and `tensor`, with copies of its arguments. */
+static chipd_status describe_handle(chipd_resident *resident, const char *name, struct type type,
+                                    size_t rank, const int64_t *shape) {
     struct arena *arena = &resident->arena;
     TRY(type_tensor_bytes(type, rank, shape, &resident->info.bytes));
     TRY(record_copy(arena, type.record, RECORD_NATIVE, &type.record));
@@ -44,21 +52,24 @@ static chipd_status describe_as_listed(chipd_resident *resident, const Chipd__Re
     resident->info.condition = (chipd_condition)min_u64((unsigned)listed->condition, CHIPD_LOST);
     TRY(text_check_resident_name(listed->name));
     TRY(type_from_message(&resident->arena, listed->dtype, listed->record, &type));
-    return describe(resident, listed->name, type, listed->n_shape, listed->shape);
+    return describe_handle(resident, listed->name, type, listed->n_shape, listed->shape);
 }
 
+/* add_handle() makes a handle with a new buffer id, of which the worker knows nothing yet. */
 static chipd_status add_handle(chipd_worker *worker, chipd_resident **out) {
     if (!out)
         return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the resident tensor");
     *out = NULL;
     TRY(worker_check(worker));
-    if (!(*out = calloc(1, sizeof **out)))
+    chipd_resident *resident = calloc(1, sizeof *resident);
+    if (!resident)
         return FAIL_NO_MEMORY();
-    (*out)->worker = worker;
-    pthread_mutex_lock(&worker->lock);
-    (*out)->buffer = ++worker->last_buffer_id;
-    list_append(&worker->residents, &(*out)->link);
-    pthread_mutex_unlock(&worker->lock);
+    resident->worker = worker;
+    resident->buffer = connection_new_buffer_id(&worker->connection);
+    pthread_mutex_lock(&worker->jobs.lock);
+    list_append(&worker->residents, &resident->link);
+    pthread_mutex_unlock(&worker->jobs.lock);
+    *out = resident;
     return CHIPD_OK;
 }
 
@@ -67,26 +78,27 @@ static void free_handle(chipd_resident *resident) {
     free(resident);
 }
 
-void residents_release(chipd_worker *worker) {
-    LIST_EACH(resident, &worker->residents, chipd_resident, link)
+void resident_handles_release(struct list *handles) {
+    LIST_EACH(resident, handles, chipd_resident, link)
         free_handle(resident);
 }
 
 void chipd_resident_close(chipd_resident *resident) {
-    if (!resident || link_check_process())
+    if (!resident || fork_check())
         return;
     chipd_worker *worker = resident->worker;
     Chipd__Buffer body = CHIPD__BUFFER__INIT;
     body.id = resident->buffer;
-    job_tell(worker, CHIPD__REQUEST__BODY_FREE_BUFFER, &body);
-    pthread_mutex_lock(&worker->lock);
+    executor_tell(worker, CHIPD__REQUEST__BODY_FREE_BUFFER, &body);
+    pthread_mutex_lock(&worker->jobs.lock);
     list_remove(&resident->link);
-    pthread_mutex_unlock(&worker->lock);
+    pthread_mutex_unlock(&worker->jobs.lock);
     free_handle(resident);
 }
 
-/* Keeps the handle only after a success. */
-static chipd_status conclude(chipd_resident **out, chipd_status status) {
+/* close_on_failure() returns `status`. If that is a failure, it closes the handle and keeps the
+ * thread's error. */
+static chipd_status close_on_failure(chipd_resident **out, chipd_status status) {
     if (!status)
         return CHIPD_OK;
     struct saved_error error = {0};
@@ -98,21 +110,22 @@ static chipd_status conclude(chipd_resident **out, chipd_status status) {
     return status;
 }
 
-static chipd_status create(chipd_resident *resident, const chipd_tensor *like) {
+static chipd_status create_buffer(chipd_resident *resident, const chipd_tensor *like) {
     struct operand model;
     TRY(operand_read_description(like, &model));
-    TRY(describe(resident, "", model.cast_to, model.view.rank, model.view.shape));
+    TRY(describe_handle(resident, "", model.cast_to, model.view.rank, model.view.shape));
     Chipd__Buffer body = CHIPD__BUFFER__INIT;
     body.id = resident->buffer;
     body.size = resident->info.bytes;
-    body.is_durable = resident->info.is_durable = (model.flags & CHIPD_DURABLE) != 0;
-    return job_ask(resident->worker, CHIPD__REQUEST__BODY_CREATE_BUFFER, &body, NULL);
+    resident->info.is_durable = (model.flags & CHIPD_DURABLE) != 0;
+    body.is_durable = resident->info.is_durable;
+    return executor_ask(resident->worker, CHIPD__REQUEST__BODY_CREATE_BUFFER, &body, NULL);
 }
 
 chipd_status chipd_resident_create(chipd_worker *worker, const chipd_tensor *like,
                                    chipd_resident **out) {
     TRY(add_handle(worker, out));
-    return conclude(out, create(*out, like));
+    return close_on_failure(out, create_buffer(*out, like));
 }
 
 static chipd_status check_name(const char *name) {
@@ -133,7 +146,7 @@ static chipd_status open_by_name(chipd_resident *resident, const char *name) {
 
 chipd_status chipd_resident_open(chipd_worker *worker, const char *name, chipd_resident **out) {
     TRY(add_handle(worker, out));
-    return conclude(out, open_by_name(*out, name));
+    return close_on_failure(out, open_by_name(*out, name));
 }
 
 static chipd_status check_handle(const chipd_resident *resident) {
@@ -173,8 +186,8 @@ chipd_status chipd_resident_address(chipd_resident *resident, uint64_t *address)
     Chipd__Buffer body = CHIPD__BUFFER__INIT;
     body.id = resident->buffer;
     CLEANUP(arena_release) struct arena scratch = {0};
-    struct answer answer = {.arena = &scratch};
-    TRY(job_ask(resident->worker, CHIPD__REQUEST__BODY_LOCATE_BUFFER, &body, &answer));
+    struct reply_copy answer = {.arena = &scratch};
+    TRY(executor_ask(resident->worker, CHIPD__REQUEST__BODY_LOCATE_BUFFER, &body, &answer));
     if (answer.frame.payload_size != sizeof *address)
         return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: the reply has no address");
     memcpy(address, answer.frame.payload, sizeof *address);
@@ -185,7 +198,7 @@ chipd_status chipd_resident_remove(chipd_worker *worker, const char *name) {
     TRY(check_name(name));
     Chipd__Name body = CHIPD__NAME__INIT;
     body.name = (char *)name;
-    return job_ask(worker, CHIPD__REQUEST__BODY_REMOVE_NAME, &body, NULL);
+    return executor_ask(worker, CHIPD__REQUEST__BODY_REMOVE_NAME, &body, NULL);
 }
 
 chipd_status chipd_resident_list(chipd_worker *worker,
@@ -193,6 +206,7 @@ chipd_status chipd_resident_list(chipd_worker *worker,
                                  void *data) {
     if (!visit)
         return FAIL(CHIPD_ERR_ARGUMENT, "there is no function to call");
+    /* The names come in pages. Each request asks for those after the last one seen. */
     char last[CHIPD_MAX_NAME + 1] = "";
     Chipd__Name after = CHIPD__NAME__INIT;
     after.name = last;

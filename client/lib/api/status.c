@@ -5,16 +5,18 @@
 
 #include <string.h>
 
-static chipd_status ask(chipd_worker *worker, Chipd__Request__BodyCase kind,
-                        Chipd__Reply__BodyCase wanted, struct arena *arena, Chipd__Reply **reply) {
-    Chipd__Request request = codec_request(kind, &(Chipd__Empty)CHIPD__EMPTY__INIT);
+static chipd_status ask_for_counters(chipd_worker *worker, Chipd__Request__BodyCase kind,
+                                     Chipd__Reply__BodyCase wanted, struct arena *arena,
+                                     Chipd__Reply **reply) {
     TRY(worker_check(worker));
-    TRY(link_call(&worker->link, &request, link_patience_ms(&worker->link), arena, reply));
+    Chipd__Empty body = CHIPD__EMPTY__INIT;
+    TRY(connection_ask(&worker->connection, kind, &body, arena, reply));
     if ((*reply)->body_case != wanted)
         return FAIL(CHIPD_ERR_PROTOCOL, "malformed message: the reply has no counters");
     return CHIPD_OK;
 }
 
+/* stats_from() returns zeros for NULL. */
 static chipd_worker_stats stats_from(const Chipd__Stats *message) {
     chipd_worker_stats stats;
 #define COPY(name) stats.name = message ? message->name : 0;
@@ -28,13 +30,15 @@ chipd_status chipd_worker_status(chipd_worker *worker, chipd_worker_stats *out, 
         return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the counters");
     CLEANUP(arena_release) struct arena scratch = {0};
     Chipd__Reply *reply = NULL;
-    TRY(ask(worker, CHIPD__REQUEST__BODY_STATUS, CHIPD__REPLY__BODY_STATS, &scratch, &reply));
+    TRY(ask_for_counters(worker, CHIPD__REQUEST__BODY_STATUS, CHIPD__REPLY__BODY_STATS, &scratch,
+                         &reply));
     chipd_worker_stats stats = stats_from(reply->stats);
     memset(out, 0, size);
     memcpy(out, &stats, min_u64(size, sizeof stats));
     return CHIPD_OK;
 }
 
+/* read_runs() lists the tenant's runs in `info`. They live in the arena. */
 static chipd_status read_runs(const Chipd__Tenant *tenant, struct arena *arena,
                               chipd_tenant_info *info) {
     static const char *const stages[] = {[CHIPD__RUN_INFO__STAGE__QUEUED] = "queued",
@@ -48,9 +52,9 @@ static chipd_status read_runs(const Chipd__Tenant *tenant, struct arena *arena,
         const Chipd__RunInfo *run = tenant->runs[i];
         if (*run->callable)
             text_sanitize(run->callable);
+        const char *stage = (size_t)run->stage < COUNT_OF(stages) ? stages[run->stage] : "unknown";
         runs[i] = (chipd_run_info){
-            run->callable, (size_t)run->stage < COUNT_OF(stages) ? stages[run->stage] : "unknown",
-            run->age_ms, run->tasks};
+            .callable = run->callable, .stage = stage, .age_ms = run->age_ms, .tasks = run->tasks};
         pointers[i] = &runs[i];
     }
     info->runs = pointers;
@@ -65,12 +69,15 @@ chipd_status chipd_worker_tenants(chipd_worker *worker,
         return FAIL(CHIPD_ERR_ARGUMENT, "there is no function to call");
     CLEANUP(arena_release) struct arena scratch = {0};
     Chipd__Reply *reply = NULL;
-    TRY(ask(worker, CHIPD__REQUEST__BODY_LIST_TENANTS, CHIPD__REPLY__BODY_TENANTS, &scratch,
-            &reply));
+    TRY(ask_for_counters(worker, CHIPD__REQUEST__BODY_LIST_TENANTS, CHIPD__REPLY__BODY_TENANTS,
+                         &scratch, &reply));
     for (size_t i = 0; i < reply->tenants->n_all; i++) {
         const Chipd__Tenant *tenant = reply->tenants->all[i];
         chipd_worker_stats stats = stats_from(tenant->stats);
-        chipd_tenant_info info = {tenant->user, tenant->label, &stats, tenant->account};
+        chipd_tenant_info info = {.user = tenant->user,
+                                  .label = tenant->label,
+                                  .stats = &stats,
+                                  .account = tenant->account};
         TRY(text_check_name(tenant->user));
         TRY(text_check_name(tenant->label));
         TRY(text_check_name(tenant->account));

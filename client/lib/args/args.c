@@ -1,3 +1,4 @@
+/* The public calls that build an argument list. Each put_*() function adds one kind of argument. */
 #include "client/lib/args/args.h"
 
 #include "core/tensor/copy.h"
@@ -25,7 +26,8 @@ void chipd_args_destroy(chipd_args *args) {
 void chipd_args_clear(chipd_args *args) {
     if (!args)
         return;
-    args->count = args->tensor_count = 0;
+    args->count = 0;
+    args->tensor_count = 0;
     error_clear(&args->error);
 }
 
@@ -43,28 +45,43 @@ static chipd_status make_room(chipd_args *args) {
     return CHIPD_OK;
 }
 
+/* find_slot() returns the index of the argument with this name, or else the count. */
+static size_t find_slot(const chipd_args *args, const char *name) {
+    if (!*name)
+        return args->count;
+    size_t index = 0;
+    while (index < args->count && strcmp(args->listed[index].name, name) != 0)
+        index++;
+    return index;
+}
+
+/* put() appends an argument, or replaces the one that has its name. The caller fills in the rest of
+ * `*out`. */
 static chipd_status put(chipd_args *args, const char *name, const struct argument *argument,
                         struct listed_argument **out) {
-    name = name ? name : "";
+    if (!name)
+        name = "";
     TRY(text_check_name(name));
-    size_t at = *name ? 0 : args->count;
-    while (at < args->count && strcmp(args->listed[at].name, name) != 0)
-        at++;
-    bool replacing = at < args->count;
-    size_t count = args->count + !replacing;
-    size_t tensors = args->tensor_count + is_tensor(argument->tag) -
-                     (replacing && is_tensor(args->listed[at].argument.tag));
-    TRY(bind_check_counts(tensors, count - tensors));
-    if (!replacing)
+    size_t index = find_slot(args, name);
+    bool is_new = index == args->count;
+    size_t count = is_new ? args->count + 1 : args->count;
+    size_t tensor_count = args->tensor_count;
+    if (!is_new && is_tensor(args->listed[index].argument.tag))
+        tensor_count--;
+    if (is_tensor(argument->tag))
+        tensor_count++;
+    TRY(bind_check_counts(tensor_count, count - tensor_count));
+    if (is_new)
         TRY(make_room(args));
     args->count = count;
-    args->tensor_count = tensors;
-    *out = &args->listed[at];
-    (*out)->argument = *argument;
-    (*out)->operand = (struct operand){.flags = 0};
-    (*out)->same_as = NULL;
-    arena_reset(&(*out)->arena);
-    memcpy((*out)->name, name, strlen(name) + 1);
+    args->tensor_count = tensor_count;
+    struct listed_argument *listed = &args->listed[index];
+    listed->argument = *argument;
+    listed->operand = (struct operand){.flags = 0};
+    listed->same_as = NULL;
+    arena_reset(&listed->arena);
+    memcpy(listed->name, name, strlen(name) + 1);
+    *out = listed;
     return CHIPD_OK;
 }
 
@@ -88,18 +105,22 @@ static chipd_status put_tensor(chipd_args *args, const char *name, chipd_directi
                     &listed->argument.type.record));
     TRY(record_copy(&listed->arena, view->type.record, RECORD_AS_IT_IS,
                     &listed->operand.view.type.record));
-    listed->plain = type_equal(listed->argument.type, view->type) && view_is_plain(view);
+    listed->is_plain = type_equal(listed->argument.type, view->type) && view_is_plain(view);
     view_strides(view, listed->strides);
     if (view->rank)
         memcpy(listed->shape, view->shape, view->rank * sizeof *view->shape);
     return CHIPD_OK;
 }
 
-static chipd_status put_borrowed(chipd_args *args, const char *name, const chipd_tensor *given) {
+/* put_record_or_vector() copies a struct or a vector that the kernel takes by value. */
+static chipd_status put_record_or_vector(chipd_args *args, const char *name,
+                                         const chipd_tensor *given) {
     struct operand operand;
     TRY(operand_read(given, false, &operand));
     uint64_t count = view_count(&operand.view);
-    if (operand.worker || !count || count > (operand.cast_to.record ? 1 : MAX_LANES)) {
+    bool is_record = operand.cast_to.record != NULL;
+    uint64_t max_count = is_record ? 1 : MAX_LANES;
+    if (operand.worker || !count || count > max_count) {
         struct text got = TEXT_ON_STACK(512);
         text_add_tensor(&got, operand.view.type, operand.view.rank, operand.view.shape);
         return FAIL(CHIPD_ERR_ARGUMENT,
@@ -108,11 +129,9 @@ static chipd_status put_borrowed(chipd_args *args, const char *name, const chipd
     }
     TRY(copy_check_types(operand.cast_to, operand.view.type));
     struct listed_argument *listed = NULL;
-    TRY(put(args, name,
-            &(struct argument){.tag = CHIPD_SCALAR,
-                               .type.dtype = operand.cast_to.dtype,
-                               .rank = !operand.cast_to.record},
-            &listed));
+    struct argument value = {
+        .tag = CHIPD_SCALAR, .type.dtype = operand.cast_to.dtype, .rank = is_record ? 0 : 1};
+    TRY(put(args, name, &value, &listed));
     struct argument *argument = &listed->argument;
     TRY(record_copy(&listed->arena, operand.cast_to.record, RECORD_NATIVE, &argument->type.record));
     listed->shape[0] = (int64_t)count;
@@ -140,9 +159,13 @@ static chipd_status put_scalar(chipd_args *args, const char *name, chipd_dtype d
     return put_value(args, name, CHIPD_SCALAR, value);
 }
 
-static chipd_status remember(chipd_args *args, const char *name, chipd_status status) {
-    if (!args)
-        return FAIL(CHIPD_ERR_ARGUMENT, "there is no argument list");
+static chipd_status check_list(const chipd_args *args) {
+    return args ? CHIPD_OK : FAIL(CHIPD_ERR_ARGUMENT, "there is no argument list");
+}
+
+/* note_outcome() names the argument in an error, and keeps the first error in the list. A caller
+ * may therefore check only the run. */
+static chipd_status note_outcome(chipd_args *args, const char *name, chipd_status status) {
     if (status)
         error_prepend("argument %s", ARGUMENT_LABEL(name, args->count));
     return error_save(&args->error, status);
@@ -150,22 +173,26 @@ static chipd_status remember(chipd_args *args, const char *name, chipd_status st
 
 chipd_status chipd_args_tensor(chipd_args *args, const char *name, chipd_direction tag,
                                const chipd_tensor *tensor) {
-    return remember(args, name, args ? put_tensor(args, name, tag, tensor) : CHIPD_OK);
+    TRY(check_list(args));
+    return note_outcome(args, name, put_tensor(args, name, tag, tensor));
 }
 
 chipd_status chipd_args_scalar(chipd_args *args, const char *name, chipd_dtype dtype,
                                const void *value) {
-    return remember(args, name, args ? put_scalar(args, name, dtype, value) : CHIPD_OK);
+    TRY(check_list(args));
+    return note_outcome(args, name, put_scalar(args, name, dtype, value));
 }
 
 chipd_status chipd_args_value(chipd_args *args, const char *name, const chipd_tensor *value) {
-    return remember(args, name, args ? put_borrowed(args, name, value) : CHIPD_OK);
+    TRY(check_list(args));
+    return note_outcome(args, name, put_record_or_vector(args, name, value));
 }
 
 chipd_status chipd_args_null(chipd_args *args, const char *name) {
     struct argument null = {.tag = CHIPD_IN, .is_null = true};
-    return remember(args, name,
-                    args ? put(args, name, &null, &(struct listed_argument *){NULL}) : CHIPD_OK);
+    struct listed_argument *listed;
+    TRY(check_list(args));
+    return note_outcome(args, name, put(args, name, &null, &listed));
 }
 
 static chipd_status put_same(chipd_args *args, const char *name, const char *other) {
@@ -178,7 +205,8 @@ static chipd_status put_same(chipd_args *args, const char *name, const char *oth
 }
 
 chipd_status chipd_args_same(chipd_args *args, const char *name, const char *other) {
-    return remember(args, name, args ? put_same(args, name, other) : CHIPD_OK);
+    TRY(check_list(args));
+    return note_outcome(args, name, put_same(args, name, other));
 }
 
 chipd_status chipd_args_int(chipd_args *args, const char *name, int64_t value) {
@@ -193,7 +221,8 @@ static chipd_status add_word(chipd_args *args, const char *name, chipd_direction
                              uint64_t word) {
     struct scalar value = {.bytes = {0}};
     value.word = word;
-    return remember(args, name, args ? put_value(args, name, tag, value) : CHIPD_OK);
+    TRY(check_list(args));
+    return note_outcome(args, name, put_value(args, name, tag, value));
 }
 
 chipd_status chipd_args_word(chipd_args *args, const char *name, uint64_t word) {

@@ -1,5 +1,7 @@
-/* Making callables from their parts. */
+/* The public calls that make a kernel or a composite from its parts. */
+#include "client/lib/callable/file.h"
 #include "client/lib/callable/source.h"
+#include "client/lib/callable/source_files.h"
 #include "core/base/sized.h"
 #include "core/callable/callable.h"
 #include "core/callable/signature.h"
@@ -15,7 +17,8 @@
 #define CHIPD_ORCH_IMPLEMENTATION
 #include <chipd/orchestration.h>
 
-static chipd_status declare(struct arena *arena, const char *text, Chipd__Callable *message) {
+/* add_signature() parses a declared signature into the message. `text` may be NULL. */
+static chipd_status add_signature(struct arena *arena, const char *text, Chipd__Callable *message) {
     if (!text)
         return CHIPD_OK;
     const chipd_signature *signature = NULL;
@@ -23,17 +26,20 @@ static chipd_status declare(struct arena *arena, const char *text, Chipd__Callab
     return signature_to_message(arena, signature, &message->signature);
 }
 
+/* or_default() returns the fallback for NULL and for "". It drops the const, as protobuf-c wants.
+ */
 static char *or_default(const char *text, const char *fallback) {
     return (char *)(text && *text ? text : fallback);
 }
 
-static chipd_status check_out(chipd_callable **out) {
+static chipd_status clear_out(chipd_callable **out) {
     if (!out)
         return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the callable");
     *out = NULL;
     return CHIPD_OK;
 }
 
+/* add_source() makes the kernel's source, with its headers put in, the message's binary. */
 static chipd_status add_source(struct arena *arena, const chipd_kernel_spec *spec,
                                const struct build_options *options, Chipd__Callable *message) {
     const char *text;
@@ -46,7 +52,8 @@ static chipd_status add_source(struct arena *arena, const chipd_kernel_spec *spe
     return CHIPD_OK;
 }
 
-static chipd_format recognize(struct arena *arena, const chipd_kernel_spec *spec) {
+/* guess_format() goes by the first bytes, then by the name's suffix, and then by the text. */
+static chipd_format guess_format(struct arena *arena, const chipd_kernel_spec *spec) {
     if (spirv_recognize(spec->binary, spec->binary_size))
         return CHIPD_SPIRV;
     if (cuda_format_of(spec->binary, spec->binary_size))
@@ -64,7 +71,7 @@ static chipd_format recognize(struct arena *arena, const chipd_kernel_spec *spec
 
 chipd_status chipd_kernel_create(const chipd_kernel_spec *given, chipd_callable **out) {
     chipd_kernel_spec spec;
-    TRY(check_out(out));
+    TRY(clear_out(out));
     TRY(SIZED_READ(chipd_kernel_spec, &spec, given));
     if ((!spec.binary && !spec.path) || spec.format == CHIPD_SHARED_OBJECT)
         return FAIL(CHIPD_ERR_ARGUMENT, "a kernel needs its source");
@@ -74,7 +81,7 @@ chipd_status chipd_kernel_create(const chipd_kernel_spec *given, chipd_callable 
     else if (!spec.binary_size)
         spec.binary_size = strlen(spec.binary);
     if (!spec.format)
-        spec.format = recognize(&arena, &spec);
+        spec.format = guess_format(&arena, &spec);
     struct build_options options;
     TRY(build_options_parse(&arena, or_default(spec.options, ""), &options));
     Chipd__Callable message = CHIPD__CALLABLE__INIT;
@@ -85,15 +92,17 @@ chipd_status chipd_kernel_create(const chipd_kernel_spec *given, chipd_callable 
     message.binary = (ProtobufCBinaryData){spec.binary_size, (uint8_t *)spec.binary};
     if (spec.format == CHIPD_OPENCL_C || spec.format == CHIPD_CUDA_C)
         TRY(add_source(&arena, &spec, &options, &message));
-    TRY(declare(&arena, spec.signature, &message));
+    TRY(add_signature(&arena, spec.signature, &message));
     return callable_from_message(&message, out);
 }
 
-/* What CHIPD_SIGNATURE left in the shared object, found without loading it; or NULL. */
+/* embedded_signature() finds what CHIPD_SIGNATURE has left in the shared object, without loading
+ * that. It returns NULL if there is nothing. */
 static const char *embedded_signature(const Chipd__Callable *message) {
     struct text marker = TEXT_ON_STACK(CHIPD_MAX_NAME + 64);
     text_add(&marker, CHIPD_SIGNATURE_MARKER "%s\177", message->entry);
-    const char *start = (const char *)message->binary.data, *end = start + message->binary.len;
+    const char *start = (const char *)message->binary.data;
+    const char *end = start + message->binary.len;
     const char *found = memmem(start, message->binary.len, marker.buffer, strlen(marker.buffer));
     if (!found)
         return NULL;
@@ -101,8 +110,10 @@ static const char *embedded_signature(const Chipd__Callable *message) {
     return memchr(found, '\0', (size_t)(end - found)) ? found : NULL;
 }
 
-static int by_id(const void *a, const void *b) {
-    const Chipd__Child *first = *(Chipd__Child *const *)a, *second = *(Chipd__Child *const *)b;
+/* compare_children() orders by id. Children with one id stay in the order given. */
+static int compare_children(const void *a, const void *b) {
+    const Chipd__Child *first = *(Chipd__Child *const *)a;
+    const Chipd__Child *second = *(Chipd__Child *const *)b;
     if (first->id != second->id)
         return first->id < second->id ? -1 : 1;
     return first < second ? -1 : 1;
@@ -125,13 +136,13 @@ static chipd_status add_children(struct arena *arena, const chipd_composite_spec
         children[i].kernel = (ProtobufCBinaryData){kernel->size, (uint8_t *)kernel->bytes};
         message->children[message->n_children++] = &children[i];
     }
-    qsort(message->children, message->n_children, sizeof(void *), by_id);
+    qsort(message->children, message->n_children, sizeof(void *), compare_children);
     return CHIPD_OK;
 }
 
 chipd_status chipd_composite_create(const chipd_composite_spec *given, chipd_callable **out) {
     chipd_composite_spec spec;
-    TRY(check_out(out));
+    TRY(clear_out(out));
     TRY(SIZED_READ(chipd_composite_spec, &spec, given));
     if (!spec.binary)
         return FAIL(CHIPD_ERR_ARGUMENT, "a composite needs its orchestration");
@@ -141,7 +152,8 @@ chipd_status chipd_composite_create(const chipd_composite_spec *given, chipd_cal
     message.name = or_default(spec.name, "");
     message.entry = or_default(spec.entry, "run");
     message.binary = (ProtobufCBinaryData){spec.binary_size, (uint8_t *)spec.binary};
-    TRY(declare(&arena, spec.signature ? spec.signature : embedded_signature(&message), &message));
+    TRY(add_signature(&arena, spec.signature ? spec.signature : embedded_signature(&message),
+                      &message));
     TRY(add_children(&arena, &spec, &message));
     return callable_from_message(&message, out);
 }

@@ -1,6 +1,6 @@
-/* The macros that a source has defined so far, for finding out which header it names. Conditions
- * are the compiler's to decide, so a macro whose definition depends on one cannot be expanded.
- * Pure. */
+/* The macros that a source has defined so far, for finding out which header an #include names.
+ * Conditions are the compiler's to decide, so a macro whose definition depends on one cannot be
+ * expanded. This module does no I/O. */
 #pragma once
 
 #include "core/base/arena.h"
@@ -11,26 +11,35 @@
 #define MAX_OPEN_BRANCHES 256
 #define MACRO_BUCKETS 1024
 
-/* The branches of #if around a place. Each has a number of its own; the whole source is the first.
- */
+/* The branches of #if around a place in the source. Each branch has a number of its own. The whole
+ * source counts as the outermost, with the number 1. */
 struct branches {
-    size_t open[MAX_OPEN_BRANCHES], count, last;
+    size_t open[MAX_OPEN_BRANCHES]; /* the outermost first */
+    size_t count;
+    size_t last; /* the highest number so far */
 };
 
+/* To make an empty table, set `arena` and `branches`, and zero the rest. */
 struct macros {
     struct arena *arena;
-    const struct branches *branches; /* around the place that has been reached */
+    const struct branches *branches; /* those around the place that has been reached */
     struct macro *buckets[MACRO_BUCKETS];
-    size_t steps; /* of all expansions together */
+    size_t steps; /* the work of all look-ups and expansions together, which has a limit */
 };
 
-/* The definition runs from its name to `end`, and is borrowed. A default stands under an #ifndef of
- * its own name. */
+/* macros_define() records a definition, which runs from its name to `end`. It borrows that text.
+ * `is_default` says that the definition stands right under an #ifndef of its own name. */
 chipd_status macros_define(struct macros *macros, struct token name, const char *end,
                            bool is_default);
+
+/* macros_undefine() records an #undef. */
 chipd_status macros_undefine(struct macros *macros, struct token name);
-/* Whether one of its definitions is only `callee`, or only hands its argument on to that. */
+
+/* macros_forwards() says whether any definition of the name is just `callee`, or just hands its one
+ * argument on to `callee`. */
 bool macros_forwards(struct macros *macros, struct token name, const char *callee);
-/* Gives "" if a macro is in doubt or misused, or if it takes too long. */
+
+/* macros_expand() expands the text from `start` to `end` into the table's arena. The result is ""
+ * if a macro is in doubt or is misused, or if the work is over the limit. */
 chipd_status macros_expand(struct macros *macros, const char *start, const char *end,
                            const char **out);

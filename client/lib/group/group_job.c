@@ -1,110 +1,158 @@
-/* A group's job: its life, and the public calls on it. */
-#include "client/lib/group/group.h"
+/* A group's job: its life, and the public calls on it. The first part that fails gives the job its
+ * error, and has the other parts cancelled. */
+#include "client/lib/group/group_job.h"
+
+#include "client/lib/api/run.h"
+#include "client/lib/base/process.h"
 #include "client/lib/base/wait.h"
-#include "core/base/clock.h"
 #include "core/base/sized.h"
 
-struct chipd_group_job {
-    chipd_group *group;
-    struct list member, queue; /* in `jobs`; in `doomed` or `unreported` */
-    void *user_data;
-    /* Its parts that have not ended, and whoever is going through `parts`. It ends with the last.
-     */
-    size_t holds;
-    bool is_whole; /* no more parts will come */
-    bool is_doomed, awaited;
-    struct member_failure failure;
-    chipd_job *parts[];
+#include <string.h>
+
+enum group_job_state {
+    GROUP_JOB_SUBMITTING, /* its parts are being submitted, so they cannot be cancelled yet */
+    GROUP_JOB_RUNNING,
+    GROUP_JOB_CANCELLING, /* it has been handed to the canceller */
+    GROUP_JOB_ENDED,
 };
 
-/* ---- Under the group's lock ---- */
+struct part {
+    chipd_group_job *whole;
+    chipd_job *job; /* NULL if it was not submitted; then no later part was either */
+};
 
-static void let_go(chipd_group_job *job) {
+struct chipd_group_job {
+    enum group_job_state state;
+    chipd_group *group;
+    struct list member; /* in the group's `jobs` */
+    struct list link;   /* in its `to_cancel` or `completions`, or in none */
+    void *user_data;
+    /* Each part that has not ended holds the job, and so does a thread that goes through its parts.
+     * The job ends when the last hold is dropped. */
+    size_t holds;
+    bool is_awaited; /* a public call is waiting for the job */
+    struct member_failure failure;
+    struct part parts[]; /* one for each member */
+};
+
+/* ---- These functions need the group's lock ---- */
+
+/* set_state() is the only way to change a job's state. */
+static void set_state(chipd_group_job *job, enum group_job_state state) {
+    if (state == GROUP_JOB_RUNNING)
+        assert(job->state == GROUP_JOB_SUBMITTING);
+    else if (state == GROUP_JOB_CANCELLING)
+        assert(job->state == GROUP_JOB_RUNNING);
+    else
+        assert(state == GROUP_JOB_ENDED &&
+               (job->state == GROUP_JOB_RUNNING || job->state == GROUP_JOB_CANCELLING));
+    job->state = state;
+}
+
+static void drop_hold(chipd_group_job *job) {
     chipd_group *group = job->group;
-    if (--job->holds)
+    assert(job->holds);
+    job->holds--;
+    if (job->holds)
         return;
+    set_state(job, GROUP_JOB_ENDED);
     group->in_flight--;
     pthread_cond_broadcast(&group->changed);
-    if (job->awaited)
-        return;
-    if (list_empty(&group->unreported) && group->event_fd >= 0)
-        bell_ring(group->event_fd);
-    list_append(&group->unreported, &job->queue);
+    if (!job->is_awaited)
+        completions_add(&group->completions, &job->link);
 }
 
-static void mark_reported(chipd_group_job *job) {
-    chipd_group *group = job->group;
-    if (list_empty(&job->queue))
+static void cancel_if_running(chipd_group_job *job) {
+    if (job->state != GROUP_JOB_RUNNING)
         return;
-    list_remove(&job->queue);
-    if (list_empty(&group->unreported) && group->event_fd >= 0)
-        bell_clear(group->event_fd);
-}
-
-static void doom(chipd_group_job *job) {
-    if (job->is_doomed || !job->is_whole || !job->holds)
-        return;
-    job->is_doomed = true;
+    set_state(job, GROUP_JOB_CANCELLING);
     job->holds++;
-    list_append(&job->group->doomed, &job->queue);
+    list_append(&job->group->to_cancel, &job->link);
     pthread_cond_signal(&job->group->canceller_wanted);
 }
 
 static void keep_if_first(struct member_failure *kept, size_t member,
                           const struct saved_error *error) {
-    if (!kept->error.code)
-        *kept = (struct member_failure){
-            {error->code, error->message ? strdup(error->message) : NULL}, member};
+    if (kept->error.code)
+        return;
+    kept->error.code = error->code;
+    kept->error.message = error->message ? strdup(error->message) : NULL;
+    kept->member = member;
 }
 
 static void note_failure(chipd_group_job *job, size_t member, const struct saved_error *error) {
     keep_if_first(&job->failure, member, error);
     keep_if_first(&job->group->undrained, member, error);
-    doom(job);
-}
-
-/* False if the time is up. */
-static bool await(chipd_group_job *job, uint64_t deadline) {
-    while (job->holds && condition_wait_until(&job->group->changed, &job->group->lock, deadline))
-        continue;
-    if (!job->holds)
-        mark_reported(job);
-    return !job->holds;
+    cancel_if_running(job);
 }
 
 /* ---- Ending ---- */
 
-void group_note_end(const chipd_job *part) {
+/* on_part_end() is each part's job_callback. */
+static void on_part_end(void *data, const struct saved_error *error) {
+    const struct part *part = data;
     chipd_group_job *job = part->whole;
     chipd_group *group = job->group;
     pthread_mutex_lock(&group->lock);
-    for (size_t i = 0; part->error.code && i < group->count; i++)
-        if (group->members[i] == part->worker)
-            note_failure(job, i, &part->error);
-    let_go(job);
+    if (error->code)
+        note_failure(job, (size_t)(part - job->parts), error);
+    drop_hold(job);
     pthread_mutex_unlock(&group->lock);
 }
 
-void *group_cancel_doomed(void *data) {
+/* await_job() blocks until the job has ended or the wait has timed out, and says whether the job
+ * has ended. An interrupt cancels the job, and the wait goes on. */
+static bool await_job(chipd_group_job *job, struct wait wait) {
+    chipd_group *group = job->group;
+    enum wait_result result = WAIT_AGAIN;
+    pthread_mutex_lock(&group->lock);
+    job->is_awaited = true;
+    while (job->state != GROUP_JOB_ENDED && result != WAIT_TIMED_OUT) {
+        result = wait_on(&wait, &group->changed, &group->lock);
+        if (result == WAIT_INTERRUPTED)
+            cancel_if_running(job);
+    }
+    job->is_awaited = false;
+    bool has_ended = job->state == GROUP_JOB_ENDED;
+    if (has_ended)
+        completions_remove(&group->completions, &job->link);
+    pthread_mutex_unlock(&group->lock);
+    return has_ended;
+}
+
+static void *run_canceller(void *data) {
     chipd_group *group = data;
     pthread_mutex_lock(&group->lock);
-    while (!group->leaving) {
-        chipd_group_job *job = LIST_POP(&group->doomed, chipd_group_job, queue);
+    while (!group->must_leave) {
+        chipd_group_job *job = LIST_POP(&group->to_cancel, chipd_group_job, link);
         if (!job) {
             pthread_cond_wait(&group->canceller_wanted, &group->lock);
             continue;
         }
         pthread_mutex_unlock(&group->lock);
-        for (size_t i = 0; i < group->count && job->parts[i]; i++)
-            chipd_job_cancel(job->parts[i]);
+        for (size_t i = 0; i < group->count && job->parts[i].job; i++)
+            chipd_job_cancel(job->parts[i].job);
         pthread_mutex_lock(&group->lock);
-        let_go(job);
+        drop_hold(job);
     }
     pthread_mutex_unlock(&group->lock);
     return NULL;
 }
 
-void group_release_jobs(chipd_group *group) {
+chipd_status canceller_start(chipd_group *group) {
+    return thread_start(&group->canceller, run_canceller, group);
+}
+
+void canceller_stop(chipd_group *group) {
+    pthread_mutex_lock(&group->lock);
+    assert(!group->in_flight);
+    group->must_leave = true;
+    pthread_cond_signal(&group->canceller_wanted);
+    pthread_mutex_unlock(&group->lock);
+    pthread_join(group->canceller, NULL);
+}
+
+void group_jobs_destroy_all(chipd_group *group) {
     LIST_EACH(job, &group->jobs, chipd_group_job, member)
         chipd_group_job_cancel(job);
     LIST_EACH(job, &group->jobs, chipd_group_job, member)
@@ -113,50 +161,62 @@ void group_release_jobs(chipd_group *group) {
 
 /* ---- Starting ---- */
 
-/* A part that cannot be sent fails the job, as any other does. */
-static void send_parts(chipd_group_job *job, const chipd_callable *callable,
-                       const chipd_args *const *args, const chipd_run_config *config) {
+/* A part that cannot be submitted fails the job, as a part that fails later does. */
+static void submit_parts(chipd_group_job *job, const chipd_callable *callable,
+                         const chipd_args *const *args, const chipd_run_config *config) {
     chipd_group *group = job->group;
     struct saved_error error = {0};
-    size_t sent = 0;
-    while (sent < group->count &&
-           !error_save(&error,
-                       run_submit_part(group->members[sent], callable, args ? args[sent] : NULL,
-                                       config, job, &job->parts[sent])))
-        sent++;
+    size_t submitted = 0;
+    for (; submitted < group->count; submitted++) {
+        struct part *part = &job->parts[submitted];
+        part->whole = job;
+        chipd_status status = run_submit_with_callback(
+            group->members[submitted], callable, args ? args[submitted] : NULL, config,
+            (struct job_callback){on_part_end, part}, &part->job);
+        if (status) {
+            error_save(&error, status);
+            break;
+        }
+    }
     pthread_mutex_lock(&group->lock);
-    job->holds -= group->count - sent;
-    job->is_whole = true;
+    job->holds -= group->count - submitted;
+    set_state(job, GROUP_JOB_RUNNING);
     if (error.code)
-        note_failure(job, sent, &error);
+        note_failure(job, submitted, &error);
     if (job->failure.error.code)
-        doom(job);
-    let_go(job);
+        cancel_if_running(job);
+    drop_hold(job);
     pthread_mutex_unlock(&group->lock);
     error_clear(&error);
 }
 
+/* submit() sends no part unless every member has the callable, and would accept its arguments. */
 static chipd_status submit(chipd_group *group, const chipd_callable *callable,
-                           const chipd_args *const *args, chipd_run_config config, bool awaited,
+                           const chipd_args *const *args, chipd_run_config config, bool is_awaited,
                            chipd_group_job **out) {
     uint64_t since = clock_now();
     TRY(chipd_group_register(group, callable, config.timeout_ms));
-    if (config.timeout_ms)
-        config.timeout_ms -= min_u64((clock_now() - since) / NS_PER_MS, config.timeout_ms - 1);
-    for (size_t i = 0; i < group->count; i++)
-        TRY(group_name_member(
-            group, i, run_rehearse(group->members[i], callable, args ? args[i] : NULL, &config)));
-    chipd_group_job *job = *out = calloc(1, sizeof *job + group->count * sizeof(void *));
+    config.timeout_ms = timeout_left_ms(config.timeout_ms, since);
+    for (size_t i = 0; i < group->count; i++) {
+        chipd_status status =
+            run_validate(group->members[i], callable, args ? args[i] : NULL, &config);
+        TRY(group_blame(group, i, status));
+    }
+    chipd_group_job *job = calloc(1, sizeof *job + group->count * sizeof *job->parts);
     if (!job)
         return FAIL_NO_MEMORY();
-    *job = (chipd_group_job){group, .user_data = config.user_data, .holds = group->count + 1,
-                             .awaited = awaited};
-    list_init(&job->queue);
+    *job = (chipd_group_job){.state = GROUP_JOB_SUBMITTING,
+                             .group = group,
+                             .user_data = config.user_data,
+                             .holds = group->count + 1,
+                             .is_awaited = is_awaited};
+    *out = job;
+    list_init(&job->link);
     pthread_mutex_lock(&group->lock);
     list_append(&group->jobs, &job->member);
     group->in_flight++;
     pthread_mutex_unlock(&group->lock);
-    send_parts(job, callable, args, &config);
+    submit_parts(job, callable, args, &config);
     return CHIPD_OK;
 }
 
@@ -185,52 +245,37 @@ chipd_status chipd_group_run(chipd_group *group, const chipd_callable *callable,
     chipd_group_job *job = NULL;
     TRY(read_config(config, &own));
     TRY(submit(group, callable, args, own, true, &job));
-    pthread_mutex_lock(&group->lock);
-    while (!await(job, interrupt_next_look())) {
-        pthread_mutex_unlock(&group->lock);
-        if (interrupt_has_come())
-            chipd_group_job_cancel(job);
-        pthread_mutex_lock(&group->lock);
-    }
-    pthread_mutex_unlock(&group->lock);
-    for (size_t i = 0; own.on_report && i < group->count && job->parts[i]; i++)
-        own.on_report(chipd_job_report(job->parts[i]), own.user_data);
-    chipd_status status = group_blame(group, &job->failure);
+    await_job(job, wait_interruptibly_until(NEVER));
+    for (size_t i = 0; own.on_report && i < group->count && job->parts[i].job; i++)
+        own.on_report(chipd_job_report(job->parts[i].job), own.user_data);
+    chipd_status status = group_raise(group, &job->failure);
     chipd_group_job_destroy(job);
     return status;
 }
 
 /* ---- The calls on a job ---- */
 
-static chipd_status check(const chipd_group_job *job) {
+static chipd_status check_job(const chipd_group_job *job) {
     return job ? group_check(job->group) : FAIL(CHIPD_ERR_ARGUMENT, "there is no job");
 }
 
-static bool wait_for(chipd_group_job *job, uint64_t deadline) {
-    pthread_mutex_lock(&job->group->lock);
-    job->awaited = true;
-    bool has_ended = await(job, deadline);
-    job->awaited = false;
-    pthread_mutex_unlock(&job->group->lock);
-    return has_ended;
-}
-
 chipd_status chipd_group_job_wait(chipd_group_job *job, int64_t timeout_ms) {
-    TRY(check(job));
-    return wait_for(job, deadline_of_wait(timeout_ms)) ? group_blame(job->group, &job->failure)
-                                                       : CHIPD_PENDING;
+    TRY(check_job(job));
+    if (!await_job(job, wait_for_ms(timeout_ms)))
+        return CHIPD_PENDING;
+    return group_raise(job->group, &job->failure);
 }
 
 chipd_status chipd_group_job_cancel(chipd_group_job *job) {
-    TRY(check(job));
+    TRY(check_job(job));
     pthread_mutex_lock(&job->group->lock);
-    doom(job);
+    cancel_if_running(job);
     pthread_mutex_unlock(&job->group->lock);
     return CHIPD_OK;
 }
 
 const chipd_run_report *chipd_group_job_report(const chipd_group_job *job, size_t member) {
-    return job && member < job->group->count ? chipd_job_report(job->parts[member]) : NULL;
+    return job && member < job->group->count ? chipd_job_report(job->parts[member].job) : NULL;
 }
 
 void *chipd_group_job_user_data(const chipd_group_job *job) {
@@ -238,15 +283,15 @@ void *chipd_group_job_user_data(const chipd_group_job *job) {
 }
 
 void chipd_group_job_destroy(chipd_group_job *job) {
-    if (!job || link_check_process())
+    if (!job || fork_check())
         return;
     chipd_group *group = job->group;
-    wait_for(job, NEVER);
+    await_job(job, wait_until(NEVER));
     pthread_mutex_lock(&group->lock);
     list_remove(&job->member);
     pthread_mutex_unlock(&group->lock);
     for (size_t i = 0; i < group->count; i++)
-        chipd_job_destroy(job->parts[i]);
+        chipd_job_destroy(job->parts[i].job);
     error_clear(&job->failure.error);
     free(job);
 }
@@ -255,9 +300,9 @@ chipd_group_job *chipd_group_next_ended(chipd_group *group) {
     if (group_check(group))
         return NULL;
     pthread_mutex_lock(&group->lock);
-    chipd_group_job *job = LIST_HEAD_OF(&group->unreported, chipd_group_job, queue);
+    chipd_group_job *job = LIST_HEAD_OF(&group->completions.jobs, chipd_group_job, link);
     if (job)
-        mark_reported(job);
+        completions_remove(&group->completions, &job->link);
     pthread_mutex_unlock(&group->lock);
     return job;
 }

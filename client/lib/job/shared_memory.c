@@ -1,72 +1,98 @@
-/* Shared buffers: memfds that the executor maps too. */
-#include "client/lib/api/worker.h"
+/* Making shared buffers, finding them by address, and the window's chunks. */
+#include "client/lib/job/shared_memory.h"
+
 #include "proto/channel/memfd.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 
-static chipd_status tell_worker(chipd_worker *worker, Chipd__Request__BodyCase kind, uint64_t id,
-                                bool is_temporary, const struct packet_fds *fds) {
-    Chipd__Buffer body = CHIPD__BUFFER__INIT;
-    body.id = id;
-    body.is_temporary = is_temporary;
-    Chipd__Request request = codec_request(kind, &body);
-    return packet_send(worker->attach_socket, &request.base, fds);
-}
+/* ---- One buffer ---- */
 
-static chipd_status hand_over(chipd_worker *worker, struct shared *shared, bool is_window,
-                              struct packet_fds *fds) {
-    pthread_mutex_lock(&worker->lock);
-    uint64_t id = ++worker->last_buffer_id;
-    pthread_mutex_unlock(&worker->lock);
-    TRY(tell_worker(worker, CHIPD__REQUEST__BODY_SHARE, id, is_window, fds));
+/* share() passes the memfd in `fds` to the worker, and waits for its answer. */
+static chipd_status share(struct connection *connection, struct shared_buffer *buffer,
+                          bool is_window, struct packet_fds *fds) {
+    Chipd__Buffer body = CHIPD__BUFFER__INIT;
+    body.id = connection_new_buffer_id(connection);
+    body.is_temporary = is_window;
+    Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_SHARE, &body);
+    TRY(packet_send(connection->attach_socket, &request.base, fds));
     packet_fds_close(fds);
-    TRY(packet_await_reply(worker->attach_socket, fds));
-    shared->id = id;
+    TRY(packet_await_reply(connection->attach_socket, fds));
+    buffer->id = body.id;
     return CHIPD_OK;
 }
 
-/* Under the share lock. */
-static chipd_status create(chipd_worker *worker, size_t size, bool is_window, struct shared **out) {
-    uint64_t largest = worker->info.device->max_buffer_bytes;
+/* unshare_buffer() gets no answer, so it needs no attach lock. */
+static void unshare_buffer(const struct shared_buffer *buffer) {
+    Chipd__Buffer body = CHIPD__BUFFER__INIT;
+    body.id = buffer->id;
+    Chipd__Request request = codec_request(CHIPD__REQUEST__BODY_UNSHARE, &body);
+    packet_send(buffer->connection->attach_socket, &request.base, NULL);
+}
+
+/* create_buffer() returns a buffer with one reference. It needs the attach lock. */
+static chipd_status create_buffer(struct shared_memory *memory, size_t size, bool is_window,
+                                  struct shared_buffer **out) {
+    uint64_t largest = memory->info->device->max_buffer_bytes;
     if (!size || size > largest)
         return FAIL(size ? CHIPD_ERR_LIMIT : CHIPD_ERR_ARGUMENT,
                     "a shared buffer has 1 to %" PRIu64 " bytes on this device, not %zu", largest,
                     size);
-    struct shared *shared = calloc(1, sizeof *shared);
-    if (!shared)
+    struct shared_buffer *buffer = malloc(sizeof *buffer);
+    if (!buffer)
         return FAIL_NO_MEMORY();
-    *shared = (struct shared){.size = size, .references = 1};
+    *buffer =
+        (struct shared_buffer){.connection = memory->connection, .size = size, .references = 1};
     CLEANUP(packet_fds_close) struct packet_fds fds = {1, {-1}};
     chipd_status status = memfd_make("chipd-shared", size, &fds.fd[0]);
     if (!status)
-        status = memfd_map(fds.fd[0], size, true, &shared->start);
-    if (!status && worker->attach_socket >= 0)
-        status = hand_over(worker, shared, is_window, &fds);
+        status = memfd_map(fds.fd[0], size, true, &buffer->start);
+    if (!status && connection_has_channel(memory->connection))
+        status = share(memory->connection, buffer, is_window, &fds);
     if (status)
-        shared_release(worker, shared);
+        shared_buffer_unref(buffer);
     else
-        *out = shared;
+        *out = buffer;
     return status;
 }
 
-void shared_release(chipd_worker *worker, struct shared *shared) {
-    if (!shared || --shared->references)
+void shared_buffer_unref(struct shared_buffer *buffer) {
+    assert(buffer->references);
+    buffer->references--;
+    if (buffer->references)
         return;
-    if (shared->id && worker->attach_socket >= 0)
-        tell_worker(worker, CHIPD__REQUEST__BODY_UNSHARE, shared->id, false, NULL);
-    if (shared->start && !shared->is_kept)
-        munmap(shared->start, shared->size);
-    free(shared);
+    if (buffer->id && connection_has_channel(buffer->connection))
+        unshare_buffer(buffer);
+    if (buffer->start && !buffer->is_kept)
+        munmap(buffer->start, buffer->size);
+    free(buffer);
 }
 
-/* The index of the first buffer that ends after the address. */
-static size_t search(const chipd_worker *worker, uintptr_t address) {
-    size_t low = 0;
-    for (size_t high = worker->shared_count; low < high;) {
+/* ---- The caller's buffers ---- */
+
+void shared_memory_init(struct shared_memory *memory, struct connection *connection,
+                        const chipd_worker_info *info, pthread_mutex_t *lock) {
+    *memory = (struct shared_memory){.connection = connection,
+                                     .info = info,
+                                     .lock = lock,
+                                     .attach_lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+void shared_memory_release(struct shared_memory *memory) {
+    for (size_t i = 0; i < memory->count; i++)
+        shared_buffer_unref(memory->buffers[i]);
+    free(memory->buffers);
+    if (memory->window)
+        shared_buffer_unref(memory->window);
+}
+
+/* search() returns the index of the first buffer that ends after the address, or the count. */
+static size_t search(const struct shared_memory *memory, uintptr_t address) {
+    size_t low = 0, high = memory->count;
+    while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if ((uintptr_t)worker->shared[middle]->start + worker->shared[middle]->size > address)
+        if ((uintptr_t)memory->buffers[middle]->start + memory->buffers[middle]->size > address)
             high = middle;
         else
             low = middle + 1;
@@ -74,100 +100,115 @@ static size_t search(const chipd_worker *worker, uintptr_t address) {
     return low;
 }
 
-chipd_status shared_find(const chipd_worker *worker, uintptr_t start, uint64_t size,
-                         struct shared **out) {
-    size_t at = search(worker, start);
-    struct shared *shared = at < worker->shared_count ? worker->shared[at] : NULL;
+chipd_status shared_memory_find(const struct shared_memory *memory, uintptr_t start, uint64_t size,
+                                struct shared_buffer **out) {
     *out = NULL;
-    if (!shared || !ranges_overlap(start, size, (uintptr_t)shared->start, shared->size))
+    size_t index = search(memory, start);
+    if (index == memory->count)
         return CHIPD_OK;
-    if (!range_inside(start - (uintptr_t)shared->start, size, shared->size))
+    struct shared_buffer *buffer = memory->buffers[index];
+    if (!ranges_overlap(start, size, (uintptr_t)buffer->start, buffer->size))
+        return CHIPD_OK;
+    if (!range_inside(start - (uintptr_t)buffer->start, size, buffer->size))
         return FAIL(CHIPD_ERR_ARGUMENT,
                     "its %" PRIu64 " bytes reach outside a shared buffer of %zu", size,
-                    shared->size);
-    *out = shared;
+                    buffer->size);
+    *out = buffer;
     return CHIPD_OK;
 }
 
-static chipd_status insert(chipd_worker *worker, struct shared *shared) {
-    if (worker->shared_count == worker->shared_capacity) {
-        size_t capacity = max_u64(8, 2 * worker->shared_capacity);
-        struct shared **larger = realloc(worker->shared, capacity * sizeof(void *));
-        if (!larger) {
-            shared_release(worker, shared);
+static chipd_status insert(struct shared_memory *memory, struct shared_buffer *buffer) {
+    if (memory->count == memory->capacity) {
+        size_t capacity = max_u64(8, 2 * memory->capacity);
+        struct shared_buffer **larger = realloc(memory->buffers, capacity * sizeof(void *));
+        if (!larger)
             return FAIL_NO_MEMORY();
-        }
-        worker->shared = larger;
-        worker->shared_capacity = capacity;
+        memory->buffers = larger;
+        memory->capacity = capacity;
     }
-    size_t at = search(worker, (uintptr_t)shared->start);
-    memmove(&worker->shared[at + 1], &worker->shared[at],
-            (worker->shared_count++ - at) * sizeof(void *));
-    worker->shared[at] = shared;
+    size_t index = search(memory, (uintptr_t)buffer->start);
+    memmove(&memory->buffers[index + 1], &memory->buffers[index],
+            (memory->count - index) * sizeof(void *));
+    memory->buffers[index] = buffer;
+    memory->count++;
     return CHIPD_OK;
 }
 
-chipd_status chipd_shared_alloc(chipd_worker *worker, size_t bytes, void **out) {
-    TRY(worker_check(worker));
-    if (!out)
-        return FAIL(CHIPD_ERR_ARGUMENT, "there is nowhere to put the buffer");
-    *out = NULL;
-    struct shared *shared = NULL;
-    pthread_mutex_lock(&worker->share_lock);
-    chipd_status status = create(worker, bytes, false, &shared);
-    pthread_mutex_unlock(&worker->share_lock);
+chipd_status shared_memory_alloc(struct shared_memory *memory, size_t size, void **out) {
+    struct shared_buffer *buffer = NULL;
+    pthread_mutex_lock(&memory->attach_lock);
+    chipd_status status = create_buffer(memory, size, false, &buffer);
+    pthread_mutex_unlock(&memory->attach_lock);
     if (status)
         return status;
-    pthread_mutex_lock(&worker->lock);
-    status = insert(worker, shared);
-    if (!status)
-        *out = shared->start;
-    pthread_mutex_unlock(&worker->lock);
+    pthread_mutex_lock(memory->lock);
+    status = insert(memory, buffer);
+    if (status)
+        shared_buffer_unref(buffer);
+    else
+        *out = buffer->start;
+    pthread_mutex_unlock(memory->lock);
     return status;
 }
 
-static chipd_status keep_or_free(chipd_worker *worker, void *buffer, bool keep) {
-    TRY(worker_check(worker));
-    pthread_mutex_lock(&worker->lock);
-    size_t at = search(worker, (uintptr_t)buffer);
-    bool known = at < worker->shared_count && worker->shared[at]->start == buffer;
-    if (known)
-        worker->shared[at]->is_kept = keep;
-    if (known && !keep) {
-        shared_release(worker, worker->shared[at]);
-        memmove(&worker->shared[at], &worker->shared[at + 1],
-                (--worker->shared_count - at) * sizeof(void *));
+static chipd_status find_index(const struct shared_memory *memory, const void *start,
+                               size_t *index) {
+    *index = search(memory, (uintptr_t)start);
+    if (*index == memory->count || memory->buffers[*index]->start != start)
+        return FAIL(CHIPD_ERR_NOT_FOUND, "%p is not a shared buffer of this connection", start);
+    return CHIPD_OK;
+}
+
+chipd_status shared_memory_free(struct shared_memory *memory, const void *start) {
+    size_t index;
+    TRY(find_index(memory, start, &index));
+    memory->buffers[index]->is_kept = false;
+    shared_buffer_unref(memory->buffers[index]);
+    memory->count--;
+    memmove(&memory->buffers[index], &memory->buffers[index + 1],
+            (memory->count - index) * sizeof(void *));
+    return CHIPD_OK;
+}
+
+chipd_status shared_memory_keep(struct shared_memory *memory, const void *start) {
+    size_t index;
+    TRY(find_index(memory, start, &index));
+    memory->buffers[index]->is_kept = true;
+    return CHIPD_OK;
+}
+
+/* ---- The window ---- */
+
+void window_open(struct shared_memory *memory) {
+    pthread_mutex_lock(&memory->attach_lock);
+    if (!memory->has_tried_window) {
+        struct shared_buffer *window = NULL;
+        create_buffer(memory, WINDOW_CHUNKS * CHUNK_BYTES, true, &window);
+        pthread_mutex_lock(memory->lock);
+        memory->window = window;
+        memory->has_tried_window = true;
+        pthread_mutex_unlock(memory->lock);
     }
-    pthread_mutex_unlock(&worker->lock);
-    return known
-               ? CHIPD_OK
-               : FAIL(CHIPD_ERR_NOT_FOUND, "%p is not a shared buffer of this connection", buffer);
+    pthread_mutex_unlock(&memory->attach_lock);
 }
 
-chipd_status chipd_shared_free(chipd_worker *worker, void *buffer) {
-    return buffer ? keep_or_free(worker, buffer, false) : CHIPD_OK;
+static bool is_chunk_busy(const struct shared_memory *memory, int chunk) {
+    return (memory->busy_chunks & (1U << chunk)) != 0;
 }
 
-chipd_status chipd_shared_keep(chipd_worker *worker, void *buffer) {
-    return keep_or_free(worker, buffer, true);
+int window_find_free_chunk(const struct shared_memory *memory) {
+    for (int chunk = 0; chunk < WINDOW_CHUNKS; chunk++)
+        if (!is_chunk_busy(memory, chunk))
+            return chunk;
+    return -1;
 }
 
-void shared_open_window(chipd_worker *worker) {
-    pthread_mutex_lock(&worker->share_lock);
-    if (!worker->window_settled) {
-        struct shared *window = NULL;
-        create(worker, WINDOW_CHUNKS * CHUNK_BYTES, true, &window);
-        pthread_mutex_lock(&worker->lock);
-        worker->window = window;
-        worker->window_settled = true;
-        pthread_mutex_unlock(&worker->lock);
-    }
-    pthread_mutex_unlock(&worker->share_lock);
+void window_take_chunk(struct shared_memory *memory, int chunk) {
+    assert(!is_chunk_busy(memory, chunk));
+    memory->busy_chunks |= 1U << chunk;
 }
 
-void shared_release_all(chipd_worker *worker) {
-    for (size_t i = 0; i < worker->shared_count; i++)
-        shared_release(worker, worker->shared[i]);
-    free(worker->shared);
-    shared_release(worker, worker->window);
+void window_return_chunk(struct shared_memory *memory, int chunk) {
+    assert(is_chunk_busy(memory, chunk));
+    memory->busy_chunks &= ~(1U << chunk);
 }

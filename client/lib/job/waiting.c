@@ -1,132 +1,144 @@
-/* Waiting for replies. One thread at a time listens to the carrier, without the lock; the others
- * wait for it to end their jobs or to leave. */
-#include "client/lib/job/job.h"
+/* The listener, the threads that wait behind it, and the helper thread. */
+#include "client/lib/job/waiting.h"
 
-#include "client/lib/base/wait.h"
-#include "core/base/clock.h"
+#include "client/lib/base/process.h"
+#include "client/lib/job/advance.h"
+#include "client/lib/job/cancel.h"
 
 #include <poll.h>
-#include <signal.h>
 
-/* Until the replies have moved past `cursor`, or sooner. False if the worker has hung up. */
-static bool listen_to_carrier(chipd_worker *worker, uint64_t cursor, uint64_t deadline) {
-    struct ring *replies = worker->carrier->replies;
+/* ---- The listener ---- */
+
+/* await_reply() blocks until the replies have moved past `cursor`, or until there is another reason
+ * to look at the queue. It runs without the lock, and returns false if the worker has hung up. */
+static bool await_reply(struct job_queue *queue, uint64_t cursor, uint64_t wake_time) {
+    const struct transport *transport = queue->connection->transport;
+    struct ring *replies = transport->replies;
+    struct spinner *spinner = &queue->waiters.spinner;
     uint64_t now = clock_now();
-    spin_start(&worker->spinner, now);
-    while (!ring_moved_past(replies, cursor) && now < deadline && spin_again(&worker->spinner, now))
+    spin_start(spinner, now);
+    while (!ring_moved_past(replies, cursor) && now < wake_time && spin_again(spinner, now))
         now = clock_now();
-    struct pollfd fds[] = {{.fd = replies->bell, .events = POLLIN},
-                           {.fd = worker->carrier->hangup}};
-    while (!ring_moved_past(replies, cursor) && now < deadline && !worker->leaving &&
-           !fds[1].revents) {
-        deadline = min_u64(deadline, worker->next_stop);
-        struct timespec timeout = clock_timespec(deadline - min_u64(deadline, now));
+
+    bool has_hung_up = false;
+    while (!ring_moved_past(replies, cursor) && now < wake_time && !queue->waiters.must_leave &&
+           !has_hung_up) {
+        wake_time = min_u64(wake_time, queue->next_stop);
+        struct timespec timeout = clock_timespec(wake_time > now ? wake_time - now : 0);
+        struct pollfd fds[] = {{.fd = replies->bell, .events = POLLIN},
+                               {.fd = transport->hangup_fd}};
         if (ring_prepare_sleep(replies, cursor))
-            ppoll(fds, COUNT_OF(fds), deadline == NEVER ? NULL : &timeout, NULL);
+            ppoll(fds, COUNT_OF(fds), wake_time == NEVER ? NULL : &timeout, NULL);
         ring_cancel_sleep(replies);
         if (fds[0].revents)
             bell_clear(replies->bell);
+        has_hung_up = fds[1].revents != 0;
         now = clock_now();
     }
-    spin_end(&worker->spinner, now);
-    return !fds[1].revents;
+    spin_end(spinner, now);
+    return !has_hung_up;
 }
 
-static void await_change(chipd_worker *worker, uint64_t deadline) {
-    if (worker->listening) {
-        condition_wait_until(&worker->changed, &worker->lock, deadline);
-        return;
+static void listen_and_advance(struct job_queue *queue, uint64_t wake_time) {
+    uint64_t cursor = queue->connection->transport->replies->cursor;
+    queue->waiters.has_listener = true;
+    pthread_mutex_unlock(&queue->lock);
+    bool is_connected = await_reply(queue, cursor, wake_time);
+    pthread_mutex_lock(&queue->lock);
+    queue->waiters.has_listener = false;
+    job_queue_advance(queue);
+    if (!is_connected)
+        job_queue_abort(queue, LINK_LOST(&queue->connection->link));
+}
+
+/* A thread that stops waiting calls offer_listening(), so that another can become the listener. */
+static void offer_listening(struct job_queue *queue) {
+    if (!queue->waiters.has_listener)
+        pthread_cond_broadcast(&queue->waiters.changed);
+}
+
+/* wait_on_queue() is wait_on() for a condition that only the queue's advance can bring about. */
+static enum wait_result wait_on_queue(struct wait *wait, struct job_queue *queue) {
+    if (queue->waiters.has_listener)
+        return wait_on(wait, &queue->waiters.changed, &queue->lock);
+    if (wait_is_due(wait)) {
+        offer_listening(queue);
+        return wait_expire(wait, &queue->lock);
     }
-    uint64_t cursor = worker->carrier->replies->cursor;
-    worker->listening = true;
-    pthread_mutex_unlock(&worker->lock);
-    bool connected = listen_to_carrier(worker, cursor, deadline);
-    pthread_mutex_lock(&worker->lock);
-    worker->listening = false;
-    jobs_advance(worker);
-    if (!connected)
-        jobs_lose_connection(worker, LINK_LOST(&worker->link));
+    listen_and_advance(queue, wait_wake_time(wait));
+    return WAIT_AGAIN;
 }
 
-void job_await(chipd_job *job, uint64_t deadline) {
-    chipd_worker *worker = job->worker;
-    if (job->stage == JOB_ENDED)
-        return;
-    jobs_advance(worker);
-    while (job->stage != JOB_ENDED && (deadline == NEVER || clock_now() < deadline))
-        await_change(worker, deadline);
-    if (!worker->listening)
-        pthread_cond_broadcast(&worker->changed);
-}
-
-void job_await_end(chipd_job *job) {
-    for (job_await(job, interrupt_next_look()); job->stage != JOB_ENDED;
-         job_await(job, interrupt_next_look())) {
-        pthread_mutex_unlock(&job->worker->lock);
-        if (interrupt_has_come())
-            chipd_job_cancel(job);
-        pthread_mutex_lock(&job->worker->lock);
-    }
-}
-
-uint64_t deadline_of_wait(int64_t timeout_ms) {
-    return timeout_ms < 0 ? NEVER : clock_after_ms(clock_now(), (uint64_t)timeout_ms);
-}
-
-chipd_status thread_start(pthread_t *thread, void *(*work)(void *), void *data) {
-    /* The program's signals are not for our thread. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(thread, NULL, work, data);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return code ? FAIL(CHIPD_ERR_NO_MEMORY, "cannot start a thread") : CHIPD_OK;
-}
-
-/* Whoever awaits these jobs does not move them along. */
-static bool is_awaited_elsewhere(const chipd_worker *worker) {
-    return worker->grouped_jobs || (worker->event_fd >= 0 && !list_empty(&worker->active));
-}
-
-static bool needs_helper(const chipd_worker *worker) {
-    return !list_empty(&worker->unsent) || worker->bulk_bytes || is_awaited_elsewhere(worker);
-}
-
-static void *help(void *data) {
-    chipd_worker *worker = data;
-    pthread_mutex_lock(&worker->lock);
-    while (!worker->leaving) {
-        if (needs_helper(worker)) {
-            await_change(worker, NEVER);
-        } else {
-            pthread_cond_broadcast(&worker->changed);
-            pthread_cond_wait(&worker->helper_wanted, &worker->lock);
+bool job_await(chipd_job *job, struct wait wait) {
+    struct job_queue *queue = job->queue;
+    if (job->state == JOB_ENDED)
+        return true;
+    job_queue_advance(queue);
+    enum wait_result result = WAIT_AGAIN;
+    while (job->state != JOB_ENDED && result != WAIT_TIMED_OUT) {
+        result = wait_on_queue(&wait, queue);
+        if (result == WAIT_INTERRUPTED) {
+            pthread_mutex_unlock(&queue->lock);
+            job_cancel(job);
+            pthread_mutex_lock(&queue->lock);
         }
     }
-    pthread_mutex_unlock(&worker->lock);
+    offer_listening(queue);
+    return job->state == JOB_ENDED;
+}
+
+/* ---- The helper ---- */
+
+/* is_awaited_elsewhere() says whether somebody waits for a callback or on the event descriptor.
+ * Such a waiter does not advance the queue. */
+static bool is_awaited_elsewhere(const struct job_queue *queue) {
+    return queue->callback_count ||
+           (queue->completions.event_fd >= 0 && !list_empty(&queue->active));
+}
+
+static bool needs_helper(const struct job_queue *queue) {
+    return !list_empty(&queue->unsent) || queue->bulk_bytes || is_awaited_elsewhere(queue);
+}
+
+static void *run_helper(void *data) {
+    struct job_queue *queue = data;
+    struct wait forever = wait_until(NEVER);
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->waiters.must_leave) {
+        if (needs_helper(queue)) {
+            wait_on_queue(&forever, queue);
+        } else {
+            offer_listening(queue);
+            pthread_cond_wait(&queue->waiters.helper_wanted, &queue->lock);
+        }
+    }
+    pthread_mutex_unlock(&queue->lock);
     return NULL;
 }
 
-void helper_wake_if_needed(chipd_worker *worker) {
-    if (!needs_helper(worker))
+void helper_wake_if_needed(struct job_queue *queue) {
+    struct job_waiters *waiters = &queue->waiters;
+    if (!needs_helper(queue))
         return;
-    pthread_cond_signal(&worker->helper_wanted);
-    if (worker->has_helper)
+    pthread_cond_signal(&waiters->helper_wanted);
+    if (waiters->has_helper)
         return;
-    chipd_status status = thread_start(&worker->helper, help, worker);
-    worker->has_helper = !status;
-    if (status && is_awaited_elsewhere(worker))
-        jobs_lose_connection(worker, status);
+    chipd_status status = thread_start(&waiters->helper, run_helper, queue);
+    waiters->has_helper = !status;
+    /* Other jobs go on when their caller waits for them. These would never end. */
+    if (status && is_awaited_elsewhere(queue))
+        job_queue_abort(queue, status);
 }
 
-void helper_stop(chipd_worker *worker) {
-    if (!worker->has_helper)
+void helper_stop(struct job_queue *queue) {
+    struct job_waiters *waiters = &queue->waiters;
+    if (!waiters->has_helper)
         return;
-    pthread_mutex_lock(&worker->lock);
-    worker->leaving = true;
-    pthread_cond_signal(&worker->helper_wanted);
-    pthread_cond_broadcast(&worker->changed);
-    pthread_mutex_unlock(&worker->lock);
-    bell_ring(worker->carrier->replies->bell);
-    pthread_join(worker->helper, NULL);
+    pthread_mutex_lock(&queue->lock);
+    waiters->must_leave = true;
+    pthread_cond_signal(&waiters->helper_wanted);
+    pthread_cond_broadcast(&waiters->changed);
+    pthread_mutex_unlock(&queue->lock);
+    job_queue_wake_listener(queue);
+    pthread_join(waiters->helper, NULL);
 }

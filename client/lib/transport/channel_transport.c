@@ -1,4 +1,5 @@
-#include "client/lib/transport/transport.h"
+/* The operations of a transport, on a channel. */
+#include "client/lib/transport/channel_transport.h"
 
 #include "core/base/error.h"
 #include "proto/channel/caller.h"
@@ -6,54 +7,59 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-struct channel_carrier {
-    struct carrier base;
+struct channel_transport {
+    struct transport base;
     struct caller caller;
-    struct record request, reply; /* the ones in hand */
+    struct record request; /* between begin() and commit() */
+    struct record reply;   /* between peek() and consume() */
 };
 
-static struct channel_carrier *self_of(struct carrier *carrier) {
-    return (struct channel_carrier *)carrier;
+static struct channel_transport *self_of(struct transport *transport) {
+    return CONTAINER_OF(transport, struct channel_transport, base);
 }
 
-static chipd_status begin(struct carrier *carrier, size_t head_size, size_t payload_size,
-                          size_t reply_payload_size, uint64_t since, void *cookie,
+static chipd_status begin(struct transport *transport, const struct transport_request *request,
                           struct frame *out) {
-    struct channel_carrier *self = self_of(carrier);
-    if (!caller_begin(&self->caller, head_size, payload_size, reply_payload_size, cookie,
-                      &self->request))
+    struct channel_transport *self = self_of(transport);
+    if (!caller_begin(&self->caller, request->head_size, request->payload_size,
+                      request->reply_payload_size, request->cookie, &self->request))
         return CHIPD_PENDING;
-    record_set_since(&self->request, since);
+    record_set_since(&self->request, request->since);
     *out = self->request.frame;
     return CHIPD_OK;
 }
 
-static uint64_t commit(struct carrier *carrier) {
-    ring_commit(&self_of(carrier)->caller.channel.requests, &self_of(carrier)->request);
-    return self_of(carrier)->request.id;
+static uint64_t commit(struct transport *transport) {
+    struct channel_transport *self = self_of(transport);
+    ring_commit(&self->caller.channel.requests, &self->request);
+    return self->request.id;
 }
 
-static void cancel(struct carrier *carrier, uint64_t tag) {
-    channel_cancel(&self_of(carrier)->caller.channel, tag);
-    bell_ring(self_of(carrier)->caller.channel.requests.bell);
+static void cancel(struct transport *transport, uint64_t tag) {
+    struct channel_transport *self = self_of(transport);
+    channel_cancel(&self->caller.channel, tag);
+    bell_ring(self->caller.channel.requests.bell);
 }
 
-static chipd_status peek(struct carrier *carrier, struct frame *out, void **cookie) {
-    struct channel_carrier *self = self_of(carrier);
+static chipd_status peek(struct transport *transport, struct frame *out, void **cookie) {
+    struct channel_transport *self = self_of(transport);
     TRY(caller_peek(&self->caller, &self->reply, cookie));
     *out = self->reply.frame;
     return CHIPD_OK;
 }
 
-static void consume(struct carrier *carrier) {
-    caller_consume(&self_of(carrier)->caller, &self_of(carrier)->reply);
+static void consume(struct transport *transport) {
+    struct channel_transport *self = self_of(transport);
+    caller_consume(&self->caller, &self->reply);
 }
 
-static void destroy(struct carrier *carrier) {
-    channel_close(&self_of(carrier)->caller.channel);
-    free(carrier);
+static void destroy(struct transport *transport) {
+    struct channel_transport *self = self_of(transport);
+    channel_close(&self->caller.channel);
+    free(self);
 }
 
+/* attach() connects `*fd` to the worker's attach socket, and trades the token for a channel. */
 static chipd_status attach(const struct endpoint *endpoint, const ProtobufCBinaryData *token,
                            int *fd, struct channel *channel) {
     struct sockaddr_un address;
@@ -70,22 +76,28 @@ static chipd_status attach(const struct endpoint *endpoint, const ProtobufCBinar
     return channel_open(channel, &fds);
 }
 
-chipd_status channel_carrier_create(const struct endpoint *endpoint,
-                                    const ProtobufCBinaryData *token, int *socket,
-                                    struct carrier **out) {
-    static const struct carrier_ops ops = {begin, commit, cancel, peek, consume, destroy};
-    struct channel_carrier *self = calloc(1, sizeof *self);
+chipd_status channel_transport_create(const struct endpoint *endpoint,
+                                      const ProtobufCBinaryData *token, int *attach_socket,
+                                      struct transport **out) {
+    static const struct transport_ops ops = {.begin = begin,
+                                             .commit = commit,
+                                             .cancel = cancel,
+                                             .peek = peek,
+                                             .consume = consume,
+                                             .destroy = destroy};
+    struct channel_transport *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NO_MEMORY();
     caller_init(&self->caller);
-    chipd_status status = attach(endpoint, token, socket, &self->caller.channel);
+    chipd_status status = attach(endpoint, token, attach_socket, &self->caller.channel);
     if (status) {
-        close_fd(socket);
+        close_fd(attach_socket);
         free(self);
         error_prepend("cannot get a channel");
         return status;
     }
-    self->base = (struct carrier){&ops, &self->caller.channel.replies, *socket};
+    self->base = (struct transport){
+        .ops = &ops, .replies = &self->caller.channel.replies, .hangup_fd = *attach_socket};
     *out = &self->base;
     return CHIPD_OK;
 }

@@ -1,15 +1,18 @@
-/* Over the network, a peer may vanish without a word. All of this runs on nng's threads. */
-#include "client/lib/transport/link.h"
+/* Pinging a remote worker, and counting the beats in which nothing has come from it. */
+#include "client/lib/transport/heartbeat.h"
 
 #define BEATS_PER_LIMIT 4
-/* They may queue behind data. The worker must go on hearing from us meanwhile. */
+/* Replies to pings may queue behind data. The worker must go on hearing from the client meanwhile,
+ * so several pings can be in flight. */
 #define PINGS (2 * BEATS_PER_LIMIT)
 #define LONGEST_BEAT_MS (3600 * 1000)
 
 struct heartbeat {
     struct link *link;
     uint64_t silence_ms;
-    unsigned silent_beats; /* not the time, so that a pause of our own is not held against it */
+    /* Beats are counted instead of time, so that a pause of this process is not held against the
+     * worker. */
+    unsigned silent_beats;
     nng_aio *sleep;
     struct exchange pings[PINGS];
 };
@@ -28,14 +31,15 @@ static void on_pong(struct exchange *ping) {
 static void on_beat(void *data) {
     struct heartbeat *heartbeat = data;
     struct link *link = heartbeat->link;
-    if (nng_aio_result(heartbeat->sleep) || link->lost)
+    if (nng_aio_result(heartbeat->sleep) || link->is_lost)
         return;
     struct exchange *idle = NULL;
     pthread_mutex_lock(&link->lock);
     heartbeat->silent_beats = link->was_heard ? 0 : heartbeat->silent_beats + 1;
     link->was_heard = false;
     for (size_t i = 0; i < PINGS; i++)
-        idle = heartbeat->pings[i].stage == EXCHANGE_IDLE ? &heartbeat->pings[i] : idle;
+        if (heartbeat->pings[i].state == EXCHANGE_IDLE)
+            idle = &heartbeat->pings[i];
     pthread_mutex_unlock(&link->lock);
     if (heartbeat->silent_beats == BEATS_PER_LIMIT) {
         link->silent_ms = heartbeat->silence_ms;
@@ -50,8 +54,9 @@ static void on_beat(void *data) {
     sleep_for_a_beat(heartbeat);
 }
 
-chipd_status heartbeat_start(struct link *link, uint64_t silence_ms) {
-    struct heartbeat *heartbeat = link->heartbeat = calloc(1, sizeof *heartbeat);
+chipd_status heartbeat_create(struct link *link, uint64_t silence_ms, struct heartbeat **out) {
+    struct heartbeat *heartbeat = calloc(1, sizeof *heartbeat);
+    *out = heartbeat;
     if (!heartbeat || nng_aio_alloc(&heartbeat->sleep, on_beat, heartbeat))
         return FAIL_NO_MEMORY();
     heartbeat->link = link;
@@ -62,13 +67,11 @@ chipd_status heartbeat_start(struct link *link, uint64_t silence_ms) {
     return CHIPD_OK;
 }
 
-void heartbeat_stop(struct link *link) {
-    struct heartbeat *heartbeat = link->heartbeat;
+void heartbeat_destroy(struct heartbeat *heartbeat) {
     if (!heartbeat)
         return;
     nng_aio_free(heartbeat->sleep);
     for (size_t i = 0; i < PINGS; i++)
         exchange_release(&heartbeat->pings[i]);
     free(heartbeat);
-    link->heartbeat = NULL;
 }

@@ -1,8 +1,9 @@
+/* The link's socket, and the exchanges on it. The on_*() functions run on nng's threads. */
 #include "client/lib/transport/link.h"
 
+#include "client/lib/base/process.h"
 #include "client/lib/base/wait.h"
-#include "core/base/clock.h"
-#include "core/base/error.h"
+#include "client/lib/transport/dial.h"
 #include "core/base/text.h"
 
 #include <errno.h>
@@ -12,44 +13,29 @@
 #define MAX_REPLY_BYTES (16 * MIB)
 #define AN_HOUR_MS (3600 * 1000)
 
-static bool forked;
+/* ---- The socket ---- */
 
-static void note_fork(void) {
-    forked = true;
-}
-
-static void watch_for_fork(void) {
-    pthread_atfork(NULL, NULL, note_fork);
-}
-
-chipd_status link_check_process(void) {
-    if (forked)
-        return FAIL(CHIPD_ERR_UNSUPPORTED,
-                    "a process that forks after it has connected cannot reach "
-                    "workers from the child; have the child exec a new program, or have the parent "
-                    "connect only after the fork");
-    return CHIPD_OK;
-}
-
-static void lose(struct link *link) {
-    link->lost = true;
+static void lose_locked(struct link *link) {
+    link->is_lost = true;
     LIST_EACH(exchange, &link->in_flight, struct exchange, node)
         nng_aio_cancel(exchange->aio);
 }
 
+/* on_pipe() loses the link with its first connection, and refuses any that nng makes later. */
 static void on_pipe(nng_pipe pipe, nng_pipe_ev what, void *data) {
     struct link *link = data;
     pthread_mutex_lock(&link->lock);
     if (!link->pipe)
         link->pipe = pipe.id;
-    bool ours = link->pipe == pipe.id;
-    if (ours && what == NNG_PIPE_EV_REM_POST)
-        lose(link);
+    bool is_first = link->pipe == pipe.id;
+    if (is_first && what == NNG_PIPE_EV_REM_POST)
+        lose_locked(link);
     pthread_mutex_unlock(&link->lock);
-    if (!ours && what == NNG_PIPE_EV_ADD_PRE)
+    if (!is_first && what == NNG_PIPE_EV_ADD_PRE)
         nng_pipe_close(pipe);
 }
 
+/* configure() turns nng's resending off, and puts its reconnecting off. It returns nng's code. */
 static int configure(struct link *link) {
     int code = nng_socket_set_ms(link->socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE);
     if (!code)
@@ -64,15 +50,16 @@ static int configure(struct link *link) {
 chipd_status link_open(struct link *link, const struct endpoint *endpoint, const char *tls_folder) {
     *link = (struct link){.lock = PTHREAD_MUTEX_INITIALIZER, .answered = PTHREAD_COND_INITIALIZER};
     list_init(&link->in_flight);
-    /* Starting nng takes longer than a run, so not for a socket that is not there. */
+    /* Starting nng takes longer than a run, so a socket that is not there is found out first. */
     if (endpoint->kind == ENDPOINT_LOCAL && access(endpoint->path, F_OK) && errno == ENOENT)
         return FAIL(CHIPD_ERR_NOT_FOUND, "no worker is listening on %s", endpoint->path);
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_fork);
+    fork_watch();
     int code = nng_req0_open(&link->socket);
-    if (code || (code = configure(link)))
+    if (!code)
+        code = configure(link);
+    if (code)
         return FAIL(CHIPD_ERR_NO_MEMORY, "cannot open a socket: %s", nng_strerror(code));
-    return link_dial(link->socket, endpoint, tls_folder);
+    return dial_worker(link->socket, endpoint, tls_folder);
 }
 
 void link_explain_loss(const struct link *link) {
@@ -86,47 +73,83 @@ void link_explain_loss(const struct link *link) {
 
 void link_lose(struct link *link) {
     pthread_mutex_lock(&link->lock);
-    lose(link);
+    lose_locked(link);
+    pthread_mutex_unlock(&link->lock);
+}
+
+static bool is_open(const struct link *link) {
+    return nng_socket_id(link->socket) > 0;
+}
+
+void link_drain(struct link *link) {
+    if (!is_open(link))
+        return;
+    pthread_mutex_lock(&link->lock);
+    lose_locked(link);
+    while (!list_empty(&link->in_flight))
+        pthread_cond_wait(&link->answered, &link->lock);
     pthread_mutex_unlock(&link->lock);
 }
 
 void link_close(struct link *link) {
-    if (nng_socket_id(link->socket) <= 0)
+    if (!is_open(link))
         return;
-    pthread_mutex_lock(&link->lock);
-    lose(link);
-    while (!list_empty(&link->in_flight))
-        pthread_cond_wait(&link->answered, &link->lock);
-    pthread_mutex_unlock(&link->lock);
-    heartbeat_stop(link);
+    assert(link->is_lost);
     nng_close(link->socket);
     link->socket = (nng_socket)NNG_SOCKET_INITIALIZER;
 }
 
+/* ---- Exchanges ---- */
+
+/* set_state() is the only way to change an exchange's state. It needs the link's lock. */
+static void set_state(struct exchange *exchange, enum exchange_state state) {
+    if (state == EXCHANGE_SENDING)
+        assert(exchange->state == EXCHANGE_IDLE);
+    else if (state == EXCHANGE_RECEIVING)
+        assert(exchange->state == EXCHANGE_SENDING);
+    else
+        assert(exchange->state != EXCHANGE_IDLE);
+    exchange->state = state;
+}
+
+/* finish() gives the exchange back to its owner. */
 static void finish(struct exchange *exchange) {
-    exchange->stage = EXCHANGE_IDLE;
+    set_state(exchange, EXCHANGE_IDLE);
     list_remove(&exchange->node);
     if (exchange->on_done)
         exchange->on_done(exchange);
     pthread_cond_broadcast(&exchange->link->answered);
 }
 
+static void on_sent(struct exchange *exchange, bool has_failed) {
+    if (!has_failed && !exchange->link->is_lost && !exchange->is_abandoned) {
+        set_state(exchange, EXCHANGE_RECEIVING);
+        nng_ctx_recv(exchange->context, exchange->aio);
+        return;
+    }
+    /* nng takes a message over only if it sends it. */
+    if (has_failed && nng_aio_get_msg(exchange->aio))
+        nng_msg_free(nng_aio_get_msg(exchange->aio));
+    finish(exchange);
+}
+
+static void on_received(struct exchange *exchange, bool has_failed) {
+    if (!has_failed) {
+        exchange->reply = nng_aio_get_msg(exchange->aio);
+        exchange->link->was_heard = true;
+    }
+    finish(exchange);
+}
+
 static void on_aio(void *data) {
     struct exchange *exchange = data;
     struct link *link = exchange->link;
-    bool failed = nng_aio_result(exchange->aio);
+    bool has_failed = nng_aio_result(exchange->aio) != 0;
     pthread_mutex_lock(&link->lock);
-    if (exchange->stage == EXCHANGE_SENDING && !failed && !link->lost && !exchange->is_given_up) {
-        exchange->stage = EXCHANGE_RECEIVING;
-        nng_ctx_recv(exchange->context, exchange->aio);
-    } else {
-        if (exchange->stage == EXCHANGE_RECEIVING && !failed)
-            exchange->reply = nng_aio_get_msg(exchange->aio);
-        else if (exchange->stage == EXCHANGE_SENDING && failed && nng_aio_get_msg(exchange->aio))
-            nng_msg_free(nng_aio_get_msg(exchange->aio));
-        link->was_heard |= exchange->reply != NULL;
-        finish(exchange);
-    }
+    if (exchange->state == EXCHANGE_SENDING)
+        on_sent(exchange, has_failed);
+    else
+        on_received(exchange, has_failed);
     pthread_mutex_unlock(&link->lock);
 }
 
@@ -161,11 +184,11 @@ void exchange_start(struct exchange *exchange, nng_msg *message) {
     struct link *link = exchange->link;
     pthread_mutex_lock(&link->lock);
     exchange->reply = NULL;
-    if (link->lost) {
+    set_state(exchange, EXCHANGE_SENDING);
+    if (link->is_lost) {
         nng_msg_free(message);
         finish(exchange);
     } else {
-        exchange->stage = EXCHANGE_SENDING;
         list_append(&link->in_flight, &exchange->node);
         nng_aio_set_msg(exchange->aio, message);
         nng_ctx_send(exchange->context, exchange->aio);
@@ -173,32 +196,26 @@ void exchange_start(struct exchange *exchange, nng_msg *message) {
     pthread_mutex_unlock(&link->lock);
 }
 
-/* CHIPD_ERR_DEADLINE or CHIPD_ERR_CANCELLED, with no message, if it has given the exchange up. */
-static chipd_status await(struct exchange *exchange, int patience_ms) {
+/* await_idle() blocks until the exchange is idle. If the wait times out or is interrupted, it
+ * abandons the exchange and returns the reason. The reply may have come all the same. */
+static enum wait_result await_idle(struct exchange *exchange, int timeout_ms) {
     struct link *link = exchange->link;
-    uint64_t deadline =
-        patience_ms == CHIPD_FOREVER ? NEVER : clock_after_ms(clock_now(), (uint64_t)patience_ms);
-    chipd_status status = CHIPD_OK;
+    struct wait wait = wait_interruptibly_until(wait_for_ms(timeout_ms).deadline);
+    enum wait_result result = WAIT_AGAIN;
     pthread_mutex_lock(&link->lock);
-    for (uint64_t look = interrupt_next_look(); exchange->stage != EXCHANGE_IDLE;) {
-        uint64_t until = status ? NEVER : min_u64(deadline, look);
-        if (condition_wait_until(&link->answered, &link->lock, until))
-            continue;
-        pthread_mutex_unlock(&link->lock);
-        status = until == deadline      ? CHIPD_ERR_DEADLINE
-                 : interrupt_has_come() ? CHIPD_ERR_CANCELLED
-                                        : CHIPD_OK;
-        pthread_mutex_lock(&link->lock);
-        look = interrupt_next_look();
-        exchange->is_given_up = status;
-        if (status)
-            nng_aio_cancel(exchange->aio);
+    while (exchange->state != EXCHANGE_IDLE && result == WAIT_AGAIN)
+        result = wait_on(&wait, &link->answered, &link->lock);
+    if (result != WAIT_AGAIN) {
+        exchange->is_abandoned = true;
+        nng_aio_cancel(exchange->aio);
     }
+    while (exchange->state != EXCHANGE_IDLE)
+        pthread_cond_wait(&link->answered, &link->lock);
     pthread_mutex_unlock(&link->lock);
-    return status;
+    return result;
 }
 
-chipd_status link_call(struct link *link, const Chipd__Request *request, int patience_ms,
+chipd_status link_call(struct link *link, const Chipd__Request *request, int timeout_ms,
                        struct arena *arena, Chipd__Reply **out) {
     CLEANUP(exchange_release) struct exchange exchange = {0};
     TRY(exchange_init(&exchange, link, NULL));
@@ -206,12 +223,12 @@ chipd_status link_call(struct link *link, const Chipd__Request *request, int pat
     if (!message)
         return FAIL_NO_MEMORY();
     exchange_start(&exchange, message);
-    chipd_status stop = await(&exchange, patience_ms);
-    if (stop == CHIPD_ERR_CANCELLED && !exchange.reply)
-        return FAIL(stop, "it was interrupted");
-    if (stop && !exchange.reply)
+    enum wait_result result = await_idle(&exchange, timeout_ms);
+    if (!exchange.reply && result == WAIT_INTERRUPTED)
+        return FAIL(CHIPD_ERR_CANCELLED, "it was interrupted");
+    if (!exchange.reply && result == WAIT_TIMED_OUT)
         return FAIL(CHIPD_ERR_UNREACHABLE, "the worker did not answer within %d s",
-                    patience_ms / 1000);
+                    timeout_ms / 1000);
     if (!exchange.reply)
         return LINK_LOST(link);
     arena->limit = arena->used + 2 * MAX_DECODED_BYTES;

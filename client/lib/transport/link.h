@@ -1,5 +1,7 @@
-/* The nng connection to a worker. It never resends and never reconnects, since either could run a
- * request twice: once it is lost, it stays lost. Any thread. */
+/* A link is the nng connection to a worker's supervisor. It never resends and never reconnects,
+ * since either could run a request twice. Once it is lost, it stays lost.
+ *
+ * Any thread may call these functions. */
 #pragma once
 
 #include "core/base/error.h"
@@ -11,72 +13,75 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct heartbeat;
-
 struct link {
     nng_socket socket;
-    atomic_bool lost;
-    pthread_mutex_t lock; /* guards the rest, and the exchanges in flight */
-    pthread_cond_t answered;
-    uint32_t pipe;
+    atomic_bool is_lost;
+    _Atomic uint64_t silent_ms; /* the silence for which the heartbeat gave it up, or 0 */
+
+    pthread_mutex_t lock;    /* guards all below, and the exchanges in flight */
+    pthread_cond_t answered; /* an exchange has become idle */
+    uint32_t pipe;           /* the id of nng's first connection; any later one is refused */
     struct list in_flight;
-    bool was_heard;             /* a reply has come since the heartbeat last looked */
-    _Atomic uint64_t silent_ms; /* if that is why it is lost */
-    struct heartbeat *heartbeat;
+    bool was_heard; /* a reply has come since the heartbeat last looked */
 };
 
-/* One request and its reply. It may be used again. */
-struct exchange {
-    /* Called once for each start, under the link's lock, on any thread. */
-    void (*on_done)(struct exchange *);
-    nng_msg *reply;   /* then the owner's to free; NULL if the link was lost */
-    struct list node; /* then the owner's to use */
+enum exchange_state {
+    EXCHANGE_IDLE,
+    EXCHANGE_SENDING,
+    EXCHANGE_RECEIVING,
+};
 
+/* An exchange is one request and its reply. Once it is idle, it may be started again. */
+struct exchange {
+    /* on_done() is called once for each start, under the link's lock, on any thread. */
+    void (*on_done)(struct exchange *);
+    nng_msg *reply; /* the owner frees it after on_done(); it is NULL if the link was lost */
+    struct list
+        node; /* in the link's `in_flight`; the owner may use it while the exchange is idle */
+
+    enum exchange_state state;
     struct link *link;
     nng_ctx context;
     nng_aio *aio;
-    bool is_given_up;
-    enum {
-        EXCHANGE_IDLE,
-        EXCHANGE_SENDING,
-        EXCHANGE_RECEIVING
-    } stage;
+    bool is_abandoned; /* nobody waits for its reply any more */
 };
 
-/* CHIPD_ERR_NOT_FOUND if nothing listens there. Close it after a failure too. `tls_folder` may be
+/* link_open() connects, and blocks for a bounded time. It returns CHIPD_ERR_NOT_FOUND if nothing
+ * listens at the endpoint. The caller must close the link after a failure too. `tls_folder` may be
  * NULL. */
 chipd_status link_open(struct link *link, const struct endpoint *endpoint, const char *tls_folder);
-/* dial.c: connects the socket, within a bounded time. */
-chipd_status link_dial(nng_socket socket, const struct endpoint *endpoint, const char *tls_folder);
-/* heartbeat.c: pings the worker, and loses the link if nothing comes for so long. */
-chipd_status heartbeat_start(struct link *link, uint64_t silence_ms);
-/* Once the link is lost and its exchanges have ended. */
-void heartbeat_stop(struct link *link);
-/* Ends all exchanges, and fails later ones. */
+
+/* link_lose() makes all exchanges in flight end soon without a reply, and later ones at once. */
 void link_lose(struct link *link);
-/* Ends all exchanges. Harmless on a zeroed link. */
+
+/* link_drain() loses the link, and blocks until all exchanges are idle. It accepts a zeroed link.
+ */
+void link_drain(struct link *link);
+
+/* link_close() closes the socket of a link that has been drained. It accepts a zeroed link. */
 void link_close(struct link *link);
+
+/* link_explain_loss() sets the thread's error to say that the link is lost. */
 void link_explain_loss(const struct link *link);
+
+/* LINK_LOST() is the FAIL() for a lost link. */
 #define LINK_LOST(link) (link_explain_loss(link), CHIPD_ERR_UNREACHABLE)
-/* Refuses to go on in the child of a fork, where nng would abort. */
-chipd_status link_check_process(void);
 
-/* For a request that the supervisor answers by itself. Over a slow network it may be behind much
- * data, and the heartbeat bounds the wait. */
-static inline int link_patience_ms(const struct link *link) {
-    return link->heartbeat ? CHIPD_FOREVER : 10000;
-}
-
-/* Sends and waits, for at most `patience_ms` unless that is CHIPD_FOREVER. A reply that is an error
- * is returned as one. `out` lives in the arena. */
-chipd_status link_call(struct link *link, const Chipd__Request *request, int patience_ms,
+/* link_call() sends a request and blocks until the reply, an interrupt or the timeout, which may be
+ * CHIPD_FOREVER. It fails if the reply is an error. The reply lives in the arena. */
+chipd_status link_call(struct link *link, const Chipd__Request *request, int timeout_ms,
                        struct arena *arena, Chipd__Reply **out);
 
+/* exchange_init() makes an idle exchange. The caller must release it after a failure too. `on_done`
+ * may be NULL. */
 chipd_status exchange_init(struct exchange *exchange, struct link *link,
                            void (*on_done)(struct exchange *));
-/* It must not be in flight. Harmless on a zeroed one. */
+
+/* exchange_release() frees what an idle exchange holds, with its reply. It accepts a zeroed one. */
 void exchange_release(struct exchange *exchange);
-/* NULL if memory runs out. */
-nng_msg *request_to_message(const Chipd__Request *request);
-/* Takes the message. */
+
+/* exchange_start() sends the message, and takes ownership of it. It does not block. */
 void exchange_start(struct exchange *exchange, nng_msg *message);
+
+/* request_to_message() packs a request for exchange_start(). It returns NULL if memory runs out. */
+nng_msg *request_to_message(const Chipd__Request *request);

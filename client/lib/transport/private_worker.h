@@ -1,4 +1,5 @@
-/* A worker of our own, for a host where none runs. It exits when we stop it or die. */
+/* A private worker is a daemon that this process starts for itself, on a host where none runs. It
+ * exits when this process stops it or dies. */
 #pragma once
 
 #include "proto/net/endpoint.h"
@@ -6,12 +7,15 @@
 #include <sys/types.h>
 
 struct private_worker {
-    pid_t pid; /* 0 if there is none */
-    int lifeline;
+    pid_t pid;    /* 0 if there is none */
+    int lifeline; /* a socket; the daemon exits when this end closes */
 };
 
-/* Returns when it listens. `device` may be NULL. After a failure there is nothing to stop. */
+/* private_worker_start() blocks until the daemon listens, and fills in where. `device` is a
+ * selector, or NULL. After a failure there is nothing to stop. */
 chipd_status private_worker_start(struct private_worker *worker, const char *device,
                                   struct endpoint *endpoint);
-/* Returns when it and its executor have gone. Harmless on a zeroed one. */
+
+/* private_worker_stop() blocks until the daemon and its executor have gone. It accepts a zeroed
+ * struct. */
 void private_worker_stop(struct private_worker *worker);

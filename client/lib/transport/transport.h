@@ -1,37 +1,41 @@
-/* What carries runs and copies to the executor: nng, or a channel. Requests take effect in the
- * order committed; replies come in any. Call the operations under the worker's lock. */
+/* A transport carries runs and copies to the executor, over a channel or over nng. Requests take
+ * effect in the order in which they are committed. Replies come in any order.
+ *
+ * One thread at a time may call the operations, and none of them blocks. */
 #pragma once
 
-#include "client/lib/transport/link.h"
 #include "proto/channel/channel.h"
 
-struct carrier {
-    const struct carrier_ops *ops;
-    /* Has moved past its cursor while there are replies to read. It is how a waiter, without the
-     * lock, spins and sleeps. */
+struct transport {
+    const struct transport_ops *ops;
+    /* This ring has moved past its cursor while there are replies to read. A waiting thread spins
+     * on it and sleeps on its bell, and needs no lock for that. */
     struct ring *replies;
-    int hangup; /* a descriptor that reports the worker's loss, or -1 */
+    int hangup_fd; /* it polls as hung up when the worker is lost; -1 if there is none */
 };
 
-struct carrier_ops {
-    /* Gives room to fill, or CHIPD_PENDING until more replies have been consumed. `since` is when
-     * the request's timeout began, or 0. */
-    chipd_status (*begin)(struct carrier *, size_t head_size, size_t payload_size,
-                          size_t reply_payload_size, uint64_t since, void *cookie,
-                          struct frame *out);
-    /* Returns the request's tag. */
-    uint64_t (*commit)(struct carrier *);
-    /* NULL if it takes a Cancel request with the tag. */
-    void (*cancel)(struct carrier *, uint64_t tag);
-    /* The next reply, or CHIPD_PENDING. After any other failure the carrier is of no more use. */
-    chipd_status (*peek)(struct carrier *, struct frame *out, void **cookie);
-    void (*consume)(struct carrier *);
-    /* After the link is closed. */
-    void (*destroy)(struct carrier *);
+/* What a transport must know of a request to make room for it and for its reply. */
+struct transport_request {
+    size_t head_size, payload_size, reply_payload_size;
+    uint64_t since; /* when the request's timeout began, or 0 */
+    void *cookie;   /* peek() returns it with the reply */
 };
 
-chipd_status nng_carrier_create(struct link *link, struct carrier **out);
-/* `*socket` becomes the caller's, for sharing buffers, and must outlive the carrier. */
-chipd_status channel_carrier_create(const struct endpoint *endpoint,
-                                    const ProtobufCBinaryData *token, int *socket,
-                                    struct carrier **out);
+struct transport_ops {
+    /* begin() returns a frame for the caller to fill. It returns CHIPD_PENDING if there is no room
+     * until more replies have been consumed. */
+    chipd_status (*begin)(struct transport *, const struct transport_request *, struct frame *out);
+    /* commit() sends the frame of the last begin(), and returns the request's tag, which is not 0.
+     */
+    uint64_t (*commit)(struct transport *);
+    /* cancel() asks the executor to stop the request with this tag. It is optional: without it, the
+     * supervisor must be sent a Cancel request with the tag. */
+    void (*cancel)(struct transport *, uint64_t tag);
+    /* peek() lends the next reply until consume(), or returns CHIPD_PENDING. After any other
+     * failure the transport is of no more use. */
+    chipd_status (*peek)(struct transport *, struct frame *out, void **cookie);
+    /* consume() drops the reply of the last peek(). */
+    void (*consume)(struct transport *);
+    /* destroy() frees the transport. The link must have been closed. */
+    void (*destroy)(struct transport *);
+};
