@@ -4,6 +4,7 @@
 #include "core/source/c_tokens.h"
 #include "tests/fuzz/support/fuzz.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static bool is_ours(const char *path) {
