@@ -58,7 +58,7 @@ add_fuzzer(config LINKS settings)
 add_fuzzer(tensor_file LINKS as_command)
 add_fuzzer(npy_header LINKS as_command)
 add_fuzzer(recording LINKS as_command
-           WRAPS tensor_operand_open submission_connect chipd_register submission_run
+           WRAPS tensor_operand_open submission_connect chipd_register_within submission_run
                  outcome_fail_difference)
 add_fuzzer(view LINKS as_command)
 add_fuzzer(literal LINKS as_command)

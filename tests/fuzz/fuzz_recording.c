@@ -28,10 +28,10 @@ void __wrap_submission_connect(struct submission *submission) {
     (void)submission;
 }
 
-__typeof__(chipd_register) __wrap_chipd_register;
-chipd_status __wrap_chipd_register(chipd_worker *worker, const chipd_callable *callable,
-                                   const chipd_signature **signature) {
-    (void)worker;
+__typeof__(chipd_register_within) __wrap_chipd_register_within;
+chipd_status __wrap_chipd_register_within(chipd_worker *worker, const chipd_callable *callable,
+                                          uint64_t timeout_ms, const chipd_signature **signature) {
+    (void)worker, (void)timeout_ms;
     *signature = chipd_callable_inspect(callable)->signature;
     return CHIPD_OK;
 }
