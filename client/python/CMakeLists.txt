@@ -10,10 +10,21 @@ if(NOT Python_FOUND)
   return()
 endif()
 
+find_path(dlpack_include dlpack/dlpack.h NO_CACHE)
+if(NOT dlpack_include)
+  set(reason "The Python package takes dlpack/dlpack.h, which Debian has in libdlpack-dev.")
+  if(SKBUILD)
+    message(FATAL_ERROR ${reason})
+  endif()
+  message(WARNING "${reason} Building without that package.")
+  return()
+endif()
+
 set(package ${PROJECT_BINARY_DIR}/python/chipd)
 c_files_of(sources native)
 add_library(python_native MODULE ${sources})
 target_link_libraries(python_native PRIVATE libchipd Python::Module)
+target_include_directories(python_native SYSTEM PRIVATE ${dlpack_include})
 set_target_properties(python_native PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
                       LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 

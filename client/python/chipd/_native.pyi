@@ -1,4 +1,7 @@
-"""The compiled part. Its C is in client/python/native. The rest of the package is its only user."""
+"""The types of the compiled part. Its C, with each function's docstring, is in client/python/native.
+
+The rest of the package is its only user.
+"""
 
 from collections.abc import Callable
 from types import NotImplementedType
@@ -34,6 +37,14 @@ _Report: TypeAlias = tuple[bytes, int, tuple[int, int, int, int, int], _Profile 
 
 VERSION: str
 MAX_RANK: int
+DLPACK_CPU: int
+DLPACK_CUDA_HOST: int
+DLPACK_ROCM_HOST: int
+DLPACK_INT: int
+DLPACK_UINT: int
+DLPACK_FLOAT: int
+DLPACK_BFLOAT: int
+DLPACK_COMPLEX: int
 
 def setup(
     make_error: Callable[[str, str, int], Error],
@@ -56,7 +67,7 @@ def record_inspect(
 ) -> tuple[str, int, list[tuple[str, int, int, str | None, int, int, _Shape]]]: ...
 def dlpack_inspect(
     capsule: object, /
-) -> tuple[int, int, tuple[int, int, int], _Shape, _Shape | None, int]: ...
+) -> tuple[int, int, tuple[int, int, int], _Shape, _Shape | None, bool]: ...
 def dlpack_set_code(capsule: object, code: int, /) -> None: ...
 def pack_numbers(numbers: list[Any], dtype: int, /) -> bytes: ...
 
@@ -144,7 +155,7 @@ def resident_remove(worker: _Connection, name: str, /) -> None: ...
 def resident_list(worker: _Connection, /) -> list[_Listed]: ...
 def copy(destination: Tensor, source: Tensor, fills: bool, /) -> None: ...
 def copy_submit(
-    worker: _Connection, to: Tensor, source: Tensor, future: Future[Any], /
+    worker: _Connection, destination: Tensor, source: Tensor, future: Future[Any], /
 ) -> None: ...
 def clear_mark(worker: _Connection, tensor: Tensor, /) -> None: ...
 

@@ -1,153 +1,164 @@
-/* How long a connection or a group lives, and waiting on one. The library allows no call beside
- * the one that ends them, and Python's threads may try, so every use is counted. */
-#include "binding.h"
+/* The life of a connection to a worker, or to a group of workers. */
+#include "client/python/native/connection.h"
+
+#include "client/python/native/error.h"
+#include "client/python/native/objects.h"
 
 #define CONNECTION "chipd.connection"
 
-int to_connection(PyObject *capsule, void *out) {
-    return (*(struct connection **)out = PyCapsule_GetPointer(capsule, CONNECTION)) != NULL;
+static bool may_step(enum connection_state from, enum connection_state to) {
+    switch (to) {
+    case CONNECTION_NEW:
+        return false;
+    case CONNECTION_OPEN:
+        return from == CONNECTION_NEW || from == CONNECTION_BINDING;
+    case CONNECTION_BINDING:
+        return from == CONNECTION_OPEN;
+    case CONNECTION_CLOSED:
+        return from == CONNECTION_OPEN || from == CONNECTION_BINDING;
+    case CONNECTION_ENDED:
+        return from == CONNECTION_NEW || from == CONNECTION_OPEN || from == CONNECTION_CLOSED;
+    }
+    return false;
 }
 
-struct connection *connection_member(const struct connection *connection, size_t index) {
-    return PyCapsule_GetPointer(PyList_GetItem(connection->members, (Py_ssize_t)index), CONNECTION);
+void connection_set_state(struct connection *connection, enum connection_state state) {
+    assert(may_step(connection->state, state));
+    connection->state = state;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): a member is no group */
-static void end(struct connection *connection) {
+struct connection *connection_member(const struct connection *group, size_t index) {
+    return PyCapsule_GetPointer(PyList_GetItem(group->members, (Py_ssize_t)index), CONNECTION);
+}
+
+/* NOLINTBEGIN(misc-no-recursion): a group's member is no group */
+
+/* connection_end() gives the library's handle back, and lets go of a group's workers. */
+static void connection_end(struct connection *connection) {
+    assert(connection->references == 0);
+    /* Other threads run below, so the connection must look ended first. */
     struct connection was = *connection;
-    *connection = (struct connection){.capsule = was.capsule, .is_closed = true};
+    connection_set_state(connection, CONNECTION_ENDED);
+    connection->worker = NULL;
+    connection->group = NULL;
+    connection->members = NULL;
+
     PyThreadState *thread = PyEval_SaveThread();
     chipd_group_destroy(was.group);
     chipd_disconnect(was.worker);
     PyEval_RestoreThread(thread);
-    for (Py_ssize_t i = 0; was.members && i < PyList_Size(was.members); i++)
-        connection_leave(&(struct connection *){connection_member(&was, (size_t)i)});
-    Py_XDECREF(was.members);
+
+    if (!was.members)
+        return;
+    for (Py_ssize_t i = 0; i < PyList_Size(was.members); i++)
+        connection_unref(connection_member(&was, (size_t)i));
+    Py_DECREF(was.members);
 }
 
-static void destroy_connection(PyObject *capsule) {
-    struct connection *connection = PyCapsule_GetPointer(capsule, CONNECTION);
-    end(connection);
-    PyMem_Free(connection);
+void connection_unref(struct connection *connection) {
+    if (!connection)
+        return;
+    assert(connection->references > 0);
+    connection->references--;
+    if (connection->references == 0 && connection->state == CONNECTION_CLOSED)
+        connection_end(connection);
+    Py_DECREF(connection->capsule);
 }
 
-struct connection *connection_hold(struct connection *connection) {
-    if (!connection->worker && !connection->group)
+/* NOLINTEND(misc-no-recursion) */
+
+struct connection *connection_ref(struct connection *connection) {
+    assert(connection->state != CONNECTION_NEW);
+    if (connection->state == CONNECTION_ENDED)
         return NULL;
     Py_INCREF(connection->capsule);
-    connection->users++;
+    connection->references++;
     return connection;
 }
 
-struct connection *connection_enter(struct connection *connection) {
-    if (connection->is_closed)
-        refuse(CHIPD_ERR_UNREACHABLE, "the connection is closed");
-    else if (connection->is_binding)
-        refuse(CHIPD_ERR_BUSY, "another thread is binding the worker's device");
+struct connection *connection_ref_open(struct connection *connection) {
+    if (connection->state == CONNECTION_OPEN)
+        return connection_ref(connection);
+    if (connection->state == CONNECTION_BINDING)
+        error_format(CHIPD_ERR_BUSY, "another thread is binding the worker's device");
     else
-        return connection_hold(connection);
+        error_format(CHIPD_ERR_UNREACHABLE, "the connection is closed");
     return NULL;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion) */
-void connection_leave(struct connection *const *connection) {
-    if (!*connection)
-        return;
-    if (!--(*connection)->users && (*connection)->is_closed)
-        end(*connection);
-    Py_DECREF((*connection)->capsule);
+int to_connection(PyObject *capsule, void *out) {
+    struct connection **connection = out;
+    *connection = PyCapsule_GetPointer(capsule, CONNECTION);
+    return *connection != NULL;
 }
 
-/* ---- Waiting ---- */
-
-static bool is_interrupted(void *data) {
-    struct wait *wait = data;
-    PyEval_RestoreThread(wait->thread);
-    bool has_raised = PyErr_CheckSignals(), is_second = has_raised && wait->raised[0];
-    if (is_second)
-        PyErr_Clear();
-    else if (has_raised)
-        PyErr_Fetch(&wait->raised[0], &wait->raised[1], &wait->raised[2]);
-    wait->thread = PyEval_SaveThread();
-    /* The first has not helped, so the worker does not answer. */
-    if (is_second && wait->connection)
-        chipd_abandon(wait->connection->worker);
-    return has_raised;
-}
-
-void wait_begin(struct wait *wait, struct connection *connection) {
-    *wait = (struct wait){connection, PyEval_SaveThread()};
-    chipd_watch_interrupts(is_interrupted, wait);
-}
-
-bool wait_end(struct wait *wait, chipd_status status) {
-    chipd_watch_interrupts(NULL, NULL);
-    PyEval_RestoreThread(wait->thread);
-    if (wait->raised[0]) {
-        PyErr_Restore(wait->raised[0], wait->raised[1], wait->raised[2]);
+int to_open_connection(PyObject *capsule, void *out) {
+    struct connection *found;
+    if (!to_connection(capsule, &found) || !connection_ref_open(found))
         return false;
-    }
-    bool is_group = wait->connection && wait->connection->group;
-    OWNED *error = status ? error_of(status, is_group ? chipd_error_member() : -1) : NULL;
-    if (error)
-        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
-    return !status;
+    *(struct connection **)out = found;
+    return true;
 }
 
-/* ---- Beginning and ending ---- */
+static void connection_destroy(PyObject *capsule) {
+    struct connection *connection = PyCapsule_GetPointer(capsule, CONNECTION);
+    if (connection->state != CONNECTION_ENDED)
+        connection_end(connection);
+    PyMem_Free(connection);
+}
 
-static PyObject *create(struct connection **out) {
-    PyObject *capsule = capsule_create(sizeof **out, CONNECTION, destroy_connection, out);
+PyObject *connection_create(struct connection **out) {
+    PyObject *capsule = capsule_create(sizeof **out, CONNECTION, connection_destroy, out);
     if (capsule)
         (*out)->capsule = capsule;
     return capsule;
 }
 
-FUNCTION(connect_to) {
-    chipd_connect_options options = *CHIPD_CONNECT_OPTIONS();
-    Py_ssize_t url_size, folder_size;
-    struct connection *connection = NULL;
-    if (!PyArg_ParseTuple(given, "z#ziizzz#", &options.url, &url_size, &options.device,
-                          &options.transport, &options.start_private, &options.tenant,
-                          &options.user, &options.tls_dir, &folder_size))
+FUNCTION(group_create, "members, /", "Returns a connection to a group of open connections.") {
+    PyObject *members;
+    if (!PyArg_ParseTuple(given, "O!", &PyTuple_Type, &members))
         return NULL;
-    OWNED *capsule = create(&connection);
-    return capsule && WITHOUT_GIL(NULL, chipd_connect(&options, &connection->worker))
-               ? Py_NewRef(capsule)
-               : NULL;
-}
+    struct connection *group = NULL;
+    OWNED *capsule = connection_create(&group);
+    if (!capsule)
+        return NULL;
+    group->members = PyList_New(0);
+    if (!group->members)
+        return NULL;
 
-FUNCTION(group_create) {
-    PyObject *listed;
-    if (!PyArg_ParseTuple(given, "O!", &PyTuple_Type, &listed))
-        return NULL;
+    /* There is room for one too many, so that the library is the one to refuse them. */
     chipd_worker *workers[CHIPD_MAX_MEMBERS + 1];
-    struct connection *group = NULL, *member;
-    OWNED *capsule = create(&group);
-    if (!capsule || !(group->members = PyList_New(0)))
-        return NULL;
-    size_t count = 0;
-    for (; count < (size_t)PyTuple_Size(listed) && count < COUNT_OF(workers); count++) {
-        if (!to_connection(PyTuple_GetItem(listed, (Py_ssize_t)count), &member) ||
-            !connection_enter(member))
+    size_t count = (size_t)PyTuple_Size(members);
+    if (count > COUNT_OF(workers))
+        count = COUNT_OF(workers);
+    for (size_t i = 0; i < count; i++) {
+        struct connection *member;
+        if (!to_open_connection(PyTuple_GetItem(members, (Py_ssize_t)i), &member))
             return NULL;
         if (PyList_Append(group->members, member->capsule)) {
-            connection_leave(&member);
+            connection_unref(member);
             return NULL;
         }
-        workers[count] = member->worker;
+        workers[i] = member->worker;
     }
-    return succeeds(chipd_group_create(workers, count, &group->group)) ? Py_NewRef(capsule) : NULL;
+    if (!error_check(chipd_group_create(workers, count, &group->group)))
+        return NULL;
+    connection_set_state(group, CONNECTION_OPEN);
+    return Py_NewRef(capsule);
 }
 
-/* What is still using a worker fails. */
-FUNCTION(disconnect) {
-    struct connection *named;
-    if (!PyArg_ParseTuple(given, "O&", to_connection, &named))
+FUNCTION(disconnect, "connection, /",
+         "Closes a connection, unless it is closed. What is still using a worker fails.") {
+    struct connection *found;
+    if (!PyArg_ParseTuple(given, "O&", to_connection, &found))
         return NULL;
-    IN_USE *connection = connection_hold(named);
-    named->is_closed = true;
-    if (connection && connection->users > 1 && connection->worker) {
+    /* If this is the only reference, dropping it ends the connection. */
+    IN_USE *connection = connection_ref(found);
+    if (!connection)
+        Py_RETURN_NONE;
+    if (connection->state != CONNECTION_CLOSED)
+        connection_set_state(connection, CONNECTION_CLOSED);
+    if (connection->references > 1 && connection->worker) {
         PyThreadState *thread = PyEval_SaveThread();
         chipd_abandon(connection->worker);
         PyEval_RestoreThread(thread);
@@ -155,5 +166,4 @@ FUNCTION(disconnect) {
     Py_RETURN_NONE;
 }
 
-PyMethodDef connection_methods[] = {
-    METHOD(connect_to), METHOD(group_create), METHOD(disconnect), {NULL}};
+PyMethodDef connection_methods[] = {METHOD(group_create), METHOD(disconnect), {NULL}};

@@ -1,63 +1,101 @@
-/* Reading and labelling DLPack capsules. None is consumed: whoever keeps one keeps its memory. */
-#include "binding.h"
+/* Reading and labelling DLPack capsules. */
+#include "client/python/native/dlpack.h"
 
-#define READ_ONLY 1U
-#define IS_A_COPY 2U
+#include "client/python/native/error.h"
+#include "client/python/native/objects.h"
 
-struct dl_tensor {
-    void *data;
-    int32_t device_type, device_id, rank;
-    uint8_t code, bits;
-    uint16_t lanes;
-    int64_t *shape, *strides; /* in elements; NULL for C order */
-    uint64_t byte_offset;
-};
+#include <dlpack/dlpack.h>
 
-struct dl_versioned {
-    uint32_t major, minor;
-    void *context, (*deleter)(void *);
+/* Debian 12 has DLPack 0.6, whose header lacks the versioned capsule that came with 1.0. */
+#ifndef DLPACK_MAJOR_VERSION
+#define DLPACK_FLAG_BITMASK_READ_ONLY 1U
+#define DLPACK_FLAG_BITMASK_IS_COPIED 2U
+
+struct DLManagedTensorVersioned {
+    struct {
+        uint32_t major, minor;
+    } version;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
     uint64_t flags;
-    struct dl_tensor tensor;
+    DLTensor dl_tensor;
 };
+#endif
 
-static struct dl_tensor *open_capsule(PyObject *capsule, uint64_t *flags) {
-    const char *name = "dltensor_versioned";
-    struct dl_versioned *versioned =
-        PyCapsule_IsValid(capsule, name) ? PyCapsule_GetPointer(capsule, name) : NULL;
-    if (versioned && versioned->major != 1) {
-        refuse(CHIPD_ERR_UNSUPPORTED, "chipd takes DLPack 1, not %u", versioned->major);
+#define PLAIN_CAPSULE "dltensor"
+#define VERSIONED_CAPSULE "dltensor_versioned"
+
+/* open_capsule() borrows the tensor of either kind of capsule. A plain capsule has no flags. */
+static DLTensor *open_capsule(PyObject *capsule, uint64_t *flags) {
+    if (!PyCapsule_IsValid(capsule, VERSIONED_CAPSULE)) {
+        DLManagedTensor *plain = PyCapsule_GetPointer(capsule, PLAIN_CAPSULE);
+        *flags = 0;
+        return plain ? &plain->dl_tensor : NULL;
+    }
+    struct DLManagedTensorVersioned *versioned = PyCapsule_GetPointer(capsule, VERSIONED_CAPSULE);
+    if (versioned->version.major != 1) {
+        error_format(CHIPD_ERR_UNSUPPORTED, "chipd takes DLPack 1, not %u",
+                     versioned->version.major);
         return NULL;
     }
-    *flags = versioned ? versioned->flags : 0;
-    return versioned ? &versioned->tensor : PyCapsule_GetPointer(capsule, "dltensor");
+    *flags = versioned->flags;
+    return &versioned->dl_tensor;
 }
 
-FUNCTION(dlpack_inspect) {
+FUNCTION(dlpack_inspect, "capsule, /",
+         "Returns a DLPack tensor's address, device type, element type, shape and strides, and\n"
+         "whether it must not be written. The strides count elements, and are None for C order.") {
     PyObject *capsule;
-    uint64_t flags;
-    const struct dl_tensor *own =
-        PyArg_ParseTuple(given, "O", &capsule) ? open_capsule(capsule, &flags) : NULL;
-    if (!own)
+    if (!PyArg_ParseTuple(given, "O", &capsule))
         return NULL;
-    size_t rank = own->rank > 0 ? (size_t)own->rank : 0;
-    return Py_BuildValue("Ki(iii)NNi", (uint64_t)(uintptr_t)own->data + own->byte_offset,
-                         own->device_type, own->code, own->bits, own->lanes,
-                         numbers_to_tuple(own->shape, rank),
-                         own->strides ? numbers_to_tuple(own->strides, rank) : Py_NewRef(Py_None),
-                         (flags & (READ_ONLY | IS_A_COPY)) != 0);
+    uint64_t flags;
+    const DLTensor *tensor = open_capsule(capsule, &flags);
+    if (!tensor)
+        return NULL;
+    uint64_t address = (uint64_t)(uintptr_t)tensor->data + tensor->byte_offset;
+    size_t rank = tensor->ndim > 0 ? (size_t)tensor->ndim : 0;
+    PyObject *shape = tuple_from_integers(tensor->shape, rank);
+    PyObject *strides =
+        tensor->strides ? tuple_from_integers(tensor->strides, rank) : Py_NewRef(Py_None);
+    /* A write to a copy would be lost. */
+    bool is_read_only = flags & (DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED);
+    return Py_BuildValue("Ki(iii)NNN", address, (int)tensor->device.device_type, tensor->dtype.code,
+                         tensor->dtype.bits, tensor->dtype.lanes, shape, strides,
+                         PyBool_FromLong(is_read_only));
 }
 
-/* Gives the elements another of DLPack's type codes, since NumPy cannot export bf16 or the f8s. */
-FUNCTION(dlpack_set_code) {
+FUNCTION(dlpack_set_code, "capsule, code, /",
+         "Gives a DLPack tensor another type code, since NumPy cannot export bf16 or the f8s.") {
     PyObject *capsule;
     unsigned char code;
-    uint64_t flags;
-    struct dl_tensor *own =
-        PyArg_ParseTuple(given, "Ob", &capsule, &code) ? open_capsule(capsule, &flags) : NULL;
-    if (!own)
+    if (!PyArg_ParseTuple(given, "Ob", &capsule, &code))
         return NULL;
-    own->code = code;
+    uint64_t flags;
+    DLTensor *tensor = open_capsule(capsule, &flags);
+    if (!tensor)
+        return NULL;
+    tensor->dtype.code = code;
     Py_RETURN_NONE;
+}
+
+bool dlpack_add_constants(PyObject *module) {
+    static const struct {
+        const char *name;
+        long value;
+    } constants[] = {
+        {"DLPACK_CPU", kDLCPU},
+        {"DLPACK_CUDA_HOST", kDLCUDAHost},
+        {"DLPACK_ROCM_HOST", kDLROCMHost},
+        {"DLPACK_INT", kDLInt},
+        {"DLPACK_UINT", kDLUInt},
+        {"DLPACK_FLOAT", kDLFloat},
+        {"DLPACK_BFLOAT", kDLBfloat},
+        {"DLPACK_COMPLEX", kDLComplex},
+    };
+    for (size_t i = 0; i < COUNT_OF(constants); i++)
+        if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value))
+            return false;
+    return true;
 }
 
 PyMethodDef dlpack_methods[] = {METHOD(dlpack_inspect), METHOD(dlpack_set_code), {NULL}};

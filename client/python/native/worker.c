@@ -1,7 +1,24 @@
-/* Asking a worker about itself, operating it, and registering callables. */
-#include "binding.h"
+/* Connecting to a worker, asking it about itself, and operating it. */
+#include "client/python/native/worker.h"
 
-#include <fcntl.h>
+#include "client/python/native/objects.h"
+#include "client/python/native/wait.h"
+
+FUNCTION(connect_to, "url, device, transport, private, tenant, user, tls_dir, /",
+         "Returns a connection to a worker. The arguments are those of chipd_connect_options.") {
+    chipd_connect_options options = *CHIPD_CONNECT_OPTIONS();
+    Py_ssize_t url_size, folder_size;
+    if (!PyArg_ParseTuple(given, "z#ziizzz#", &options.url, &url_size, &options.device,
+                          &options.transport, &options.start_private, &options.tenant,
+                          &options.user, &options.tls_dir, &folder_size))
+        return NULL;
+    struct connection *connection = NULL;
+    OWNED *capsule = connection_create(&connection);
+    if (!capsule || !WITHOUT_GIL(NULL, chipd_connect(&options, &connection->worker)))
+        return NULL;
+    connection_set_state(connection, CONNECTION_OPEN);
+    return Py_NewRef(capsule);
+}
 
 static PyObject *describe_device(const chipd_device_info *device) {
     return Py_BuildValue("sssssKKI", device->selector, device->name, device->platform,
@@ -9,8 +26,10 @@ static PyObject *describe_device(const chipd_device_info *device) {
                          device->max_buffer_bytes, device->compute_units);
 }
 
-FUNCTION(worker_inspect) {
-    ENTER("");
+FUNCTION(worker_inspect, "worker, /", "Returns what a worker said of itself when it was reached.") {
+    IN_USE *connection = NULL;
+    if (!PyArg_ParseTuple(given, "O&", to_open_connection, &connection))
+        return NULL;
     const chipd_worker_info *info = chipd_worker_inspect(connection->worker);
     PyObject *devices = PyList_New(0);
     for (size_t i = 0; i < info->device_count && devices; i++)
@@ -22,130 +41,105 @@ FUNCTION(worker_inspect) {
                          PyBool_FromLong(info->is_operator), PyBool_FromLong(info->is_confined));
 }
 
+/* describe_stats() returns all counters in the struct's order, and the name of the state. */
 static PyObject *describe_stats(const chipd_worker_stats *stats) {
     int64_t counters[sizeof *stats / sizeof(int64_t)];
     memcpy(counters, stats, sizeof counters);
-    return Py_BuildValue("Ns", numbers_to_tuple(counters, COUNT_OF(counters)),
+    return Py_BuildValue("Ns", tuple_from_integers(counters, COUNT_OF(counters)),
                          chipd_state_name((chipd_state)stats->state));
 }
 
-FUNCTION(worker_status) {
-    ENTER("");
+FUNCTION(worker_status, "worker, /", "Returns a worker's counters, and the name of its state.") {
+    IN_USE *connection = NULL;
     chipd_worker_stats stats;
-    return WITHOUT_GIL(connection, chipd_worker_status(connection->worker, &stats, sizeof stats))
-               ? describe_stats(&stats)
-               : NULL;
+    if (!PyArg_ParseTuple(given, "O&", to_open_connection, &connection) ||
+        !WITHOUT_GIL(connection, chipd_worker_status(connection->worker, &stats, sizeof stats)))
+        return NULL;
+    return describe_stats(&stats);
 }
 
-static void add_tenant(const chipd_tenant_info *tenant, void *list) {
-    PyGILState_STATE state = PyGILState_Ensure();
-    PyObject *runs = PyErr_Occurred() ? NULL : PyList_New(0);
+static PyObject *describe_tenant(const chipd_tenant_info *tenant) {
+    PyObject *runs = PyList_New(0);
     for (size_t i = 0; i < tenant->run_count && runs; i++) {
         const chipd_run_info *run = tenant->runs[i];
         list_add(&runs, Py_BuildValue("ssKK", run->callable, run->stage, run->age_ms, run->tasks));
     }
-    list_add(list, Py_BuildValue("sssNN", tenant->user, tenant->account, tenant->label,
-                                 describe_stats(tenant->stats), runs));
+    return Py_BuildValue("sssNN", tenant->user, tenant->account, tenant->label,
+                         describe_stats(tenant->stats), runs);
+}
+
+/* add_tenant() appends a description to the list. The library calls it, without the GIL. */
+static void add_tenant(const chipd_tenant_info *tenant, void *list) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    list_add(list, PyErr_Occurred() ? NULL : describe_tenant(tenant));
     PyGILState_Release(state);
 }
 
-FUNCTION(worker_tenants) {
-    ENTER("");
-    OWNED *list = PyList_New(0);
-    return list && WITHOUT_GIL(connection,
-                               chipd_worker_tenants(connection->worker, add_tenant, &list))
-               ? Py_XNewRef(list)
-               : NULL;
-}
-
-FUNCTION(worker_cancel) {
-    int all;
-    ENTER("p", &all);
-    return NONE_AFTER(connection,
-                      (all ? chipd_worker_cancel_all : chipd_worker_cancel)(connection->worker));
-}
-
-FUNCTION(worker_reset) {
-    ENTER("");
-    return NONE_AFTER(connection, chipd_worker_reset(connection->worker));
-}
-
-FUNCTION(worker_release) {
-    uint64_t drain_ms;
-    ENTER("K", &drain_ms);
-    return NONE_AFTER(connection, chipd_worker_release(connection->worker, drain_ms));
-}
-
-FUNCTION(worker_bind) {
-    const char *device;
-    ENTER("z", &device);
-    if (connection->users > 1)
-        return refuse(CHIPD_ERR_BUSY, "binding takes a connection that no other thread, future or "
-                                      "group is using");
-    connection->is_binding = true;
-    PyObject *result = NONE_AFTER(connection, chipd_worker_bind(connection->worker, device));
-    connection->is_binding = false;
-    return result;
-}
-
-FUNCTION(register_callable) {
-    const chipd_callable *callable;
-    uint64_t timeout_ms;
-    ENTER("O&K", to_callable, &callable, &timeout_ms);
-    return NONE_AFTER(connection,
-                      connection->group
-                          ? chipd_group_register(connection->group, callable, timeout_ms)
-                          : chipd_register_within(connection->worker, callable, timeout_ms, NULL));
-}
-
-FUNCTION(signature_of) {
-    const chipd_callable *callable;
-    const chipd_signature *signature = NULL;
-    ENTER("O&", to_callable, &callable);
-    return WITHOUT_GIL(connection, chipd_register(connection->worker, callable, &signature))
-               ? signature_describe(signature)
-               : NULL;
-}
-
-FUNCTION(unregister_callable) {
-    const chipd_callable *callable;
-    ENTER("O&", to_callable, &callable);
-    return NONE_AFTER(connection, chipd_unregister(connection->worker, callable));
-}
-
-FUNCTION(compile_for_device) {
-    const chipd_callable *callable;
-    chipd_callable *made = NULL;
-    ENTER("O&", to_callable, &callable);
-    bool is_made =
-        WITHOUT_GIL(connection, chipd_compile_for_device(connection->worker, callable, &made));
-    return callable_wrap(made, is_made);
-}
-
-/* Of a group that has no job in flight: raises its first failure. */
-FUNCTION(group_drain) {
-    ENTER("");
-    chipd_status status = CHIPD_OK;
-    return NONE_AFTER(connection,
-                      (status = chipd_group_drain(connection->group, 0)) == CHIPD_PENDING ? CHIPD_OK
-                                                                                          : status);
-}
-
-/* A descriptor of the caller's own. */
-FUNCTION(event_fd) {
-    int fd = -1;
-    ENTER("");
-    if (!WITHOUT_GIL(connection, connection->group ? chipd_group_event_fd(connection->group, &fd)
-                                                   : chipd_event_fd(connection->worker, &fd)))
+FUNCTION(worker_tenants, "worker, /", "Returns the tenants that the caller may see.") {
+    IN_USE *connection = NULL;
+    if (!PyArg_ParseTuple(given, "O&", to_open_connection, &connection))
         return NULL;
-    fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    return fd < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(fd);
+    OWNED *list = PyList_New(0);
+    if (!list ||
+        !WITHOUT_GIL(connection, chipd_worker_tenants(connection->worker, add_tenant, &list)))
+        return NULL;
+    return Py_XNewRef(list);
 }
 
-PyMethodDef worker_methods[] = {METHOD(worker_inspect),     METHOD(worker_status),
-                                METHOD(worker_tenants),     METHOD(worker_cancel),
-                                METHOD(worker_reset),       METHOD(worker_release),
-                                METHOD(worker_bind),        METHOD(register_callable),
-                                METHOD(signature_of),       METHOD(unregister_callable),
-                                METHOD(compile_for_device), METHOD(group_drain),
-                                METHOD(event_fd),           {NULL}};
+FUNCTION(worker_cancel, "worker, all_tenants, /",
+         "Cancels the runs and copies of the caller's tenant, or of all tenants.") {
+    IN_USE *connection = NULL;
+    int all_tenants;
+    if (!PyArg_ParseTuple(given, "O&p", to_open_connection, &connection, &all_tenants))
+        return NULL;
+    bool is_done = all_tenants
+                       ? WITHOUT_GIL(connection, chipd_worker_cancel_all(connection->worker))
+                       : WITHOUT_GIL(connection, chipd_worker_cancel(connection->worker));
+    if (!is_done)
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+FUNCTION(worker_reset, "worker, /",
+         "Cancels the tenant's runs, replaces its executor and drops its resident tensors.") {
+    IN_USE *connection = NULL;
+    if (!PyArg_ParseTuple(given, "O&", to_open_connection, &connection) ||
+        !WITHOUT_GIL(connection, chipd_worker_reset(connection->worker)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+FUNCTION(worker_release, "worker, drain_ms, /", "Has a worker let go of its device.") {
+    IN_USE *connection = NULL;
+    uint64_t drain_ms;
+    if (!PyArg_ParseTuple(given, "O&K", to_open_connection, &connection, &drain_ms) ||
+        !WITHOUT_GIL(connection, chipd_worker_release(connection->worker, drain_ms)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+FUNCTION(worker_bind, "worker, device, /",
+         "Has a worker open a device. Nothing else may be using the connection.") {
+    IN_USE *connection = NULL;
+    const char *device;
+    if (!PyArg_ParseTuple(given, "O&z", to_open_connection, &connection, &device))
+        return NULL;
+    if (connection->references > 1)
+        return error_format(CHIPD_ERR_BUSY,
+                            "binding takes a connection that no other thread, future or "
+                            "group is using");
+    connection_set_state(connection, CONNECTION_BINDING);
+    bool is_bound = WITHOUT_GIL(connection, chipd_worker_bind(connection->worker, device));
+    /* Another thread may have closed the connection meanwhile. */
+    if (connection->state == CONNECTION_BINDING)
+        connection_set_state(connection, CONNECTION_OPEN);
+    if (!is_bound)
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+PyMethodDef worker_methods[] = {
+    METHOD(connect_to),     METHOD(worker_inspect), METHOD(worker_status),
+    METHOD(worker_tenants), METHOD(worker_cancel),  METHOD(worker_reset),
+    METHOD(worker_release), METHOD(worker_bind),    {NULL},
+};
