@@ -1,4 +1,7 @@
-"""The commands `chipd` and `taskctl` of the wheel. It is apart so that they need not load NumPy."""
+"""The wheel's commands `chipd` and `taskctl`.
+
+This module is outside the package, so that the commands need not load NumPy.
+"""
 
 import os
 import signal
@@ -6,7 +9,8 @@ import sys
 from pathlib import Path
 
 
-def _become(name: str) -> None:
+def _exec_program(name: str) -> None:
+    """Replaces this process with one of the programs that the wheel carries."""
     # Python ignores these, and the program would inherit that.
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)
@@ -14,8 +18,10 @@ def _become(name: str) -> None:
 
 
 def chipd() -> None:
-    _become("chipd")
+    """Runs the daemon, with this process's arguments."""
+    _exec_program("chipd")
 
 
 def taskctl() -> None:
-    _become("taskctl")
+    """Runs taskctl, with this process's arguments."""
+    _exec_program("taskctl")

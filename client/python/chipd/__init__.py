@@ -1,13 +1,33 @@
 """Run OpenCL and CUDA kernels on a chipd worker.
 
-with chipd.connect() as worker:
-    add = worker.kernel("kernel void add(global const float *a, ...) {...}")
-    add(a=a, b=b, c=chipd.out(c))
+A worker is a daemon that owns one device, and outlives the crashes of the kernels that it runs.
+
+    import chipd, numpy as np
+
+    source = '''kernel void twice(global const float *x, global float *y) {
+        y[get_global_id(0)] = 2 * x[get_global_id(0)]; }'''
+    with chipd.connect() as worker:
+        twice = worker.kernel(source)
+        print(twice(np.arange(4, dtype=np.float32), chipd.out()))
+
+Where to look:
+    To reach a worker: `connect` returns a `Worker`. A `Group` is several of them.
+    To build a program: `Kernel` and `Composite` are the two kinds of `Callable`. `load` reads one
+        from a file.
+    To run it: `Worker.kernel` and `Worker.register` return a `Function`. Call that, or `submit` it
+        and get a `Future`. `Function.configure` sets the grid.
+    To say what is written: tag an argument with `in_`, `out` or `inout`.
+    To keep data on the device: `Worker.upload` and `Worker.zeros` return a `Resident`.
+    To move data: `copy` and `fill` work on any `Tensor`, array or PyTorch tensor.
+    To handle failures: every exception of chipd's is an `Error`.
+    To use a cluster: the module `chipd.dask` makes Dask's tasks of callables.
+
+Times are in seconds, unless a name gives another unit.
 """
 
 import numpy as _np
 
-from . import _errors, _native, _reports
+from . import _errors, _help, _native, _reports
 from ._arguments import Args, Argument, Sampler, in_, inout, local, out, same, word
 from ._callables import Callable, Child, Composite, Kernel, include_dir, load, loads
 from ._config import Config
@@ -121,3 +141,5 @@ _native.setup(_errors.make_error, _reports.echo, Tensor, Argument, _np.ndarray, 
 # So tracebacks and pickles show the public names.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+for _kind in Argument, Child, Span:
+    _help.document_tuple_fields(_kind)

@@ -10,14 +10,28 @@ from typing import TypedDict
 from . import _native
 from ._callables import Callable
 from ._errors import ArgumentError
+from ._shapes import ShapeLike, shape_of
 from ._signatures import DIRECTIONS, Signature
-from ._tensors import ShapeLike, shape_of
 
 _CODES = {name: code for code, name in DIRECTIONS.items()}
 
 
 class Settings(TypedDict, total=False):
-    """The fields of `Config`, as keywords."""
+    """The fields of `Config`, as keywords.
+
+    Keyword Args:
+    grid: The number of work-items on each of up to three axes. With None, there is one for each
+        element of the first tensor that is written.
+    block: The number of work-items in a work-group, on each axis. It must divide the grid.
+    offset: What is added to every global id, on each axis.
+    block_dim: A number of work-groups, to give instead of a grid.
+    queues: How many of the device's queues a composite's tasks may spread over. 0 means up to
+        8.
+    profile: The level of the profile in the run's report, from 0 to 3. See `Profile`.
+    timeout: The seconds after which the run is stopped, counted from the call. With None, the
+        worker's own deadline holds.
+    priority: Among a tenant's runs that wait for the device, a higher number goes first.
+    """
 
     grid: ShapeLike | None
     block: ShapeLike | None
@@ -31,35 +45,48 @@ class Settings(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Config:
+    """The settings of a run. `Function.configure` takes one, or its fields as keywords.
+
+    Attributes:
+        grid: The number of work-items on each of up to three axes. With None, there is one for each
+            element of the first tensor that is written.
+        block: The number of work-items in a work-group, on each axis. It must divide the grid.
+        offset: What is added to every global id, on each axis.
+        block_dim: A number of work-groups, to give instead of a grid.
+        queues: How many of the device's queues a composite's tasks may spread over. 0 means up to
+            8.
+        profile: The level of the profile in the run's report, from 0 to 3. See `Profile`.
+        timeout: The seconds after which the run is stopped, counted from the call. With None, the
+            worker's own deadline holds.
+        priority: Among a tenant's runs that wait for the device, a higher number goes first.
+    """
+
     grid: ShapeLike | None = None
-    """Work-items on up to three axes. Default: one for each element of the first written tensor."""
     block: ShapeLike | None = None
     offset: ShapeLike | None = None
     block_dim: int = 0
-    """Work-groups, instead of a grid."""
     queues: int = 0
-    """That a composite's tasks may spread over. Default: up to 8."""
     profile: int = 0
-    """The level, 0 to 3, of the profile in the run's report."""
     timeout: float | None = None
-    """Seconds. Default: the worker's deadline."""
     priority: int = 0
 
 
 def milliseconds(name: str, seconds: float | None) -> int:
-    """0 stands for the worker's own."""
+    """Converts a time for the library. None becomes 0, which stands for the worker's default."""
     if seconds is not None and not seconds > 0:
         raise ArgumentError(f"{name} must be above 0 seconds, not {seconds}")
     return 0 if seconds is None else math.ceil(min(seconds * 1000, 2.0**62))
 
 
 def _count(name: str, value: int, bits: int = 32) -> int:
+    """Returns the value if an unsigned integer of so many bits holds it."""
     if not 0 <= operator.index(value) < 1 << bits:
         raise ArgumentError(f"{name} cannot be {value}")
     return operator.index(value)
 
 
 def _sizes(name: str, given: ShapeLike | None) -> tuple[int, int, int]:
+    """Returns the three sizes of a grid, a block or an offset. An axis that is left out is 0."""
     sizes = () if given is None else shape_of(given)
     if given is not None and not 1 <= len(sizes) <= 3:
         raise ArgumentError(f"a {name} has one to three axes, not {len(sizes)}")
@@ -68,6 +95,7 @@ def _sizes(name: str, given: ShapeLike | None) -> tuple[int, int, int]:
 
 
 def make_plan(callable: Callable, signature: Signature | None, config: Config) -> _native._Plan:
+    """Returns what the compiled part needs to call a callable without running any Python."""
     names = tuple(each.name for each in signature or ())
     return _native.plan_create(
         callable._handle,

@@ -1,4 +1,8 @@
-"""Dask's worker's side: its connection to chipd, and what it does without one."""
+"""The part of `chipd.dask` that runs on Dask's workers.
+
+Each Dask worker has one connection to a chipd. While it has none, its tasks move to other Dask
+workers.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +21,7 @@ from ._callables import Callable
 from ._config import Config
 from ._errors import DeliveryError, Error, NoDeviceError, OutcomeUnknownError, UnreachableError
 from ._functions import Function
+from ._help import show_keywords
 from ._text import safe_line
 from ._worker import ConnectOptions, Worker
 
@@ -30,8 +35,11 @@ _LOSSES = UnreachableError, OutcomeUnknownError, DeliveryError, NoDeviceError
 log = logging.getLogger("chipd.dask")
 
 
-class Link:
-    """A connection that is made when it is needed, and again once it is lost. Any thread."""
+class LazyConnection:
+    """A connection that is made when it is needed, and made again once it is lost.
+
+    Any thread may use it.
+    """
 
     def __init__(self, url: str | None, options: ConnectOptions) -> None:
         self._url, self._options = url, options
@@ -42,6 +50,7 @@ class Link:
         """Whether the scheduler knows of the resource."""
 
     def worker(self) -> Worker:
+        """Returns the connection, after making it if need be."""
         with self._lock:
             if self._worker is None:
                 made = Worker(self._url, **self._options)
@@ -52,7 +61,7 @@ class Link:
             return self._worker
 
     def drop(self, worker: Worker | None = None) -> None:
-        """Only if it is still that one."""
+        """Closes the connection. If `worker` is given, it does so only if that is still the one."""
         with self._lock:
             dropped = self._worker if worker in (None, self._worker) else None
             if dropped:
@@ -62,6 +71,7 @@ class Link:
             dropped.close(cancel=True)
 
     def _function(self, callable: Callable, config: Config) -> Function:
+        """Returns the callable's function. The latest few hundred stay registered."""
         key = callable.hash, config
         worker = self.worker()
         if (kept := self._functions.get(key)) and kept.worker is worker:
@@ -77,7 +87,7 @@ class Link:
         return made
 
     def _guard(self, worker: Worker, work: PythonCallable[[], T]) -> T:
-        """Whatever the loss of the worker leads to becomes an UnreachableError."""
+        """Does the work. Any error that comes of losing the worker becomes `UnreachableError`."""
         try:
             return work()
         except Error as error:
@@ -87,7 +97,10 @@ class Link:
             raise UnreachableError(str(error)) from error
 
     def call(self, callable: Callable, config: Config, work: PythonCallable[[Function], T]) -> T:
-        """The work must be safe to repeat."""
+        """Gives the callable's function to `work`, and tries once more if the worker is lost.
+
+        So the work must be safe to repeat.
+        """
 
         def attempt() -> T:
             function = self._function(callable, config)
@@ -100,6 +113,7 @@ class Link:
 
 
 def _is_lost(worker: Worker, error: Error) -> bool:
+    """Says whether an error means that the worker is gone, or has no device any more."""
     if isinstance(error, _LOSSES) or worker.is_closed:
         return True
     try:
@@ -108,23 +122,30 @@ def _is_lost(worker: Worker, error: Error) -> bool:
         return True
 
 
-_links: weakref.WeakKeyDictionary[distributed.Worker, Link] = weakref.WeakKeyDictionary()
-_own_link = Link(None, {})
+_links: weakref.WeakKeyDictionary[distributed.Worker, LazyConnection] = weakref.WeakKeyDictionary()
+_local_link = LazyConnection(None, {})
 
 
 class Plugin(distributed.WorkerPlugin):
     """Connects each Dask worker to its host's chipd, and gives it the resource "chipd".
 
-    `url` may hold "{name}" for the Dask worker's. `slots` is how many tasks it runs there at once;
-    by default, as many as it has threads. The rest is as for `chipd.connect`. A Dask worker that
-    cannot reach its chipd is without the resource until it can.
+    Give it to `distributed.Client.register_plugin`. A Dask worker that cannot reach its chipd is
+    without the resource until it can.
+
+    Attributes:
+        name: The name by which Dask knows the plugin.
+        url: The address of each chipd, or None for the default of each host.
+        slots: How many of chipd's tasks a Dask worker runs at once, or None for one in each thread.
+        options: The other keywords for `chipd.connect`.
     """
 
     name = "chipd"
 
+    @show_keywords(ConnectOptions)
     def __init__(
         self, url: object = None, *, slots: int | None = None, **options: Unpack[ConnectOptions]
     ) -> None:
+        """Makes the plugin. In `url`, "{name}" stands for the name of each Dask worker."""
         if slots is not None and slots < 1:
             raise ValueError("slots must be 1 or more")
         self.url = None if url is None else str(url)
@@ -135,18 +156,21 @@ class Plugin(distributed.WorkerPlugin):
         return f"<chipd.dask.Plugin for {safe_line(self.url or 'the worker of each host')}>"
 
     async def setup(self, worker: distributed.Worker) -> None:
+        """Connects a Dask worker, and keeps trying if that fails. Dask calls this."""
         url = self.url and self.url.replace("{name}", str(worker.name))
-        link = _links[worker] = Link(url, self.options)
+        link = _links[worker] = LazyConnection(url, self.options)
         if error := await self._offer(worker, link):
             log.warning("%s has no chipd yet: %s", worker.name, error)
         self._watch = asyncio.create_task(self._keep_offering(worker, link))
 
     async def teardown(self, worker: distributed.Worker) -> None:
+        """Closes a Dask worker's connection. Dask calls this."""
         if link := _links.pop(worker, None):
             self._watch.cancel()
             await asyncio.to_thread(link.drop)
 
-    async def _offer(self, worker: distributed.Worker, link: Link) -> Error | None:
+    async def _offer(self, worker: distributed.Worker, link: LazyConnection) -> Error | None:
+        """Connects, and tells the scheduler of the resource. Returns the error if it cannot."""
         try:
             await asyncio.to_thread(link.worker)
         except Error as error:
@@ -159,15 +183,18 @@ class Plugin(distributed.WorkerPlugin):
             worker.status = Status.running
         return None
 
-    async def _keep_offering(self, worker: distributed.Worker, link: Link) -> None:
+    async def _keep_offering(self, worker: distributed.Worker, link: LazyConnection) -> None:
         while True:
             await asyncio.sleep(_RETRY_SECONDS)
             if not link.is_offered:
                 await self._offer(worker, link)
 
 
-def _hand_over(address: str, key: Any, dask_scheduler: distributed.Scheduler) -> bool:
-    """On the scheduler. The last worker keeps the resource, so that tasks fail and do not wait."""
+def _withdraw_resource(address: str, key: Any, dask_scheduler: distributed.Scheduler) -> bool:
+    """Takes the resource from a Dask worker, and returns whether it did. It runs on the scheduler.
+
+    The last Dask worker keeps the resource, so that tasks fail instead of waiting for ever.
+    """
     holders = dask_scheduler.resources.get(RESOURCE, {})
     if not any(count for holder, count in holders.items() if holder != address):
         return False
@@ -178,15 +205,16 @@ def _hand_over(address: str, key: Any, dask_scheduler: distributed.Scheduler) ->
     return True
 
 
-def _find() -> tuple[distributed.Worker | None, Link | None]:
+def _find() -> tuple[distributed.Worker | None, LazyConnection | None]:
+    """Returns the Dask worker of the running task, and its connection. Either may be None."""
     try:
         host = distributed.get_worker()
     except ValueError:
-        return None, _own_link
+        return None, _local_link
     return host, _links.get(host)
 
 
-def _need(link: Link | None) -> Link:
+def _require(link: LazyConnection | None) -> LazyConnection:
     if link is None:
         raise UnreachableError(
             "this Dask worker has no chipd; call client.register_plugin(chipd.dask.Plugin())"
@@ -195,28 +223,31 @@ def _need(link: Link | None) -> Link:
 
 
 def worker() -> Worker:
-    """In a task: its Dask worker's connection. Do not close it."""
-    return _need(_find()[1]).worker()
+    """Returns the connection of the Dask worker that is running this task. Do not close it."""
+    return _require(_find()[1]).worker()
 
 
-def _move_away(host: distributed.Worker, link: Link) -> None:
-    """Returns only if no other Dask worker has a chipd."""
+def _reschedule_elsewhere(host: distributed.Worker, link: LazyConnection) -> None:
+    """Moves the running task to another Dask worker. It returns only if none has a chipd."""
     key = host.get_current_task()
-    if distributed.get_client().run_on_scheduler(_hand_over, host.address, key):
+    if distributed.get_client().run_on_scheduler(_withdraw_resource, host.address, key):
         link.is_offered = False
         raise distributed.Reschedule
 
 
 def call(callable: Callable, config: Config, work: PythonCallable[[Function], T]) -> T:
-    """On this Dask worker's chipd. If that is gone, the task moves to another."""
+    """Gives `work` the callable's function on this Dask worker's chipd.
+
+    If that chipd is gone, the task moves to another Dask worker.
+    """
     host, found = _find()
-    link = _need(found)
+    link = _require(found)
     if host and not link.is_offered:
-        _move_away(host, link)
+        _reschedule_elsewhere(host, link)
     try:
         return link.call(callable, config, work)
     except (UnreachableError, NoDeviceError) as error:
         if host:
             log.warning("%s cannot reach its chipd: %s", host.name, error)
-            _move_away(host, link)
+            _reschedule_elsewhere(host, link)
         raise

@@ -1,4 +1,4 @@
-"""Element types and records, and their like in NumPy."""
+"""Element types and records, and how they correspond to NumPy's types."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from . import _native
 from ._errors import ArgumentError, UnsupportedError
 from ._text import safe_line
 
+# The flags of a chipd_field, and the chipd_dtype of a record.
 BIG_ENDIAN, TEXT = 2, 8
 RECORD = 18
 
@@ -36,22 +37,39 @@ _WIDER_IN_NUMPY = {"float": ("f32", "f64"), "int": ("i32", "i64"), "uint": ("u32
 
 @dataclass(frozen=True)
 class Field:
+    """One field of a record.
+
+    Attributes:
+        name: The field's name.
+        offset: Where it starts in the record, in bytes.
+        dtype: The type of its elements, which may be a record too.
+        shape: Its shape if it is an array, and otherwise ().
+        lanes: The lanes of a vector, and otherwise 1. A float3 has 3, but takes the room of a
+            float4.
+        is_big_endian: Whether its numbers have their most significant byte first.
+        is_text: Whether its last axis is a string of bytes.
+    """
+
     name: str
     offset: int
     dtype: DType
     shape: tuple[int, ...] = ()
     lanes: int = 1
-    """Of a vector such as float3, which takes the room of a float4."""
     is_big_endian: bool = False
     is_text: bool = False
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DType:
-    """An element type or a record. `chipd.dtype` makes one."""
+    """An element type, or a record such as a C struct. `chipd.dtype` returns one.
+
+    Attributes:
+        name: chipd's name for it, such as "f32". For a record, it is the text in braces.
+        itemsize: The size of one element, in bytes.
+        fields: A record's fields, in the order of their offsets. A plain type has none.
+    """
 
     name: str
-    """Such as "f32", or a record's text."""
     itemsize: int
     fields: tuple[Field, ...]
     _code: int
@@ -75,7 +93,7 @@ class DType:
         return of_code, (self._code, self.name if self.is_record else None)
 
     def __eq__(self, other: Any) -> bool:
-        """It equals any spelling of the same type, as NumPy's types do."""
+        """Says whether `other` is any spelling of the same type, as NumPy's types do."""
         try:
             return other is not None and self.name == dtype(other).name
         except ArgumentError:
@@ -86,15 +104,17 @@ class DType:
 
     @property
     def is_record(self) -> bool:
+        """Whether it is a record."""
         return self._record is not None
 
     @property
     def is_complex(self) -> bool:
+        """Whether it is "c64" or "c128"."""
         return self.name in ("c64", "c128")
 
     @functools.cached_property
     def numpy(self) -> np.dtype[Any]:
-        """NumPy's type with the same layout. bf16 and the f8s are those of ml_dtypes."""
+        """NumPy's type with the same layout. For bf16 and the f8s, it is that of ml_dtypes."""
         if self._record is not None:
             return np.dtype(
                 {
@@ -122,6 +142,7 @@ _BY_LONG_NAME = {long: _BY_NAME[name] for name, long in (_IN_NUMPY | _IN_ML_DTYP
 
 
 def _field_in_numpy(field: Field) -> np.dtype[Any]:
+    """Returns the type that NumPy gives a field, with the field's shape in it."""
     element, shape = field.dtype.numpy, field.shape
     if field.is_text:
         element, shape = np.dtype(f"S{shape[-1]}"), shape[:-1]
@@ -132,6 +153,7 @@ def _field_in_numpy(field: Field) -> np.dtype[Any]:
 
 
 def _from_record(record: _native._Record) -> DType:
+    """Returns the type for one of the library's records."""
     text, size, listed = _native.record_inspect(record)
     fields = tuple(
         Field(name, offset, of_code(code, inner), shape, lanes, *_flags_of(flags))
@@ -141,6 +163,7 @@ def _from_record(record: _native._Record) -> DType:
 
 
 def _flags_of(flags: int) -> tuple[bool, bool]:
+    """Returns a field's `is_big_endian` and `is_text`."""
     return bool(flags & BIG_ENDIAN), bool(flags & TEXT)
 
 
@@ -154,6 +177,7 @@ def ambiguity(given: DType, risk: str) -> ArgumentError:
 
 
 def _check_fields(own: DType, wanted: DType) -> None:
+    """Does what `check_cast` does, for each field of a record."""
     given = {each.name: each.dtype for each in own.fields}
     for field in wanted.fields:
         if source := given.get(field.name):
@@ -172,6 +196,7 @@ def check_cast(own: DType, wanted: DType) -> None:
 
 @functools.lru_cache(maxsize=1024)
 def _parse(text: str) -> DType:
+    """Returns the type that a string names."""
     if text in _AMBIGUOUS:
         return dataclasses.replace(_BY_NAME[text], _is_ambiguous=True)
     if found := _BY_NAME.get(text) or _BY_LONG_NAME.get(text):
@@ -199,11 +224,13 @@ def of_name(name: str) -> DType | None:
 
 
 def of_code(code: int, record: str | None) -> DType:
+    """Returns a type as the compiled part gives it: a chipd_dtype, and a record's text or None."""
     return _parse(record) if record else _BY_CODE[code]
 
 
 @functools.lru_cache(maxsize=1024)
 def of_numpy(given: np.dtype[Any]) -> DType:
+    """Returns the type that has the layout of one of NumPy's."""
     if given.fields is None or given.names is None:
         if given.name not in _BY_LONG_NAME:
             raise ArgumentError(f"chipd has no type like NumPy's {given}")
@@ -227,10 +254,15 @@ def of_numpy(given: np.dtype[Any]) -> DType:
 
 
 def dtype(like: DTypeLike) -> DType:
-    """From chipd's name ("f32", "bf16"), a record's text, or a type of NumPy or PyTorch.
+    """Returns the `DType` for any spelling of a type.
 
-    NumPy's strings, such as "f4" and "<i8", work too. A bare "i8" or "u8" is one byte, and is
-    refused wherever NumPy's meaning would silently give another result.
+    It takes chipd's names, such as "f32" and "bf16", and a record's text, such as "{id: i16, at:
+    f32x3}". It also takes the types of NumPy and PyTorch, and NumPy's strings, such as "f4" and
+    "<i8".
+
+    A bare "i8" or "u8" is one byte, although NumPy means eight by it. So chipd refuses those two
+    wherever NumPy's meaning would silently give another result. It always refuses "float", "int"
+    and "uint", which have 32 bits in a kernel and 64 in NumPy.
     """
     if isinstance(like, DType):
         return like

@@ -16,17 +16,18 @@ import numpy.typing as npt
 
 from . import _dtypes, _native
 from ._dtypes import DType, Field
-from ._errors import ArgumentError, within
+from ._errors import ArgumentError, add_context
+from ._shapes import Shape, lane_axis
 
 _NUMBERS = bool, int, float, complex
 _VECTOR_FIELDS = [f"s{lane}" for lane in range(16)], list("xyzw")
 
-Shape: TypeAlias = tuple[int, ...]
 Reader: TypeAlias = Callable[[object], npt.NDArray[Any]]
 """Gives the values of any tensor in a NumPy array, or refuses it."""
 
 
 def _is_sequence(value: object) -> bool:
+    """Says whether a value is a sequence whose elements have no type of their own."""
     if isinstance(value, list | tuple):
         return True
     if not isinstance(value, Sequence) or isinstance(value, str):
@@ -53,7 +54,7 @@ def vector_lanes(record: npt.NDArray[Any]) -> list[Any] | None:
     return [record[name].tolist() for name in names]
 
 
-def _open(value: object, is_record: bool, read: Reader) -> Any:
+def _unwrap(value: object, is_record: bool, read: Reader) -> Any:
     """Returns a list if the value is an axis, and otherwise the element that it is."""
     if value is None or isinstance(value, (*_NUMBERS, Mapping, str)):
         return value
@@ -66,7 +67,8 @@ def _open(value: object, is_record: bool, read: Reader) -> Any:
         return array.tolist()
     if array.ndim:
         return list(array)
-    return array[()] if is_record else vector_lanes(array) or array[()]
+    lanes = None if is_record else vector_lanes(array)
+    return lanes or array[()]
 
 
 def _flatten(value: object, is_record: bool, read: Reader) -> tuple[Shape, list[Any]]:
@@ -78,7 +80,7 @@ def _flatten(value: object, is_record: bool, read: Reader) -> tuple[Shape, list[
         if types <= axis_types:  # The usual case, in which no Python runs for each row.
             sizes = set(map(len, items))
         else:
-            items = [_open(each, is_record, read) for each in items]
+            items = [_unwrap(each, is_record, read) for each in items]
             sizes = {len(each) if isinstance(each, list) else -1 for each in items}
         if sizes == {-1}:
             break
@@ -93,7 +95,7 @@ def _flatten(value: object, is_record: bool, read: Reader) -> tuple[Shape, list[
 
 def _members(value: Any, dtype: DType, read: Reader) -> Mapping[str, object]:
     """Returns the members of one record, by the names of its fields."""
-    value = _open(value, True, read)
+    value = _unwrap(value, True, read)
     names = dtype._tuple_order or tuple(field.name for field in dtype.fields)
     own = value.dtype.names if isinstance(value, np.void) else getattr(value, "_fields", None)
     if own and any(name in names and names.index(name) != at for at, name in enumerate(own)):
@@ -114,7 +116,7 @@ def _sub_array(value: object, shape: Shape, is_record: bool, read: Reader) -> li
     """Returns the elements of a member that must have this shape."""
     if not shape:
         return [value]
-    row = list(value) if isinstance(value, tuple) else _open(value, is_record, read)
+    row = list(value) if isinstance(value, tuple) else _unwrap(value, is_record, read)
     if not isinstance(row, list) or len(row) != shape[0]:
         raise ArgumentError(f"it takes {shape[0]} elements, not {value!r:.48}")
     return [element for each in row for element in _sub_array(each, shape[1:], is_record, read)]
@@ -123,7 +125,7 @@ def _sub_array(value: object, shape: Shape, is_record: bool, read: Reader) -> li
 def _numbers_of(value: object, field: Field, read: Reader) -> list[Any]:
     """Returns one member's numbers, with the idle lane of each vector of 3."""
     shape, numbers = _flatten(value, False, read)
-    wanted = field.shape + (field.lanes,) * (field.lanes > 1)
+    wanted = field.shape + lane_axis(field.lanes)
     if not shape:
         numbers *= math.prod(wanted)
     elif field.lanes == 3 and field.shape and shape == (*field.shape, 4):
@@ -136,6 +138,7 @@ def _numbers_of(value: object, field: Field, read: Reader) -> list[Any]:
 
 
 def _pack_bytes(value: object, size: int) -> bytes:
+    """Returns a text, padded with zeros to the size of its field."""
     encoded = value.encode() if isinstance(value, str) else value
     if not isinstance(encoded, bytes) or len(encoded) > size:
         raise ArgumentError(f"it takes a text of up to {size} bytes, not {value!r:.48}")
@@ -159,6 +162,7 @@ def _pack_field(members: list[object], field: Field, read: Reader) -> bytes:
 
 
 def _pack(items: list[Any], dtype: DType, read: Reader) -> bytes:
+    """Returns the dense bytes of a flat list of numbers or records."""
     if not dtype.is_record:
         return _native.pack_numbers(items, dtype._code)
     if not items:
@@ -174,7 +178,7 @@ def _pack(items: list[Any], dtype: DType, read: Reader) -> bytes:
         try:
             column = _pack_field([each[field.name] for each in records], field, read)
         except ArgumentError as error:
-            raise within(f"field {field.name!r}", error) from None
+            raise add_context(f"field {field.name!r}", error) from None
         rows = np.frombuffer(column, np.uint8).reshape(len(items), -1)
         packed[:, field.offset : field.offset + rows.shape[1]] = rows
     return packed.tobytes()

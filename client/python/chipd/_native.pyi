@@ -1,4 +1,4 @@
-"""The types of the compiled part. Its C, with each function's docstring, is in client/python/native.
+"""The types of the compiled part. Its C and its docstrings are in client/python/native.
 
 The rest of the package is its only user.
 """

@@ -18,6 +18,7 @@ _SEVERAL_WORDS = re.compile(r"^\s|^-[DI]\s|\s-[A-Za-z]")
 
 
 def _integer_text(name: str, value: int) -> str:
+    """Returns C's spelling of the integer that the macro `name` stands for."""
     if not -(1 << 63) <= value < 1 << 64:
         raise ArgumentError(f"the macro {name} does not fit in 64 bits")
     # C has no negative constants, and no signed constant as large as 2**63.
@@ -27,6 +28,7 @@ def _integer_text(name: str, value: int) -> str:
 
 
 def _float_text(value: float, suffix: str) -> str:
+    """Returns C's spelling of a float. `suffix` is "f" for single precision."""
     if math.isfinite(value):
         return f"{value!r}{suffix}"
     # CUDA has no INFINITY or NAN without a header.

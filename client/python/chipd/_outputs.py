@@ -11,8 +11,8 @@ import numpy.typing as npt
 
 from ._dtypes import DType
 from ._errors import ArgumentError
+from ._shapes import Shape, lane_axis
 from ._signatures import Parameter
-from ._tensors import Shape
 
 _IMAGE_AXES = {"image2d": 2, "image3d": 3}
 
@@ -21,7 +21,7 @@ Takes: TypeAlias = Callable[[Parameter, DType], bool]
 
 
 class Model(NamedTuple):
-    """The call's first input as the kernel sees it. An output is modelled on it."""
+    """The call's first input, as the kernel sees it. A new output is modelled on it."""
 
     dtype: DType
     shape: Shape
@@ -29,10 +29,15 @@ class Model(NamedTuple):
 
 
 def choose_type(parameter: Parameter | None, model: Model | None, takes: Takes) -> DType | None:
-    """Returns the model's type where that stands for the parameter's, as c64 does for float2."""
-    own = parameter.dtype if parameter else None
-    if parameter is None or own is None or model is None or own == model.dtype:
-        return own or (model.dtype if model else None)
+    """Returns the type for a new output, or None if nothing says.
+
+    That is the parameter's type, unless the model's type stands for it, as c64 does for float2.
+    """
+    if parameter is None or parameter.dtype is None:
+        return model.dtype if model else None
+    own = parameter.dtype
+    if model is None or own == model.dtype:
+        return own
     # A `char *` takes floats as well, but beside a `float *` it is there for bytes.
     is_alike = model.parameter is not None and model.parameter.dtype == own
     # A kernel may store any byte in a `uchar *`, and a bool would hide that.
@@ -72,7 +77,7 @@ def _choose_shape(parameter: Parameter | None, dtype: DType, model: Model) -> Sh
     if size == math.prod(model.shape):
         return model.shape
     lanes, rest = divmod(element, dtype.itemsize)
-    return (size,) if rest else counted + (lanes,) * (lanes > 1)
+    return (size,) if rest else counted + lane_axis(lanes)
 
 
 def make_output(

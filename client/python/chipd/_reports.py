@@ -14,15 +14,24 @@ _KINDS = dict(enumerate(["kernel", "copy", "view", "transfer", "phase"], 1))
 
 
 class Span(NamedTuple):
-    """Its times are nanoseconds from the start of the run."""
+    """A stretch of time in a profile. Its times are nanoseconds from the start of the run.
+
+    Attributes:
+        kind: What the time was spent on: "kernel", "copy", "view", "transfer" or "phase".
+        name: The name of the child that ran, or a word such as "copy" or "upload".
+        queue: The device's queue. It is -1 for the orchestration's thread and the client's
+            transfers.
+        task: The task's number, counted from 0 in the order of submission. It is -1 for no task.
+        start_ns: When it started.
+        end_ns: When it ended.
+        dispatched_ns: When the driver got it. Below level 2, this is its start.
+        bytes: How many bytes it moved.
+    """
 
     kind: str
-    """One of "kernel", "copy", "view", "transfer" or "phase"."""
     name: str
     queue: int
-    """-1 for the orchestration's thread, and for the client's transfers."""
     task: int
-    """-1 for none."""
     start_ns: int
     end_ns: int
     dispatched_ns: int
@@ -31,13 +40,24 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Profile:
+    """Where a run's time went. A run has one if its `profile` setting is above 0.
+
+    Attributes:
+        level: Level 1 times each task. Level 2 adds dispatch times, transfers and edges. Level 3
+            adds the phases of the orchestration's thread.
+        is_cut: Whether later spans or edges are missing, because there were too many.
+        total_ns: How long the run took.
+        spans: The spans, in the order of their starts.
+        edges: Pairs of a task and a task that had to follow it.
+        critical_path: The tasks on the longest way along the edges.
+        critical_ns: How long that way took.
+    """
+
     level: int
     is_cut: bool
     total_ns: int
     spans: tuple[Span, ...]
-    """By rising start."""
     edges: tuple[tuple[int, int], ...]
-    """From a task to one that follows it, from level 2."""
     critical_path: tuple[int, ...]
     critical_ns: int
 
@@ -50,15 +70,26 @@ class Profile:
 
 @dataclass(frozen=True)
 class Report:
+    """What a run leaves besides its outputs. `Future.report` has it.
+
+    The times and the numbers of bytes are 0 unless the run was profiled.
+
+    Attributes:
+        printed: Exactly what the run printed, with any control characters.
+        printed_more: Whether it printed more than 64 KiB, so that the rest was dropped.
+        profile: The run's `Profile`, or None if it was not profiled.
+        device_ns: The time from the start of the first task to the end of the last.
+        upload_ns: The time spent on uploading large tensors from ordinary memory.
+        upload_bytes: The bytes of those uploads.
+        download_ns: The time spent on downloading large tensors into ordinary memory.
+        download_bytes: The bytes of those downloads.
+    """
+
     printed: str = ""
-    """Exactly what was printed, with any control characters."""
     printed_more: bool = False
-    """Than 64 KiB, and the rest was dropped."""
     profile: Profile | None = None
-    """If the run was profiled, as for all below."""
     device_ns: int = 0
     upload_ns: int = 0
-    """These four: of large tensors in ordinary memory."""
     upload_bytes: int = 0
     download_ns: int = 0
     download_bytes: int = 0
@@ -68,7 +99,10 @@ EMPTY = Report()
 
 
 def echo(printed: bytes) -> str:
-    """What a kernel prints goes where Python's own printing does, with its controls escaped."""
+    """Writes what a run has printed to `sys.stdout`, with its controls escaped.
+
+    It returns the exact text.
+    """
     text = printed.decode(errors="replace")
     if text and sys.stdout is not None:
         shown = safe_text(text)
@@ -82,7 +116,10 @@ def echo(printed: bytes) -> str:
 
 
 def describe_report(given: _native._Report | None) -> tuple[Report, Error | None]:
-    """The error is why its profile is missing."""
+    """Returns a run's report, and the reason why its profile is missing or None.
+
+    It also shows what the run has printed.
+    """
     if given is None:
         return EMPTY, None
     printed, printed_more, times, listed = given

@@ -1,4 +1,4 @@
-"""What a callable takes."""
+"""Signatures, which say what a callable takes."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from . import _dtypes, _native
 from ._text import safe_line
 
+# The values of chipd_direction and chipd_kind.
 SCALAR, IN, OUT, INOUT, LOCAL, ANY_TAG = range(1, 7)
 DIRECTIONS = dict(enumerate(["scalar", "in", "out", "inout", "local", "tensor"], SCALAR))
 _KINDS = "plain", "image2d", "image3d", "sampler"
@@ -15,25 +16,40 @@ _KINDS = "plain", "image2d", "image3d", "sampler"
 
 @dataclass(frozen=True)
 class Parameter:
+    """One parameter of a callable.
+
+    Attributes:
+        name: The parameter's name.
+        direction: One of "scalar", "in", "out", "inout" and "local". It is "tensor" for a pointer
+            that takes any tag.
+        dtype: The type of its elements, or None if any type will do.
+        shape: Its axes, or None if its shape is not checked. An axis is a size, the name of a size,
+            or "_" for any size. "..." and "NAME..." stand for any number of axes.
+        type_name: Its type as the kernel spells it, or None if that is not known.
+        lanes: The number of elements in the kernel's type, such as 4 for a float4.
+        kind: One of "plain", "image2d", "image3d" and "sampler".
+        element_bytes: The size of the kernel's type, such as 16 for a float4. It is 0 if that is
+            not known.
+    """
+
     name: str
     direction: str
-    """One of "scalar", "in", "out", "inout", "local", or "tensor" if it takes any tag."""
     dtype: _dtypes.DType | None
-    """None if any will do."""
     shape: tuple[int | str, ...] | None
-    """Sizes, names, "_", and "..." or "NAME..."; None if it is not checked."""
     type_name: str | None
-    """As the kernel spells it."""
     lanes: int
     kind: str
-    """One of "plain", "image2d", "image3d" or "sampler"."""
     element_bytes: int = 0
-    """The size of the kernel's own type, such as 16 for a float4; 0 if it is not known."""
 
 
 @dataclass(frozen=True, repr=False)
 class Signature:
-    """Its parameters can be had in order, by position and by name."""
+    """The parameters of a callable.
+
+    Attributes:
+        text: The signature as it is written, such as "in a: f32[N], out b: f32[N], scale: f32".
+        parameters: The parameters, in order.
+    """
 
     text: str
     parameters: tuple[Parameter, ...]
@@ -45,24 +61,29 @@ class Signature:
         return f"<chipd.Signature ({self})>"
 
     def __len__(self) -> int:
+        """Returns the number of parameters."""
         return len(self.parameters)
 
     def __iter__(self) -> Iterator[Parameter]:
+        """Yields the parameters in order."""
         return iter(self.parameters)
 
     def __getitem__(self, which: int | str) -> Parameter:
+        """Returns a parameter by its position or its name."""
         if isinstance(which, str):
             return {each.name: each for each in self}[which]
         return self.parameters[which]
 
 
 def _axis(name: str | None, size: int, is_variadic: int) -> int | str:
+    """Returns one axis as `Parameter.shape` has it."""
     if is_variadic:
         return f"{name or ''}..."
     return name or (size if size >= 0 else "_")
 
 
 def describe_signature(given: _native._Signature | None) -> Signature | None:
+    """Returns a signature from the compiled part's tuple, or None for None."""
     if given is None:
         return None
     parameters = tuple(

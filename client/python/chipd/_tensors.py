@@ -1,68 +1,57 @@
-"""Tensors: where elements lie, in whose memory, and views of them."""
+"""Tensors: where their elements lie, in whose memory, and views and copies of them."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
 import math
-import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _dtypes, _literals, _native, _torch
+from . import _dlpack, _dtypes, _literals, _native, _torch
 from ._array_protocols import ArrayProtocols
 from ._dtypes import BIG_ENDIAN, DType, DTypeLike
 from ._errors import ArgumentError, NotFoundError
+from ._shapes import Shape, ShapeLike, apply_index, dense_strides, lane_axis, shape_of
 
 if TYPE_CHECKING:
     from ._residents import Resident
 
+# The flags of a chipd_tensor.
 NO_ZERO, READ_ONLY, DURABLE = 1, 4, 16
-
-Shape: TypeAlias = tuple[int, ...]
-ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
-
-# The processor's own memory, and what CUDA and ROCm have pinned of it.
-_DLPACK_HOSTS = {1, 3, 11}
-_DLPACK_KINDS = {0: "i", 1: "u", 2: "f", 4: "bf", 5: "c"}
-_DLPACK_BYTES = {6: "bool", 10: "f8e4m3", 12: "f8e5m2"}
-_DLPACK_CODES_BEYOND_NUMPY = {"bf16": 4, "f8e4m3": 10, "f8e5m2": 12}
-
-
-def shape_of(like: ShapeLike) -> Shape:
-    if isinstance(like, set | frozenset):
-        raise ArgumentError(f"the sizes {like} have no order; give a tuple")
-    is_one_size = not isinstance(like, Iterable) or getattr(like, "ndim", None) == 0
-    sizes: Any = [like] if is_one_size else like
-    return tuple(map(operator.index, sizes))
-
-
-def dense_strides(shape: Shape, itemsize: int) -> Shape:
-    return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tensor(ArrayProtocols):
-    """Elements in the caller's memory or on a device. Its views move no data.
+    """Elements in the caller's memory or on a device, in any layout.
 
-    `chipd.tensor` makes one of an array, and a `Resident` is one.
+    `chipd.tensor` makes one of an array, and a `Resident` is one. Indexing, `transpose`, `reshape`
+    and `astype` return views, which move no data. Assigning to an index copies into the tensor.
+
+    Whatever asks for the values gets a copy on the host: `numpy`, `tolist`, `item`, comparisons,
+    `numpy.asarray` and `torch.as_tensor`.
+
+    Attributes:
+        dtype: The type of the elements in memory.
+        shape: The size of each axis.
+        strides: The distance between neighbours on each axis, in bytes.
+        cast_to: The type that a kernel sees, if `astype` has given one. Otherwise None.
     """
 
     dtype: DType
     shape: Shape
     strides: Shape
-    """In bytes."""
     _place: int
-    """An address, or an offset in the resident tensor."""
+    """The address of the first element, or its offset in the resident tensor."""
     _flags: int = 0
     _owner: object = None
+    """Keeps memory on the host alive."""
     _resident: Resident | None = None
     cast_to: DType | None = None
-    """The type that a kernel sees, if that is another."""
     _on_write: Callable[[], object] | None = None
     """Tells the memory's owner that chipd has written to it."""
     _check_memory: Callable[[], None] | None = None
@@ -70,50 +59,63 @@ class Tensor(ArrayProtocols):
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
+        """The number of bytes that the elements take."""
         return self.size * self.dtype.itemsize
 
     @property
     def T(self) -> Tensor:
+        """A view with the axes reversed."""
         return self.transpose()
 
     def __repr__(self) -> str:
         cast = f" as {self.cast_to}" if self.cast_to else ""
-        where = "on the host" if self._whole() is None else f"in {self._whole()!r}"
+        where = "on the host" if self._base_resident() is None else f"in {self._base_resident()!r}"
         return f"<chipd.Tensor {self.dtype}{list(self.shape)}{cast} {where}>"
 
     def __reduce__(self) -> tuple[object, ...]:
+        """Refuses to be pickled, since the memory belongs to this process."""
         raise TypeError("a chipd.Tensor cannot leave its process; send its .numpy()")
 
-    def _whole(self) -> Resident | None:
+    def _base_resident(self) -> Resident | None:
+        """Returns the resident tensor that holds the elements, or None if they are on the host."""
         return self._resident
 
     @functools.cached_property
     def _spec(self) -> tuple[object, ...]:
-        """What the compiled part reads."""
-        whole, own, cast = self._whole(), self.dtype, self.cast_to
+        """The tuple that read_spec() in native/tensor.c reads."""
+        resident, cast = self._base_resident(), self.cast_to
         return (
-            *(None if whole is None else whole._handle, self._place),
-            *(self.shape, self.strides, self._flags, own._code, own._record),
-            *((cast._code, cast._record) if cast else (0, None)),
+            None if resident is None else resident._handle,
+            self._place,
+            self.shape,
+            self.strides,
+            self._flags,
+            self.dtype._code,
+            self.dtype._record,
+            cast._code if cast else 0,
+            cast._record if cast else None,
             self._on_write,
             self._check_memory,
         )
 
     def _view(self, **changes: Any) -> Tensor:
+        """Returns a tensor over the same memory, with some of the fields changed."""
         kept = {each.name: getattr(self, each.name) for each in dataclasses.fields(Tensor)}
-        kept["_resident"] = self._whole()
+        kept["_resident"] = self._base_resident()
         return Tensor(**kept | changes)
 
     def astype(self, dtype: DTypeLike) -> Tensor:
-        """A view that a kernel sees in another type. As an output, it is cast back."""
+        """Returns a view that a kernel sees in another type. As an output, it is cast back."""
         wanted = _dtypes.dtype(dtype)
         _dtypes.check_cast(self.dtype, wanted)
         if self.cast_to not in (None, self.dtype, wanted):
@@ -123,20 +125,27 @@ class Tensor(ArrayProtocols):
             )
         return self._view(cast_to=wanted)
 
-    def transpose(self, *given: ShapeLike) -> Tensor:
-        axes = tuple(axis for each in given for axis in shape_of(each))
-        order = [axis + self.ndim * (axis < 0) for axis in axes] or range(self.ndim)[::-1]
+    def transpose(self, *axes: ShapeLike) -> Tensor:
+        """Returns a view with the axes in the given order. With no order, it reverses them."""
+        given = tuple(axis for each in axes for axis in shape_of(each))
+        order = [axis + self.ndim if axis < 0 else axis for axis in given]
+        if not order:
+            order = list(reversed(range(self.ndim)))
         if sorted(order) != list(range(self.ndim)):
-            raise ArgumentError(f"{axes} are not the {self.ndim} axes, once each")
+            raise ArgumentError(f"{given} are not the {self.ndim} axes, once each")
         return self._view(
             shape=tuple(self.shape[axis] for axis in order),
             strides=tuple(self.strides[axis] for axis in order),
         )
 
     def reshape(self, *shape: ShapeLike) -> Tensor:
-        """Of a tensor that is dense and in C order. One size may be -1."""
+        """Returns a view with another shape. The tensor must be dense and in C order.
+
+        One size may be -1, and is then worked out from the others.
+        """
         sizes = tuple(size for each in shape for size in shape_of(each))
-        if sizes.count(-1) == 1 and (rest := -math.prod(sizes)):
+        rest = math.prod(size for size in sizes if size != -1)
+        if sizes.count(-1) == 1 and rest:
             sizes = tuple(self.size // rest if size == -1 else size for size in sizes)
         if math.prod(sizes) != self.size or min(sizes, default=0) < 0:
             raise ArgumentError(f"the shape {self.shape} cannot become {sizes}")
@@ -147,6 +156,7 @@ class Tensor(ArrayProtocols):
         return self._view(shape=sizes, strides=dense_strides(sizes, self.dtype.itemsize))
 
     def _field(self, name: str) -> Tensor:
+        """Returns a view of one field of each record. The field's own axes come last."""
         field = next((each for each in self.dtype.fields if each.name == name), None)
         if field is None:
             raise NotFoundError(f"there is no field {name!r} in {self.dtype}")
@@ -155,57 +165,42 @@ class Tensor(ArrayProtocols):
         )
         if seen is None:
             raise NotFoundError(f"there is no field {name!r} in {self.cast_to}")
-        size, lanes = field.dtype.itemsize, (field.lanes,) * (field.lanes > 1)
-        inner = dense_strides(field.shape, size * (field.lanes + (field.lanes == 3)))
+        itemsize = field.dtype.itemsize
+        # A vector of 3 takes the room of a vector of 4.
+        stored_lanes = 4 if field.lanes == 3 else field.lanes
+        lanes = lane_axis(field.lanes)
+        inner = dense_strides(field.shape, itemsize * stored_lanes) + dense_strides(lanes, itemsize)
         return self._view(
             dtype=field.dtype,
             shape=self.shape + field.shape + lanes,
-            strides=self.strides + inner + (size,) * len(lanes),
-            _place=self._place + field.offset * (self.size > 0),
-            _flags=self._flags | BIG_ENDIAN * field.is_big_endian,
+            strides=self.strides + inner,
+            _place=self._place + field.offset if self.size else self._place,
+            _flags=self._flags | BIG_ENDIAN if field.is_big_endian else self._flags,
             cast_to=seen.dtype if self.cast_to else None,
         )
 
     def __getitem__(self, index: object) -> Tensor:
-        """By NumPy's basic indexing, or a field's name."""
+        """Returns a view, by NumPy's basic indexing or by the name of a record's field."""
         if isinstance(index, str):
             return self._field(index)
-        parts = list(index) if isinstance(index, tuple) else [index]
-        left = self.ndim - sum(part is not None and part is not ... for part in parts)
-        gaps = [at for at, part in enumerate(parts) if part is ...] or [len(parts)]
-        if left < 0 or len(gaps) > 1:
-            raise IndexError(f"{index!r} does not fit a tensor of rank {self.ndim}")
-        parts[gaps[0] : gaps[0] + 1] = [slice(None)] * left
-        axes = iter(zip(self.shape, self.strides, strict=True))
-        kept, moved = [], 0
-        for part in parts:
-            size, stride = (1, 0) if part is None else next(axes)
-            if part is None or isinstance(part, slice):
-                taken = range(size)[part or slice(None)]
-                kept.append((len(taken), stride * (taken.step if len(taken) > 1 else 1)))
-                moved += taken.start * stride
-            elif isinstance(part, int | np.integer) and not isinstance(part, bool):
-                if not -size <= part < size:
-                    raise IndexError(f"the index {part} is outside an axis of {size}")
-                moved += int(part) % size * stride
-            else:
-                raise IndexError("a tensor takes integers, slices, None and ... as indices")
-        shape = tuple(size for size, _ in kept)
-        strides = tuple(stride for _, stride in kept)
-        return self._view(shape=shape, strides=strides, _place=self._place + moved * all(shape))
+        shape, strides, offset = apply_index(index, self.shape, self.strides)
+        return self._view(shape=shape, strides=strides, _place=self._place + offset)
 
     def __setitem__(self, index: object, value: object) -> None:
+        """Copies a tensor of the same shape into the view, or fills the view with one number."""
         view = self[index]
         source = source_for(view, value)
-        _native.copy(view, source, not source.shape and source._whole() is None)
+        is_fill = not source.shape and source._base_resident() is None
+        _native.copy(view, source, is_fill)
 
     def numpy(self) -> npt.NDArray[Any]:
-        """A copy in a new array, in the type that a kernel would see."""
+        """Returns a copy in a new NumPy array, in the type that a kernel would see."""
         array = np.empty(self.shape, (self.cast_to or self.dtype).numpy)
         copy(array, self)
         return array
 
     def _comparable(self, other: object) -> Any:
+        """Returns the other side of a comparison in a form that NumPy compares by value."""
         # NumPy leaves a comparison with a PyTorch tensor to PyTorch, which answers False.
         is_foreign = hasattr(other, "__dlpack__") and not isinstance(other, np.ndarray)
         return tensor(other).numpy() if is_foreign else other
@@ -217,19 +212,32 @@ class Tensor(ArrayProtocols):
         return made
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return 1, 0  # The CPU, where the copy is.
+        """Returns DLPack's name for the CPU, where an exported copy is."""
+        return _dlpack.HOST_DEVICE
 
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> object:
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
         """Exports a copy on the host, which is how `torch.as_tensor` reads a tensor."""
         seen = self.cast_to or self.dtype
         if copy is False:
             raise BufferError("a chipd.Tensor is exported only as a copy")
-        if seen.name not in _DLPACK_CODES_BEYOND_NUMPY:
+        given = {"stream": stream, "max_version": max_version, "dl_device": dl_device}
+        # NumPy 1 knows only the first of these.
+        options: dict[str, Any] = {
+            name: value for name, value in given.items() if value is not None
+        }
+        if seen.name not in _dlpack.CODES_BEYOND_NUMPY:
             return self.numpy().__dlpack__(**options)
         bits: npt.NDArray[Any] = np.empty(self.shape, f"u{seen.itemsize}")
         _native.copy(_of_array(bits)._view(dtype=seen), self, False)
         capsule = bits.__dlpack__(**options)
-        _native.dlpack_set_code(capsule, _DLPACK_CODES_BEYOND_NUMPY[seen.name])
+        _native.dlpack_set_code(capsule, _dlpack.CODES_BEYOND_NUMPY[seen.name])
         return capsule
 
 
@@ -249,48 +257,43 @@ def _check_subclass(kind: type) -> None:
 
 
 def _of_array(array: npt.NDArray[Any]) -> Tensor:
+    """Returns a view of a NumPy array."""
     if type(array) is not np.ndarray:
         _check_subclass(type(array))
     address, is_read_only = array.__array_interface__["data"]
-    flags = READ_ONLY * is_read_only | BIG_ENDIAN * (array.dtype.byteorder == ">")
+    flags = READ_ONLY if is_read_only else 0
+    if array.dtype.byteorder == ">":
+        flags |= BIG_ENDIAN
     return Tensor(_dtypes.of_numpy(array.dtype), array.shape, array.strides, address, flags, array)
 
 
 def _of_bytes(dtype: DType, shape: Shape, memory: npt.NDArray[np.uint8]) -> Tensor:
+    """Returns a dense view of bytes, in a type that NumPy need not have."""
     return _of_array(memory)._view(
         dtype=dtype, shape=shape, strides=dense_strides(shape, dtype.itemsize)
     )
 
 
-def _export(source: Any) -> object:
-    try:
-        return source.__dlpack__(max_version=(1, 1))
-    except TypeError:
-        return source.__dlpack__()
-
-
 def _of_dlpack(source: object) -> Tensor:
-    is_torch = _torch.is_tensor(source)
-    source, on_write = _torch.resolve(source) if is_torch else (source, None)
-    try:
-        capsule = _export(source)
-    except (BufferError, RuntimeError, TypeError, ValueError) as error:
-        raise ArgumentError(f"it does not give its memory by DLPack: {error}") from error
-    address, device, (code, bits, lanes), shape, steps, is_fixed = _native.dlpack_inspect(capsule)
-    if device not in _DLPACK_HOSTS:
-        raise ArgumentError(f"it is on a device (DLPack's type {device}); move it to the CPU")
-    name = f"{_DLPACK_KINDS.get(code)}{bits}"
-    own = _dtypes.of_name(_DLPACK_BYTES.get(code, name) if bits == 8 else name)
-    if own is None:
-        raise ArgumentError(f"chipd has no type like DLPack's {code} of {bits} bits")
-    size = own.itemsize * lanes
-    strides = dense_strides(shape, size) if steps is None else tuple(size * n for n in steps)
-    if lanes > 1:
-        shape, strides = (*shape, lanes), (*strides, own.itemsize)
-    flags = READ_ONLY * (is_fixed or (is_torch and on_write is None))
-    check = _torch.watch_memory(source) if is_torch else None
+    """Returns a view of an object that offers DLPack."""
+    lent = _dlpack.borrow(source)
+    flags = READ_ONLY if lent.is_read_only else 0
+    return Tensor(lent.dtype, lent.shape, lent.strides, lent.address, flags, lent.capsule)
+
+
+def _of_torch(source: object) -> Tensor:
+    """Returns a view of a PyTorch tensor, which keeps PyTorch told and notices a move."""
+    resolved, on_write = _torch.resolve(source)
+    made = _of_dlpack(resolved)
     return Tensor(
-        own, shape, strides, address, flags, capsule, _on_write=on_write, _check_memory=check
+        made.dtype,
+        made.shape,
+        made.strides,
+        made._place,
+        _flags=READ_ONLY if on_write is None else made._flags,
+        _owner=made._owner,
+        _on_write=on_write,
+        _check_memory=_torch.watch_memory(resolved),
     )
 
 
@@ -301,9 +304,14 @@ def of_literal(value: object, dtype: DType | None) -> Tensor:
 
 
 def tensor(source: object) -> Tensor:
-    """A view of whatever offers the buffer protocol or DLPack on the CPU.
+    """Returns a `Tensor` that is a view of an object's memory.
 
-    Numbers, lists and whatever else NumPy takes are copied, and so are read-only.
+    The object may be anything that offers the buffer protocol, or DLPack on the CPU. NumPy's arrays
+    and PyTorch's tensors do. Numbers, lists and whatever else NumPy takes are copied instead, and
+    the result is read-only.
+
+    If PyTorch later moves a tensor's memory, as `resize_` may, using the view raises
+    `ArgumentError`.
     """
     if isinstance(source, Tensor):
         return source
@@ -313,12 +321,14 @@ def tensor(source: object) -> Tensor:
     if isinstance(block := getattr(source, "_meta", None), np.ndarray):
         _check_subclass(type(block))
     # NumPy cannot read all its own scalars' buffers, and would take bytes for a string.
-    is_own = isinstance(source, np.generic) and not isinstance(source, bytes)
-    if not is_own and _literals.is_literal(source):
+    is_numpy_scalar = isinstance(source, np.generic) and not isinstance(source, bytes)
+    if not is_numpy_scalar and _literals.is_literal(source):
         return of_literal(source, None)
     try:
-        view = source if is_own else memoryview(source)  # type: ignore[arg-type]
+        view = source if is_numpy_scalar else memoryview(source)  # type: ignore[arg-type]
     except (TypeError, ValueError, BufferError):
+        if _torch.is_tensor(source):
+            return _of_torch(source)
         if hasattr(source, "__dlpack__"):
             return _of_dlpack(source)
         view = source
@@ -364,15 +374,16 @@ def source_for(destination: Tensor, value: object) -> Tensor:
 
 
 def copy(destination: object, source: object) -> None:
-    """Between tensors of one shape, with any layouts and types, on the host or on any workers.
+    """Copies between two tensors of one shape, and waits.
 
-    An array is cast. Numbers and lists of them must fit the destination's type.
+    Each may have any layout and type, and may be on the host or on any worker. An array is cast to
+    the destination's type. Numbers and lists of them are not cast, and must fit that type.
     """
     target = tensor(destination)
     _native.copy(target, source_for(target, source), False)
 
 
 def fill(destination: object, value: object) -> None:
-    """Copies one element to every element. A number must fit the destination's type."""
+    """Copies one value to every element of a tensor. A number must fit the tensor's type."""
     target = tensor(destination)
     _native.copy(target, source_for(target, value), True)

@@ -11,6 +11,7 @@ from ._errors import ArgumentError
 
 
 def is_tensor(source: object) -> bool:
+    """Says whether the object is a PyTorch tensor."""
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(source, torch.Tensor)
 

@@ -1,7 +1,10 @@
-"""Callables as tasks of Dask. It takes `pip install 'chipd[dask]'`.
+"""Callables as Dask's tasks. This module needs `pip install 'chipd[dask]'`.
 
-A task never writes what it is given, so it may be repeated: its outputs are new arrays. Outside a
-cluster, tasks share one connection from `chipd.connect()`.
+Register a `Plugin` with the cluster's client, and make tasks with a `Function`. Each task asks for
+the resource that `RESOURCE` names, so it runs on a Dask worker that has a chipd.
+
+A task never writes what it is given, so Dask may repeat it. Its outputs are new arrays. Outside a
+cluster, all tasks share one connection from `chipd.connect()`.
 """
 
 from __future__ import annotations
@@ -19,31 +22,34 @@ from dask.base import annotate
 from dask.delayed import Delayed, delayed
 
 from . import _functions
-from ._arguments import Argument, Wish
+from ._arguments import Argument, TensorRequest, request_of
 from ._callables import Callable, PathLike
 from ._config import Config, Settings
 from ._dask_plugin import RESOURCE, Plugin, call, worker
 from ._dtypes import DType, dtype
 from ._errors import ArgumentError
+from ._help import show_keywords
 from ._outputs import Model, choose_type
+from ._shapes import Shape, shape_of
 from ._signatures import IN, INOUT, OUT
-from ._tensors import Shape, shape_of, tensor
+from ._tensors import tensor
 from ._text import check_options
 from ._worker import as_callable
 
 __all__ = ["RESOURCE", "Function", "Plugin", "worker"]
 
 # A larger callable is a task of its own, so that it travels once to each worker.
-_CARRIED_BYTES = 64 << 10
+_MAX_INLINE_BYTES = 64 << 10
 
 
 def _private_copy(value: object) -> object:
+    """Returns a copy that a task may write."""
     return value.copy() if type(value) is np.ndarray else tensor(value).numpy()
 
 
 @dataclasses.dataclass(frozen=True)
 class _Slot:
-    """An argument without its value, which is for Dask to see."""
+    """An argument without its value. The values are kept apart, since Dask must see them."""
 
     name: str
     kind: int | None
@@ -56,7 +62,11 @@ class _Slot:
     """Of an output block with no dtype of its own: the argument whose type it has been given."""
 
     def _check_model(self, function: _functions.Function) -> None:
-        """Dask needs the result's type before any worker has seen the kernel, so it was assumed."""
+        """Refuses an output block whose type is not the one that the kernel writes.
+
+        Dask needs the result's type before any worker has seen the kernel, so that type was
+        assumed.
+        """
         parameters = {each.name: each for each in function.signature or ()}
         if self.model is None or self.dtype is None:
             return
@@ -69,6 +79,7 @@ class _Slot:
             )
 
     def fill(self, value: Any, values: Sequence[Any], function: _functions.Function) -> object:
+        """Returns the argument for one call. `values` are those of all the task's slots."""
         kind = self.kind or function._written.get(self.name)
         if kind is None:
             return value
@@ -83,18 +94,20 @@ class _Slot:
             self._check_model(function)
             value = np.empty([values[at].shape[axis] for at, axis in self.axes], self.dtype.numpy)
         elif self.dtype or kind == OUT:
-            return Argument(kind, Wish(value, self.dtype, self.shape), self.flags, value)
+            return Argument(kind, TensorRequest(value, self.dtype, self.shape), self.flags, value)
         return Argument(kind, value, self.flags, value)
 
 
 def _split(arguments: dict[str, object]) -> tuple[list[_Slot], list[Any]]:
+    """Returns the slots and the values of a call's arguments."""
     slots, values = [], []
     for name, given in arguments.items():
         if not isinstance(given, Argument):
             slot, value = _Slot(name, None), given
         else:
-            wish = given.value if isinstance(given.value, Wish) else Wish(given.value, None, None)
-            slot, value = _Slot(name, given.kind, given.flags, wish.dtype, wish.shape), wish.tensor
+            request = request_of(given.value)
+            slot = _Slot(name, given.kind, given.flags, request.dtype, request.shape)
+            value = request.tensor
         if slot.kind == OUT and value is not None:
             raise ArgumentError(f"argument '{name}': a task makes its own outputs; use chipd.out()")
         slots.append(slot)
@@ -102,10 +115,26 @@ def _split(arguments: dict[str, object]) -> tuple[list[_Slot], list[Any]]:
     return slots, values
 
 
-def _line_up(
+def _locate_axes(
+    slots: Sequence[_Slot], values: Sequence[Any], axes: Sequence[Sequence[Hashable] | None]
+) -> dict[Hashable, tuple[int, int]]:
+    """Returns, for each axis's name, the index of a value and the axis of it that has its size."""
+    places: dict[Hashable, tuple[int, int]] = {}
+    sizes: dict[Hashable, object] = {}
+    for at, (slot, value, own) in enumerate(zip(slots, values, axes, strict=True)):
+        if isinstance(value, da.Array) and (own is None or len(own) != value.ndim):
+            raise ArgumentError(f"argument '{slot.name}': it needs {value.ndim} axes' names")
+        for axis, name in enumerate(own or ()):
+            # An axis of 1 may be broadcast, so a later array's size counts instead.
+            if sizes.get(name, 1) == 1:
+                places[name], sizes[name] = (at, axis), value.shape[axis]
+    return places
+
+
+def _align_blocks(
     wanted: Sequence[Hashable], values: list[Any], axes: Sequence[Sequence[Hashable] | None]
 ) -> list[tuple[object, object]]:
-    """Each value with its axes, the arrays in blocks that match."""
+    """Returns each value with its axes, after cutting the arrays into blocks that match."""
     parts: list[object] = []
     for value, own in zip(values, axes, strict=True):
         if own is not None:
@@ -117,7 +146,10 @@ def _line_up(
 
 
 class _Task:
-    """What Dask calls with the values, and before them with the callable unless it holds that."""
+    """The function that Dask calls.
+
+    Its arguments are the slots' values. If it does not hold the callable, that comes before them.
+    """
 
     def __init__(
         self, name: str, callable: Callable | None, config: Config, slots: Sequence[_Slot]
@@ -137,7 +169,10 @@ class _Task:
         return repr((self.callable and self.callable.hash, self.config, self.slots))
 
     def __call__(self, *given: Any) -> Any:
-        callable, *values = given if self.callable is None else (self.callable, *given)
+        if self.callable is None:
+            callable, *values = given
+        else:
+            callable, values = self.callable, list(given)
 
         def work(function: _functions.Function) -> Any:
             pairs = zip(self.slots, values, strict=True)
@@ -148,18 +183,26 @@ class _Task:
 
 @functools.lru_cache(maxsize=256)
 def _restore(pickled: bytes) -> _Task:
+    """Unpickles a task, once for all the blocks that use it."""
     task = _Task(*pickle.loads(pickled))
     task._pickled = pickled
     return task
 
 
 class Function:
-    """A callable, or a file's, with the settings of its runs.
+    """A callable with the settings of its runs, from which Dask's tasks are made.
 
-    Its arguments go by name, and may be Dask's futures, delayed values or arrays, also in a tag.
+    The methods take the kernel's arguments by name. An argument may be one of Dask's futures,
+    delayed values or arrays, also inside a tag.
+
+    Attributes:
+        callable: The kernel or the composite.
+        config: The settings of its runs.
     """
 
+    @show_keywords(Settings, defaults=Config())
     def __init__(self, callable: Callable | PathLike, **settings: Unpack[Settings]) -> None:
+        """Takes a callable, or the path of a callable's file."""
         self.callable = as_callable(callable)
         check_options("a run", settings, Settings.__optional_keys__)
         config = Config(**settings)
@@ -177,35 +220,41 @@ class Function:
         return f"<chipd.dask.Function of {self.callable!r}>"
 
     @functools.cached_property
-    def _apart(self) -> list[Delayed]:
-        """The callable, if its tasks do not hold it."""
-        if len(bytes(self.callable)) <= _CARRIED_BYTES:
+    def _callable_tasks(self) -> list[Delayed]:
+        """The task that gives the callable, in a list. It is empty for a small callable."""
+        if len(bytes(self.callable)) <= _MAX_INLINE_BYTES:
             return []
         return [delayed(self.callable, name=f"callable-{self.callable.hash}", traverse=False)]
 
     def _task(self, slots: Sequence[_Slot]) -> _Task:
-        return _Task(self._name, None if self._apart else self.callable, self.config, tuple(slots))
+        return _Task(
+            self._name, None if self._callable_tasks else self.callable, self.config, tuple(slots)
+        )
 
     def submit(self, client: distributed.Client, /, **arguments: object) -> distributed.Future[Any]:
-        """A task now. Its result is what calling a `chipd.Function` returns."""
+        """Submits one task to the client. Its result is what calling a `chipd.Function` returns."""
         slots, values = _split(arguments)
         made: distributed.Future[Any] = client.submit(
-            self._task(slots), *map(client.compute, self._apart), *values, resources={RESOURCE: 1}
+            self._task(slots),
+            *map(client.compute, self._callable_tasks),
+            *values,
+            resources={RESOURCE: 1},
         )
         return made
 
     def delayed(self, /, **arguments: object) -> Delayed:
-        """The same, for later."""
+        """Returns the task that `submit` would make as a delayed value, to compute later."""
         slots, values = _split(arguments)
-        task, apart = self._task(slots), self._apart
+        task, callable_tasks = self._task(slots), self._callable_tasks
         with annotate(resources={RESOURCE: 1}):
-            made: Delayed = delayed(task, pure=True)(*apart, *values)
+            made: Delayed = delayed(task, pure=True)(*callable_tasks, *values)
         return made
 
     def map_blocks(self, /, **arguments: object) -> da.Array:
-        """A run for each block of the Dask arrays, whose last axes are lined up.
+        """Returns a Dask array that is computed by one run for each block of the given Dask arrays.
 
-        One argument is written. As a `chipd.out`, it is like the first array unless it has a dtype.
+        The arrays' last axes are lined up. Exactly one argument must be `chipd.out()` or
+        `chipd.inout`. An output without a dtype gets that of the first array.
         """
         slots, values = _split(arguments)
         rank = max((value.ndim for value in values if isinstance(value, da.Array)), default=0)
@@ -213,20 +262,20 @@ class Function:
         return self._blockwise(range(rank), slots, values, axes)
 
     def blockwise(self, axes: Sequence[Hashable], /, **arguments: object) -> da.Array:
-        """The same where each Dask array comes as a pair with its axes, as in `a=(array, "ik")`.
+        """Is like `map_blocks`, but each Dask array comes in a pair with the names of its axes.
 
-        The result has `axes`. Along one that it lacks, a run gets all blocks joined.
+        `axes` names the axes of the result. Along an axis that the result lacks, a run gets all
+        blocks joined. So a matrix product is:
+
+            product.blockwise("ij", a=(a, "ik"), b=(b, "kj"), c=chipd.out())
         """
         slots, given = _split(arguments)
-        pairs = [
-            value
-            if isinstance(value, tuple) and value and isinstance(value[0], da.Array)
-            else (value, None)
-            for value in given
-        ]
-        return self._blockwise(
-            axes, slots, [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        )
+        values, own_axes = [], []
+        for each in given:
+            has_axes = isinstance(each, tuple) and each and isinstance(each[0], da.Array)
+            values.append(each[0] if has_axes else each)
+            own_axes.append(each[1] if has_axes else None)
+        return self._blockwise(axes, slots, values, own_axes)
 
     def _blockwise(
         self,
@@ -235,13 +284,8 @@ class Function:
         values: list[Any],
         axes: Sequence[Sequence[Hashable] | None],
     ) -> da.Array:
-        places: dict[Hashable, tuple[int, int]] = {}
-        for at, (slot, value, own) in enumerate(zip(slots, values, axes, strict=True)):
-            if isinstance(value, da.Array) and (own is None or len(own) != value.ndim):
-                raise ArgumentError(f"argument '{slot.name}': it needs {value.ndim} axes' names")
-            for axis, name in enumerate(own or ()):
-                if name not in places or values[places[name][0]].shape[places[name][1]] == 1:
-                    places[name] = at, axis
+        """Returns the result of `blockwise`. `axes` has the names of each value's axes, or None."""
+        places = _locate_axes(slots, values, axes)
         first = next((at for at, value in enumerate(values) if isinstance(value, da.Array)), None)
         if first is None or any(name not in places for name in wanted):
             raise ArgumentError("each axis of the result must be one of a Dask array's")
@@ -260,8 +304,8 @@ class Function:
                 slot = dataclasses.replace(slot, dtype=seen, model=slots[first].name)
             slot = slots[written[0]] = dataclasses.replace(slot, axes=sources)
         result = slot.dtype.numpy if slot.dtype and slot.kind == OUT else value.dtype
-        pairs: list[tuple[object, object]] = [(each, None) for each in self._apart]
-        pairs += _line_up(wanted, values, axes)
+        pairs: list[tuple[object, object]] = [(each, None) for each in self._callable_tasks]
+        pairs += _align_blocks(wanted, values, axes)
         with annotate(resources={RESOURCE: 1}):
             made: da.Array = da.blockwise(
                 self._task(slots),
