@@ -34,10 +34,12 @@ FASTER, SLOWER, INK, FAINT = "#1a7f37", "#bc4c00", "#1f2328", "#d0d7de"
 
 
 def text(x: float, y: float, words: str, more: str = "") -> str:
+    """Returns an SVG element that shows the words. `more` has further attributes."""
     return f'<text x="{x:.1f}" y="{y:.1f}"{more}>{escape(words)}</text>'
 
 
 def draw(device: str, speedups: dict[str, float]) -> str:
+    """Returns the chart as SVG."""
     least = min(math.floor(math.log2(min(speedups.values()))), -1)
     most = max(math.ceil(math.log2(max(speedups.values()))), 1)
     bottom = TOP + ROW * len(speedups)

@@ -18,6 +18,7 @@ import numpy as np
 if TYPE_CHECKING:
     import chipd
 
+# The work to time, and a check of its result.
 Work = tuple[Callable[[], object], Callable[[], bool]]
 # Each is prepared when it is first asked for.
 Works = dict[str, Callable[[], Work]]
@@ -35,17 +36,20 @@ STANDARD = """typedef unsigned short uint16_t; typedef unsigned uint32_t;
 
 
 def square_of(size: int) -> "np.ndarray":
+    """Returns the square of floats that chipd-bench makes of so many bytes."""
     side = math.isqrt(size // 4)
     return (np.arange(side * side, dtype=np.int32) % 2039).astype(np.float32).reshape(side, side)
 
 
 def require_device(name: str, wanted: str) -> None:
+    """Exits unless the library's device is the worker's."""
     if name != wanted:
         print(f"its first device is {name}, not the worker's", flush=True)
         sys.exit(1)
 
 
 def fastest_of(*ways: Callable[[], object]) -> Callable[[], object]:
+    """Returns the way whose best of four tries is fastest."""
     return min(ways, key=lambda way: min(seconds_of(way) for _ in range(4)))
 
 
@@ -61,6 +65,7 @@ def with_numpy(size: int, device: str) -> Works:
 
 
 def turn_in_torch(size: int, is_staged: bool) -> Work:
+    """Uploads the square transposed and as f16. If staged, it is converted on the device."""
     import torch
 
     square = torch.from_numpy(square_of(size))
@@ -228,6 +233,7 @@ def with_dask(url: str) -> Works:
 
 
 def seconds_of(work: Callable[[], object]) -> float:
+    """Does the work once, and returns how long it took."""
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
@@ -240,6 +246,7 @@ def works_of(library: str, size: int, device: str, url: str) -> Works:
 
 
 def main(works: Works) -> None:
+    """Answers each line of stdin."""
     prepared: dict[str, Work] = {}
     for line in sys.stdin:
         name, count = line.split()

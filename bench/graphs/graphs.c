@@ -10,12 +10,14 @@
 
 static const chipd_launch one = {CHIPD_GRID(1)};
 
+/* int_named() returns the scalar argument of that name. */
 static int64_t int_named(chipd_orch *orch, const char *name) {
     int64_t value;
     chipd_orch_scalar_named(orch, name, CHIPD_I64, &value);
     return value;
 }
 
+/* Each task follows the one before it. */
 ENTRY(chain) {
     chipd_orch_tensor words = chipd_orch_tensor_at(orch, 0);
     for (int64_t left = int_named(orch, "tasks"); left && !orch->status; left--)
@@ -34,6 +36,7 @@ ENTRY(mesh) {
     return 0;
 }
 
+/* No task depends on another. */
 ENTRY(spread) {
     chipd_orch_tensor words = chipd_orch_tensor_at(orch, 0);
     int64_t turns = int_named(orch, "turns");
@@ -44,7 +47,7 @@ ENTRY(spread) {
     return 0;
 }
 
-/* With a view, a scope and an intermediate for every two tasks. */
+/* Every two tasks make a view, a scope and an intermediate, and so use memory. */
 ENTRY(churn) {
     chipd_orch_tensor words = chipd_orch_tensor_at(orch, 0);
     for (int64_t left = int_named(orch, "tasks") / 2; left && !orch->status; left--) {

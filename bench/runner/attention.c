@@ -1,6 +1,8 @@
 /* The example paged_attention beside its launches from CuPy, which gets the same kernels, data and
  * wanted result in files. On both sides the queries, keys and values stay on the device. */
-#include "bench/runner/bench.h"
+#include "bench/runner/attention.h"
+
+#include "bench/runner/peer.h"
 #include "client/taskctl/base/clock.h"
 #include "client/taskctl/base/memory.h"
 #include "client/taskctl/base/outcome.h"
@@ -30,7 +32,7 @@ enum {
 };
 #define SCALE 0.125
 #define TOLERANCE 1e-4
-/* The last is the first that replays. */
+/* The last of these is the first that replays a graph. */
 #define WARMING_RUNS 3
 
 struct problem {
@@ -58,29 +60,31 @@ static struct array random_bf16(int64_t count, int64_t rows) {
     return array;
 }
 
-static const uint8_t *span_row(const struct array *array, size_t row) {
+static const uint8_t *row_of(const struct array *array, size_t row) {
     return array->data + 2 * row * DEPTH;
 }
 
+/* element_of() returns one bf16 of a row as a float. */
 static float element_of(const uint8_t *row, size_t i) {
     float value = 0;
     memcpy((char *)&value + 2, row + 2 * i, 2);
     return value;
 }
 
-static void attend(const struct problem *self, size_t query, float *out) {
-    const int32_t *pages = (int32_t *)self->table.data + query / HEADS * SEQUENCE_PAGES;
+/* attend() computes the wanted result for one query, on the host. */
+static void attend(const struct problem *problem, size_t query, float *out) {
+    const int32_t *pages = (int32_t *)problem->table.data + query / HEADS * SEQUENCE_PAGES;
     double total = 0, weighed[DEPTH] = {0};
     for (size_t token = 0; token < TOKENS; token++) {
         size_t row = (size_t)pages[token / PAGE_TOKENS] * PAGE_TOKENS + token % PAGE_TOKENS;
         double score = 0;
         for (size_t d = 0; d < DEPTH; d++)
             score +=
-                element_of(span_row(&self->q, query), d) * element_of(span_row(&self->k, row), d);
+                element_of(row_of(&problem->q, query), d) * element_of(row_of(&problem->k, row), d);
         double weight = exp(SCALE * score);
         total += weight;
         for (size_t d = 0; d < DEPTH; d++)
-            weighed[d] += weight * element_of(span_row(&self->v, row), d);
+            weighed[d] += weight * element_of(row_of(&problem->v, row), d);
     }
     for (size_t d = 0; d < DEPTH; d++)
         out[d] = (float)(weighed[d] / total);
@@ -95,23 +99,25 @@ static void shuffle(int32_t *pages, size_t count) {
 }
 
 static struct problem make_problem(void) {
-    struct problem self = {random_bf16(SEQUENCES, HEADS),
-                           random_bf16(PAGES, PAGE_TOKENS),
-                           random_bf16(PAGES, PAGE_TOKENS),
-                           array_of(CHIPD_I32, 2, SEQUENCES, SEQUENCE_PAGES, 0),
-                           array_of(CHIPD_I32, 1, SEQUENCES, 0, 0),
-                           array_of(CHIPD_F32, 3, SEQUENCES, HEADS, DEPTH)};
+    struct problem problem;
+    problem.q = random_bf16(SEQUENCES, HEADS);
+    problem.k = random_bf16(PAGES, PAGE_TOKENS);
+    problem.v = random_bf16(PAGES, PAGE_TOKENS);
+    problem.table = array_of(CHIPD_I32, 2, SEQUENCES, SEQUENCE_PAGES, 0);
+    problem.lens = array_of(CHIPD_I32, 1, SEQUENCES, 0, 0);
+    problem.wanted = array_of(CHIPD_F32, 3, SEQUENCES, HEADS, DEPTH);
     for (int32_t i = 0; i < PAGES; i++) {
-        ((int32_t *)self.table.data)[i] = i;
-        ((int32_t *)self.lens.data)[i % SEQUENCES] = TOKENS;
+        ((int32_t *)problem.table.data)[i] = i;
+        ((int32_t *)problem.lens.data)[i % SEQUENCES] = TOKENS;
     }
-    shuffle((int32_t *)self.table.data, PAGES);
+    shuffle((int32_t *)problem.table.data, PAGES);
     for (size_t query = 0; query < (size_t)SEQUENCES * HEADS; query++)
-        attend(&self, query, (float *)self.wanted.data + query * DEPTH);
-    return self;
+        attend(&problem, query, (float *)problem.wanted.data + query * DEPTH);
+    return problem;
 }
 
-static void write_for_peer(const struct problem *self, const chipd_callable *example) {
+/* write_for_peer() puts the kernels and the data where peers.py looks for them. */
+static void write_for_peer(const struct problem *problem, const chipd_callable *example) {
     const chipd_callable *score = chipd_callable_inspect(example)->children[0].kernel;
     const chipd_callable_info *cuda =
         chipd_callable_inspect(chipd_callable_inspect(score)->alternative);
@@ -119,11 +125,11 @@ static void write_for_peer(const struct problem *self, const chipd_callable *exa
         fail(CHIPD_ERR_CALLABLE, "the example has no kernels for CUDA");
     scratch_text("attention.cu",
                  format("%.*s", (int)cuda->binary_size, (const char *)cuda->binary));
-    struct keyed_array arrays[] = {{"q", self->q},
-                                   {"k", self->k},
-                                   {"v", self->v},
-                                   {"table", self->table},
-                                   {"wanted", self->wanted}};
+    struct keyed_array arrays[] = {{"q", problem->q},
+                                   {"k", problem->k},
+                                   {"v", problem->v},
+                                   {"table", problem->table},
+                                   {"wanted", problem->wanted}};
     for (struct keyed_array *at = arrays; at < arrays + COUNT_OF(arrays); at++) {
         if (at->array.type.dtype == CHIPD_BF16)
             at->array.type.dtype = CHIPD_U16;
@@ -142,12 +148,13 @@ static chipd_resident *bind_resident(struct bench *bench, chipd_args *args, cons
                                      const struct array *array) {
     chipd_tensor host = array_as_tensor(array);
     chipd_resident *resident;
-    check(chipd_resident_create(bench->local, &host, &resident));
+    check(chipd_resident_create(bench->over_channel, &host, &resident));
     check(chipd_copy(chipd_resident_inspect(resident)->tensor, &host));
     check(chipd_args_tensor(args, name, CHIPD_IN, chipd_resident_inspect(resident)->tensor));
     return resident;
 }
 
+/* measure() times the example. With `moves_pages`, each run gets another block table. */
 static void measure(struct bench *bench, bool moves_pages) {
     const char *path = program_beside("../examples/paged_attention.call");
     if (access(path, R_OK)) {
@@ -160,30 +167,32 @@ static void measure(struct bench *bench, bool moves_pages) {
     chipd_callable *example;
     check(chipd_callable_load(path, &example));
     callable_keep(example);
-    static struct problem self;
-    if (!self.q.data) {
-        self = make_problem();
-        write_for_peer(&self, example);
+    static struct problem problem;
+    if (!problem.q.data) {
+        problem = make_problem();
+        write_for_peer(&problem, example);
     }
     struct array out = array_of(CHIPD_F32, 3, SEQUENCES, HEADS, DEPTH);
     chipd_args *args = args_create_for_command();
-    chipd_resident *residents[] = {bind_resident(bench, args, "q", &self.q),
-                                   bind_resident(bench, args, "k", &self.k),
-                                   bind_resident(bench, args, "v", &self.v)};
-    bind(args, "block_table", CHIPD_IN, &self.table);
-    bind(args, "context_lens", CHIPD_IN, &self.lens);
+    chipd_resident *residents[] = {bind_resident(bench, args, "q", &problem.q),
+                                   bind_resident(bench, args, "k", &problem.k),
+                                   bind_resident(bench, args, "v", &problem.v)};
+    bind(args, "block_table", CHIPD_IN, &problem.table);
+    bind(args, "context_lens", CHIPD_IN, &problem.lens);
     bind(args, "out", CHIPD_OUT, &out);
     check(chipd_args_float(args, "scale", SCALE));
     for (size_t round = 0; round < WARMING_RUNS + bench->rounds; round++) {
         double theirs = *peer_measure(peer, "attention", 1);
         /* The order of a sequence's pages does not change its result. */
         for (size_t i = 0; moves_pages && i < SEQUENCES; i++)
-            shuffle((int32_t *)self.table.data + i * SEQUENCE_PAGES, SEQUENCE_PAGES);
+            shuffle((int32_t *)problem.table.data + i * SEQUENCE_PAGES, SEQUENCE_PAGES);
         memset(out.data, 0, out.count * sizeof(float));
         double started = seconds_now();
-        check(chipd_run(bench->local, example, args, NULL));
-        add_round(bench, round >= WARMING_RUNS, (seconds_now() - started) / TASKS, theirs / TASKS);
-        const char *difference = array_compare(&out, &self.wanted, 0, TOLERANCE);
+        check(chipd_run(bench->over_channel, example, args, NULL));
+        double seconds = seconds_now() - started;
+        if (round >= WARMING_RUNS)
+            bench_add_samples(bench, seconds / TASKS, theirs / TASKS);
+        const char *difference = array_compare(&out, &problem.wanted, 0, TOLERANCE);
         if (difference)
             fail(CHIPD_ERR_RUN, "attention gave a wrong result: %s", difference);
     }

@@ -1,5 +1,8 @@
 /* The measures of many clients at once: threads with a connection each, or processes. */
-#include "bench/runner/bench.h"
+#include "bench/runner/clients.h"
+
+#include "bench/runner/kernels.h"
+#include "bench/runner/peer.h"
 #include "client/taskctl/base/clock.h"
 #include "client/taskctl/base/memory.h"
 #include "client/taskctl/base/outcome.h"
@@ -23,13 +26,14 @@ struct client {
     const chipd_callable *kernel;
     chipd_args *args;
     const atomic_bool *must_stop;
-    _Atomic uint64_t done;
-    uint64_t counted; /* in the timed parts */
+    _Atomic uint64_t done; /* runs */
+    uint64_t counted;      /* the runs that were done in the timed parts */
     bool has_failed;
     pthread_t thread;
     struct small smalls[DEPTH];
 };
 
+/* finish_run() waits for a job, and says whether it gave the right result. */
 static bool finish_run(chipd_job *job, const struct small *small) {
     bool is_right = chipd_job_wait(job, CHIPD_FOREVER) == CHIPD_OK;
     chipd_job_destroy(job);
@@ -38,28 +42,33 @@ static bool finish_run(chipd_job *job, const struct small *small) {
     return is_right;
 }
 
+/* keep_submitting() is a client's thread. It keeps DEPTH runs in flight until it must stop. */
 static void *keep_submitting(void *data) {
     struct client *client = data;
     chipd_job *jobs[DEPTH] = {0};
+    /* Once it stops submitting, it goes round once more for the runs that are in flight. */
     for (uint32_t i = 0, left = DEPTH; left; i++) {
         struct small *small = &client->smalls[i % DEPTH];
         chipd_job **job = &jobs[i % DEPTH];
-        client->has_failed |= *job && !finish_run(*job, small);
-        client->done += *job != NULL;
-        *job = NULL;
+        if (*job) {
+            if (!finish_run(*job, small))
+                client->has_failed = true;
+            client->done++;
+            *job = NULL;
+        }
         if (*client->must_stop || client->has_failed) {
             left--;
             continue;
         }
         small->in[i % SMALL_WORDS] = i;
         bind_small(client->args, small);
-        client->has_failed |=
-            chipd_submit(client->worker, client->kernel, client->args, NULL, job) != CHIPD_OK;
+        if (chipd_submit(client->worker, client->kernel, client->args, NULL, job))
+            client->has_failed = true;
     }
     return NULL;
 }
 
-/* Returns the seconds for each run of them all. */
+/* take_turn() has the clients work side by side. It returns the time divided by all their runs. */
 static double take_turn(struct client *clients, size_t count) {
     atomic_bool must_stop = false;
     for (size_t i = 0; i < count; i++) {
@@ -90,17 +99,20 @@ static double take_turn(struct client *clients, size_t count) {
     return seconds / (double)(runs ? runs : 1);
 }
 
+/* measure_crowd() times CLIENTS threads of so many tenants. One more client works alone, as the
+ * floor. */
 static void measure_crowd(struct bench *bench, size_t tenants) {
     struct client *clients = allocate((CLIENTS + 1) * sizeof *clients);
     chipd_callable *kernel = bench_kernel("twice");
     for (size_t i = 0; i <= CLIENTS; i++) {
-        clients[i] = (struct client){connect_to_bench_tenant(bench, i % tenants), kernel,
-                                     args_create_for_command()};
+        clients[i] = (struct client){.worker = bench_connect_to_tenant(bench, i % tenants),
+                                     .kernel = kernel,
+                                     .args = args_create_for_command()};
         run_small(clients[i].worker, kernel, clients[i].args);
     }
     for (size_t round = 0; round <= bench->rounds; round++) {
         double alone = take_turn(&clients[CLIENTS], 1);
-        add_round(bench, round, take_turn(clients, CLIENTS), alone);
+        bench_add_round(bench, round, take_turn(clients, CLIENTS), alone);
     }
     double share = 0;
     for (size_t i = 0; i < CLIENTS; i++)
@@ -122,20 +134,24 @@ void bench_serve_as_client(const char *url) {
     chipd_callable *kernel = bench_kernel("twice");
     chipd_args *args = args_create_for_command();
     for (char line[64]; fgets(line, sizeof line, stdin);) {
-        double started = seconds_now(), seconds, runs = 0;
-        for (; (seconds = seconds_now() - started) < CROWD_SECONDS; runs++)
+        double started = seconds_now(), seconds = 0, runs = 0;
+        while (seconds < CROWD_SECONDS) {
             run_small(worker, kernel, args);
+            runs++;
+            seconds = seconds_now() - started;
+        }
         dprintf(STDOUT_FILENO, "%.9g\n", seconds / runs);
     }
 }
 
-/* Returns the seconds for each run of them all. */
+/* take_turn_together() has the processes work side by side. It returns the time divided by all
+ * their runs. */
 static double take_turn_together(struct peer *const *crowd) {
     for (size_t i = 0; i < CLIENTS; i++)
-        peer_ask(crowd[i], "crowd", 1);
+        peer_send(crowd[i], "crowd", 1);
     double rate = 0;
     for (size_t i = 0; i < CLIENTS; i++)
-        rate += 1 / *peer_hear(crowd[i], "crowd", 1);
+        rate += 1 / *peer_receive(crowd[i], "crowd", 1);
     return 1 / rate;
 }
 
@@ -147,7 +163,7 @@ void measure_processes(struct bench *bench) {
     }
     for (size_t round = 0; round <= bench->rounds; round++) {
         double theirs = take_turn_together(floors);
-        add_round(bench, round, take_turn_together(clients), theirs);
+        bench_add_round(bench, round, take_turn_together(clients), theirs);
     }
     for (size_t i = 0; i < CLIENTS; i++) {
         peer_stop(floors[i]);

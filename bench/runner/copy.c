@@ -1,5 +1,8 @@
 /* The measures of chipd_copy(): on the host, and up to a resident tensor. */
-#include "bench/runner/bench.h"
+#include "bench/runner/copy.h"
+
+#include "bench/runner/peer.h"
+#include "bench/runner/process.h"
 #include "client/taskctl/base/clock.h"
 #include "client/taskctl/base/outcome.h"
 
@@ -9,14 +12,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Of a measure whose peer takes a good part of a second. */
+/* A measure whose peer takes a good part of a second gets fewer rounds. */
 #define MAX_SLOW_ROUNDS 10
 /* Whole numbers below this are exact in an f16. */
 #define PERIOD 2039
 /* The tensor whose copy is watched for its memory is this many times the large ones. */
 #define HUGE_FACTOR 8
 
-/* In huge pages where the system has them, as NumPy's large arrays are. */
+/* map_large() returns memory in huge pages where the system has them, as NumPy's large arrays are.
+ */
 static void *map_large(size_t size) {
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
@@ -31,16 +35,19 @@ static double time_copy(const chipd_tensor *to, const chipd_tensor *from) {
     return seconds_now() - started;
 }
 
+/* side_of() returns the side of the largest square of floats that fits in so many bytes. */
 static int64_t side_of(size_t bytes) {
     return (int64_t)sqrt((double)bytes / sizeof(float));
 }
 
+/* make_transposed() fills the square with a pattern, and makes a transposed view of it. */
 static void make_transposed(chipd_view *view, float *square, int64_t side) {
     for (int64_t i = 0; i < side * side; i++)
         square[i] = (float)(i % PERIOD);
     check(chipd_view_transpose(view, CHIPD_TENSOR(square, CHIPD_F32, side, side), NULL));
 }
 
+/* check_transposed() ends the program unless the result is that view as f16. */
 static void check_transposed(const uint16_t *result, int64_t side) {
     uint16_t halves[PERIOD];
     for (int32_t i = 0; i < PERIOD; i++)
@@ -54,7 +61,7 @@ static void take_turns(struct bench *bench, struct peer *peer, const char *work,
                        const chipd_tensor *to, const chipd_tensor *from) {
     for (size_t round = 0; round <= bench->rounds && round <= MAX_SLOW_ROUNDS; round++) {
         double theirs = *peer_measure(peer, work, 1);
-        add_round(bench, round, time_copy(to, from), theirs);
+        bench_add_round(bench, round, time_copy(to, from), theirs);
     }
 }
 
@@ -82,9 +89,10 @@ void measure_copy(struct bench *bench) {
         memcpy(to, from, bench->large_bytes);
         double theirs = seconds_now() - started;
         memset(from, (int)round + 2, bench->large_bytes);
-        add_round(bench, round,
-                  time_copy(CHIPD_TENSOR(to, CHIPD_U8, size), CHIPD_TENSOR(from, CHIPD_U8, size)),
-                  theirs);
+        bench_add_round(
+            bench, round,
+            time_copy(CHIPD_TENSOR(to, CHIPD_U8, size), CHIPD_TENSOR(from, CHIPD_U8, size)),
+            theirs);
         check_word(memcmp(to, from, bench->large_bytes) == 0, true);
     }
     munmap(from, bench->large_bytes);
@@ -93,7 +101,7 @@ void measure_copy(struct bench *bench) {
 
 static chipd_resident *create_resident(struct bench *bench, const chipd_tensor *like) {
     chipd_resident *resident;
-    check(chipd_resident_create(bench->local, like, &resident));
+    check(chipd_resident_create(bench->over_channel, like, &resident));
     return resident;
 }
 
@@ -116,13 +124,14 @@ void measure_upload(struct bench *bench) {
     munmap(words, bench->large_bytes);
 }
 
+/* measure_turning() times the transposed upload beside PyTorch's `work`. */
 static void measure_turning(struct bench *bench, const char *work, bool shared) {
     struct peer *peer = gpu_peer(bench, "torch");
     if (!peer)
         return;
     void *square = shared ? NULL : map_large(bench->large_bytes);
     if (shared)
-        check(chipd_shared_alloc(bench->local, bench->large_bytes, &square));
+        check(chipd_shared_alloc(bench->over_channel, bench->large_bytes, &square));
     int64_t side = side_of(bench->large_bytes);
     chipd_view transposed;
     make_transposed(&transposed, square, side);
@@ -133,7 +142,7 @@ static void measure_turning(struct bench *bench, const char *work, bool shared) 
     check_transposed(square, side);
     chipd_resident_close(resident);
     if (shared)
-        check(chipd_shared_free(bench->local, square));
+        check(chipd_shared_free(bench->over_channel, square));
     else
         munmap(square, bench->large_bytes);
 }
@@ -152,13 +161,13 @@ void measure_turn_staged(struct bench *bench) {
 
 static double worker_mib(const struct bench *bench) {
     chipd_worker_stats stats;
-    check(chipd_worker_status(bench->local, &stats, sizeof stats));
+    check(chipd_worker_status(bench->over_channel, &stats, sizeof stats));
     return (double)(stats.device_bytes + stats.shared_bytes) / (1 << 20);
 }
 
 struct memory_cost measure_memory(struct bench *bench) {
     size_t size = HUGE_FACTOR * bench->large_bytes;
-    if (size > chipd_worker_inspect(bench->local)->device->max_buffer_bytes) {
+    if (size > chipd_worker_inspect(bench->over_channel)->device->max_buffer_bytes) {
         bench->skipped = "the device has no buffer that large";
         return (struct memory_cost){0};
     }

@@ -1,5 +1,9 @@
 /* The measures of task graphs. Their orchestrations are in bench/graphs/. */
-#include "bench/runner/bench.h"
+#include "bench/runner/graph.h"
+
+#include "bench/runner/kernels.h"
+#include "bench/runner/peer.h"
+#include "bench/runner/process.h"
 #include "client/taskctl/base/clock.h"
 #include "client/taskctl/base/memory.h"
 #include "client/taskctl/base/outcome.h"
@@ -27,20 +31,23 @@ EMBED_FILE(graphs_object, GRAPHS_OBJECT);
 #define SPREAD_TASKS 1024
 #define SPREAD_KERNEL_NS 50e3
 #define DAEMON_VARIABLE "CHIPD_DAEMON"
+/* Writing this to clear_refs resets a process's VmHWM. */
 #define FORGET_PEAK "5"
-/* Each turn of these takes up to a second. */
+/* The measures of many tasks get fewer rounds, since a turn takes up to a second. */
 #define MAX_LONG_ROUNDS 6
 
+/* An orchestration with its child and its arguments, ready to run. */
 struct graph {
     chipd_worker *worker;
     chipd_callable *callable;
     chipd_args *args;
     uint32_t *words;
-    uint32_t queues;
+    uint32_t queues; /* 0 for the default */
 };
 
 static struct graph graph_named(chipd_worker *worker, const char *entry, const char *kernel_name) {
-    struct graph graph = {worker, .args = args_create_for_command(),
+    struct graph graph = {.worker = worker,
+                          .args = args_create_for_command(),
                           .words = allocate(2 * SPREAD_TASKS * sizeof(uint32_t))};
     chipd_callable *kernel = bench_pair(graph_kernels, "bench", kernel_name);
     check(chipd_composite_create(
@@ -61,7 +68,7 @@ static uint64_t tasks_so_far(chipd_worker *worker) {
     return stats.tasks;
 }
 
-/* Returns the seconds for each. */
+/* run_tasks() runs the graph with so many tasks, and returns the seconds of one. */
 static double run_tasks(const struct graph *graph, uint32_t tasks) {
     chipd_args_int(graph->args, "tasks", tasks);
     uint64_t before = tasks_so_far(graph->worker);
@@ -76,12 +83,12 @@ static double run_tasks(const struct graph *graph, uint32_t tasks) {
 
 static chipd_worker *start_worker(const struct bench *bench) {
     return connection_open(
-        CHIPD_CONNECT_OPTIONS(.device = chipd_worker_inspect(bench->local)->device->selector,
+        CHIPD_CONNECT_OPTIONS(.device = chipd_worker_inspect(bench->over_channel)->device->selector,
                               .start_private = CHIPD_PRIVATE_ALWAYS));
 }
 
-/* Returns a graph on chipd-null, whose device drops every command; NULL if the measure is skipped.
- */
+/* null_graph() returns a graph on chipd-null, whose device drops every command. It returns NULL if
+ * the measure is skipped. */
 static const struct graph *null_graph(struct bench *bench) {
     static struct graph graph;
     if (graph.worker)
@@ -99,8 +106,8 @@ static const struct graph *null_graph(struct bench *bench) {
     return &graph;
 }
 
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place) {
-    (void)facts, (void)kind, (void)place;
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status, (void)kind, (void)place;
     return remove(path);
 }
 
@@ -108,7 +115,8 @@ static void remove_tree(void *path) {
     nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-/* Where it keeps what it has found out about the machine. */
+/* starpu_home() returns the folder in which StarPU keeps what it has found out about the machine.
+ */
 static const char *starpu_home(void) {
     static const char *home;
     if (!home) {
@@ -118,20 +126,28 @@ static const char *starpu_home(void) {
     return home;
 }
 
-/* The better of its two programs that time empty tasks, without its devices. 0 if it is missing. */
+/* time_starpu() returns the seconds of an empty task in the faster of StarPU's two programs that
+ * time one, without its devices. It returns 0 if StarPU is missing. */
 static double time_starpu(void) {
     glob_t found;
     double best = INFINITY;
     if (glob("/usr/lib/*/starpu/examples/{async_,}tasks_overhead", GLOB_BRACE, NULL, &found))
         return 0;
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *output, *figure;
-        if (!program_run((const char *[]){"env", format("STARPU_HOME=%s", starpu_home()),
-                                          "STARPU_SILENT=1", "STARPU_NOPENCL=0", "STARPU_NCUDA=0",
-                                          found.gl_pathv[i], "-i", format("%d", PEER_TASKS), "-b",
-                                          "3", NULL},
-                         &output) ||
-            !(figure = strstr(output, "Per task: ")))
+        const char *argv[] = {"env",
+                              format("STARPU_HOME=%s", starpu_home()),
+                              "STARPU_SILENT=1",
+                              "STARPU_NOPENCL=0",
+                              "STARPU_NCUDA=0",
+                              found.gl_pathv[i],
+                              "-i",
+                              format("%d", PEER_TASKS),
+                              "-b",
+                              "3",
+                              NULL};
+        const char *output;
+        const char *figure = program_run(argv, &output) ? strstr(output, "Per task: ") : NULL;
+        if (!figure)
             fail(CHIPD_ERR_RUN, "%s failed:\n%s", found.gl_pathv[i], output);
         best = fmin(best, 1e-6 * strtod(figure + strlen("Per task: "), NULL));
     }
@@ -149,7 +165,7 @@ void measure_task(struct bench *bench) {
             bench->skipped = "Debian's starpu-examples is not installed";
             return;
         }
-        add_round(bench, round, run_tasks(graph, PEER_TASKS), theirs);
+        bench_add_round(bench, round, run_tasks(graph, PEER_TASKS), theirs);
     }
 }
 
@@ -161,33 +177,36 @@ void measure_flat(struct bench *bench) {
         double few = INFINITY;
         for (int i = 0; i < 10; i++)
             few = fmin(few, run_tasks(graph, FEW_TASKS));
-        add_round(bench, round, run_tasks(graph, MANY_TASKS), few);
+        bench_add_round(bench, round, run_tasks(graph, MANY_TASKS), few);
     }
 }
 
 void measure_chain(struct bench *bench) {
-    struct graph graph = graph_named(bench->local, "chain", "count_up");
+    struct graph graph = graph_named(bench->over_channel, "chain", "count_up");
     for (size_t round = 0; round <= bench->rounds && round <= MAX_LONG_ROUNDS; round++) {
         double theirs = *floor_measure(bench, "long-chain", 1);
-        add_round(bench, round, run_tasks(&graph, LONG_CHAIN), theirs);
+        bench_add_round(bench, round, run_tasks(&graph, LONG_CHAIN), theirs);
         check_word(graph.words[0], LONG_CHAIN);
     }
 }
 
-/* The first runs of a turn find the caches cold, and the very first have no graphs yet. */
+/* measure_short_chain() leaves out the first runs of a turn. Those find the caches cold, and the
+ * very first have no graphs yet. */
 static void measure_short_chain(struct bench *bench, const char *work) {
     enum {
         WARMING = 3,
         TURN = 13
     };
-    struct graph graph = graph_named(bench->local, "chain", "count_up");
+    struct graph graph = graph_named(bench->over_channel, "chain", "count_up");
     chipd_args_int(graph.args, "tasks", SHORT_CHAIN);
     for (size_t round = 0; round < bench->rounds; round++) {
         const double *theirs = floor_measure(bench, work, TURN);
         for (size_t i = 0; i < TURN; i++) {
             double started = seconds_now();
             check(chipd_run(graph.worker, graph.callable, graph.args, NULL));
-            add_round(bench, i >= WARMING, (seconds_now() - started) / SHORT_CHAIN, theirs[i]);
+            double seconds = seconds_now() - started;
+            if (i >= WARMING)
+                bench_add_samples(bench, seconds / SHORT_CHAIN, theirs[i]);
             check_word(graph.words[0], SHORT_CHAIN);
         }
     }
@@ -205,6 +224,7 @@ static void keep_device_time(const chipd_run_report *report, void *ns) {
     *(double *)ns = (double)report->device_ns;
 }
 
+/* size_kernel() sets the argument `turns` so that a task takes about SPREAD_KERNEL_NS. */
 static void size_kernel(const struct graph *graph) {
     enum {
         TASKS = 16
@@ -217,12 +237,13 @@ static void size_kernel(const struct graph *graph) {
                         CHIPD_RUN_CONFIG(.queues = 1, .profile = 1, .on_report = keep_device_time,
                                          .user_data = &ns)));
         /* The first run may include a compilation. */
-        turns = i ? fmin(turns * SPREAD_KERNEL_NS * TASKS / fmax(ns, 1), 1e6) : turns;
+        if (i > 0)
+            turns = fmin(turns * SPREAD_KERNEL_NS * TASKS / fmax(ns, 1), 1e6);
     }
 }
 
 void measure_queues(struct bench *bench) {
-    struct graph graph = graph_named(bench->local, "spread", "spin");
+    struct graph graph = graph_named(bench->over_channel, "spread", "spin");
     size_kernel(&graph);
     for (size_t round = 0; round <= bench->rounds; round++) {
         double seconds[2];
@@ -231,10 +252,11 @@ void measure_queues(struct bench *bench) {
             for (size_t i = 0; i < SPREAD_TASKS; i++)
                 check_word(graph.words[2 * i], 1);
         }
-        add_round(bench, round, seconds[0], seconds[1]);
+        bench_add_round(bench, round, seconds[0], seconds[1]);
     }
 }
 
+/* peak_after() runs so many tasks, and returns the executor's peak of memory in MiB. */
 static double peak_after(const struct graph *graph, uint32_t tasks) {
     run_tasks(graph, tasks);
     check_word(graph->words[0], tasks / 2);
@@ -245,7 +267,7 @@ static double peak_after(const struct graph *graph, uint32_t tasks) {
 
 double measure_graph_memory(struct bench *bench) {
     struct graph graph = graph_named(start_worker(bench), "churn", "add_amount");
-    /* Or compiling would be the peak of both. */
+    /* This run compiles, which would otherwise be the peak of both sizes. */
     run_tasks(&graph, 2);
     chipd_worker_stats stats;
     check(chipd_worker_status(graph.worker, &stats, sizeof stats));

@@ -1,5 +1,7 @@
 /* The measures of whole processes. */
-#include "bench/runner/bench.h"
+#include "bench/runner/process.h"
+
+#include "bench/runner/peer.h"
 #include "client/taskctl/base/clock.h"
 #include "client/taskctl/base/files.h"
 #include "client/taskctl/base/outcome.h"
@@ -21,12 +23,13 @@
 EMBED(peer_script, "bench/submit_with_pyopencl.py");
 EMBED(kernel_source, "bench/kernels.cl");
 
-/* A start of Python takes long enough for fewer to do. */
+/* Python takes so long to start that fewer rounds will do. */
 #define MAX_SUBMIT_ROUNDS 10
-/* Long enough for the supervisor to have given its memory back. */
+/* This is long enough for the supervisor to have given its memory back. */
 #define SETTLE_SECONDS 3
 #define WATCH_SECONDS 2
 
+/* time_program() returns the seconds that a program takes, and checks the file that it writes. */
 static double time_program(const char *const *argv, const struct array *input, const char *result) {
     unlink(result);
     const char *output;
@@ -46,7 +49,7 @@ void measure_submit(struct bench *bench) {
     const char *python = find_python(bench, "pyopencl");
     if (!python)
         return;
-    const chipd_worker_info *info = chipd_worker_inspect(bench->local);
+    const chipd_worker_info *info = chipd_worker_inspect(bench->over_channel);
     const char *kernel = scratch_text("kernels.cl", kernel_source);
     const char *in = scratch_path("in.npy"), *out = scratch_path("out.npy");
     struct array input = {{CHIPD_U32}, .rank = 1, .shape = {256}};
@@ -73,7 +76,7 @@ void measure_submit(struct bench *bench) {
         python, scratch_text("peer.py", peer_script), info->device->name, kernel, in, out, NULL};
     for (size_t round = 0; round <= bench->rounds && round <= MAX_SUBMIT_ROUNDS; round++) {
         double their_seconds = time_program(theirs, &input, out);
-        add_round(bench, round, time_program(ours, &input, out), their_seconds);
+        bench_add_round(bench, round, time_program(ours, &input, out), their_seconds);
     }
 }
 
@@ -85,7 +88,7 @@ double process_mib(uint64_t pid, const char *key) {
     return strtod(line + strlen(key), NULL) / 1024;
 }
 
-/* Negative if the process cannot be seen. */
+/* cpu_seconds() returns the CPU time that a process has used, or -1 if it cannot be seen. */
 static double cpu_seconds(uint64_t pid) {
     clockid_t clock;
     struct timespec used;
@@ -96,7 +99,7 @@ static double cpu_seconds(uint64_t pid) {
 
 struct idle_cost measure_idle(struct bench *bench) {
     chipd_worker_stats stats;
-    check(chipd_worker_status(bench->local, &stats, sizeof stats));
+    check(chipd_worker_status(bench->over_channel, &stats, sizeof stats));
     const char *status_path = format("/proc/%" PRIu64 "/status", stats.supervisor_pid);
     if (access(status_path, R_OK) || cpu_seconds(stats.supervisor_pid) < 0) {
         bench->skipped = "the worker's processes cannot be seen from here";

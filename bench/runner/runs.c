@@ -1,66 +1,23 @@
-/* The measures that go through libchipd. bench/floor_works.c does the same work. */
-#include "bench/runner/bench.h"
+/* The measures that go through libchipd. bench/floor/device.c does the same work. */
+#include "bench/runner/runs.h"
+
+#include "bench/runner/kernels.h"
+#include "bench/runner/peer.h"
 #include "client/taskctl/base/clock.h"
 #include "client/taskctl/base/memory.h"
 #include "client/taskctl/base/outcome.h"
 #include "client/taskctl/operands/callable.h"
-#include "core/base/embed.h"
-
-EMBED(bench_kernels, "bench/kernels.cl");
-EMBED(cuda_kernels, "bench/kernels.cu");
 
 /* Each turn starts with runs that are not counted, since the other side's turn has left it cold. */
 #define TURN_RUNS 200
 #define WARMING_RUNS 50
 #define PIPELINE_DEPTH 128
 #define DUPLEX_DEPTH 4
-/* As in peers.py. */
+/* peers.py has the same number. */
 #define DASK_BLOCKS 500
 
-static chipd_callable *kernel_of(const char *source, const char *name, const char *entry) {
-    chipd_callable *kernel;
-    check(chipd_kernel_create(CHIPD_KERNEL_SPEC(.binary = source, .name = name, .entry = entry),
-                              &kernel));
-    return callable_keep(kernel);
-}
-
-chipd_callable *bench_pair(const char *source, const char *name, const char *entry) {
-    chipd_callable *pair;
-    check(chipd_kernel_combine(kernel_of(source, name, entry), kernel_of(cuda_kernels, name, entry),
-                               &pair));
-    return callable_keep(pair);
-}
-
-chipd_callable *bench_kernel(const char *entry) {
-    return bench_pair(bench_kernels, "bench", entry);
-}
-
-static void fill_small(struct small *small) {
-    static uint32_t next;
-    for (size_t i = 0; i < SMALL_WORDS; i++)
-        small->in[i] = next++;
-}
-
-void bind_small(chipd_args *args, struct small *small) {
-    chipd_args_tensor(args, "in", CHIPD_IN, CHIPD_TENSOR(small->in, CHIPD_U32, SMALL_WORDS));
-    chipd_args_tensor(args, "out", CHIPD_OUT, CHIPD_TENSOR(small->out, CHIPD_U32, SMALL_WORDS));
-}
-
-static void check_small(const struct small *small) {
-    for (size_t i = 0; i < SMALL_WORDS; i++)
-        check_word(small->out[i], 2 * small->in[i] + 1);
-}
-
-void run_small(chipd_worker *worker, const chipd_callable *kernel, chipd_args *args) {
-    struct small small;
-    fill_small(&small);
-    chipd_args_clear(args);
-    bind_small(args, &small);
-    check(chipd_run(worker, kernel, args, NULL));
-    check_small(&small);
-}
-
-/* `peer` is NULL for the floor. */
+/* measure_small() times small runs on the connection, beside the peer's `work`. `peer` is NULL for
+ * the usual floor. */
 static void measure_small(struct bench *bench, chipd_worker *worker, struct peer *peer,
                           const char *work) {
     chipd_callable *kernel = bench_kernel("twice");
@@ -70,8 +27,9 @@ static void measure_small(struct bench *bench, chipd_worker *worker, struct peer
     for (size_t round = 0; round < bench->rounds; round++) {
         const double *device = peer ? peer_measure(peer, work, WARMING_RUNS + TURN_RUNS)
                                     : floor_measure(bench, work, WARMING_RUNS + TURN_RUNS);
-        const double *trip =
-            worker == bench->remote ? floor_measure(bench, "trip", WARMING_RUNS + TURN_RUNS) : NULL;
+        const double *trip = worker == bench->over_nng
+                                 ? floor_measure(bench, "trip", WARMING_RUNS + TURN_RUNS)
+                                 : NULL;
         for (size_t i = 0; i < WARMING_RUNS + TURN_RUNS; i++) {
             fill_small(small);
             double started = seconds_now();
@@ -80,48 +38,47 @@ static void measure_small(struct bench *bench, chipd_worker *worker, struct peer
             check_small(small);
             if (i < WARMING_RUNS)
                 continue;
-            samples_add(&bench->ours, seconds);
-            samples_add(&bench->theirs, device[i] + (trip ? trip[i] : 0));
+            bench_add_samples(bench, seconds, device[i] + (trip ? trip[i] : 0));
         }
     }
 }
 
 void measure_local(struct bench *bench) {
-    measure_small(bench, bench->local, NULL, "small");
+    measure_small(bench, bench->over_channel, NULL, "small");
 }
 
 void measure_local_mapped(struct bench *bench) {
-    measure_small(bench, bench->local, NULL, "mapped");
+    measure_small(bench, bench->over_channel, NULL, "mapped");
 }
 
 void measure_local_cupy(struct bench *bench) {
     if (gpu_peer(bench, "cupy"))
-        measure_small(bench, bench->local, gpu_peer(bench, "cupy"), "small");
+        measure_small(bench, bench->over_channel, gpu_peer(bench, "cupy"), "small");
 }
 
 void measure_local_torch(struct bench *bench) {
     if (gpu_peer(bench, "torch"))
-        measure_small(bench, bench->local, gpu_peer(bench, "torch"), "small");
+        measure_small(bench, bench->over_channel, gpu_peer(bench, "torch"), "small");
 }
 
 void measure_python(struct bench *bench) {
     struct peer *python = python_peer(bench, "chipd");
     if (!python)
         return;
-    measure_small(bench, bench->local, python, "small");
+    measure_small(bench, bench->over_channel, python, "small");
     struct samples from_c = bench->ours;
     bench->ours = bench->theirs;
     bench->theirs = from_c;
 }
 
 void measure_python_cupy(struct bench *bench) {
-    struct peer *cupy = gpu_peer(bench, "cupy"),
-                *python = cupy ? python_peer(bench, "chipd") : NULL;
+    struct peer *cupy = gpu_peer(bench, "cupy");
+    struct peer *python = cupy ? python_peer(bench, "chipd") : NULL;
     for (size_t round = 0; python && round < bench->rounds; round++) {
         const double *theirs = peer_measure(cupy, "small", WARMING_RUNS + TURN_RUNS);
         const double *ours = peer_measure(python, "small", WARMING_RUNS + TURN_RUNS);
-        for (size_t i = 0; i < WARMING_RUNS + TURN_RUNS; i++)
-            add_round(bench, i >= WARMING_RUNS, ours[i], theirs[i]);
+        for (size_t i = WARMING_RUNS; i < WARMING_RUNS + TURN_RUNS; i++)
+            bench_add_samples(bench, ours[i], theirs[i]);
     }
 }
 
@@ -129,17 +86,18 @@ void measure_dask(struct bench *bench) {
     struct peer *dask = python_peer(bench, "chipd.dask");
     for (size_t round = 0; dask && round <= bench->rounds; round++) {
         double theirs = *peer_measure(dask, "numpy", 1);
-        add_round(bench, round, *peer_measure(dask, "chipd", 1) / DASK_BLOCKS,
-                  theirs / DASK_BLOCKS);
+        bench_add_round(bench, round, *peer_measure(dask, "chipd", 1) / DASK_BLOCKS,
+                        theirs / DASK_BLOCKS);
     }
     if (dask)
         peer_stop(dask);
 }
 
 void measure_over_nng(struct bench *bench) {
-    measure_small(bench, bench->remote, NULL, "small");
+    measure_small(bench, bench->over_nng, NULL, "small");
 }
 
+/* run_pipeline() keeps PIPELINE_DEPTH runs in flight, and returns the seconds of one. */
 static double run_pipeline(chipd_worker *worker, const chipd_callable *kernel, chipd_args *args,
                            struct small *smalls) {
     chipd_job *jobs[PIPELINE_DEPTH] = {0};
@@ -169,7 +127,8 @@ void measure_pipelined(struct bench *bench) {
     struct small *smalls = allocate(PIPELINED_RUNS * sizeof *smalls);
     for (size_t round = 0; round <= bench->rounds; round++) {
         double theirs = *floor_measure(bench, "pipelined", 1);
-        add_round(bench, round, run_pipeline(bench->local, kernel, args, smalls), theirs);
+        bench_add_round(bench, round, run_pipeline(bench->over_channel, kernel, args, smalls),
+                        theirs);
     }
 }
 
@@ -187,7 +146,7 @@ void measure_large(struct bench *bench, chipd_worker *worker, uint32_t *words, s
         double theirs = floor ? *peer_measure(floor, work, 1) : *floor_measure(bench, work, 1);
         double started = seconds_now();
         check(chipd_run(worker, kernel, args, config));
-        add_round(bench, round, seconds_now() - started, theirs);
+        bench_add_round(bench, round, seconds_now() - started, theirs);
         for (size_t i = 0; i < count; i += WORDS_PER_TOUCH)
             check_word(words[i], (uint32_t)(i + round + 1));
     }
@@ -198,12 +157,13 @@ void measure_large(struct bench *bench, chipd_worker *worker, uint32_t *words, s
 
 void measure_shared(struct bench *bench) {
     void *words;
-    check(chipd_shared_alloc(bench->local, bench->large_bytes, &words));
-    measure_large(bench, bench->local, words, NULL, "pinned");
-    check(chipd_shared_free(bench->local, words));
+    check(chipd_shared_alloc(bench->over_channel, bench->large_bytes, &words));
+    measure_large(bench, bench->over_channel, words, NULL, "pinned");
+    check(chipd_shared_free(bench->over_channel, words));
 }
 
-/* Each pair of buffers goes to its next run when its last one has come back. */
+/* run_duplex() gives each pair of buffers to its next run when its last run has come back. It
+ * returns the seconds of one run. */
 static double run_duplex(chipd_worker *worker, uint32_t *words, size_t count) {
     const chipd_callable *kernel = bench_kernel("twice");
     chipd_args *args = args_create_for_command();
@@ -220,7 +180,8 @@ static double run_duplex(chipd_worker *worker, uint32_t *words, size_t count) {
         }
         if (i >= DUPLEX_RUNS)
             continue;
-        in[count - 1] = ++in[0];
+        in[0]++;
+        in[count - 1] = in[0];
         chipd_args_tensor(args, "in", CHIPD_IN, CHIPD_TENSOR(in, CHIPD_U32, (int64_t)count));
         chipd_args_tensor(args, "out", CHIPD_OUT, CHIPD_TENSOR(out, CHIPD_U32, (int64_t)count));
         check(chipd_submit(worker, kernel, args, NULL, job));
@@ -232,19 +193,19 @@ void measure_duplex(struct bench *bench) {
     bench->bytes_each_way = duplex_bytes(bench->large_bytes);
     size_t count = bench->bytes_each_way / sizeof(uint32_t);
     uint32_t *words;
-    check(chipd_shared_alloc(bench->local, 2 * bench->bytes_each_way * DUPLEX_DEPTH,
+    check(chipd_shared_alloc(bench->over_channel, 2 * bench->bytes_each_way * DUPLEX_DEPTH,
                              (void **)&words));
     for (size_t i = 0; i < 2 * count * DUPLEX_DEPTH; i++)
         words[i] = (uint32_t)i;
     for (size_t round = 0; round <= bench->rounds; round++) {
         double theirs = *floor_measure(bench, "duplex", 1);
-        add_round(bench, round, run_duplex(bench->local, words, count), theirs);
+        bench_add_round(bench, round, run_duplex(bench->over_channel, words, count), theirs);
     }
     for (size_t i = 0; i < count; i++)
         check_word(words[count + i], 2 * words[i] + 1);
-    check(chipd_shared_free(bench->local, words));
+    check(chipd_shared_free(bench->over_channel, words));
 }
 
 void measure_stream(struct bench *bench) {
-    measure_large(bench, bench->remote, allocate(bench->large_bytes), NULL, "stream");
+    measure_large(bench, bench->over_nng, allocate(bench->large_bytes), NULL, "stream");
 }

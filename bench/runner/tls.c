@@ -1,5 +1,8 @@
 /* The measure of TLS, on a worker of its own with certificates that last for the call. */
-#include "bench/runner/bench.h"
+#include "bench/runner/tls.h"
+
+#include "bench/runner/peer.h"
+#include "bench/runner/runs.h"
 #include "client/taskctl/base/memory.h"
 #include "client/taskctl/base/outcome.h"
 #include "client/taskctl/base/program.h"
@@ -19,6 +22,8 @@
 #define LOOPBACK "127.0.0.1"
 #define MAX_TLS_ROUNDS 10
 
+/* issue() makes a certificate in the scratch folder, and returns its folder. It names each file
+ * first, so that the files are removed at the end. */
 static const char *issue(const char *name, bool is_server) {
     const char *kind = is_server ? "servers" : "clients";
     static const char *const files[] = {"", "/ca.crt", "/tls.crt", "/tls.key"};
@@ -38,18 +43,20 @@ static void close_log(void *log) {
     fclose(log);
 }
 
-/* Returns its address. The local socket keeps its lock on the device in our own folder. */
+/* start_worker() returns the address of a new worker with TLS. The worker's local socket keeps its
+ * lock on the device in the scratch folder. */
 static const char *start_worker(const struct bench *bench, const char *certificates) {
     const char *argv[] = {
         program_beside("chipd"),
         format("--listen=tls+tcp://%s:0", LOOPBACK),
         format("--listen=%s", scratch_path("tls.sock")),
         format("--tls-dir=%s", certificates),
-        format("--device=%s", chipd_worker_inspect(bench->local)->device->selector),
+        format("--device=%s", chipd_worker_inspect(bench->over_channel)->device->selector),
         NULL};
     int ends[2];
     pid_t *pid = allocate(sizeof *pid);
-    if (pipe2(ends, O_CLOEXEC) || (*pid = fork()) < 0)
+    *pid = pipe2(ends, O_CLOEXEC) ? -1 : fork();
+    if (*pid < 0)
         fail(CHIPD_ERR_NO_MEMORY, "cannot start a worker");
     if (!*pid) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);

@@ -1,5 +1,7 @@
 /* The floors of nng alone, against a peer process: a request and its reply, and a stream. */
-#include "floor.h"
+#include "bench/floor/network.h"
+
+#include "bench/floor/base.h"
 
 #include <malloc.h>
 #include <nng/nng.h>
@@ -61,7 +63,7 @@ static char *read_pem(const char *from, const char *name) {
     return text;
 }
 
-/* The same version and checks as the worker's. */
+/* tls_config() sets the same version and the same checks as the worker does. */
 static nng_tls_config *tls_config(nng_tls_mode mode, const char *from) {
     char *pems[] = {read_pem(from, "ca.crt"), read_pem(from, "tls.crt"), read_pem(from, "tls.key")};
     nng_tls_config *config;
@@ -98,13 +100,15 @@ static nng_socket dial_with_tls(void) {
     return socket;
 }
 
+/* echo() is the peer's thread that answers each request with itself. */
 static void *echo(void *socket) {
     for (nng_msg *message; nng_recvmsg(*(nng_socket *)socket, &message, 0) == 0;)
         check(nng_sendmsg(*(nng_socket *)socket, message, 0));
     return NULL;
 }
 
-/* Keeps only the first word of each message, and streams those back, each one higher. */
+/* return_streams() keeps only the first word of each message. It streams those words back, each one
+ * higher. */
 static _Noreturn void return_streams(nng_socket socket) {
     size_t count = settings.large_bytes / MESSAGE_BYTES;
     size_t *stamps = allocate(count * sizeof *stamps), *bytes = allocate(MESSAGE_BYTES);
@@ -122,6 +126,7 @@ static _Noreturn void return_streams(nng_socket socket) {
     }
 }
 
+/* be_peer() is the peer process. It writes its TLS port, or 0, to `ready` once it listens. */
 static _Noreturn void be_peer(int ready) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     static nng_socket replier;
@@ -153,7 +158,10 @@ void peer_start(void) {
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
     int ready[2];
-    if (!mkdtemp(folder) || pipe(ready) || (peer = fork()) < 0)
+    if (!mkdtemp(folder) || pipe(ready))
+        give_up("cannot start the peer");
+    peer = fork();
+    if (peer < 0)
         give_up("cannot start the peer");
     if (!peer)
         be_peer(ready[1]);

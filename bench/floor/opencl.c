@@ -1,7 +1,9 @@
+/* The floors' driver calls, in OpenCL. */
 #define CL_TARGET_OPENCL_VERSION 120
 
+#include "bench/floor/opencl.h"
+
 #include "core/base/embed.h"
-#include "floor_driver.h"
 
 #include <CL/cl.h>
 #include <sched.h>
@@ -19,6 +21,7 @@ static struct {
     cl_kernel kernels[KERNELS];
 } gpu;
 
+/* The calls that return an object put their status here. */
 static cl_int code;
 
 static void check(cl_int result) {
@@ -131,7 +134,8 @@ static void read_buffer(void *to, void *buffer, size_t size, enum wait wait) {
 }
 
 static void read_aside(void *to, void *buffer, size_t size) {
-    gpu.aside = gpu.aside ? gpu.aside : create_queue();
+    if (!gpu.aside)
+        gpu.aside = create_queue();
     check(clEnqueueReadBuffer(gpu.aside, buffer, CL_FALSE, 0, size, to, 0, NULL, NULL));
     check(clFlush(gpu.aside));
     check(clFlush(gpu.queue));
@@ -143,6 +147,15 @@ static void finish(void) {
         check(clFinish(gpu.aside));
 }
 
-const struct driver opencl_driver = {open_device, create_buffer, allocate_pinned, bind,
-                                     launch,      zero,          write_buffer,    read_buffer,
-                                     read_aside,  finish};
+const struct driver opencl_driver = {
+    .open = open_device,
+    .create_buffer = create_buffer,
+    .allocate_pinned = allocate_pinned,
+    .bind = bind,
+    .launch = launch,
+    .zero = zero,
+    .write = write_buffer,
+    .read = read_buffer,
+    .read_aside = read_aside,
+    .finish = finish,
+};

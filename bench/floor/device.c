@@ -1,13 +1,16 @@
 /* The floors that need a driver. There are several plain ways to write, launch and read, and which
  * is fastest depends on the driver, so each is tried and the best is kept. */
-#include "floor_driver.h"
+#include "bench/floor/device.h"
 
-#include <stdio.h>
+#include "bench/floor/cuda.h"
+#include "bench/floor/opencl.h"
+
 #include <stdlib.h>
 #include <string.h>
 
+/* One way to do a small run. */
 struct way {
-    bool pinned;
+    bool pinned; /* whether the host's memory is */
     enum wait wait;
 };
 
@@ -19,16 +22,8 @@ static const struct way ways[] = {
 static const struct driver *driver;
 static struct {
     void *in, *out;
-    struct small *smalls[2]; /* pageable, and pinned */
+    struct small *pageable, *pinned; /* each has room for PIPELINED_RUNS */
 } gpu;
-
-bool is_wanted_device(const char *name, const unsigned char *uuid_or_null) {
-    char text[40] = "";
-    for (size_t i = 0, at = 0; uuid_or_null && i < 16; i++)
-        at += (size_t)snprintf(text + at, sizeof text - at, "%s%02x",
-                               i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid_or_null[i]);
-    return strcmp(name, settings.device_name) == 0 && strcmp(text, settings.device_uuid) == 0;
-}
 
 static void bind_twice(void *in, void *out) {
     driver->bind(TWICE, 0, in);
@@ -40,15 +35,16 @@ static void open_device(void) {
         return;
     driver = &opencl_driver;
 #if CHIPD_CUDA
-    driver = strcmp(settings.backend, "cuda") == 0 ? &cuda_driver : driver;
+    if (strcmp(settings.backend, "cuda") == 0)
+        driver = &cuda_driver;
 #endif
     driver->open();
     gpu.in = driver->create_buffer(SMALL_BYTES);
     gpu.out = driver->create_buffer(SMALL_BYTES);
     bind_twice(gpu.in, gpu.out);
     driver->bind(COUNT_UP, 0, gpu.out);
-    gpu.smalls[false] = allocate(PIPELINED_RUNS * sizeof(struct small));
-    gpu.smalls[true] = driver->allocate_pinned(PIPELINED_RUNS * sizeof(struct small));
+    gpu.pageable = allocate(PIPELINED_RUNS * sizeof(struct small));
+    gpu.pinned = driver->allocate_pinned(PIPELINED_RUNS * sizeof(struct small));
 }
 
 static void open_cuda(void) {
@@ -72,9 +68,9 @@ static void check_smalls(const struct small *smalls, size_t count) {
             give_up("a small run gave a wrong result");
 }
 
-/* Enqueues all the runs, and waits for the last. */
+/* time_runs() enqueues all the runs, and waits for the last. It returns the seconds of one. */
 static double time_runs(const struct way *way, size_t count) {
-    struct small *smalls = gpu.smalls[way->pinned];
+    struct small *smalls = way->pinned ? gpu.pinned : gpu.pageable;
     fill_smalls(smalls, count);
     double started = seconds_now();
     for (size_t i = 0; i < count; i++) {
@@ -88,10 +84,13 @@ static double time_runs(const struct way *way, size_t count) {
 }
 
 static int by_time(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    double first = *(const double *)a, second = *(const double *)b;
+    if (first == second)
+        return 0;
+    return first < second ? -1 : 1;
 }
 
-/* The ways take turns, and the lowest median wins. */
+/* best_way() has the ways take turns, and returns the one with the lowest median. */
 static const struct way *best_way(size_t runs, size_t turns, size_t samples_per_turn) {
     open_device();
     size_t count = turns * samples_per_turn, best = 0;
@@ -125,7 +124,7 @@ double device_pipelined(void) {
 
 double device_mapped(void) {
     open_cuda();
-    struct small *small = gpu.smalls[true];
+    struct small *small = gpu.pinned;
     bind_twice(small->in, small->out);
     fill_smalls(small, 1);
     double started = seconds_now();
@@ -137,12 +136,16 @@ double device_mapped(void) {
     return seconds;
 }
 
-/* Beside other processes that do the same, so there is no quiet in which to try other ways. */
+/* device_crowd() tries no other ways, because the other processes leave no quiet in which to
+ * compare them. */
 double device_crowd(void) {
     open_device();
-    double started = seconds_now(), seconds, runs = 0;
-    for (; (seconds = seconds_now() - started) < CROWD_SECONDS; runs++)
-        time_runs(&(struct way){true, BLOCKING_READ}, 1);
+    double started = seconds_now(), seconds = 0, runs = 0;
+    while (seconds < CROWD_SECONDS) {
+        time_runs(&(struct way){.pinned = true, .wait = BLOCKING_READ}, 1);
+        runs++;
+        seconds = seconds_now() - started;
+    }
     return seconds / runs;
 }
 
@@ -160,7 +163,8 @@ double device_pinned(void) {
     if (!words) {
         open_device();
         words = memset(driver->allocate_pinned(size), 0, size);
-        driver->bind(TOUCH, 0, buffer = driver->create_buffer(size));
+        buffer = driver->create_buffer(size);
+        driver->bind(TOUCH, 0, buffer);
     }
     double started = seconds_now();
     driver->write(buffer, words, size);
@@ -174,7 +178,8 @@ double device_pinned(void) {
     return seconds;
 }
 
-/* No kernel, and nothing that holds either direction up. What went up last time comes down. */
+/* device_duplex() runs no kernel, so nothing holds either direction up. What went up in the last
+ * call comes down in this one. */
 double device_duplex(void) {
     static uint8_t *up, *down, passes;
     static void *buffers[2];
@@ -183,15 +188,18 @@ double device_duplex(void) {
         open_device();
         up = driver->allocate_pinned(size);
         down = driver->allocate_pinned(size);
-        for (size_t i = 0; i < 2; i++)
-            driver->zero(buffers[i] = driver->create_buffer(size), size);
+        for (size_t i = 0; i < 2; i++) {
+            buffers[i] = driver->create_buffer(size);
+            driver->zero(buffers[i], size);
+        }
         driver->finish();
     }
-    memset(up, ++passes, size);
+    passes++;
+    memset(up, passes, size);
     double started = seconds_now();
     for (size_t i = 0; i < DUPLEX_RUNS; i++) {
         driver->write(buffers[passes % 2], up, size);
-        driver->read_aside(down, buffers[!(passes % 2)], size);
+        driver->read_aside(down, buffers[1 - passes % 2], size);
     }
     driver->finish();
     double seconds = seconds_now() - started;
@@ -204,8 +212,10 @@ double device_duplex(void) {
 
 #define AS_GRAPH 0
 
+/* time_chain() returns the seconds of one launch. It waits after each `launches_per_finish`, or
+ * launches one graph if that is AS_GRAPH. */
 static double time_chain(size_t launches, size_t launches_per_finish) {
-    uint32_t *count = gpu.smalls[true]->out;
+    uint32_t *count = gpu.pinned->out;
     *count = 0;
     double started = seconds_now();
     driver->zero(gpu.out, sizeof *count);
@@ -223,7 +233,8 @@ static double time_chain(size_t launches, size_t launches_per_finish) {
     return seconds / (double)launches;
 }
 
-/* Some drivers slow down as their queue grows. */
+/* device_long_chain() also tries waiting now and then, since some drivers slow down as their queue
+ * grows. */
 double device_long_chain(void) {
     static size_t launches_per_finish;
     if (!launches_per_finish) {

@@ -1,12 +1,14 @@
+/* The floors' driver calls, in CUDA. The driver's library is loaded at run time. */
+#include "bench/floor/cuda.h"
+
 #include "core/base/embed.h"
-#include "floor_driver.h"
 
 #include <cuda.h>
 #include <dlfcn.h>
 #include <sched.h>
 #include <stdatomic.h>
 
-EMBED(ptx_source, "bench/floor.ptx");
+EMBED(ptx_source, "bench/floor/kernels.ptx");
 
 #define BLOCK 256
 
@@ -19,6 +21,7 @@ EMBED(ptx_source, "bench/floor.ptx");
             *(void **)&found = look_up(SPELLED(name)); \
         found(__VA_ARGS__);                            \
     })
+/* MUST() makes the call, and gives up if it fails. */
 #define MUST(...) check(CALL(__VA_ARGS__))
 
 static struct {
@@ -84,7 +87,7 @@ static void bind(enum kernel kernel, unsigned index, void *buffer) {
     gpu.buffers[kernel][index] = buffer;
 }
 
-/* `items` is less than a block, or whole blocks. */
+/* launch() takes fewer items than a block has, or whole blocks. */
 static void launch(enum kernel kernel, size_t items) {
     unsigned block = items < BLOCK ? (unsigned)items : BLOCK;
     void *parameters[] = {&gpu.buffers[kernel][0], &gpu.buffers[kernel][1]};
@@ -102,10 +105,12 @@ static void write_buffer(void *buffer, const void *from, size_t size) {
 
 static void poll_event(bool yield) {
     MUST(cuEventRecord, gpu.event, gpu.stream);
-    CUresult code;
-    while ((code = CALL(cuEventQuery, gpu.event)) == CUDA_ERROR_NOT_READY)
+    CUresult code = CALL(cuEventQuery, gpu.event);
+    while (code == CUDA_ERROR_NOT_READY) {
         if (yield)
             sched_yield();
+        code = CALL(cuEventQuery, gpu.event);
+    }
     check(code);
 }
 
@@ -131,8 +136,10 @@ static void finish(void) {
 
 static void await_flag(void) {
     static _Atomic uint32_t *flag;
-    if (!flag)
-        *(flag = allocate_pinned(sizeof *flag)) = 0;
+    if (!flag) {
+        flag = allocate_pinned(sizeof *flag);
+        *flag = 0;
+    }
     uint32_t next = *flag + 1;
     MUST(cuStreamWriteValue32, gpu.stream, (uintptr_t)flag, next, 0);
     for (double until = seconds_now() + 10; *flag != next;)
@@ -145,20 +152,41 @@ static CUgraphExec build_chain(enum kernel kernel, size_t launches) {
     CUgraphExec runnable;
     CUgraphNode last = NULL, next;
     void *parameters[] = {&gpu.buffers[kernel][0], &gpu.buffers[kernel][1]};
-    CUDA_KERNEL_NODE_PARAMS node = {gpu.kernels[kernel], 1, 1, 1, 1, 1, 1, 0, parameters};
+    CUDA_KERNEL_NODE_PARAMS node = {.func = gpu.kernels[kernel],
+                                    .gridDimX = 1,
+                                    .gridDimY = 1,
+                                    .gridDimZ = 1,
+                                    .blockDimX = 1,
+                                    .blockDimY = 1,
+                                    .blockDimZ = 1,
+                                    .kernelParams = parameters};
     MUST(cuGraphCreate, &graph, 0);
-    for (size_t i = 0; i < launches; i++, last = next)
-        MUST(cuGraphAddKernelNode, &next, graph, last ? &last : NULL, last != NULL, &node);
+    for (size_t i = 0; i < launches; i++) {
+        MUST(cuGraphAddKernelNode, &next, graph, last ? &last : NULL, last ? 1 : 0, &node);
+        last = next;
+    }
     MUST(cuGraphInstantiateWithFlags, &runnable, graph, 0);
     return runnable;
 }
 
 static void launch_chain_as_graph(enum kernel kernel, size_t launches) {
     static CUgraphExec chain;
-    chain = chain ? chain : build_chain(kernel, launches);
+    if (!chain)
+        chain = build_chain(kernel, launches);
     MUST(cuGraphLaunch, chain, gpu.stream);
 }
 
 const struct driver cuda_driver = {
-    open_device,  create_buffer, allocate_pinned, bind,   launch,     zero,
-    write_buffer, read_buffer,   read_aside,      finish, await_flag, launch_chain_as_graph};
+    .open = open_device,
+    .create_buffer = create_buffer,
+    .allocate_pinned = allocate_pinned,
+    .bind = bind,
+    .launch = launch,
+    .zero = zero,
+    .write = write_buffer,
+    .read = read_buffer,
+    .read_aside = read_aside,
+    .finish = finish,
+    .await_flag = await_flag,
+    .launch_chain_as_graph = launch_chain_as_graph,
+};

@@ -1,18 +1,18 @@
-/* Reads lines such as "small 250", does that work so many times, and prints the seconds of each. */
-#include "floor.h"
+/* chipd-floor does the work of `taskctl bench` in plain OpenCL, CUDA and nng, with none of chipd's
+ * code. It reads lines such as "small 250", does that work so many times, and prints the seconds of
+ * each time. */
+#include "bench/floor/base.h"
+#include "bench/floor/device.h"
+#include "bench/floor/network.h"
 
 #include <spawn.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-struct floor_settings settings;
-
-/* From starting another process of this program to its first result. It has no large transfers. */
+/* fresh_process() returns the seconds from starting another chipd-floor to its first result. */
 static double fresh_process(void) {
     int ends[2];
     pid_t pid;
@@ -46,33 +46,16 @@ static const struct {
     {"stream", peer_stream},           {"fresh", fresh_process},
 };
 
-double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+static size_t find_work(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(works); i++)
+        if (strcmp(works[i].name, name) == 0)
+            return i;
+    give_up("unknown work");
 }
 
-void give_up(const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    vprintf(format, values);
-    va_end(values);
-    putchar('\n');
-    exit(EXIT_FAILURE);
-}
-
-void *allocate(size_t size) {
-    void *bytes = aligned_alloc(4096, (size + 4095) / 4096 * 4096);
-    if (!bytes)
-        give_up("out of memory");
-    return memset(bytes, 0, size);
-}
-
-static void obey(const char *name, size_t count) {
-    size_t which = 0;
-    while (strcmp(works[which].name, name) != 0)
-        if (++which == COUNT_OF(works))
-            give_up("unknown work");
+/* answer() does the work so many times, and only then prints the seconds of each. */
+static void answer(const char *name, size_t count) {
+    size_t which = find_work(name);
     double *seconds = allocate(count * sizeof *seconds);
     for (size_t i = 0; i < count; i++)
         seconds[i] = works[which].work();
@@ -85,17 +68,26 @@ static void obey(const char *name, size_t count) {
 int main(int argc, char **argv) {
     if (argc != 5 && argc != 7)
         give_up("chipd-floor is for taskctl bench to run");
-    settings = (struct floor_settings){argv[1], argv[2],
-                                       argv[3], strtoull(argv[4], NULL, 10),
-                                       argv[5], argc == 7 ? argv[6] : NULL};
+    settings = (struct floor_settings){.backend = argv[1],
+                                       .device_name = argv[2],
+                                       .device_uuid = argv[3],
+                                       .large_bytes = strtoull(argv[4], NULL, 10)};
+    if (argc == 7) {
+        settings.server_tls = argv[5];
+        settings.client_tls = argv[6];
+    }
     if (!settings.large_bytes) {
         device_first_result();
-        return write(STDOUT_FILENO, "done", 4) != 4;
+        return write(STDOUT_FILENO, "done", 4) == 4 ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     peer_start();
-    for (char line[64], *count; fgets(line, sizeof line, stdin) && (count = strchr(line, ' '));) {
-        *count++ = '\0';
-        obey(line, strtoul(count, NULL, 10));
+    char line[64];
+    while (fgets(line, sizeof line, stdin)) {
+        char *space = strchr(line, ' ');
+        if (!space)
+            break;
+        *space = '\0';
+        answer(line, strtoul(space + 1, NULL, 10));
     }
     return EXIT_SUCCESS;
 }

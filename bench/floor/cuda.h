@@ -1,0 +1,6 @@
+/* The floors' driver calls, in CUDA. */
+#pragma once
+
+#include "bench/floor/driver.h"
+
+extern const struct driver cuda_driver;
