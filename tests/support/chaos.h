@@ -13,5 +13,6 @@ struct tally {
     atomic_bool must_stop;
 };
 
-/* chaos_client.c. It exits with 1 after printing what was wrong. */
+/* chaos_client() is the main function of one client process. It exits with 1 after printing what
+ * was wrong. */
 int chaos_client(const char *socket, struct tally *shared, unsigned number, unsigned seed);

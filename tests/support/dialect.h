@@ -2,5 +2,5 @@
  * backends. */
 #pragma once
 
-/* Lines keep their numbers. Free it. */
+/* as_cuda() returns the translated source, which the caller frees. Lines keep their numbers. */
 char *as_cuda(const char *source);

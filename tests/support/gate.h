@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Returns once the test has opened and closed the pipe; false if it is broken. */
+/* pass_gate() returns once the test has opened and closed the pipe. It returns false if the pipe is
+ * broken. */
 static inline bool pass_gate(void) {
     char path[256];
     snprintf(path, sizeof path, "%s/gate", getenv("CHIPD_RUNTIME_DIR"));

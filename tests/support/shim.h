@@ -12,23 +12,24 @@
 
 struct shim {
     /* driver_shim.c */
-    /* The first four are also set from Python. */
+    /* Python sets the first four by their offsets, so they must stay first. */
     atomic_bool discrete;      /* the device claims memory of its own, as a GPU has */
     atomic_bool no_device;     /* for executors that start from now on */
-    atomic_bool context_waits; /* making one does, for as long as this is set */
+    atomic_bool context_waits; /* making a context waits while this is set */
     atomic_bool nng_is_old;
     atomic_bool fault;             /* the next fence reports a fault */
-    atomic_bool build_meets_fault; /* the next one fails, and only then does a fence report it */
-    atomic_bool events_are_silent; /* they all say that they are still running */
+    atomic_bool build_meets_fault; /* the next build fails, before a fence reports it */
+    atomic_bool events_are_silent; /* all events say that they are still running */
     atomic_size_t fatal_size;      /* making a buffer of this size kills the executor */
-    atomic_bool crash_on_bell;     /* the next doorbell that it rings does so instead */
+    atomic_bool crash_on_bell;     /* the executor crashes instead of ringing a doorbell */
     atomic_int calls_until_error;  /* the driver call that takes this to 0 fails */
-    atomic_bool unpacking_waits;   /* making a program from a binary does, while this is set */
-    atomic_int cache_uses;         /* calls so far that make one so, build one or export one */
+    atomic_bool unpacking_waits;   /* loading a binary waits while this is set */
+    atomic_int cache_uses;         /* counts the programs loaded, built and exported */
     /* allocation_shim.c */
     atomic_long allocations; /* by chipd's own code */
 };
 
+/* shim_map() maps the shared file, and makes it if need be. */
 static inline struct shim *shim_map(const char *path) {
     int fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
     if (fd < 0 || ftruncate(fd, sizeof(struct shim)))

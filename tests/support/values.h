@@ -7,7 +7,8 @@ static inline bool is_complex(chipd_dtype dtype) {
     return dtype == CHIPD_C64 || dtype == CHIPD_C128;
 }
 
-/* A pair that the cast rule covers, and often the same type twice. */
+/* random_types() chooses a pair that the cast rule covers. It is often the same type twice. */
 void random_types(chipd_dtype *to, chipd_dtype *from);
-/* Few bits set, so that many are ties, or a hair off one, in some narrower type. */
+/* awkward_bits() returns a value with few bits set, so that many are ties, or a hair off one, in
+ * some narrower type. */
 uint64_t awkward_bits(chipd_dtype dtype);
