@@ -164,15 +164,15 @@ class KernelOptions(TypedDict, total=False):
     """The keywords of the functions that make a kernel.
 
     Keyword Args:
-    entry: The name of the kernel to run. It may be left out if the source has only one.
-    signature: Directions and shapes to add to what the compiler reveals, such as "in a: f32[N],
-        out b: f32[N]".
-    defines: Macros, by name. A value is a number, a bool, or a string of C.
-    include: The folders in which to look for headers.
-    headers: The texts of headers, by the names that `#include` uses.
-    options: More options for the compiler, as a command line or as a list of its words.
-    name: The name by which messages call the kernel.
-    format: One of the names that `Callable.format` lists. By default, the content decides.
+        entry: The name of the kernel to run. It may be left out if the source has only one.
+        signature: Directions and shapes to add to what the compiler reveals, such as "in a: f32[N],
+            out b: f32[N]".
+        defines: Macros, by name. A value is a number, a bool, or a string of C.
+        include: The folders in which to look for headers.
+        headers: The texts of headers, by the names that `#include` uses.
+        options: More options for the compiler, as a command line or as a list of its words.
+        name: The name by which messages call the kernel.
+        format: One of the names that `Callable.format` lists. By default, the content decides.
     """
 
     entry: str | None

@@ -20,17 +20,17 @@ class Settings(TypedDict, total=False):
     """The fields of `Config`, as keywords.
 
     Keyword Args:
-    grid: The number of work-items on each of up to three axes. With None, there is one for each
-        element of the first tensor that is written.
-    block: The number of work-items in a work-group, on each axis. It must divide the grid.
-    offset: What is added to every global id, on each axis.
-    block_dim: A number of work-groups, to give instead of a grid.
-    queues: How many of the device's queues a composite's tasks may spread over. 0 means up to
-        8.
-    profile: The level of the profile in the run's report, from 0 to 3. See `Profile`.
-    timeout: The seconds after which the run is stopped, counted from the call. With None, the
-        worker's own deadline holds.
-    priority: Among a tenant's runs that wait for the device, a higher number goes first.
+        grid: The number of work-items on each of up to three axes. With None, there is one for each
+            element of the first tensor that is written.
+        block: The number of work-items in a work-group, on each axis. It must divide the grid.
+        offset: What is added to every global id, on each axis.
+        block_dim: A number of work-groups, to give instead of a grid.
+        queues: How many of the device's queues a composite's tasks may spread over. 0 means up to
+            8.
+        profile: The level of the profile in the run's report, from 0 to 3. See `Profile`.
+        timeout: The seconds after which the run is stopped, counted from the call. With None, the
+            worker's own deadline holds.
+        priority: Among a tenant's runs that wait for the device, a higher number goes first.
     """
 
     grid: ShapeLike | None

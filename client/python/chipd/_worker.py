@@ -40,16 +40,16 @@ class ConnectOptions(TypedDict, total=False):
     """The keywords of the functions that connect.
 
     Keyword Args:
-    device: A selector that the worker's device must match, such as "gpu" or "cuda:1".
-    private: True starts a worker for this connection alone, and False never does. By default,
-        one is started if no worker is named and the host's own does not suit.
-    tenant: A label that gives the user another executor, with its own resident tensors. The
-        default is $CHIPD_TENANT.
-    user: For an operator, the user whose tenant is to be listed, cancelled or reset.
-    tls_dir: The folder that holds ca.crt, tls.crt and tls.key. The default is $CHIPD_TLS_DIR,
-        or else chipd/tls in $XDG_CONFIG_HOME or ~/.config.
-    transport: "channel" insists on shared memory, and "nng" on the socket. The default is
-        $CHIPD_TRANSPORT, or else shared memory where it can be had.
+        device: A selector that the worker's device must match, such as "gpu" or "cuda:1".
+        private: True starts a worker for this connection alone, and False never does. By default,
+            one is started if no worker is named and the host's own does not suit.
+        tenant: A label that gives the user another executor, with its own resident tensors. The
+            default is $CHIPD_TENANT.
+        user: For an operator, the user whose tenant is to be listed, cancelled or reset.
+        tls_dir: The folder that holds ca.crt, tls.crt and tls.key. The default is $CHIPD_TLS_DIR,
+            or else chipd/tls in $XDG_CONFIG_HOME or ~/.config.
+        transport: "channel" insists on shared memory, and "nng" on the socket. The default is
+            $CHIPD_TRANSPORT, or else shared memory where it can be had.
     """
 
     device: str | None
