@@ -11,7 +11,7 @@ from ._callables import Callable
 from ._config import Config, Settings, make_plan
 from ._dtypes import DType
 from ._futures import Future
-from ._help import show_keywords
+from ._help import UNCHANGED, show_keywords
 from ._preparing import prepare
 from ._shapes import Shape
 from ._signatures import INOUT, OUT, Parameter, Signature
@@ -58,7 +58,7 @@ class Function(_native.Caller):
         taken = "..." if self.signature is None else self.signature
         return safe_line(f"<chipd.Function {label}({taken}) on {self.worker.info.url}>")
 
-    @show_keywords(Settings, defaults=...)
+    @show_keywords(Settings, defaults=UNCHANGED)
     def configure(self, config: Config | None = None, /, **settings: Unpack[Settings]) -> Function:
         """Returns a function like this one whose runs have other settings.
 

@@ -13,7 +13,7 @@ from ._config import Config, Settings, milliseconds
 from ._errors import ArgumentError, Error, add_context
 from ._functions import Function
 from ._futures import Collector, Future
-from ._help import show_keywords
+from ._help import UNCHANGED, show_keywords
 from ._preparing import as_call
 from ._text import safe_line
 from ._worker import ConnectOptions, Worker, as_callable
@@ -146,7 +146,7 @@ class GroupFunction:
     def __repr__(self) -> str:
         return f"<chipd.GroupFunction {self.functions[0].callable!r} on {len(self.group)} workers>"
 
-    @show_keywords(Settings, defaults=...)
+    @show_keywords(Settings, defaults=UNCHANGED)
     def configure(
         self, config: Config | None = None, /, **settings: Unpack[Settings]
     ) -> GroupFunction:

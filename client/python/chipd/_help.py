@@ -10,6 +10,15 @@ from typing import Any, TypeVar
 F = TypeVar("F", bound=Callable[..., object])
 
 
+class _Unchanged:
+    def __repr__(self) -> str:
+        return "<unchanged>"
+
+
+UNCHANGED = _Unchanged()
+"""Is shown as the default of a keyword that, if it is left out, keeps an earlier value."""
+
+
 def show_keywords(options: type, defaults: object = None) -> Callable[[F], F]:
     """Returns a decorator for a function that takes `**name: Unpack[options]`.
 
