@@ -61,7 +61,7 @@ static chipd_status deliver_in_turn(chipd_job *job) {
 static chipd_status work_in_state(chipd_job *job, enum job_state *next) {
     switch (job->state) {
     case JOB_WAITING:
-        *next = JOB_CREATING;
+        *next = job->plan.head && !job->plan.bulk_bytes ? JOB_SENDING : JOB_CREATING;
         return begin(job);
     case JOB_CREATING:
         *next = JOB_UPLOADING;
@@ -76,7 +76,7 @@ static chipd_status work_in_state(chipd_job *job, enum job_state *next) {
         *next = JOB_HELD;
         return job->progress.call_count ? CHIPD_PENDING : CHIPD_OK;
     case JOB_HELD:
-        *next = JOB_DOWNLOADING;
+        *next = job->plan.bulk_bytes ? JOB_DOWNLOADING : JOB_FREEING;
         return deliver_in_turn(job);
     default:
         assert(job->state == JOB_DOWNLOADING);
@@ -116,7 +116,8 @@ static chipd_status advance_job(chipd_job *job) {
         }
     }
     assert(!job->progress.call_count);
-    TRY(job_send_frees(job));
+    if (job->plan.bulk_bytes)
+        TRY(job_send_frees(job));
     if (job->retry.is_due)
         job_retry(job);
     else

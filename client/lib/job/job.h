@@ -6,7 +6,8 @@
 
 #include "client/lib/job/plan.h"
 
-/* A job that succeeds passes through every state, even those in which it has nothing to do. */
+/* A job passes through these in order. One that is a single request, as a small run is, skips
+ * JOB_CREATING, JOB_UPLOADING and JOB_DOWNLOADING. */
 enum job_state {
     JOB_SPARE,       /* it is kept for the next submission */
     JOB_PLANNING,    /* its planner is running */
