@@ -70,13 +70,12 @@ def turn_in_torch(size: int, is_staged: bool) -> Work:
 
     square = torch.from_numpy(square_of(size))
     result = torch.zeros(square.shape, dtype=torch.float16, device="cuda")
-    return (
-        lambda: (
-            result.copy_((square.cuda() if is_staged else square).T),
-            torch.cuda.synchronize(),
-        ),
-        lambda: bool(torch.equal(result[1].float().cpu(), square[:, 1])),
-    )
+
+    def run() -> None:
+        result.copy_((square.cuda() if is_staged else square).T)
+        torch.cuda.synchronize()
+
+    return run, lambda: bool(torch.equal(result[1].float().cpu(), square[:, 1]))
 
 
 def small_in_torch() -> Work:

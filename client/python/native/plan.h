@@ -11,11 +11,11 @@ struct plan {
 
     /* The callable's signature. If it has none, there are no parameters. */
     Py_ssize_t parameter_count;
-    Py_ssize_t out_count;        /* of the parameters that are declared `out` */
-    PyObject *names;             /* a tuple of the parameters' names, in order */
-    PyObject *indices;           /* a dict from each name to its index */
-    const char *directions;      /* a chipd_direction for each parameter */
-    const unsigned char *dtypes; /* a chipd_dtype for each parameter */
+    Py_ssize_t out_count;            /* of the parameters that are declared `out` */
+    PyObject *names;                 /* a tuple of the parameters' names, in order */
+    PyObject *indices;               /* a dict from each name to its index */
+    const unsigned char *directions; /* a chipd_direction for each parameter */
+    const unsigned char *dtypes;     /* a chipd_dtype for each parameter */
 };
 
 /* to_plan() borrows a capsule's plan. */
