@@ -343,7 +343,12 @@ class Formats(Case):
         with zipfile.ZipFile(checkpoint := io.BytesIO(), "w") as archive:
             archive.writestr("model/data.pkl", pickle.dumps({}))
         stored, deflated = saved(np.savez, numbers), saved(np.savez_compressed, numbers)
+        padded = saved(np.save, np.zeros(2, np.dtype([("a", "u1"), ("b", "i4")], align=True)))
+        with zipfile.ZipFile(longer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("a.npy", saved(np.save, numbers).replace(b"(300,)", b"(200,)"))
         cases = [
+            (padded.replace(b"|V3", b"|Vx"), "cannot be read"),
+            (longer.getvalue(), "longer than f64[200]"),
             (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
             (pickle.dumps(numbers), "Python pickle"),
             (checkpoint.getvalue(), "as PyTorch saves"),

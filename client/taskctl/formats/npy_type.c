@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const codes[CHIPD_RECORD] = {
+static const char *const codes[] = {
     [CHIPD_BOOL] = "b1", [CHIPD_I8] = "i1",    [CHIPD_U8] = "u1",  [CHIPD_I16] = "i2",
     [CHIPD_U16] = "u2",  [CHIPD_I32] = "i4",   [CHIPD_U32] = "u4", [CHIPD_I64] = "i8",
     [CHIPD_U64] = "u8",  [CHIPD_F16] = "f2",   [CHIPD_F32] = "f4", [CHIPD_F64] = "f8",
@@ -101,6 +101,8 @@ static size_t read_field(json_object *entry, chipd_field *field, const char *pat
     const char *code = spelled ? spelled + strspn(spelled, "<>|=") : "";
     bool is_bytes = *code == 'V' || *code == 'S';
     if (is_bytes) {
+        if (!code[1] || code[1 + strspn(code + 1, "0123456789")])
+            fail_unreadable(path);
         field->dtype = *code == 'S' ? CHIPD_I8 : CHIPD_U8;
         field->flags = *code == 'S' ? CHIPD_TEXT : 0;
     } else if (spelled) {
@@ -209,7 +211,7 @@ static const char *field_text(const chipd_field *field, const char *path) {
  * with no name. */
 static const char *describe(struct element_type type, bool is_field, const char *path) {
     const chipd_record_info *info = chipd_record_inspect(type.record);
-    if (!info && !codes[type.dtype])
+    if (!info && (type.dtype >= COUNT_OF(codes) || !codes[type.dtype]))
         fail(CHIPD_ERR_UNSUPPORTED,
              "cannot save %s: NumPy's files cannot hold %s; use .safetensors, or cast it to f32",
              path, type_text(type));

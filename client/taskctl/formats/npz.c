@@ -109,6 +109,10 @@ static struct array npz_read(struct tensor_file *file, size_t index, enum read_d
         array.data = (uint8_t *)(bytes ? bytes : header.data) + header.size;
         return array;
     }
+    /* The checksum is verified when the member's last byte is read. */
+    if (member->size - header.size != array_measure(&array, member->label))
+        fail(CHIPD_ERR_FILE, "%s is damaged: it is longer than %s", member->label,
+             array_describe(&array));
     struct member_stream *stream = allocate(sizeof *stream);
     *stream = (struct member_stream){{read_stream}, npz->reader, member, false};
     array.stream = &stream->base;

@@ -21,7 +21,7 @@
 /* This is the format's own limit. */
 #define MAX_HEADER_BYTES 100000000
 
-static const char *const names[CHIPD_RECORD + 1] = {
+static const char *const names[] = {
     [CHIPD_BOOL] = "BOOL",      [CHIPD_I8] = "I8",     [CHIPD_U8] = "U8",
     [CHIPD_I16] = "I16",        [CHIPD_U16] = "U16",   [CHIPD_I32] = "I32",
     [CHIPD_U32] = "U32",        [CHIPD_I64] = "I64",   [CHIPD_U64] = "U64",
@@ -71,7 +71,7 @@ static bool safetensors_recognize(struct bytes content) {
 }
 
 static void safetensors_check_type(struct element_type type, const char *path) {
-    if (!names[type.dtype])
+    if (type.dtype >= COUNT_OF(names) || !names[type.dtype])
         fail(CHIPD_ERR_UNSUPPORTED,
              "cannot save %s: a .safetensors file cannot hold %s; use .npy or .npz", path,
              type.record ? "records" : type_text(type));
