@@ -12,6 +12,7 @@ from support.service import ADD, NEEDS_TLS, ServiceCase, write_kernels
 from support.shell import ROOT, TASKCTL, enter_scratch_folder, eventually, write
 
 ODD = 'a"b\\n} 1 ü%s'
+INVISIBLE = ODD + "\u200b%E2"
 PROMTOOL = ROOT / ".deps/promtool"
 
 
@@ -43,7 +44,7 @@ class Pages(ServiceCase):
 
     def test_they_count_what_has_happened_and_pass_promtool(self):
         worker = self.watched(shim=["discrete"])
-        odd = f"--tenant={ODD}"
+        odd = f"--tenant={INVISIBLE}"
         for _ in range(3):
             self.serves(worker.option, odd)
         worker.refusal("submit", "stray.cl", "--out=x=1", f"--set=far={2**44}", odd, status=4)
@@ -67,7 +68,7 @@ class Pages(ServiceCase):
         self.assertGreaterEqual(got["downloaded_bytes_total"], 4 * 8)
         self.assertGreaterEqual(got["device_memory_used_bytes"], 4e6)
         self.assertEqual(got["resident_tensors"], 1)
-        label = ODD.replace("\\", "\\\\").replace('"', '\\"')
+        label = r"a\"b\\n} 1 ü%s%E2%80%8B%25E2"
         self.assertEqual(got[f'tenant_runs_done_total{{user="{os.getuid()}",tenant="{label}"}}'], 4)
         page = fetch(f"{self.url}/metrics")[1].encode()
         done = subprocess.run([PROMTOOL, "check", "metrics"], input=page, capture_output=True)

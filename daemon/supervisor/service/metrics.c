@@ -65,19 +65,23 @@ static void write_heading(FILE *out, const char *prefix, const char *name, const
             type_of(name));
 }
 
-/* Writes NAME="VALUE", with the value escaped. `before` is the opening brace or a comma. */
+/* Writes NAME="VALUE", with the value escaped. `before` is the opening brace or a comma. A byte
+ * that cannot be shown becomes %XX, so that two values never give the same label. */
 static void write_label(FILE *out, char before, const char *name, const char *value) {
-    char plain[2 * CHIPD_MAX_NAME];
-    snprintf(plain, sizeof plain, "%s", value);
-    text_sanitize(plain);
+    char shown[2 * CHIPD_MAX_NAME];
+    snprintf(shown, sizeof shown, "%s", value);
+    text_sanitize(shown);
     fprintf(out, "%c%s=\"", before, name);
-    for (const char *at = plain; *at; at++) {
-        if (*at == '\n')
+    for (size_t i = 0; shown[i]; i++) {
+        bool looks_escaped = shown[i] == '%' && strspn(&shown[i + 1], "0123456789ABCDEF") >= 2;
+        if (shown[i] != value[i] || looks_escaped)
+            fprintf(out, "%%%02X", (unsigned char)value[i]);
+        else if (shown[i] == '\n')
             fputs("\\n", out);
-        else if (*at == '\\' || *at == '"')
-            fprintf(out, "\\%c", *at);
+        else if (shown[i] == '\\' || shown[i] == '"')
+            fprintf(out, "\\%c", shown[i]);
         else
-            fputc(*at, out);
+            fputc(shown[i], out);
     }
     fputc('"', out);
 }
