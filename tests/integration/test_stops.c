@@ -54,17 +54,24 @@ TEST(an_orchestration_is_stopped_and_the_executor_goes_only_if_it_spins) {
     check_worker_serves();
 }
 
-/* The turns with which each of the 40 tasks of `plods` takes about 15 ms. */
+static void keep_least_time(const chipd_run_report *report, void *least_ns) {
+    *(uint64_t *)least_ns = min_u64(*(uint64_t *)least_ns, report->device_ns);
+}
+
+/* The turns with which each of the 40 tasks of `plods` takes about 15 ms. A busy machine makes some
+ * runs slower, and so only the quickest counts. */
 static int64_t turns_of_a_slow_task(void) {
-    ok(finish_job(submit_aside(linger_kernel(), 1, 0)));
+    float x[1] = {0};
     for (int64_t turns = 1000;; turns += turns / 2) {
-        uint64_t least = NEVER;
-        for (int i = 0; i < 3; i++) {
-            uint64_t started = clock_now();
-            ok(finish_job(submit_aside(linger_kernel(), turns, 0)));
-            least = min_u64(least, clock_now() - started);
-        }
-        if (least > 12 * NS_PER_MS)
+        uint64_t least_ns = NEVER;
+        chipd_args_clear(args);
+        add_floats(NULL, CHIPD_INOUT, x, 1);
+        chipd_args_int(args, NULL, turns);
+        for (int i = 0; i < 5; i++)
+            ok(chipd_run(worker, linger_kernel(), args,
+                         CHIPD_RUN_CONFIG(.profile = 1, .on_report = keep_least_time,
+                                          .user_data = &least_ns)));
+        if (least_ns > 12 * NS_PER_MS)
             return turns;
     }
 }

@@ -177,7 +177,7 @@ TEST(a_composite_whose_tasks_keep_ending_is_answered_and_gets_time_to_drain) {
         end_tasks_until(composite, keeps_going ? 60000 : 3000);
         /* The grace counts from the last task that was seen to end within the time to drain. */
         assert_killed(WATCH_KILL_CANCELLED, composite, keeps_going ? 10550 : 4050);
-        assert_int_equal(fake.answered_ms[0], 550);
+        assert_int_equal(fake.answered_ms[0], 100);
     }
 }
 
@@ -185,7 +185,7 @@ TEST(tasks_that_share_a_fence_get_a_grace_each_up_to_a_limit) {
     static const struct {
         uint32_t per_fence;
         uint64_t open_tasks, answered_ms, killed_ms;
-    } cases[] = {{1, 30, 0, 600},     {30, 1, 0, 600},     {2, 30, 550, 1500},
+    } cases[] = {{1, 30, 550, 1500},  {30, 1, 0, 600},     {2, 30, 550, 1500},
                  {30, 40, 550, 3500}, {40, 20, 550, 2500}, {500, 500, 550, 5500}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         start_executor();

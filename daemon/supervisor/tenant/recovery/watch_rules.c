@@ -118,15 +118,15 @@ static bool check_stopped(struct watched_request *request, struct watch_entry *s
     }
 
     /* A composite that may not be hanging is answered now, and the device finishes its tasks. */
-    uint64_t fence_grace = shared_fence_grace(entry);
-    if (seen->moved_at > seen->stopped_at || fence_grace)
+    bool awaits_several_tasks = entry->busy_since && journal_open_tasks(entry) > 1;
+    if (seen->moved_at > seen->stopped_at || awaits_several_tasks)
         answer_once(request, seen);
     if (seen->moved_at >= seen->stopped_at && seen->moved_at - seen->stopped_at < WATCH_DRAIN_NS)
         seen->grace_from = max_u64(seen->grace_from, seen->moved_at);
 
     /* The grace is short while a client whose deadline has passed still waits for its answer. */
     uint64_t grace = has_expired && !seen->was_answered ? DEADLINE_GRACE_NS : WATCH_GRACE_NS;
-    return now >= seen->grace_from + max_u64(grace, fence_grace);
+    return now >= seen->grace_from + max_u64(grace, shared_fence_grace(entry));
 }
 
 /* Checks all stopped requests. Of those that have outlasted their grace, it returns the one that
