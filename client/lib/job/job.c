@@ -26,25 +26,19 @@ void job_set_state(chipd_job *job, enum job_state state) {
     job->progress.next_element = 0;
 }
 
-static void save_error(chipd_job *job, chipd_status status, bool adds_name) {
+void job_fail(chipd_job *job, chipd_status status) {
+    /* The worker names the run itself, unless the run has ended before its callable was loaded. */
+    bool names_run = strncmp(chipd_error(), "run of ", strlen("run of ")) == 0;
     if (job->progress.has_delivered) {
         error_prepend("its outputs arrived only in part");
         status = CHIPD_ERR_DELIVERY;
     }
-    if (adds_name && job->plan.registration)
+    if (!names_run && job->plan.registration)
         error_prepend("run of %s", job->plan.registration->label);
     if (job->retry.is_due)
         error_clear(&job->error);
     job->retry.is_due = false;
     error_save(&job->error, status);
-}
-
-void job_fail(chipd_job *job, chipd_status status) {
-    save_error(job, status, true);
-}
-
-void job_fail_verbatim(chipd_job *job, chipd_status status) {
-    save_error(job, status, false);
 }
 
 /* may_have_taken_effect() says whether the worker may have acted on the job's present attempt. */

@@ -100,9 +100,6 @@ static inline bool job_is_unsent(const chipd_job *job) {
  * error already. It calls off a retry. The job goes on until its calls have been answered. */
 void job_fail(chipd_job *job, chipd_status status);
 
-/* job_fail_verbatim() is job_fail() for an error that already names the run. */
-void job_fail_verbatim(chipd_job *job, chipd_status status);
-
 /* job_fail_with_connection() is job_fail() for the loss of the connection. It adds to the thread's
  * error how far the job may have got, and chooses the code to match. */
 void job_fail_with_connection(chipd_job *job, chipd_status cause);

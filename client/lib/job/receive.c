@@ -54,8 +54,6 @@ static void take_error(chipd_job *job, const struct call *call, const Chipd__Err
         error_clear(&job->error);
     if (error->resend && job->plan.bulk_bytes)
         job_prepare_retry(job, is_main ? error->resend : NULL);
-    else if (is_main)
-        job_fail_verbatim(job, codec_raise(error));
     else
         job_fail(job, codec_raise(error));
 }
