@@ -21,7 +21,7 @@ static struct extent_in_items measure(const chipd_parameter *parameter,
         uint32_t rank = parameter->kind == CHIPD_IMAGE_2D ? 2 : 3;
         return (struct extent_in_items){rank, {sizes[0], sizes[1], sizes[2]}};
     }
-    /* A pointer to bytes says nothing about the elements. */
+    /* A signature may have declared wider elements behind a pointer to bytes. */
     size_t element =
         parameter->element_bytes > 1 ? parameter->element_bytes : type_size(argument->type);
     return (struct extent_in_items){1, {argument->bytes / element, 1, 1}};
@@ -55,8 +55,7 @@ static chipd_status report_sizes(const chipd_signature *signature, const struct 
     }
     return FAIL(CHIPD_ERR_ARGUMENT,
                 "there is no grid, and the tensors have different numbers of the kernel's elements "
-                "(%s); give the work-items with --grid, or with `grid` in C and Python, or declare "
-                "the shapes in a signature",
+                "(%s); give the work-items with --grid, or with `grid` in C and Python",
                 sizes.buffer);
 }
 
@@ -76,26 +75,25 @@ static size_t find_model(const chipd_signature *signature, const struct argument
 }
 
 /* A kernel may count the bytes behind a `char *`, or the wider elements that they hold. */
-static bool leaves_unit_open(const chipd_parameter *parameter, const struct argument *argument) {
-    return parameter_points_to_bytes(parameter) && type_size(argument->type) > 1;
+static chipd_status check_unit_is_known(const chipd_parameter *parameter,
+                                        const struct argument *given) {
+    size_t element = type_size(given->type);
+    if (!parameter_points_to_bytes(parameter) || element == 1)
+        return CHIPD_OK;
+    return FAIL(CHIPD_ERR_ARGUMENT,
+                "there is no grid, and '%s' points to bytes, so the kernel may count its %" PRIu64
+                " bytes or its %" PRIu64
+                " elements; give the work-items with --grid, or with `grid` in "
+                "C and Python, or declare the type in a signature",
+                parameter->name, given->bytes, given->bytes / element);
 }
 
-/* The unit of the grid is known if the type of any tensor's parameter shows it. */
-static chipd_status check_unit_is_known(const chipd_signature *signature,
-                                        const struct argument *arguments, const uint16_t *order,
-                                        size_t model) {
-    for (size_t at = 0; at < signature->count; at++) {
-        const struct argument *argument = &arguments[order[at]];
-        if (has_elements(argument) && !leaves_unit_open(&signature->parameters[at], argument))
-            return CHIPD_OK;
-    }
-    const struct argument *given = &arguments[order[model]];
-    return FAIL(
-        CHIPD_ERR_ARGUMENT,
-        "there is no grid, and '%s' points to bytes, so the kernel may count its %" PRIu64
-        " bytes or its %" PRIu64 " elements; give the work-items with --grid, or with `grid` in "
-        "C and Python, or declare the type in a signature",
-        signature->parameters[model].name, given->bytes, given->bytes / type_size(given->type));
+/* An axis such as `_` or `...` takes any size, and so declares nothing. */
+static bool has_declared_shape(const chipd_parameter *parameter) {
+    for (int32_t i = 0; i < parameter->rank; i++)
+        if (!parameter->shape[i].name && parameter->shape[i].size < 0)
+            return false;
+    return parameter->rank >= 0;
 }
 
 chipd_status default_grid_choose(const chipd_signature *signature, const struct argument *arguments,
@@ -109,13 +107,12 @@ chipd_status default_grid_choose(const chipd_signature *signature, const struct 
         return FAIL(CHIPD_ERR_ARGUMENT,
                     "an offset would move the default grid past the tensors' end; give the "
                     "work-items with --grid, or with `grid` in C and Python");
-    TRY(check_unit_is_known(signature, arguments, order, model));
     struct extent_in_items grid = measure(&signature->parameters[model], &arguments[order[model]]);
     for (size_t at = 0; at < signature->count; at++) {
         const chipd_parameter *parameter = &signature->parameters[at];
-        bool has_declared_shape = parameter->rank >= 0;
-        if (at == model || has_declared_shape || !has_elements(&arguments[order[at]]))
+        if (!has_elements(&arguments[order[at]]) || (at != model && has_declared_shape(parameter)))
             continue;
+        TRY(check_unit_is_known(parameter, &arguments[order[at]]));
         struct extent_in_items other = measure(parameter, &arguments[order[at]]);
         if (!extents_agree(&grid, &other))
             return report_sizes(signature, arguments, order);

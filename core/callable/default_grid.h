@@ -1,4 +1,4 @@
-/* The grid of a kernel's run that names none. Pure. */
+/* The grid of a run or a task that names none. Pure. */
 #pragma once
 
 #include "core/callable/bind.h"

@@ -190,6 +190,10 @@ TEST(the_default_grid_must_fit_every_tensor_that_has_no_declared_shape) {
           chipd_run(worker, KERNEL(source), args, NULL));
     fails(CHIPD_ERR_ARGUMENT, "('x' has 4, 'y' has 8)",
           chipd_run(worker, KERNEL(source, .signature = "out y: f32[N]"), args, NULL));
+    fails(CHIPD_ERR_ARGUMENT, "('x' has 4, 'y' has 8)",
+          chipd_run(worker, KERNEL(source, .signature = "in x: f32[_]"), args, NULL));
+    fails(CHIPD_ERR_ARGUMENT, "('x' has 4, 'y' has 8)",
+          chipd_run(worker, KERNEL(source, .signature = "in x: f32[...]"), args, NULL));
     assert_int_equal(stats().tasks, tasks);
 
     ok(chipd_run(worker, KERNEL(source, .signature = "in x: f32[HALF]"), args, NULL));
@@ -204,6 +208,12 @@ TEST(the_default_grid_does_not_guess_what_a_pointer_to_bytes_counts) {
           chipd_run(worker, KERNEL(source), args, NULL));
     ok(chipd_run(worker, KERNEL(source), args, CHIPD_RUN_CONFIG(.launch = {CHIPD_GRID(16)})));
     assert_int_equal(((const char *)x)[15], 1);
+
+    uint8_t y[4];
+    chipd_args_tensor(args, "y", CHIPD_OUT, CHIPD_TENSOR(y, CHIPD_U8, 4));
+    fails(
+        CHIPD_ERR_ARGUMENT, "'x' points to bytes",
+        chipd_run(worker, KERNEL("kernel void k(global uchar *y, global char *x) {}"), args, NULL));
 }
 
 TEST(an_integer_for_a_float_parameter_is_exact_or_refused) {

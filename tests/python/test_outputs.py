@@ -43,13 +43,18 @@ def test_it_has_as_many_of_the_kernels_elements_as_the_input(worker, x, y, value
     same(function.submit(worker.upload(given), chipd.out()).result(), wanted)
 
 
-def test_a_pointer_to_bytes_has_the_elements_of_its_tensor(worker):
+def test_a_pointer_to_void_has_the_elements_of_its_tensor_and_takes_no_bare_list(worker):
     for y in "void", "float":
-        same(worker.kernel(THROUGH_BYTES, defines={"Y": y})(FLOATS, chipd.out()), FLOATS)
+        function = worker.kernel(THROUGH_BYTES.replace("char", "void"), defines={"Y": y})
+        same(function(FLOATS, chipd.out()), FLOATS)
+    with pytest.raises(chipd.ArgumentError, match="argument 'x'.*what type a list is to get"):
+        function([1.5, 2], chipd.out())
+    same(function(chipd.in_([1.5, 2], "f32"), chipd.out()), np.float32([1.5, 2]))
 
 
-def test_a_kernel_with_only_pointers_to_bytes_needs_a_grid_or_a_signature(worker):
-    function = worker.kernel(THROUGH_BYTES, defines={"Y": "char"})
+@pytest.mark.parametrize("y", ["char", "float"])
+def test_wider_elements_behind_a_pointer_to_bytes_need_a_grid_or_a_signature(worker, y):
+    function = worker.kernel(THROUGH_BYTES, defines={"Y": y})
     with pytest.raises(chipd.ArgumentError, match="32 bytes or its 8 elements.*grid.*signature"):
         function(FLOATS, chipd.out())
     same(function.configure(grid=8)(FLOATS, chipd.out()), FLOATS)

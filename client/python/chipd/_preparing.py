@@ -72,7 +72,13 @@ def _by_value(value: object, parameter: Parameter) -> Tensor:
 def _for_pointer(value: object, parameter: Parameter | None, cast: DType | None) -> Tensor:
     """Returns the tensor for a pointer. A literal gets the type that the kernel is to see."""
     if _literals.is_literal(value):
-        return of_literal(value, cast or (parameter.dtype if parameter else None))
+        dtype = cast or (parameter.dtype if parameter else None)
+        if dtype is None and parameter and parameter.type_name and parameter.kind == "plain":
+            raise ArgumentError(
+                f"its type, {parameter.type_name}, does not say what type a list is to get; "
+                "give an array, or chipd.in_(values, dtype)"
+            )
+        return of_literal(value, dtype)
     return tensor(value).astype(cast) if cast else tensor(value)
 
 
