@@ -29,7 +29,9 @@ set_target_properties(dialect PROPERTIES C_VISIBILITY_PRESET default)
 add_library(support STATIC support/cases.c support/check.c support/dialect.c support/faults.c
                            support/graph_runs.c support/layouts.c support/values.c support/worker.c)
 target_link_libraries(support PUBLIC PkgConfig::cmocka)
-add_dependencies(support has_device)
+# The tests start or load these as they run.
+add_dependencies(support chipd chipd-shuffled driver_shim exits_on_loading has_device interpreter
+                 offenders orchestrations test_orchestrations without_landlock)
 add_executable(sample_cases support/sample_cases.c)
 target_link_libraries(sample_cases PRIVATE support libchipd)
 
