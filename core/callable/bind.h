@@ -29,3 +29,12 @@ chipd_status bind_resolve_same(struct argument *arguments, size_t count);
  * returns CHIPD_ERR_NOT_FOUND if they leave the shape open. */
 chipd_status bind_infer_shape(const chipd_signature *signature, const struct argument *arguments,
                               size_t count, const char *name, uint32_t *rank, int64_t *shape);
+
+/* bind_may_be_written() says whether a bound argument is an input that the signature does not keep
+ * from being written. A composite may have no signature. */
+static inline bool bind_may_be_written(const chipd_signature *signature,
+                                       const struct argument *argument) {
+    if (signature)
+        return argument->writable_through != NULL;
+    return argument->tag == CHIPD_IN && argument->bytes && !argument->same_as;
+}

@@ -36,7 +36,7 @@ enum journal_state {
 #define DEADLINE_GRACE_NS (100 * NS_PER_MS)
 
 /* A run with this many strikes is retried alone on the device. */
-#define STRIKES_FOR_TRIAL 2
+#define STRIKES_FOR_ISOLATION 2
 
 /* What the supervisor tells a new executor about a run that is retried after a crash. */
 struct suspicion {

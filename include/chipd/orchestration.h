@@ -31,7 +31,7 @@ extern "C" {
 #endif
 
 /* This is the version of the interface in this header. */
-#define CHIPD_ORCH_API_VERSION 1
+#define CHIPD_ORCH_API_VERSION 2
 
 #ifndef CHIPD_ORCH_IMPLEMENTATION
 /* Tells the worker which version of this header the shared object was built with. */
@@ -375,8 +375,11 @@ static inline chipd_orch_arg chipd_named(const char *name, chipd_orch_arg arg) {
 }
 
 /* chipd_orch_submit() checks the arguments against the child's signature, and queues the task. A
- * scalar that is named like an axis of that signature may be left out. With no grid, or a NULL
- * `launch`, the task gets block_dim work-groups.
+ * scalar that is named like an axis of that signature may be left out.
+ *
+ * `launch` may be NULL. A task with no grid gets the block_dim of its launch, or else that of the
+ * run. If neither has one, it gets a work-item for each element of its first output, and is refused
+ * if its tensors differ in their numbers of elements.
  *
  * The kernel sees each tensor dense and in C order. A view that is given twice is one piece of
  * memory. Otherwise an input that overlaps an output is read first, and outputs may not overlap. */

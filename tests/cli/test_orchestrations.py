@@ -92,6 +92,30 @@ class Orchestrations(Case):
         taskctl("pack", "-o", "f.call", *parts, "-DNAME=rum")
         self.refused("undefined symbol: rum", "submit", "f.call", "--out=x=i32:1", status=3)
 
+    def test_a_task_without_a_grid_gets_the_default_grid_of_a_kernel(self):
+        source = """#include <chipd/orchestration.h>
+            int run(chipd_orch *orch) {
+                chipd_orch_tensor x = chipd_orch_tensor_at(orch, 0);
+                chipd_orch_tensor y = chipd_orch_tensor_at(orch, 1);
+                return CHIPD_SUBMIT(orch, 0, NULL, chipd_in(&x), chipd_out(&y)); }"""
+        kernel = """kernel void k(global const int *x, global int *y) {
+            if (get_global_id(0) == 0) y[0] = get_global_size(0); }"""
+        taskctl("pack", "-o", "g.call", write("g.c", source), write("size.cl", kernel))
+        header = (ROOT / "include/chipd/orchestration.h").read_text()
+        write("one.h", header.replace("CHIPD_ORCH_API_VERSION 2", "CHIPD_ORCH_API_VERSION 1"))
+        stored = write("one.c", source.replace("<chipd/orchestration.h>", '"one.h"'))
+        taskctl("pack", "-o", "one.call", stored, "size.cl")
+
+        def size(*words):
+            return as_json("submit", *words, "--out=y=i32:3")["results"]["y"]["values"][0]
+
+        self.assertEqual(size("g.call", "--in=x=i32:3"), 3)
+        self.assertEqual(size("g.call", "--in=x=i32:2", "--block-dim=5"), 5 * 256)
+        uneven = ["submit", "g.call", "--in=x=i32:2", "--out=y=i32:3"]
+        self.refused("('x' has 2, 'y' has 3)", *uneven)
+        # A callable that was stored with version 1 of the API keeps its whole work-groups.
+        self.assertIn(size("one.call", "--in=x=i32:2"), range(256, 1 << 20, 256))
+
     def test_an_orchestration_in_cxx(self):
         source = """#include <chipd/orchestration.h>
             CHIPD_SIGNATURE(run, "out x: i32[3]");
@@ -110,9 +134,9 @@ class Orchestrations(Case):
         )
 
     def test_an_orchestration_for_a_newer_api_is_refused(self):
-        source = """const unsigned chipd_orch_api_version = 2;\nint run(void *orch) { return 0; }"""
+        source = """const unsigned chipd_orch_api_version = 3;\nint run(void *orch) { return 0; }"""
         taskctl("pack", "-o", "new.call", write("new.c", source))
-        self.refused("needs version 2 of the API", "submit", "new.call", status=3)
+        self.refused("needs version 3 of the API", "submit", "new.call", status=3)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ static const char *outcomes(struct death death, size_t count) {
     blame_assign(&death, pending, count);
     for (size_t i = 0; i < count; i++) {
         letters[i] = letter_of[pending[i].outcome];
-        if (letters[i] == 'r' && pending[i].entry.suspicion.strikes >= STRIKES_FOR_TRIAL)
+        if (letters[i] == 'r' && pending[i].entry.suspicion.strikes >= STRIKES_FOR_ISOLATION)
             letters[i] = 't';
     }
     letters[count] = '\0';

@@ -144,8 +144,8 @@ static chipd_status describe_argument(struct job_plan *plan, chipd_worker *worke
     }
     to->no_zero = (listed->operand.flags & CHIPD_NO_ZERO) != 0;
     /* The worker prepares a check for each argument that asks for one, needed or not. */
-    to->refuses_writes = (listed->operand.flags & CHIPD_REFUSE_WRITES) && bound->writable_through &&
-                         plan->registration->is_kernel;
+    to->refuses_writes = (listed->operand.flags & CHIPD_REFUSE_WRITES) &&
+                         bind_may_be_written(plan->registration->signature, bound);
     return from->bytes ? describe_place(plan, worker, listed, message) : CHIPD_OK;
 }
 

@@ -137,12 +137,11 @@ static bool note_output(struct builder *builder, const struct argument *argument
 /* add_by_pointer() adds a tensor whose memory the run uses. The binding takes over its buffer. */
 static enum reading add_by_pointer(struct builder *builder, const struct argument *argument,
                                    struct tensor *tensor) {
-    if (argument->kind == CHIPD_ANY_TAG) {
-        /* The caller has not called it an input, so a kernel's write to it must not be dropped. */
+    /* The caller has not called it an input, so a kernel's write to it must not be dropped. */
+    if (argument->kind == CHIPD_ANY_TAG || argument->kind == KIND_UNKNOWN)
         tensor->view.flags |= CHIPD_REFUSE_WRITES;
-        if (!builder->untagged_name)
-            builder->untagged_name = argument->name;
-    }
+    if (argument->kind == CHIPD_ANY_TAG && !builder->untagged_name)
+        builder->untagged_name = argument->name;
     if (argument->tagged)
         tensor->view.flags |=
             (uint32_t)PyLong_AsLong(PyTuple_GetItem(argument->tagged, FIELD_FLAGS));

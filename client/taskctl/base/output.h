@@ -33,7 +33,7 @@ json_object *outcome_json(void);
 /* output_print_json() prints that object on one line of stdout. */
 void output_print_json(void);
 
-/* say() prints a result, unless --json was given. */
+/* say() prints a result, unless --json was given. It adds no newline. */
 PRINTF_LIKE(1) void say(const char *pattern, ...);
 /* say_in() is say() in a colour, if the text goes to a terminal. */
 PRINTF_LIKE(2) void say_in(enum colour colour, const char *pattern, ...);

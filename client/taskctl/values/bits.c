@@ -10,8 +10,8 @@
 void array_state_type(struct array *array, chipd_dtype dtype) {
     if (!array->stored_as || chipd_dtype_size(dtype) != type_bytes(array->type))
         return;
-    /* Naming a type that NumPy has, such as f16, is more likely the wish for a cast. And f1 is what
-     * ml_dtypes writes for f8e5m2 alone. */
+    /* Naming a type that NumPy has, such as f16, is more likely the wish for a cast. ml_dtypes
+     * saves f8e5m2 under the .npy code "f1", so a file with that code cannot hold f8e4m3. */
     bool is_lost_by_numpy = dtype == CHIPD_BF16 || dtype == CHIPD_F8E5M2 ||
                             (dtype == CHIPD_F8E4M3 && strcmp(array->stored_as, "f1") != 0);
     if (dtype != array->type.dtype && !(array->needs_type && is_lost_by_numpy))

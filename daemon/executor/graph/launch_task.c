@@ -1,5 +1,6 @@
 #include "daemon/executor/graph/launch_task.h"
 
+#include "core/callable/default_grid.h"
 #include "daemon/executor/staging/launch.h"
 #include "daemon/executor/staging/launch_rules.h"
 
@@ -9,6 +10,10 @@
 struct binding {
     struct operand *operand;
     struct block *staging_buffer; /* NULL unless it is staged, and the first of its memory */
+    /* If the kernel could write its copy of a run's input that refuses writes, the digest has a
+     * kernel. `argument` is then that input's index in the run. */
+    struct digest digest;
+    size_t argument;
 };
 
 /* Its arrays lie in the op's scratch arena. */
@@ -84,12 +89,24 @@ static struct launch_origin *find_origin(const storage *reshaped, struct arena *
     return origin;
 }
 
+/* plan_digest() is for a tensor that the kernel could write. It may block, to compile a kernel. */
+static chipd_status plan_digest(const struct task_context *context, struct binding *binding) {
+    const storage *in = binding->operand->storage;
+    if (!in->is_input || !context->stage->run->tensors[in->argument].refuses_writes)
+        return CHIPD_OK;
+    struct builtins *builtins = &context->op->program->cache->builtins;
+    TRY(builtins_load_digest(builtins));
+    binding->digest = (struct digest){.kernel = builtins->digest, .flags = context->stage->flags};
+    binding->argument = in->argument;
+    return CHIPD_OK;
+}
+
 /* add_operand() describes a tensor that is not empty to the launch rules. */
-static chipd_status add_operand(struct launch_task *self, struct operand *operand,
-                                uint16_t parameter, struct arena *scratch) {
+static chipd_status add_operand(const struct task_context *context, struct launch_task *self,
+                                struct operand *operand, uint16_t parameter) {
     const struct launch_origin *origin = NULL;
     if (operand->storage->kind == STORAGE_RESHAPED) {
-        origin = find_origin(operand->storage, scratch);
+        origin = find_origin(operand->storage, &context->op->scratch);
         if (!origin)
             return FAIL_NO_MEMORY();
     }
@@ -104,11 +121,28 @@ static chipd_status add_operand(struct launch_task *self, struct operand *operan
         .is_plain = operand->is_dense,
         .is_unprotected = self->arguments[parameter].given->writable_through != NULL,
         .parameter = &self->kernel->signature->parameters[parameter]};
+    if (self->operands[self->count].is_unprotected)
+        TRY(plan_digest(context, &self->bindings[self->count]));
     self->count++;
     return CHIPD_OK;
 }
 
-/* bind() checks the arguments against the kernel's signature, and fills in the task's arrays. */
+/* resolve_shape() turns the shape that the task has asked for into the one that it runs with. */
+static chipd_status resolve_shape(const struct task_context *context, struct launch_task *self,
+                                  const struct argument *arguments, const uint16_t *order) {
+    const struct run *run = context->stage->run;
+    chipd_launch asked = self->shape;
+    if (!asked.block_dim)
+        asked.block_dim = run->launch.block_dim;
+    /* In version 1, which stored callables have, the default is a group for each compute unit. */
+    if (run->op->program->orchestration.api_version > 1)
+        TRY(default_grid_choose(self->kernel->signature, arguments, order, &asked));
+    return launch_resolve(&asked, &self->kernel->compiled->limits,
+                          run->context->device->info->compute_units, &self->shape);
+}
+
+/* bind() checks the arguments against the kernel's signature. It fills in the task's arrays, and
+ * resolves its shape. */
 static chipd_status bind(struct task_context *context, struct launch_task *self,
                          const chipd_orch_arg *given, size_t count) {
     const chipd_signature *signature = self->kernel->signature;
@@ -148,9 +182,9 @@ static chipd_status bind(struct task_context *context, struct launch_task *self,
     }
     for (size_t i = 0; i < found; i++)
         if (self->task.operands[i].bytes)
-            TRY(add_operand(self, &self->task.operands[i],
-                            parameter_of_argument[argument_of_tensor[i]], scratch));
-    return CHIPD_OK;
+            TRY(add_operand(context, self, &self->task.operands[i],
+                            parameter_of_argument[argument_of_tensor[i]]));
+    return resolve_shape(context, self, arguments, order);
 }
 
 /* ---- Where the kernel finds its tensors ---- */
@@ -202,15 +236,25 @@ static chipd_status gather(struct task_context *context, struct launch_task *sel
         }
         self->arguments[operand->index].memory = first->staging_buffer->memory;
         self->arguments[operand->index].offset = 0;
+        struct digest *digest = &self->bindings[i].digest;
+        if (digest->kernel) {
+            digest->tensor = self->arguments[operand->index];
+            TRY(digest_take(digest, encoder));
+        }
     }
     return CHIPD_OK;
 }
 
+/* scatter() copies what the kernel has written back, and looks for changes to its inputs. */
 static chipd_status scatter(struct task_context *context, const struct launch_task *self,
                             const struct encoder *encoder) {
-    for (size_t i = 0; i < self->count; i++)
-        if (self->bindings[i].staging_buffer && self->operands[i].any_is_written)
-            TRY(move_staged(context, &self->bindings[i], encoder, NAME_SCATTER));
+    for (size_t i = 0; i < self->count; i++) {
+        const struct binding *binding = &self->bindings[i];
+        if (binding->staging_buffer && self->operands[i].any_is_written)
+            TRY(move_staged(context, binding, encoder, NAME_SCATTER));
+        if (binding->digest.sums)
+            TRY(digest_compare(&binding->digest, encoder, binding->argument, NULL));
+    }
     return CHIPD_OK;
 }
 
@@ -260,14 +304,16 @@ static chipd_status encode_launch(struct task_context *context, struct task *tas
     if (launch_is_empty(&self->shape))
         return CHIPD_OK;
     chipd_status status = add_commands(context, self, encoder);
-    for (size_t i = 0; self->placement.staged_bytes && i < self->count; i++)
-        pool_give(&encoder->queue->context->device_pool, self->bindings[i].staging_buffer,
-                  encoder->queue);
+    struct pool *pool = &encoder->queue->context->device_pool;
+    for (size_t i = 0; self->placement.staged_bytes && i < self->count; i++) {
+        pool_give(pool, self->bindings[i].staging_buffer, encoder->queue);
+        pool_give(pool, self->bindings[i].digest.sums, encoder->queue);
+    }
     return status;
 }
 
 chipd_status task_launch(struct task_context *context, size_t child, const chipd_launch *shape,
-                         uint32_t block_dim, const chipd_orch_arg *given, size_t count) {
+                         const chipd_orch_arg *given, size_t count) {
     const struct program *program = context->op->program;
     const struct device *device = context->storages->context->device;
     const struct kernel *kernel = program->kernels[child];
@@ -276,14 +322,13 @@ chipd_status task_launch(struct task_context *context, size_t child, const chipd
                                         .encode = encode_launch},
                                .child = child,
                                .kernel = kernel,
+                               .shape = shape ? *shape : (chipd_launch){0},
                                .rules = {.merges_same_views = true,
                                          .may_use_addresses = kernel->compiled->takes_addresses,
                                          .prefers_addresses = device->uses_host_memory,
                                          .device_alignment = device->alignment,
                                          .kernel_alignment = kernel->compiled->alignment}};
     TRY(bind(context, &self, given, count));
-    TRY(launch_resolve(shape ? shape : &(chipd_launch){0}, &kernel->compiled->limits, block_dim,
-                       &self.shape));
     uint16_t refused[2];
     if (!launch_rules_compare(&self.rules, self.operands, self.count, refused))
         return FAIL(CHIPD_ERR_ARGUMENT,

@@ -9,6 +9,6 @@
  */
 chipd_status scalar_from_orch_arg(const chipd_orch_arg *given, struct scalar *out);
 /* task_launch() checks the arguments against the kernel at index `child`, and submits its launch.
- * `shape` may be NULL. `block_dim` is the number of blocks for a shape that names no grid. */
+ * `shape` may be NULL. */
 chipd_status task_launch(struct task_context *context, size_t child, const chipd_launch *shape,
-                         uint32_t block_dim, const chipd_orch_arg *given, size_t count);
+                         const chipd_orch_arg *given, size_t count);

@@ -202,7 +202,7 @@ static chipd_status submit(chipd_orch *orch, int32_t child, const chipd_launch *
     if (status)
         return end_task(self, NULL, status);
     return end_task(self, program_kernel_name(self->op->program, index),
-                    task_launch(&self->tasks, index, launch, orch->block_dim, arguments, count));
+                    task_launch(&self->tasks, index, launch, arguments, count));
 }
 
 static chipd_status copy_tensors(struct orchestration *self, const chipd_orch_tensor *destination,

@@ -37,7 +37,7 @@ typedef struct chipd_orch_memory {
     bool is_input;         /* it is or stands for an input of the run, so no task may write it */
     bool is_null;          /* it is an argument that the client gave as NULL */
 
-    size_t argument;           /* an argument's index in the run */
+    size_t argument;           /* the index in the run of the argument that it is or stands for */
     struct block *block;       /* an intermediate's memory; NULL if it is empty */
     chipd_orch_tensor *source; /* what a reshaped storage stands for */
     unsigned reshape_depth;    /* how many copies lie between it and memory */

@@ -237,6 +237,7 @@ static chipd_status create_reshaped_storage(struct storage_table *table,
     made->size = bytes;
     made->reshape_depth = source->memory->reshape_depth + 1;
     made->is_input = source->memory->is_input;
+    made->argument = source->memory->argument;
     storage_add_to_scope(table, made);
     *out = made;
     return CHIPD_OK;

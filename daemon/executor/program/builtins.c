@@ -2,12 +2,24 @@
 
 #include "daemon/executor/program/digest.h"
 
+#include <stdatomic.h>
+
+chipd_status builtins_load_digest(struct builtins *builtins) {
+    if (builtins->digest)
+        return CHIPD_OK;
+    struct kernel *compiled;
+    TRY(digest_compile(builtins->kernels, &compiled));
+    /* If another thread was quicker, it has got the same kernel from the cache. */
+    kernel_unref(builtins->kernels, atomic_exchange(&builtins->digest, compiled));
+    return CHIPD_OK;
+}
+
 static chipd_status load_on_thread(struct work_item *item) {
     struct builtin_load *load = CONTAINER_OF(item, struct builtin_load, work);
     struct builtins *builtins = load->builtins;
     struct device *device = builtins->kernels->device;
     if (load->which == BUILTIN_DIGEST)
-        return error_save(&load->error, digest_compile(builtins->kernels, &builtins->digest));
+        return error_save(&load->error, builtins_load_digest(builtins));
     return error_save(&load->error, device->ops->load_builtins(device));
 }
 

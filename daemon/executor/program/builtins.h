@@ -1,5 +1,4 @@
-/* The worker's own kernels. A loader thread compiles each when it is first needed. Only the event
- * loop calls these functions. */
+/* The worker's own kernels. A loader thread compiles each when it is first needed. */
 #pragma once
 
 #include "core/base/error.h"
@@ -28,9 +27,12 @@ struct builtins {
     struct kernel_cache *kernels;
     struct thread_pool *loaders;
     struct builtin_load loads[BUILTIN_COUNT];
-    struct kernel *digest; /* once it is loaded, it stays as long as the process */
+    struct kernel *_Atomic digest; /* once it is loaded, it stays as long as the process */
 };
 
 /* builtins_require() returns CHIPD_PENDING until the built-in is loaded. After a failure, the next
- * call tries again. */
+ * call tries again. Only the event loop calls it. */
 chipd_status builtins_require(struct builtins *builtins, enum builtin which);
+/* builtins_load_digest() blocks until `digest` is loaded. It is for every thread but the event
+ * loop's. */
+chipd_status builtins_load_digest(struct builtins *builtins);

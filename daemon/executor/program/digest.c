@@ -24,7 +24,7 @@ chipd_status digest_compile(struct kernel_cache *cache, struct kernel **out) {
     message.binary = (ProtobufCBinaryData){EMBEDDED_SIZE(digest_source), (uint8_t *)digest_source};
     chipd_callable *source;
     TRY(callable_from_message(&message, &source));
-    chipd_status status = kernel_acquire(cache, source, out);
+    chipd_status status = kernel_cache_get(cache, source, out);
     chipd_callable_destroy(source);
     return status;
 }
@@ -50,9 +50,9 @@ static struct argument number(chipd_dtype dtype, uint64_t word) {
 }
 
 /* launch() stores the sums if `slot` is negative, and otherwise compares with them. */
-static chipd_status launch(const struct digest *digest, struct queue *queue, int64_t slot,
+static chipd_status launch(const struct digest *digest, const struct encoder *encoder, int64_t slot,
                            struct fence **done) {
-    const struct device_context *context = queue->context;
+    const struct device_context *context = encoder->queue->context;
     chipd_launch shape = shape_for(digest, context->device);
     const struct argument given[] = {{.tag = CHIPD_IN},
                                      number(CHIPD_U64, digest->tensor.size),
@@ -68,17 +68,17 @@ static chipd_status launch(const struct digest *digest, struct queue *queue, int
         arguments[i].given = &given[i];
     struct device_command command = {DEVICE_LAUNCH,
                                      .launch = {digest->kernel->compiled, &shape, arguments}};
-    return device_issue(queue->ops, queue->own, &command, done);
+    return encoder_add(encoder, &command, done);
 }
 
-chipd_status digest_take(struct digest *digest, struct queue *queue) {
-    struct device_context *context = queue->context;
+chipd_status digest_take(struct digest *digest, const struct encoder *encoder) {
+    struct device_context *context = encoder->queue->context;
     uint64_t size = shape_for(digest, context->device).grid[0] * sizeof(uint64_t);
-    TRY(pool_take(&context->device_pool, size, queue, &digest->sums));
-    return launch(digest, queue, -1, NULL);
+    TRY(pool_take(&context->device_pool, size, encoder->queue, &digest->sums));
+    return launch(digest, encoder, -1, NULL);
 }
 
-chipd_status digest_compare(const struct digest *digest, struct queue *queue, size_t slot,
+chipd_status digest_compare(const struct digest *digest, const struct encoder *encoder, size_t slot,
                             struct fence **done) {
-    return launch(digest, queue, (int64_t)slot, done);
+    return launch(digest, encoder, (int64_t)slot, done);
 }

@@ -4,13 +4,13 @@
 #pragma once
 
 #include "daemon/executor/device/context.h"
+#include "daemon/executor/device/encoder.h"
 #include "daemon/executor/program/kernel_cache.h"
 
-/* digest_compile() builds the kernel for the executor's backend. It blocks, so a loader calls it.
- */
+/* digest_compile() builds the kernel for the executor's backend. It blocks. */
 chipd_status digest_compile(struct kernel_cache *cache, struct kernel **out);
 
-/* One tensor's digest. The event loop makes the calls below, once BUILTIN_DIGEST is loaded. */
+/* One tensor's digest. The thread that has the encoder's queue makes the calls below. */
 struct digest {
     const struct kernel *kernel;   /* from digest_compile() */
     struct device_argument tensor; /* it starts at a multiple of 8 bytes */
@@ -20,8 +20,8 @@ struct digest {
 
 /* digest_take() queues the command that notes what the tensor holds. The caller gives `sums` back
  * to the pool, after a failure too. */
-chipd_status digest_take(struct digest *digest, struct queue *queue);
+chipd_status digest_take(struct digest *digest, const struct encoder *encoder);
 /* digest_compare() queues the command that sets the flag at `slot` if the tensor holds something
  * else by then. `done` is as for any command. */
-chipd_status digest_compare(const struct digest *digest, struct queue *queue, size_t slot,
+chipd_status digest_compare(const struct digest *digest, const struct encoder *encoder, size_t slot,
                             struct fence **done);

@@ -108,8 +108,8 @@ static chipd_status build(struct kernel_cache *cache, struct kernel *kernel,
     return CHIPD_OK;
 }
 
-chipd_status kernel_acquire(struct kernel_cache *cache, const chipd_callable *source,
-                            struct kernel **out) {
+chipd_status kernel_cache_get(struct kernel_cache *cache, const chipd_callable *source,
+                              struct kernel **out) {
     TRY(choose_variant(cache, &source));
     pthread_mutex_lock(&cache->lock);
     struct kernel *kernel = find_or_add(cache, source->info.hash);
@@ -123,7 +123,7 @@ chipd_status kernel_acquire(struct kernel_cache *cache, const chipd_callable *so
     chipd_status status = kernel->signature ? CHIPD_OK : build(cache, kernel, source);
     pthread_mutex_unlock(&kernel->build_lock);
     if (status)
-        kernel_release(cache, kernel);
+        kernel_unref(cache, kernel);
     else
         *out = kernel;
     return status;
@@ -137,7 +137,7 @@ static void kernel_destroy(struct kernel_cache *cache, struct kernel *kernel) {
     free(kernel);
 }
 
-void kernel_release(struct kernel_cache *cache, struct kernel *kernel) {
+void kernel_unref(struct kernel_cache *cache, struct kernel *kernel) {
     if (!kernel)
         return;
     pthread_mutex_lock(&cache->lock);

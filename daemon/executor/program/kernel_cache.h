@@ -30,15 +30,15 @@ struct kernel_cache {
     struct map kernels;   /* by hash_key() */
 };
 
-/* kernel_acquire() returns a reference to the callable's kernel for this backend, which the caller
- * gives to kernel_release(). It blocks while it loads or compiles the kernel, or while another
+/* kernel_cache_get() returns a reference to the callable's kernel for this backend, which the
+ * caller gives to kernel_unref(). It blocks while it loads or compiles the kernel, or while another
  * thread does. */
-chipd_status kernel_acquire(struct kernel_cache *cache, const chipd_callable *source,
-                            struct kernel **out);
+chipd_status kernel_cache_get(struct kernel_cache *cache, const chipd_callable *source,
+                              struct kernel **out);
 /* kernel_export() lends a callable like `source` with the device's binary, which lasts as long as
  * the kernel. The first call may block while the driver makes the binary. */
 chipd_status kernel_export(struct kernel_cache *cache, struct kernel *kernel,
                            const chipd_callable *source, const chipd_callable **out);
-/* kernel_release() drops a reference, and destroys the kernel with the last one. It accepts NULL.
+/* kernel_unref() drops a reference, and destroys the kernel with the last one. It accepts NULL.
  */
-void kernel_release(struct kernel_cache *cache, struct kernel *kernel);
+void kernel_unref(struct kernel_cache *cache, struct kernel *kernel);

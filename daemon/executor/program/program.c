@@ -40,12 +40,12 @@ static chipd_status compile(struct program *program) {
         return FAIL_NO_MEMORY();
     program->kernel_count = composite ? info->child_count : 1;
     if (!composite) {
-        TRY(kernel_acquire(cache, program->callable, &program->kernels[0]));
+        TRY(kernel_cache_get(cache, program->callable, &program->kernels[0]));
         program->signature = program->kernels[0]->signature;
         return CHIPD_OK;
     }
     for (size_t i = 0; i < info->child_count; i++)
-        TRY_IN(kernel_acquire(cache, info->children[i].kernel, &program->kernels[i]),
+        TRY_IN(kernel_cache_get(cache, info->children[i].kernel, &program->kernels[i]),
                "child %d (%s)", info->children[i].id, info->children[i].name);
     program->signature = info->signature;
     return shared_object_load(&program->orchestration, info);
@@ -82,7 +82,7 @@ static void unload(struct program *program) {
     graph_cache_forget(&program->cache->graphs, &program->history);
     shared_object_unload(&program->orchestration);
     for (size_t i = 0; i < program->kernel_count; i++)
-        kernel_release(&program->cache->kernels, program->kernels[i]);
+        kernel_unref(&program->cache->kernels, program->kernels[i]);
     program->kernel_count = 0;
     free(program->kernels);
     program->kernels = NULL;

@@ -73,6 +73,7 @@ static chipd_status find_entry(struct shared_object *object, const char *name) {
                     "and in C++ must be extern \"C\"",
                     name);
     object->entry = (int (*)(chipd_orch *))entry;
+    object->api_version = *version;
     return CHIPD_OK;
 }
 

@@ -8,8 +8,9 @@
 
 struct shared_object {
     int (*entry)(chipd_orch *);
-    void *handle; /* from dlopen(); NULL if nothing is loaded */
-    int fd;       /* the memfd that it was loaded from */
+    uint32_t api_version; /* of the header that it was built with */
+    void *handle;         /* from dlopen(); NULL if nothing is loaded */
+    int fd;               /* the memfd that it was loaded from */
 };
 
 /* shared_object_load() loads the callable's binary, and finds its entry. After a failure there is

@@ -30,7 +30,7 @@ static chipd_status decode(struct op *op) {
     op->request = op->decoded->request;
     size_t kind = op->request->body_case;
     if (kind >= COUNT_OF(handlers) || !handlers[kind])
-        return FAIL(CHIPD_ERR_PROTOCOL, "a channel carries only runs, copies and device buffers");
+        return FAIL(CHIPD_ERR_PROTOCOL, "this request does not travel over a channel");
     op->entry->is_run = kind == CHIPD__REQUEST__BODY_RUN;
     op->entry->is_copy = kind == CHIPD__REQUEST__BODY_COPY;
     return CHIPD_OK;

@@ -59,6 +59,7 @@ void op_submit(struct op *op, chipd_status status) {
     assert(op->state == OP_ENQUEUING && status != CHIPD_PENDING);
     keep_outcome(op, op_conclude_writes(op, status));
     if (!op->has_commands) {
+        op_check_inputs(op);
         answer_and_free(op);
         return;
     }

@@ -1,5 +1,6 @@
 #include "daemon/executor/scheduler/input_check.h"
 
+#include "core/callable/argument.h"
 #include "daemon/executor/scheduler/writes.h"
 
 #include <string.h>
@@ -20,7 +21,8 @@ void op_check_inputs(struct op *op) {
     struct text names = TEXT_ON_STACK(512);
     for (const struct input_check *check = op->input_checks; check; check = check->next)
         if (memcmp(check->found, check->expected, check->size) != 0)
-            text_add(&names, "%s'%s'", names.length ? " and " : "", check->name);
+            text_add(&names, "%s%s", names.length ? " and " : "",
+                     ARGUMENT_LABEL(check->name, check->index));
     if (!names.length)
         return;
     chipd_status status =

@@ -1,5 +1,6 @@
-/* Failing a run whose kernel has written an input that refuses writes. The kernel had a copy of the
- * input, so the write would otherwise be lost in silence. Only the event loop calls these. */
+/* Failing a run of which a kernel has written an input that refuses writes. The kernel had a copy
+ * of the input, so the write would otherwise be lost in silence. Only the event loop calls these.
+ */
 #pragma once
 
 #include "core/base/error.h"
@@ -9,7 +10,8 @@ struct op;
 /* The input is unchanged if two stretches of host memory are equal once the run has ended. They are
  * the input's copy and its original, or else a flag that the device has set and a zero. */
 struct input_check {
-    const char *name; /* of the parameter */
+    const char *name; /* of the parameter or the argument; NULL if it has none */
+    size_t index;     /* among the run's arguments */
     const uint8_t *found, *expected;
     size_t size;
     struct input_check *next;

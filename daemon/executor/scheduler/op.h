@@ -35,7 +35,7 @@ struct placement {
     uint64_t staged_bytes; /* the device memory that it takes until it ends */
     /* This is called once the op has its queue. It must see to it that op_submit() follows. */
     void (*enqueue)(struct op *op, void *plan);
-    void *plan;
+    void *plan; /* the handler's own data, which only `enqueue` reads */
 };
 
 /* An op's place among the others. ordering.c keeps it. */

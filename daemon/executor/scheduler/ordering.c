@@ -96,7 +96,7 @@ static struct active_queue *choose_shared_queue(const struct op *op) {
 }
 
 static enum isolation isolation_of(const struct op *op) {
-    if (op->entry->suspicion.strikes >= STRIKES_FOR_TRIAL)
+    if (op->entry->suspicion.strikes >= STRIKES_FOR_ISOLATION)
         return ISOLATION_RETRY;
     return op->program->is_quarantined ? ISOLATION_QUARANTINE : ISOLATION_NONE;
 }

@@ -1,6 +1,5 @@
 #include "daemon/executor/staging/run.h"
 
-#include "core/callable/callable.h"
 #include "core/tensor/record.h"
 #include "daemon/executor/scheduler/accesses.h"
 #include "daemon/executor/staging/launch_rules.h"
@@ -15,7 +14,9 @@ chipd_status run_await_arguments(struct op *op) {
         TRY(op_await_place(op, message->arguments[i]->place));
         if (message->arguments[i]->layout)
             TRY(builtins_require(&op->program->cache->builtins, BUILTIN_COPIES));
-        if (message->arguments[i]->refuses_writes && message->arguments[i]->place)
+        /* A composite loads it only when a task turns out to need it. */
+        if (message->arguments[i]->refuses_writes && message->arguments[i]->place &&
+            !op->entry->is_composite)
             TRY(builtins_require(&op->program->cache->builtins, BUILTIN_DIGEST));
     }
     return CHIPD_OK;
@@ -157,14 +158,13 @@ static chipd_status check_payload_size(const struct run *run) {
 
 /* plan_input_checks() keeps `refuses_writes` only for the inputs that a kernel could write. */
 static void plan_input_checks(struct run *run) {
-    bool is_composite = callable_is_composite(run->op->program->callable);
     for (size_t i = 0; i < run->count; i++) {
-        struct run_tensor *tensor = &run->tensors[i];
+        struct argument *argument = &run->arguments[i];
+        if (!bind_may_be_written(run->op->program->signature, argument))
+            run->tensors[i].refuses_writes = false;
         /* A composite's tasks protect their own inputs. */
-        if (is_composite)
-            run->arguments[i].writable_through = NULL;
-        if (!run->arguments[i].writable_through)
-            tensor->refuses_writes = false;
+        if (run->op->entry->is_composite)
+            argument->writable_through = NULL;
     }
 }
 

@@ -19,16 +19,36 @@ static bool is_in_buffer(const struct run *run, size_t i) {
     return run->tensors[i].buffer && run->arguments[i].bytes;
 }
 
+/* An input that refuses writes has a flag in the slab, unless its own bytes come back. */
+static bool has_flag(const struct run *run, size_t i) {
+    return run->tensors[i].refuses_writes &&
+           (run->tensors[i].buffer || run->op->entry->is_composite);
+}
+
+/* A composite's tasks take their own digests. */
 static bool has_digest(const struct run *run, size_t i) {
-    return run->tensors[i].refuses_writes && run->tensors[i].buffer;
+    return has_flag(run, i) && !run->op->entry->is_composite;
+}
+
+/* add_input_check() makes the run fail if the two stretches differ once it has ended. */
+static chipd_status add_input_check(const struct run *run, size_t i, const uint8_t *found,
+                                    const uint8_t *expected, size_t size) {
+    const chipd_signature *signature = run->op->program->signature;
+    const struct argument *argument = &run->arguments[i];
+    const char *name =
+        argument->writable_through ? argument->writable_through->name : argument->name;
+    for (size_t at = 0; !name && signature && at < run->count; at++)
+        if (run->order[at] == i)
+            name = signature->parameters[at].name;
+    return op_add_input_check(run->op, (struct input_check){name, i, found, expected, size});
 }
 
 chipd_status stage_init(struct stage *stage, const struct run *run) {
     *stage = (struct stage){
         .run = run, .tensors = arena_array(&run->op->arena, run->count, sizeof *stage->tensors)};
     for (size_t i = 0; i < run->count; i++)
-        if (has_digest(run, i))
-            stage->digests++;
+        if (has_flag(run, i))
+            stage->has_flags = true;
     return stage->tensors ? CHIPD_OK : FAIL_NO_MEMORY();
 }
 
@@ -39,7 +59,7 @@ static enum slab_part part_of(const struct run *run, size_t i) {
     if (!argument->bytes || run->tensors[i].buffer || argument->same_as)
         return NOT_IN_SLAB;
     if (argument->tag == CHIPD_IN)
-        return run->tensors[i].refuses_writes ? SLAB_CHECKED : SLAB_IN;
+        return run->tensors[i].refuses_writes && !has_flag(run, i) ? SLAB_CHECKED : SLAB_IN;
     if (argument->tag == CHIPD_INOUT)
         return SLAB_INOUT;
     return starts_as_zeros(run, i) ? SLAB_ZEROED : SLAB_UNDEFINED;
@@ -56,7 +76,7 @@ static uint64_t lay_out_slab(struct stage *stage) {
             stage->tensors[i].on_device.offset = end;
             end += align_up(run->arguments[i].bytes, alignment);
         }
-        if (part == SLAB_ZEROED && stage->digests) {
+        if (part == SLAB_ZEROED && stage->has_flags) {
             stage->flags = (struct device_argument){.offset = end, .size = run->count};
             end += align_up(run->count, alignment);
         }
@@ -80,9 +100,8 @@ static chipd_status fill_slab(struct stage *stage, struct device_memory *memory,
         on_device->size = argument->bytes;
         uint8_t *host = op->slab->host + on_device->offset;
         on_device->offset += start;
-        if (run->tensors[i].refuses_writes)
-            TRY(op_add_input_check(op, (struct input_check){argument->writable_through->name, host,
-                                                            payload, argument->bytes}));
+        if (part_of(run, i) == SLAB_CHECKED)
+            TRY(add_input_check(run, i, host, payload, argument->bytes));
         if (is_read(argument->tag)) {
             memcpy(host, payload, argument->bytes);
             payload += argument->bytes;
@@ -220,18 +239,19 @@ static chipd_status prepare_output(struct stage *stage, size_t i) {
     return queue_zero(queue, on_device->memory, on_device->offset, on_device->size);
 }
 
-static chipd_status take_digest(struct stage *stage, size_t i) {
+/* watch_input() makes the run fail if the input's flag gets set. */
+static chipd_status watch_input(struct stage *stage, size_t i) {
     static const uint8_t unchanged = 0;
     struct op *op = stage->run->op;
+    TRY(add_input_check(stage->run, i, stage->host_flags + i, &unchanged, sizeof unchanged));
+    if (!has_digest(stage->run, i))
+        return CHIPD_OK;
     struct staged_tensor *staged = &stage->tensors[i];
     staged->digest = (struct digest){.kernel = op->program->cache->builtins.digest,
                                      .tensor = staged->on_device,
                                      .flags = stage->flags};
     stage->downloads++;
-    const char *name = stage->run->arguments[i].writable_through->name;
-    TRY(op_add_input_check(
-        op, (struct input_check){name, stage->host_flags + i, &unchanged, sizeof unchanged}));
-    return digest_take(&staged->digest, op->queue);
+    return digest_take(&staged->digest, &(struct encoder){op->queue});
 }
 
 /* ---- Both ---- */
@@ -243,9 +263,9 @@ static chipd_status upload(struct stage *stage) {
         if (is_in_buffer(run, i))
             TRY_IN(stage_from_buffer(stage, i), "argument %s",
                    ARGUMENT_LABEL(run->arguments[i].name, i));
-    for (size_t i = 0; stage->digests && i < run->count; i++)
-        if (has_digest(run, i))
-            TRY(take_digest(stage, i));
+    for (size_t i = 0; stage->has_flags && i < run->count; i++)
+        if (has_flag(run, i))
+            TRY(watch_input(stage, i));
     /* An output may overlap an input, so it is cleared only when every input has been read. */
     for (size_t i = 0; i < run->count; i++)
         if (is_in_buffer(run, i) && run->arguments[i].tag == CHIPD_OUT)
@@ -289,9 +309,10 @@ static chipd_status download_staging_buffer(struct stage *stage, size_t i) {
 static chipd_status download(struct stage *stage) {
     const struct run *run = stage->run;
     struct queue *queue = run->op->queue;
-    for (size_t i = 0; stage->digests && i < run->count; i++)
+    for (size_t i = 0; stage->has_flags && i < run->count; i++)
         if (has_digest(run, i))
-            TRY(digest_compare(&stage->tensors[i].digest, queue, i, count_download(stage)));
+            TRY(digest_compare(&stage->tensors[i].digest, &(struct encoder){queue}, i,
+                               count_download(stage)));
     for (size_t i = 0; i < run->count; i++)
         if (stage->tensors[i].staging_buffer && is_written(run->arguments[i].tag))
             TRY(download_staging_buffer(stage, i));

@@ -5,7 +5,7 @@
 #include "core/callable/callable.h"
 
 /* A crash gives a suspect enough strikes for an isolated retry. A kill from outside gives one. */
-#define STRIKES_FOR_A_CRASH STRIKES_FOR_TRIAL
+#define STRIKES_FOR_A_CRASH STRIKES_FOR_ISOLATION
 #define MAX_STRIKES (3 * STRIKES_FOR_A_CRASH)
 
 /* The likeliest comes first. Only the requests of the likeliest rank that occurs are suspects. */
