@@ -49,6 +49,7 @@ def test_a_pointer_to_void_has_the_elements_of_its_tensor_and_takes_no_bare_list
         same(function(FLOATS, chipd.out()), FLOATS)
     with pytest.raises(chipd.ArgumentError, match="argument 'x'.*what type a list is to get"):
         function([1.5, 2], chipd.out())
+    same(function(list(FLOATS), chipd.out()), FLOATS)
     same(function(chipd.in_([1.5, 2], "f32"), chipd.out()), np.float32([1.5, 2]))
 
 

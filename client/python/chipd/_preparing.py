@@ -69,17 +69,26 @@ def _by_value(value: object, parameter: Parameter) -> Tensor:
     return of_literal(value, wanted)
 
 
+def _holds_only_arrays(value: object) -> bool:
+    """Says whether a literal is a list of NumPy's arrays or scalars, which have their own type."""
+    return isinstance(value, list | tuple) and all(
+        isinstance(each, np.ndarray | np.generic) for each in value
+    )
+
+
 def _for_pointer(value: object, parameter: Parameter | None, cast: DType | None) -> Tensor:
     """Returns the tensor for a pointer. A literal gets the type that the kernel is to see."""
-    if _literals.is_literal(value):
-        dtype = cast or (parameter.dtype if parameter else None)
-        if dtype is None and parameter and parameter.type_name and parameter.kind == "plain":
-            raise ArgumentError(
-                f"its type, {parameter.type_name}, does not say what type a list is to get; "
-                "give an array, or chipd.in_(values, dtype)"
-            )
-        return of_literal(value, dtype)
-    return tensor(value).astype(cast) if cast else tensor(value)
+    if not _literals.is_literal(value):
+        return tensor(value).astype(cast) if cast else tensor(value)
+    dtype = cast or (parameter.dtype if parameter else None)
+    made = of_literal(value, dtype)
+    pointer = parameter.type_name if parameter and parameter.kind == "plain" else None
+    if dtype is None and pointer and not _holds_only_arrays(value):
+        raise ArgumentError(
+            f"its type, {pointer}, does not say what type a list is to get; "
+            "give an array, or chipd.in_(values, dtype)"
+        )
+    return made
 
 
 def _prepare_argument(value: object, parameter: Parameter | None) -> object:
