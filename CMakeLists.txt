@@ -45,6 +45,8 @@ if(CHIPD_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 elseif(CHIPD_TSAN)
   add_compile_options(-fsanitize=thread -O1 -g1)
+  # gcc warns that TSan ignores fences. The only fence is for memory that another process writes.
+  add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
   add_link_options(-fsanitize=thread)
 endif()
 if(CHIPD_FUZZ)

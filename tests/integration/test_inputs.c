@@ -141,7 +141,7 @@ TEST(an_input_that_refuses_writes_fails_the_run_only_if_the_kernel_changes_it) {
                       scribble(&x.part.tensor, positions[j], FLOATS(&y, 1)));
                 ok(scribble(&x.part.tensor, -1, FLOATS(&y, 1)));
             }
-            assert_true(y == COUNT_OF(positions));
+            assert_true((size_t)y == COUNT_OF(positions));
             check_unchanged(&x);
         }
     }

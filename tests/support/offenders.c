@@ -125,7 +125,9 @@ ENTRY(passes_inputs_on) {
     float values[2];
     chipd_orch_read(orch, &third, CHIPD_F32, &values[0], 1);
     chipd_orch_read(orch, &original, CHIPD_F32, &values[1], 1);
-    return values[0] == values[1] ? 0 : chipd_orch_fail(orch, "an input of a task has changed");
+    if (values[0] != values[1])
+        return chipd_orch_fail(orch, "an input of a task has changed");
+    return 0;
 }
 
 /* ---- The walls. Each attempt returns a negative number if it is stopped. ---- */

@@ -121,6 +121,7 @@ static chipd_status give_queue(struct op *op, struct active_queue *busy) {
         active_queue_join(busy, op);
     else
         TRY(active_queue_take(op, &op->active));
+    assert(op->active);
     op->queue = op->active->queue;
     op_set_state(op, OP_ENQUEUING);
     op->session->staged_bytes += op->order.placement.staged_bytes;
