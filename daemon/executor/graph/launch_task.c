@@ -6,14 +6,17 @@
 
 #include <string.h>
 
+/* The check of a run's input that refuses writes, and whose copy the kernel could write. */
+struct write_check {
+    struct digest digest;
+    size_t argument; /* the input's index in the run */
+};
+
 /* What the task keeps beside each of its launch operands. */
 struct binding {
     struct operand *operand;
     struct block *staging_buffer; /* NULL unless it is staged, and the first of its memory */
-    /* If the kernel could write its copy of a run's input that refuses writes, the digest has a
-     * kernel. `argument` is then that input's index in the run. */
-    struct digest digest;
-    size_t argument;
+    struct write_check *check;    /* NULL unless it needs one */
 };
 
 /* Its arrays lie in the op's scratch arena. */
@@ -89,16 +92,18 @@ static struct launch_origin *find_origin(const storage *reshaped, struct arena *
     return origin;
 }
 
-/* plan_digest() is for a tensor that the kernel could write. It may block, to compile a kernel. */
-static chipd_status plan_digest(const struct task_context *context, struct binding *binding) {
+/* plan_write_check() is for a tensor that the kernel could write. It may block, to compile a
+ * kernel. */
+static chipd_status plan_write_check(const struct task_context *context, struct binding *binding) {
     const storage *in = binding->operand->storage;
     if (!in->is_input || !context->stage->run->tensors[in->argument].refuses_writes)
         return CHIPD_OK;
     struct builtins *builtins = &context->op->program->cache->builtins;
     TRY(builtins_load_digest(builtins));
-    binding->digest = (struct digest){.kernel = builtins->digest, .flags = context->stage->flags};
-    binding->argument = in->argument;
-    return CHIPD_OK;
+    struct write_check check = {{.kernel = builtins->digest, .flags = context->stage->flags},
+                                in->argument};
+    binding->check = arena_copy(&context->op->scratch, &check, sizeof check);
+    return binding->check ? CHIPD_OK : FAIL_NO_MEMORY();
 }
 
 /* add_operand() describes a tensor that is not empty to the launch rules. */
@@ -122,7 +127,7 @@ static chipd_status add_operand(const struct task_context *context, struct launc
         .is_unprotected = self->arguments[parameter].given->writable_through != NULL,
         .parameter = &self->kernel->signature->parameters[parameter]};
     if (self->operands[self->count].is_unprotected)
-        TRY(plan_digest(context, &self->bindings[self->count]));
+        TRY(plan_write_check(context, &self->bindings[self->count]));
     self->count++;
     return CHIPD_OK;
 }
@@ -236,10 +241,10 @@ static chipd_status gather(struct task_context *context, struct launch_task *sel
         }
         self->arguments[operand->index].memory = first->staging_buffer->memory;
         self->arguments[operand->index].offset = 0;
-        struct digest *digest = &self->bindings[i].digest;
-        if (digest->kernel) {
-            digest->tensor = self->arguments[operand->index];
-            TRY(digest_take(digest, encoder));
+        struct write_check *check = self->bindings[i].check;
+        if (check) {
+            check->digest.tensor = self->arguments[operand->index];
+            TRY(digest_take(&check->digest, encoder));
         }
     }
     return CHIPD_OK;
@@ -252,8 +257,8 @@ static chipd_status scatter(struct task_context *context, const struct launch_ta
         const struct binding *binding = &self->bindings[i];
         if (binding->staging_buffer && self->operands[i].any_is_written)
             TRY(move_staged(context, binding, encoder, NAME_SCATTER));
-        if (binding->digest.sums)
-            TRY(digest_compare(&binding->digest, encoder, binding->argument, NULL));
+        if (binding->check)
+            TRY(digest_compare(&binding->check->digest, encoder, binding->check->argument, NULL));
     }
     return CHIPD_OK;
 }
@@ -307,7 +312,8 @@ static chipd_status encode_launch(struct task_context *context, struct task *tas
     struct pool *pool = &encoder->queue->context->device_pool;
     for (size_t i = 0; self->placement.staged_bytes && i < self->count; i++) {
         pool_give(pool, self->bindings[i].staging_buffer, encoder->queue);
-        pool_give(pool, self->bindings[i].digest.sums, encoder->queue);
+        if (self->bindings[i].check)
+            pool_give(pool, self->bindings[i].check->digest.sums, encoder->queue);
     }
     return status;
 }
