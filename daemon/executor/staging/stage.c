@@ -43,17 +43,6 @@ static chipd_status add_input_check(const struct run *run, size_t i, const uint8
     return op_add_input_check(run->op, (struct input_check){name, i, found, expected, size});
 }
 
-chipd_status stage_init(struct stage *stage, const struct run *run) {
-    *stage = (struct stage){
-        .run = run, .tensors = arena_array(&run->op->arena, run->count, sizeof *stage->tensors)};
-    for (size_t i = 0; i < run->count; i++)
-        if (has_flag(run, i))
-            stage->has_flags = true;
-    return stage->tensors ? CHIPD_OK : FAIL_NO_MEMORY();
-}
-
-/* ---- The payload's tensors ---- */
-
 static enum slab_part part_of(const struct run *run, size_t i) {
     const struct argument *argument = &run->arguments[i];
     if (!argument->bytes || run->tensors[i].buffer || argument->same_as)
@@ -65,13 +54,28 @@ static enum slab_part part_of(const struct run *run, size_t i) {
     return starts_as_zeros(run, i) ? SLAB_ZEROED : SLAB_UNDEFINED;
 }
 
+chipd_status stage_init(struct stage *stage, const struct run *run) {
+    *stage = (struct stage){
+        .run = run, .tensors = arena_array(&run->op->arena, run->count, sizeof *stage->tensors)};
+    if (!stage->tensors)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < run->count; i++) {
+        stage->tensors[i].part = part_of(run, i);
+        if (has_flag(run, i))
+            stage->has_flags = true;
+    }
+    return CHIPD_OK;
+}
+
+/* ---- The payload's tensors ---- */
+
 /* lay_out_slab() gives each tensor its offset in the slab, and returns the slab's size. */
 static uint64_t lay_out_slab(struct stage *stage) {
     const struct run *run = stage->run;
     uint64_t end = 0, alignment = run->context->device->alignment;
     for (enum slab_part part = SLAB_IN; part < SLAB_PARTS; part++) {
         for (size_t i = 0; i < run->count; i++) {
-            if (part_of(run, i) != part)
+            if (stage->tensors[i].part != part)
                 continue;
             stage->tensors[i].on_device.offset = end;
             end += align_up(run->arguments[i].bytes, alignment);
@@ -92,7 +96,7 @@ static chipd_status fill_slab(struct stage *stage, struct device_memory *memory,
     struct op *op = run->op;
     const uint8_t *payload = op->frame.payload;
     for (size_t i = 0; i < run->count; i++) {
-        if (part_of(run, i) == NOT_IN_SLAB)
+        if (stage->tensors[i].part == NOT_IN_SLAB)
             continue;
         const struct argument *argument = &run->arguments[i];
         struct device_argument *on_device = &stage->tensors[i].on_device;
@@ -100,7 +104,7 @@ static chipd_status fill_slab(struct stage *stage, struct device_memory *memory,
         on_device->size = argument->bytes;
         uint8_t *host = op->slab->host + on_device->offset;
         on_device->offset += start;
-        if (part_of(run, i) == SLAB_CHECKED)
+        if (stage->tensors[i].part == SLAB_CHECKED)
             TRY(add_input_check(run, i, host, payload, argument->bytes));
         if (is_read(argument->tag)) {
             memcpy(host, payload, argument->bytes);

@@ -21,6 +21,7 @@ enum slab_part {
 struct staged_tensor {
     struct device_argument on_device; /* without its `given` */
     struct block *staging_buffer;     /* NULL unless it is in a buffer that kernels cannot use */
+    enum slab_part part;              /* SLAB_PARTS if it is not in the slab */
     bool is_being_written;            /* a write to it in place has been journalled */
     struct digest digest;             /* of an input in a buffer that refuses writes */
 };
