@@ -199,6 +199,17 @@ TEST(tasks_that_share_a_fence_get_a_grace_each_up_to_a_limit) {
     }
 }
 
+TEST(the_last_task_of_a_composite_gets_the_long_grace_too) {
+    start_executor();
+    struct watched_request *composite = add_running_run(0);
+    composite->entry.is_composite = true;
+    composite->entry.deadline = at(500);
+    composite->entry.tasks_begun = 4;
+    composite->entry.tasks_ended = 3;
+    assert_killed(WATCH_KILL_OVERDUE, composite, 1500);
+    assert_int_equal(fake.answered_ms[0], 550);
+}
+
 TEST(an_orphan_is_cancelled_soon_if_nothing_would_be_lost) {
     start_executor();
     struct watched_request *orphan = add_running_run(0);
@@ -286,6 +297,7 @@ int main(void) {
         cmocka_unit_test(of_several_overdue_runs_the_oldest_is_the_culprit),
         cmocka_unit_test(a_composite_whose_tasks_keep_ending_is_answered_and_gets_time_to_drain),
         cmocka_unit_test(tasks_that_share_a_fence_get_a_grace_each_up_to_a_limit),
+        cmocka_unit_test(the_last_task_of_a_composite_gets_the_long_grace_too),
         cmocka_unit_test(an_orphan_is_cancelled_soon_if_nothing_would_be_lost),
         cmocka_unit_test(an_orphan_beside_tensors_runs_on_until_a_later_run_suffers),
         cmocka_unit_test(an_earlier_run_that_is_slow_is_no_reason_to_cancel_an_orphan),

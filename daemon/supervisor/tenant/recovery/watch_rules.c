@@ -117,9 +117,10 @@ static bool check_stopped(struct watched_request *request, struct watch_entry *s
         seen->grace_from = now;
     }
 
-    /* A composite that may not be hanging is answered now, and the device finishes its tasks. */
-    bool awaits_several_tasks = entry->busy_since && journal_open_tasks(entry) > 1;
-    if (seen->moved_at > seen->stopped_at || awaits_several_tasks)
+    /* A composite of several tasks may not be hanging. It is answered now, and the device finishes
+     * the tasks that it has. */
+    bool awaits_its_tasks = entry->busy_since && entry->tasks_begun > 1;
+    if (seen->moved_at > seen->stopped_at || awaits_its_tasks)
         answer_once(request, seen);
     if (seen->moved_at >= seen->stopped_at && seen->moved_at - seen->stopped_at < WATCH_DRAIN_NS)
         seen->grace_from = max_u64(seen->grace_from, seen->moved_at);
