@@ -35,6 +35,11 @@ def setUpModule():
         """kernel void k(volatile global uint *x, ulong turns) {
             for (ulong i = 0; i < turns; i++) x[0] = x[0] * 3 + 1; }""",
     )
+    # A kernel on a GPU must end by itself, so it could end before a cancellation does.
+    waits = """#include <chipd/orchestration.h>
+        #include <unistd.h>
+        int run(chipd_orch *orch) { for (;;) sleep(1); }"""
+    taskctl("pack", "-o", "endless.call", write("endless.c", waits))
 
 
 def conditions(*words):
@@ -78,7 +83,7 @@ class Users(Case):
         for path in [str(TASKCTL), *libraries]:
             if path.startswith("/") and not path.startswith(("/lib", "/usr/lib")):
                 shutil.copy(path, "theirs")
-        subprocess.run(["chmod", "-R", "a+rX", "theirs", "stray.cl", "slow.cl"], check=True)
+        subprocess.run(["chmod", "-R", "a+rX", "theirs", "stray.cl", "endless.call"], check=True)
         os.chmod(".", 0o755)
         cls.socket = cls.open_worker("shared.sock", f"--operator-group={OPERATORS}")
 
@@ -105,9 +110,8 @@ class Users(Case):
         self.assertEqual(running.returncode, status, got)
         return got
 
-    def start_slow_run(self, user):
-        self.run_as(user, "submit", "slow.cl", "--out=x=1", "--set=turns=1")
-        running = self.start_as(user, "submit", "slow.cl", "--out=x=1", TURNS)
+    def start_endless_run(self, user):
+        running = self.start_as(user, "submit", "endless.call")
         self.addCleanup(running.communicate)
         self.addCleanup(running.kill)
         while not self.run_as(user, "status")["stats"]["requests_in_flight"]:
@@ -133,7 +137,7 @@ class Users(Case):
 
     def test_only_she_or_an_operator_cancels_her_run(self):
         for words in [f"--user={ALICE}"], ["--all"]:
-            running = self.start_slow_run(ALICE)
+            running = self.start_endless_run(ALICE)
             self.run_as(BOB, "cancel")
             self.run_as(BOB, "cancel", "--all", status=6)
             self.run_as(BOB, *STRAY, status=4)
