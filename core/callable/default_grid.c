@@ -21,7 +21,7 @@ static struct extent_in_items measure(const chipd_parameter *parameter,
         uint32_t rank = parameter->kind == CHIPD_IMAGE_2D ? 2 : 3;
         return (struct extent_in_items){rank, {sizes[0], sizes[1], sizes[2]}};
     }
-    /* A signature may have declared wider elements behind a pointer to bytes. */
+    /* The tensor's own elements count for a `void *`, and for a pointer to bytes. */
     size_t element =
         parameter->element_bytes > 1 ? parameter->element_bytes : type_size(argument->type);
     return (struct extent_in_items){1, {argument->bytes / element, 1, 1}};

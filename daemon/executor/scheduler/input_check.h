@@ -1,6 +1,6 @@
-/* Failing a run of which a kernel has written an input that refuses writes. The kernel had a copy
- * of the input, so the write would otherwise be lost in silence. Only the event loop calls these.
- */
+/* This module fails a run if a kernel has written an input that refuses writes. The kernel had a
+ * copy of the input, so the write would otherwise be lost in silence. Only the event loop calls
+ * these functions. */
 #pragma once
 
 #include "core/base/error.h"

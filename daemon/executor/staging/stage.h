@@ -32,8 +32,8 @@ struct stage {
     struct staged_tensor *tensors; /* one for each argument */
     uint64_t slab_ends[SLAB_PARTS];
     struct block *device_slab; /* NULL if kernels use the pinned slab itself */
-    bool has_flags;            /* digests tell whether some input that refuses writes has changed */
-    /* If so, the slab has a byte for each argument. It is set if the input changes. */
+    bool has_flags;            /* some input that refuses writes is checked by a digest */
+    /* The slab then has a flag byte for each argument. The device sets it if that input changes. */
     struct device_argument flags;
     const uint8_t *host_flags; /* where those bytes come down to */
     size_t downloads;          /* how many commands stage_finish() has yet to queue */
