@@ -51,6 +51,8 @@ TEST(an_orchestration_is_stopped_and_the_executor_goes_only_if_it_spins) {
     eventually(stats().tasks > tasks);
     ok(chipd_job_cancel(job));
     fails(CHIPD_ERR_CANCELLED, "run of ends", finish_job(job));
+    /* The answer may come before the executor is replaced, which must not hit the next case. */
+    eventually(!stats().requests_in_flight);
     check_worker_serves();
 }
 
